@@ -1,0 +1,26 @@
+import { rm } from 'node:fs/promises';
+import { build } from 'esbuild';
+import { inkPlugins } from './ink-plugins.ts';
+
+await rm('dist', { recursive: true, force: true });
+await build({
+  entryPoints: {
+    main: 'src/cli/main.ts',
+    reporter: 'src/reporter/index.ts',
+    'demo-worker': 'src/demo/worker.ts',
+  },
+  outdir: 'dist',
+  bundle: true,
+  splitting: true,
+  minify: true,
+  format: 'esm',
+  platform: 'node',
+  target: 'node20',
+  // React's development build leaks on every render.
+  define: { 'process.env.NODE_ENV': '"production"' },
+  banner: {
+    js: 'import{createRequire as __createRequire}from"node:module";const require=__createRequire(import.meta.url);',
+  },
+  plugins: inkPlugins,
+  logLevel: 'warning',
+});

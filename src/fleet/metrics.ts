@@ -1,0 +1,36 @@
+/**
+ * `jobsPerSec` counts attempts, failed ones included, so errors over jobs is the error ratio.
+ * `loadPercent` is the share of capacity in use. `cpuPercent` 100 is one core.
+ */
+export const metricNames = [
+  'jobsPerSec',
+  'notificationsPerSec',
+  'errorsPerSec',
+  'loadPercent',
+  'cpuPercent',
+  'memoryBytes',
+] as const;
+
+export type MetricName = (typeof metricNames)[number];
+
+/** Null is unknown. It is never stored as zero. */
+export type Metrics = Readonly<Record<MetricName, number | null>>;
+
+/** Marks the figures that are not exact. `about` is a sum of both other kinds. */
+export type Bounds = Readonly<Partial<Record<MetricName, 'atLeast' | 'atMost' | 'about'>>>;
+
+export const unknownMetrics: Metrics = {
+  jobsPerSec: null,
+  notificationsPerSec: null,
+  errorsPerSec: null,
+  loadPercent: null,
+  cpuPercent: null,
+  memoryBytes: null,
+};
+
+/** The share of work that failed, 0 to 1. Unknown while nothing runs. */
+export function errorRatio({ jobsPerSec, notificationsPerSec, errorsPerSec }: Metrics): number | null {
+  if (errorsPerSec === null || jobsPerSec === null) return null;
+  const attempts = Math.max(jobsPerSec + (notificationsPerSec ?? 0), errorsPerSec);
+  return attempts > 0 ? errorsPerSec / attempts : null;
+}

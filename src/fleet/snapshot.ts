@@ -1,0 +1,159 @@
+import type {
+  Facts,
+  JobClassReport,
+  QueueReport,
+  Report,
+  RunningJob,
+  WorkerReport,
+  WorkerState,
+} from '../sources/report.ts';
+import type { Bounds, Metrics } from './metrics.ts';
+
+/* The fleet at one moment, as the screen and the commands see it. Nothing in it changes afterwards. */
+
+export type SourceStatus = {
+  readonly name: string;
+  readonly kind: string;
+  /** `stale`: a poll is overdue. `retrying`: the connection failed. In both, its rows are the last ones seen. */
+  readonly state: 'connecting' | 'connected' | 'stale' | 'retrying';
+  readonly error: string | null;
+  /** When it last answered. */
+  readonly seenAt: number | null;
+  readonly retryAt: number | null;
+  readonly notices: readonly string[];
+};
+
+/** One system's report, and where it came from. */
+export type Origin = {
+  /** Unique in the fleet, and the same after a reconnect. */
+  readonly key: string;
+  readonly source: string;
+  readonly report: Report;
+  readonly stale: boolean;
+  readonly seenAt: number;
+};
+
+export type WorkerPart = { readonly origin: Origin; readonly worker: WorkerReport };
+
+/** One process, merged from every system that knows it. */
+export type WorkerRow = {
+  readonly id: string;
+  readonly service: string;
+  readonly host: string | null;
+  readonly pool: string | null;
+  readonly pid: number | null;
+  readonly startedAt: number | null;
+  readonly state: WorkerState;
+  readonly reason: string | null;
+  /** Its figures are the last ones seen, from a source that no longer answers. */
+  readonly stale: boolean;
+  readonly seenAt: number;
+  readonly metrics: Metrics;
+  readonly bounds: Bounds;
+  readonly busy: number | null;
+  readonly jobs: readonly RunningJob[];
+  /** Keepers first. */
+  readonly parts: readonly WorkerPart[];
+};
+
+/** A service's worst finding, or how it is doing when it has none. Worst first. */
+export const serviceStates = [
+  'down',
+  'crashing',
+  'errors',
+  'stuck',
+  'short',
+  'memory',
+  'busy',
+  'backlog',
+  'stale',
+  'ok',
+  'idle',
+] as const;
+export type ServiceState = (typeof serviceStates)[number];
+
+export type ServiceRow = {
+  readonly name: string;
+  /** The name for the screen. */
+  readonly label: string;
+  readonly state: ServiceState;
+  readonly workers: readonly WorkerRow[];
+  /** Workers that have a process. */
+  readonly workerCount: number | null;
+  readonly expectedWorkers: number | null;
+  readonly metrics: Metrics;
+  readonly bounds: Bounds;
+  readonly queues: readonly QueueRow[];
+  /** Jobs waiting in its queues. */
+  readonly queued: number | null;
+  readonly stale: boolean;
+  readonly seenAt: number;
+  readonly auxiliary: boolean;
+  readonly crashes: readonly { readonly at: number; readonly reason: string }[];
+  readonly facts: Facts;
+  /** The systems that know it. Their reports say why a figure is unknown. */
+  readonly origins: readonly Origin[];
+};
+
+export type QueueRow = Omit<QueueReport, 'id'> & {
+  /** Unique in the fleet. */
+  readonly id: string;
+  readonly origin: Origin;
+  readonly report: QueueReport;
+  /** How fast the backlog grows, in jobs a second. Negative while it shrinks. */
+  readonly growthPerSec: number | null;
+  /** Time until it is empty at that pace. Null when it is not shrinking. */
+  readonly drainSec: number | null;
+};
+
+export type Finding = {
+  /** The same for as long as the trouble lasts. */
+  readonly id: string;
+  readonly kind: Exclude<ServiceState, 'ok' | 'idle'> | 'unserved' | 'unreadable' | 'unreachable';
+  readonly scope: 'service' | 'queue' | 'source';
+  /** The name of the service, queue or source. */
+  readonly subject: string;
+  /** A whole sentence, subject included. */
+  readonly text: string;
+  readonly since: number;
+};
+
+export type Totals = {
+  /** Stale services are left out. */
+  readonly metrics: Metrics;
+  readonly bounds: Bounds;
+  readonly workers: number;
+  readonly staleWorkers: number;
+  readonly queued: number | null;
+  /** How many services the rates cover. */
+  readonly coveredServices: number;
+};
+
+export type Snapshot = {
+  readonly time: number;
+  readonly sources: readonly SourceStatus[];
+  readonly origins: readonly Origin[];
+  readonly services: readonly ServiceRow[];
+  readonly workers: readonly WorkerRow[];
+  readonly queues: readonly QueueRow[];
+  readonly jobClasses: readonly JobClassReport[];
+  readonly totals: Totals;
+  /** Worst first. */
+  readonly findings: readonly Finding[];
+};
+
+export type FleetEvent = {
+  /** Counts up from 0. */
+  readonly id: number;
+  readonly time: number;
+  readonly kind: 'joined' | 'left' | 'crashed' | 'raised' | 'cleared' | 'action';
+  readonly subject: string;
+  readonly text: string;
+};
+
+/** Narrows the fleet by exact names. */
+export type Scope = {
+  readonly host?: string;
+  readonly pool?: string;
+  readonly service?: string;
+};

@@ -1,0 +1,32 @@
+/** Most severe first. A level's number is its place here, counted from 1. */
+export const levelNames = [
+  'fatal',
+  'alert',
+  'critical',
+  'error',
+  'warning',
+  'notice',
+  'info',
+  'debug',
+  'trace',
+] as const;
+
+export type LevelName = (typeof levelNames)[number];
+
+export const levels = Object.fromEntries(levelNames.map((name, index) => [name, index + 1])) as Readonly<
+  Record<LevelName, number>
+>;
+
+/** All text is already cleaned. */
+export type LogEntry = {
+  /** Milliseconds since 1970. */
+  readonly time: number;
+  /** 1 (fatal) to 9 (trace). */
+  readonly level: number;
+  readonly service: string;
+  readonly host: string | null;
+  readonly pool: string | null;
+  readonly pid: number | null;
+  /** May hold line feeds. Structured fields follow the text as one JSON object. */
+  readonly message: string;
+};

@@ -1,0 +1,63 @@
+import { UsageError } from '../errors.ts';
+import { cleanName } from '../text/clean.ts';
+import { suggestion } from '../text/suggest.ts';
+
+export type Endpoint = { readonly host: string; readonly port: number | null };
+
+/** A source URL. Unlike a WHATWG URL it may list several hosts, and takes passwords as people paste them. */
+export type SourceAddress = {
+  readonly scheme: string;
+  readonly username: string | null;
+  readonly password: string | null;
+  /** Empty for a socket path. */
+  readonly endpoints: readonly Endpoint[];
+  readonly path: string;
+  readonly params: URLSearchParams;
+  /** The URL without credentials or query: safe to print. */
+  readonly label: string;
+};
+
+/** A "%" that starts no escape stands for itself. */
+function decode(text: string): string {
+  return text.replace(/(?:%[\da-f]{2})+/gi, (run) => Buffer.from(run.replaceAll('%', ''), 'hex').toString());
+}
+
+function parseEndpoint(text: string, scheme: string): Endpoint {
+  const [, bracketed, plain, port] = /^(?:\[([\da-f:.]+)\]|([\w.-]+))(?::(\d{1,5}))?$/i.exec(text) ?? [];
+  const host = bracketed ?? plain;
+  // The text is not echoed: with a missing "@" it would be the password.
+  if (!host || (port && (Number(port) < 1 || Number(port) > 65_535))) {
+    throw new UsageError(`bad host or port in the ${scheme}:// URL; write it as ${scheme}://user:password@host:port`);
+  }
+  return { host, port: port ? Number(port) : null };
+}
+
+export function parseAddress(url: string): SourceAddress {
+  // Credentials run to the last "@" ahead of the query, so they may hold "/", "#" and "@" unescaped.
+  const match = /^([a-z][a-z\d+]*):\/\/(?:(?!\/)((?:(?!\?\w+=).)*)@)?([^/?]*)([^?]*)(?:\?(.*))?$/is.exec(url.trim());
+  if (!match) {
+    const shown = /^[\w.-]+(:\d+)?$/.test(url) ? `"${url}"` : 'that';
+    throw new UsageError(`${shown} is not a source URL; write one like redis://host:6379 or mqtt://host:1883`);
+  }
+  const [, typedScheme = '', credentials, hosts = '', path = '', query] = match;
+  const scheme = typedScheme.toLowerCase();
+  const [, username, password] = /^([^:]*)(?::(.*))?$/s.exec(credentials ?? '') ?? [];
+  return {
+    scheme,
+    username: username ? decode(username) : null,
+    password: password ? decode(password) : null,
+    endpoints: hosts === '' ? [] : hosts.split(',').map((host) => parseEndpoint(host, scheme)),
+    path: decode(path),
+    params: new URLSearchParams(query),
+    label: cleanName(`${scheme}://${hosts}${path === '/' ? '' : path}`),
+  };
+}
+
+/** A mistyped parameter would silently show the wrong fleet. */
+export function checkParams(address: SourceAddress, known: readonly string[]): void {
+  for (const name of address.params.keys()) {
+    if (known.includes(name)) continue;
+    const hint = suggestion(name, known) || `; it takes ${known.join(', ') || 'none'}`;
+    throw new UsageError(`${address.label}: unknown parameter "${cleanName(name)}"${hint}`);
+  }
+}

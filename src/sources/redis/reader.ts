@@ -1,0 +1,34 @@
+import type { Cluster, Redis } from 'ioredis';
+import type { LogEntry } from '../../logs/entry.ts';
+import type { Report } from '../report.ts';
+import type { LogRequest } from '../source.ts';
+
+/** One connection to a Redis database, shared by the readers of every system in it. */
+export type RedisLink = {
+  /** Speaks RESP2. Commands sent in one tick go out together, also on a cluster. */
+  readonly client: Redis | Cluster;
+  readonly db: number;
+  /** The `?prefix=` of the URL. */
+  readonly prefix: string | null;
+  /** The caller prints once and exits. */
+  readonly once: boolean;
+  /** The server, or each master of a cluster. */
+  nodes(): readonly Redis[];
+  /** The server's clock in milliseconds, or ours where TIME is not allowed. */
+  now(): number;
+  /** The keys found so far for one of the reader's `patterns`. They may have gone since. */
+  keys(pattern: string): readonly string[];
+};
+
+/** Reads one kind of system. It lives as long as its link. */
+export type RedisReader = {
+  /** SCAN patterns that find the system. The scan goes on in the background, a few pages each poll. */
+  readonly patterns: readonly string[];
+  /** Gives no report when the system is not there. */
+  poll(): Promise<readonly Report[]>;
+  /** As `Connection.readLogs`. It is called after the first poll, and later polls feed the live stream. */
+  readLogs?(request: LogRequest): Promise<readonly LogEntry[]>;
+  close?(): void;
+};
+
+export type CreateReader = (link: RedisLink) => RedisReader;

@@ -1,0 +1,29 @@
+import { cleanName } from './clean.ts';
+
+/** Readers for values from the wire. Each gives null for what is missing or of the wrong type. */
+
+export type Fields = Readonly<Record<string, unknown>>;
+
+export function asFields(value: unknown): Fields | null {
+  return typeof value === 'object' && value !== null && !Array.isArray(value) ? (value as Fields) : null;
+}
+
+/** A JSON object. */
+export function parseFields(json: string): Fields | null {
+  try {
+    return asFields(JSON.parse(json));
+  } catch {
+    return null;
+  }
+}
+
+/** A finite number of zero or more, also when it comes as a string. */
+export function asAmount(value: unknown): number | null {
+  const amount = typeof value === 'string' && value.trim() !== '' ? Number(value) : value;
+  return typeof amount === 'number' && Number.isFinite(amount) && amount >= 0 ? amount : null;
+}
+
+/** A name that is safe to print. */
+export function asName(value: unknown): string | null {
+  return (typeof value === 'string' && value !== '') || typeof value === 'number' ? cleanName(String(value)) : null;
+}
