@@ -15,6 +15,8 @@ await build({
   minify: true,
   format: 'esm',
   platform: 'node',
+  // jsonc-parser's default entry loads its parts in a way that cannot be bundled.
+  alias: { 'jsonc-parser': 'jsonc-parser/lib/esm/main.js' },
   target: 'node20',
   // React's development build leaks on every render.
   define: { 'process.env.NODE_ENV': '"production"' },

@@ -1,0 +1,10 @@
+/** How many of `length` sorted items come before the first one that `isBefore` turns down. */
+export function bisect(length: number, isBefore: (index: number) => boolean): number {
+  let [low, high] = [0, length];
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if (isBefore(middle)) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}

@@ -1,0 +1,169 @@
+import { type Chunk, chunkCharacters, chunkEntries, type Origin } from './chunk.ts';
+import { type LogEntry, levels } from './entry.ts';
+import { guarded, Pattern, type Range } from './pattern.ts';
+
+const originFields = ['service', 'host', 'pool'] as const;
+export type LogField = 'message' | (typeof originFields)[number];
+
+/** An entry needs one match for each field that has includes, and no match among the excludes. */
+export type Term = { readonly field: LogField | 'any'; readonly regex: string; readonly exclude: boolean };
+
+/** Exact names. An entry is selected when any of them is its own. */
+export type Selection = {
+  readonly services?: readonly string[];
+  readonly hosts?: readonly string[];
+  readonly pools?: readonly string[];
+  readonly workers?: readonly Pick<Origin, 'host' | 'pid'>[];
+};
+
+export type LogQuery = {
+  readonly terms: readonly Term[];
+  /** The least severe level that is shown. */
+  readonly level?: number;
+  readonly since?: number;
+  readonly only?: Selection;
+};
+
+/** A name runs to the next space; other text, spaces and all, to the next "!" or field. */
+const termSyntax =
+  /(!?)(?:(service|host|pool):(\S*)|(?:(message):)?(.*?)(?=\s+(?:!(?![=\s])|(?:service|host|pool|message):)|$))\s*/gy;
+
+/** Reads a filter as it is typed: `timed out|refused !healthcheck host:app-1 !service:cron`. */
+export function parseTerms(text: string): Term[] {
+  return [...text.trimStart().matchAll(termSyntax)]
+    .map(([, not, nameField, name, textField, rest]) => ({
+      field: (nameField ?? textField ?? 'any') as Term['field'],
+      regex: name ?? rest ?? '',
+      exclude: not === '!',
+    }))
+    .filter((term) => term.regex !== '');
+}
+
+function selector({ services, hosts, pools, workers }: Selection): (origin: Origin) => boolean {
+  const names = [services, hosts, pools].map((list) => new Set<string | null>(list));
+  const processes = new Set(workers?.map(({ host, pid }) => `${pid} ${host}`));
+  return (origin) =>
+    originFields.some((field, index) => names[index]?.has(origin[field])) ||
+    (origin.pid !== null && processes.has(`${origin.pid} ${origin.host}`));
+}
+
+function anyMatch(patterns: readonly Pattern[], text: string | null): boolean {
+  if (text === null) return false;
+  for (const pattern of patterns) if (pattern.test(text)) return true;
+  return false;
+}
+
+type Patterns = Readonly<Record<Term['field'], Pattern[]>>;
+
+function compile(terms: readonly Term[]): Patterns {
+  const patterns: Patterns = { any: [], message: [], service: [], host: [], pool: [] };
+  for (const { field, regex } of terms) patterns[field].push(new Pattern(regex));
+  return patterns;
+}
+
+/** What an entry's origin settles: it is out, its message must match an `any` term, or it need not. */
+type Verdict = 'out' | 'open' | 'in';
+
+/** A compiled query. The constructor and every method throw a PatternError for a bad or runaway regex. */
+export class LogFilter {
+  readonly #include: Patterns;
+  readonly #exclude: Patterns;
+  readonly #level: number;
+  readonly #since: number;
+  readonly #selects: ((origin: Origin) => boolean) | undefined;
+  readonly #hasPatterns: boolean;
+  readonly #verdicts = new WeakMap<Origin, Verdict>();
+
+  constructor({ terms, level = levels.trace, since = -Infinity, only }: LogQuery) {
+    this.#include = compile(terms.filter((term) => !term.exclude));
+    this.#exclude = compile(terms.filter((term) => term.exclude));
+    this.#level = level;
+    this.#since = since;
+    this.#selects = only && selector(only);
+    this.#hasPatterns = terms.length > 0;
+  }
+
+  /** The sequence numbers that match, of those in `chunk` from `from` up to but not including `to`. */
+  scan(chunk: Chunk, from: number, to: number): number[] {
+    return this.#guarded(() => {
+      const found: number[] = [];
+      const { start, times, levels, origins } = chunk;
+      let origin: Origin | undefined;
+      let verdict: Verdict = 'in';
+      for (let index = from - start; index < to - start; index++) {
+        if ((levels[index] as number) > this.#level || (times[index] as number) < this.#since) continue;
+        if (origins[index] !== origin && (this.#hasPatterns || this.#selects)) {
+          origin = origins[index] as Origin;
+          verdict = this.#verdicts.get(origin) ?? this.#remember(origin);
+        }
+        if (verdict === 'out') continue;
+        if (!this.#hasPatterns || this.#passes(chunk.message(index), verdict)) found.push(start + index);
+      }
+      return found;
+    });
+  }
+
+  /** The entries that match. */
+  select(entries: readonly LogEntry[]): LogEntry[] {
+    const matches = (entry: LogEntry): boolean => {
+      if (entry.level > this.#level || entry.time < this.#since) return false;
+      const verdict = this.#judge(entry);
+      return verdict !== 'out' && this.#passes(entry.message, verdict);
+    };
+    const found: LogEntry[] = [];
+    for (let from = 0, to = 0; from < entries.length; from = to) {
+      const limit = Math.min(entries.length, from + chunkEntries);
+      for (let size = 0; to < limit && size < chunkCharacters; to++) size += (entries[to] as LogEntry).message.length;
+      found.push(...this.#guarded(() => entries.slice(from, to).filter(matches)));
+    }
+    return found;
+  }
+
+  /** For each of `texts`, the parts to highlight: in order, and never overlapping. */
+  ranges(texts: readonly string[], field: LogField = 'message'): Range[][] {
+    const patterns = [...this.#include.any, ...this.#include[field]];
+    if (patterns.length === 0) return texts.map(() => []);
+    return guarded(() => texts.map((text) => mergeRanges(patterns.flatMap((pattern) => pattern.ranges(text)))));
+  }
+
+  #guarded<T>(work: () => T): T {
+    return this.#hasPatterns ? guarded(work) : work();
+  }
+
+  #remember(origin: Origin): Verdict {
+    const verdict = this.#judge(origin);
+    this.#verdicts.set(origin, verdict);
+    return verdict;
+  }
+
+  #judge(origin: Origin): Verdict {
+    if (this.#selects?.(origin) === false) return 'out';
+    let named = this.#include.any.length === 0;
+    for (const field of originFields) {
+      const [name, wanted] = [origin[field], this.#include[field]];
+      if (wanted.length > 0 && !anyMatch(wanted, name)) return 'out';
+      if (anyMatch(this.#exclude[field], name) || anyMatch(this.#exclude.any, name)) return 'out';
+      named ||= anyMatch(this.#include.any, name);
+    }
+    return named ? 'in' : 'open';
+  }
+
+  #passes(message: string, verdict: Verdict): boolean {
+    return (
+      (verdict === 'in' || anyMatch(this.#include.any, message)) &&
+      (this.#include.message.length === 0 || anyMatch(this.#include.message, message)) &&
+      !anyMatch(this.#exclude.message, message) &&
+      !anyMatch(this.#exclude.any, message)
+    );
+  }
+}
+
+function mergeRanges(ranges: Range[]): Range[] {
+  const merged: [number, number][] = [];
+  for (const [start, end] of ranges.sort((a, b) => a[0] - b[0])) {
+    const last = merged.at(-1);
+    if (last && start <= last[1]) last[1] = Math.max(last[1], end);
+    else merged.push([start, end]);
+  }
+  return merged;
+}

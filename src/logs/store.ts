@@ -1,0 +1,92 @@
+import { bisect } from './bisect.ts';
+import { Chunk, type Origin } from './chunk.ts';
+import type { LogEntry } from './entry.ts';
+
+export type StoreLimits = { readonly entries: number; readonly bytes: number };
+
+const defaultLimits: StoreLimits = { entries: 1_000_000, bytes: 256 * 1024 * 1024 };
+
+/** Processes come and go for days, so the table of them starts afresh at this size. */
+const maxOrigins = 100_000;
+const originOverheadBytes = 160;
+
+/**
+ * The newest log entries. Each has a sequence number, counted from 0, which it keeps while older ones are dropped:
+ * those from `first` up to but not including `end` are kept.
+ */
+export class LogStore {
+  readonly #limits: StoreLimits;
+  readonly #chunks: Chunk[] = [];
+  readonly #origins = new Map<string, Origin>();
+  #lastOrigin: Origin | undefined;
+  #first = 0;
+  #end = 0;
+  #bytes = 0;
+
+  constructor(limits: StoreLimits = defaultLimits) {
+    this.#limits = limits;
+  }
+
+  /** Also how many entries were dropped to make room. */
+  get first(): number {
+    return this.#first;
+  }
+
+  get end(): number {
+    return this.#end;
+  }
+
+  get size(): number {
+    return this.#end - this.#first;
+  }
+
+  append(entry: LogEntry): void {
+    let chunk = this.#chunks.at(-1);
+    if (!chunk || chunk.full) {
+      chunk = new Chunk(this.#end);
+      this.#chunks.push(chunk);
+    }
+    const { service, host, pool, pid } = entry;
+    let origin = this.#lastOrigin;
+    let originBytes = 0;
+    if (origin?.pid !== pid || origin.service !== service || origin.host !== host || origin.pool !== pool) {
+      const key = `${pid}\n${service}\n${host}\n${pool}`;
+      origin = this.#origins.get(key);
+      if (!origin) {
+        if (this.#origins.size === maxOrigins) this.#origins.clear();
+        // A name may be a slice of a whole packet, which the copy lets go.
+        origin = structuredClone({ service, host, pool, pid });
+        this.#origins.set(key, origin);
+        originBytes = originOverheadBytes + 2 * key.length;
+      }
+      this.#lastOrigin = origin;
+    }
+    this.#bytes += chunk.add(entry, origin, originBytes);
+    this.#end++;
+    this.#makeRoom();
+  }
+
+  /** Undefined once it has been dropped. */
+  get(sequence: number): LogEntry | undefined {
+    if (sequence < this.#first || sequence >= this.#end) return undefined;
+    const chunk = this.chunkOf(sequence);
+    return chunk.entry(sequence - chunk.start);
+  }
+
+  /** For scanning. `sequence` must be kept. */
+  chunkOf(sequence: number): Chunk {
+    const chunks = this.#chunks;
+    return chunks[bisect(chunks.length, (index) => (chunks[index] as Chunk).end <= sequence)] as Chunk;
+  }
+
+  #makeRoom(): void {
+    this.#first = Math.max(this.#first, this.#end - this.#limits.entries);
+    while (this.#chunks.length > 1) {
+      const oldest = this.#chunks[0] as Chunk;
+      if (oldest.end > this.#first && this.#bytes <= this.#limits.bytes) return;
+      this.#chunks.shift();
+      this.#bytes -= oldest.bytes;
+      this.#first = Math.max(this.#first, oldest.end);
+    }
+  }
+}
