@@ -1,6 +1,128 @@
-import { UsageError } from '../../errors.ts';
-import type { OpenSource } from '../source.ts';
+import type { Cluster, Redis } from 'ioredis';
+import { SourceError } from '../../errors.ts';
+import type { LogEntry } from '../../logs/entry.ts';
+import { createReader as bullmq } from '../bullmq/reader.ts';
+import { createReader as laravel } from '../laravel/reader.ts';
+import { createReader as pools } from '../pool/redis-reader.ts';
+import type { Report } from '../report.ts';
+import { createReader as sidekiq } from '../sidekiq/reader.ts';
+import type { Connection, LogRequest, OpenSource } from '../source.ts';
+import { ServerClock } from './clock.ts';
+import { connectRedis } from './connect.ts';
+import type { CreateReader, RedisLink, RedisReader } from './reader.ts';
+import { describeRedisError, replyCode, tryReply } from './replies.ts';
+import { KeyScanner } from './scan.ts';
+import { parseRedisTarget, type RedisTarget } from './target.ts';
 
-export const open: OpenSource = (address) => {
-  throw new UsageError(`${address.scheme} sources are not built yet`);
+const systems: Readonly<Record<string, CreateReader>> = {
+  Sidekiq: sidekiq,
+  BullMQ: bullmq,
+  Laravel: laravel,
+  'hivetop run pools': pools,
+};
+
+/** How long one poll may spend on the first search of the keys. */
+const searchMs = { once: 2500, watching: 100 };
+
+/** Replies that concern the whole server, not one reader. */
+const outages = new Set(['LOADING', 'BUSY', 'CLUSTERDOWN', 'MASTERDOWN', 'MOVED', 'NOAUTH']);
+
+class RedisConnection implements Connection {
+  notices: readonly string[] = [];
+  readonly #clock = new ServerClock();
+  readonly #link: RedisLink;
+  readonly #readers: readonly { readonly name: string; readonly reader: RedisReader }[];
+  readonly #scanner: KeyScanner;
+  #polled = false;
+
+  constructor(client: Redis | Cluster, { db, prefix }: RedisTarget, once: boolean) {
+    this.#link = {
+      client,
+      db,
+      prefix,
+      once,
+      nodes: () => ('nodes' in client ? client.nodes('master') : [client]),
+      now: () => this.#clock.now(),
+      keys: (pattern) => this.#scanner.keys(pattern),
+    };
+    this.#readers = Object.entries(systems).map(([name, create]) => ({ name, reader: create(this.#link) }));
+    this.#scanner = new KeyScanner(
+      this.#link.nodes,
+      this.#readers.flatMap(({ reader }) => reader.patterns),
+    );
+  }
+
+  poll(): Promise<readonly Report[]> {
+    return this.#poll().catch(failLink);
+  }
+
+  async #poll(): Promise<readonly Report[]> {
+    const { once, nodes } = this.#link;
+    const searched = once && this.#polled;
+    await Promise.all([
+      this.#clock.sync(nodes()[0]),
+      searched || this.#scanner.advance(once ? searchMs.once : searchMs.watching),
+    ]);
+    const faults: string[] = [];
+    const reports = await this.#fromEachReader(
+      (reader) => reader.poll(),
+      (fault) => faults.push(fault),
+    );
+    if (reports.length === 0) {
+      if (faults.length > 0) throw new SourceError(faults.join('; '));
+      // With nothing to read, no reader may have noticed that the server has gone.
+      await this.ping();
+    }
+    this.#polled = true;
+    this.notices = [...faults.map((fault) => `Redis: ${fault}.`), ...this.#scanner.notices];
+    return reports;
+  }
+
+  async ping(): Promise<void> {
+    await tryReply(this.#link.client.ping()).catch(failLink);
+  }
+
+  async readLogs(request: LogRequest): Promise<readonly LogEntry[]> {
+    if (!this.#polled) await this.poll();
+    const history = await this.#fromEachReader(
+      async (reader) => reader.readLogs?.(request) ?? [],
+      request.notice,
+    ).catch(failLink);
+    return history.sort((a, b) => a.time - b.time).slice(Math.max(0, history.length - request.history));
+  }
+
+  /** One reader's fault does not hide what the others found. */
+  async #fromEachReader<T>(
+    read: (reader: RedisReader) => Promise<readonly T[]>,
+    onFault: (text: string) => void,
+  ): Promise<T[]> {
+    const results = this.#readers.map(({ name, reader }) =>
+      read(reader).catch(async (error) => {
+        if (outages.has(replyCode(error) ?? '')) throw error;
+        await this.ping();
+        onFault(`cannot read ${name}: ${describeRedisError(error)}`);
+        return [];
+      }),
+    );
+    return (await Promise.all(results)).flat();
+  }
+
+  close(): void {
+    for (const { reader } of this.#readers) reader.close?.();
+    this.#link.client.disconnect();
+  }
+}
+
+function failLink(error: unknown): never {
+  throw error instanceof SourceError ? error : new SourceError(describeRedisError(error));
+}
+
+export const open: OpenSource = (address, { tls, once }) => {
+  const target = parseRedisTarget(address, tls);
+  return {
+    name: address.label,
+    kind: 'redis',
+    looksFor: Object.keys(systems).join(', '),
+    connect: async (signal) => new RedisConnection(await connectRedis(target, signal), target, once),
+  };
 };

@@ -1,0 +1,222 @@
+import { isIP } from 'node:net';
+import { Cluster, Redis, type RedisOptions } from 'ioredis';
+import { describeError, SourceError } from '../../errors.ts';
+import { cleanName } from '../../text/clean.ts';
+import { formatList } from '../../text/format.ts';
+import { describeRedisError, known, replyCode, tryReply } from './replies.ts';
+import type { Credentials, HostPort, RedisTarget, ServerAddress } from './target.ts';
+
+/** One unbroken link: it never reconnects, and never sends a command a second time. */
+const unbroken = {
+  protocol: 2,
+  lazyConnect: true,
+  enableReadyCheck: false,
+  autoResendUnfulfilledCommands: false,
+  disableClientInfo: true,
+  maintNotifications: 'disabled',
+  // A frozen server never answers a polite goodbye.
+  disconnectTimeout: 0,
+} as const satisfies RedisOptions;
+
+/** A server without TLS takes the handshake for the start of a command, and waits in silence for the rest. */
+const tlsHandshakeMs = 4000;
+
+/** Sends the commands of one tick in one write, without the cost and the reordering of auto-pipelining. */
+function batchWrites(node: Redis): void {
+  const send = node.sendCommand.bind(node);
+  node.sendCommand = (command, stream) => {
+    const socket = node.stream;
+    if (socket?.writableCorked === 0) {
+      socket.cork();
+      process.nextTick(() => socket.uncork());
+    }
+    return send(command, stream);
+  };
+}
+
+function explainConnectError(error: unknown, secure: boolean): string {
+  const code = String((error as NodeJS.ErrnoException).code);
+  const cause = describeRedisError(error);
+  if (/SELF_SIGNED|UNABLE_TO_(VERIFY|GET_ISSUER)/.test(code)) {
+    return `the server's certificate is not trusted (${cause}); name its authority with --ca FILE`;
+  }
+  if (/CERTIFICATE_REQUIRED|HANDSHAKE_FAILURE/.test(code)) {
+    return 'the server wants a client certificate; give one with --cert FILE and --key FILE';
+  }
+  if (secure && /ETIMEDOUT|WRONG_VERSION|PACKET_LENGTH/.test(code)) {
+    return 'no answer to the TLS handshake; if the server has no TLS, write redis:// for rediss://';
+  }
+  if (cause !== 'the server closed the connection') return cause;
+  return `${cause}; ${secure ? 'does it want a client certificate (--cert, --key)?' : 'if it needs TLS, write rediss://'}`;
+}
+
+type Server = {
+  readonly client: Redis;
+  /** What it calls itself: standalone, cluster or sentinel. Null where INFO is not allowed. */
+  readonly mode: string | null;
+  readonly isReplica: boolean;
+  /** It took the credentials. A server with no password takes none. */
+  readonly signedIn: boolean;
+};
+
+/** Opens the connections of one attempt, and keeps track of them so that none is left behind. */
+class Dialer {
+  readonly #open = new Set<Redis | Cluster>();
+  #ended = false;
+
+  constructor(private readonly target: RedisTarget) {}
+
+  closeAllBut(kept?: Redis | Cluster): void {
+    for (const client of this.#open) if (client !== kept) client.disconnect();
+    this.#ended = true;
+  }
+
+  #tlsFor(server: ServerAddress | undefined): RedisOptions['tls'] {
+    const servername = server && 'host' in server && !isIP(server.host) ? server.host : undefined;
+    return this.target.tls ? { ...this.target.tls, servername } : undefined;
+  }
+
+  /** Runs `work` on a new client. The client's own rejection says only "closed"; the cause comes as an event. */
+  async #start<T>(client: Redis | Cluster, work: () => Promise<T>): Promise<T> {
+    if (this.#ended) throw new SourceError('the attempt to connect was given up');
+    let cause: unknown;
+    this.#open.add(client);
+    client.on('error', (error: Error & { lastNodeError?: Error }) => {
+      cause ??= error.lastNodeError ?? error;
+    });
+    try {
+      await client.connect();
+      return await work();
+    } catch (error) {
+      if (error instanceof SourceError) throw error;
+      throw new SourceError(explainConnectError(cause ?? error, this.target.tls !== null), { cause: error });
+    }
+  }
+
+  server(address: ServerAddress, { username, password }: Credentials): Promise<Server> {
+    const tls = this.#tlsFor(address);
+    const connectTimeout = tls ? tlsHandshakeMs : 0;
+    const client = new Redis({ ...unbroken, ...address, tls, connectTimeout, retryStrategy: null });
+    batchWrites(client);
+    const signIn = async (): Promise<boolean> => {
+      if (username === null && password === null) return false;
+      try {
+        await client.call('auth', username === null ? [password ?? ''] : [username, password ?? '']);
+        return true;
+      } catch (error) {
+        if (/no password is set|without any password configured/.test(describeError(error))) return false;
+        throw error;
+      }
+    };
+    return this.#start(client, async () => {
+      const [signedIn, server, replication] = await Promise.all([
+        signIn(),
+        tryReply(client.info('server')),
+        tryReply(client.info('replication')),
+      ]);
+      const mode = /^(?:redis|server)_mode:(\w+)/m.exec(known(server) ?? '')?.[1] ?? null;
+      return { client, signedIn, mode, isReplica: /^role:slave/m.test(known(replication) ?? '') };
+    });
+  }
+
+  async database(address: ServerAddress): Promise<Redis> {
+    const { db, mode: wanted } = this.target;
+    const { client, mode, isReplica } = await this.server(address, this.target);
+    if (mode === 'sentinel')
+      throw new SourceError('this is a Sentinel; write the URL as redis+sentinel://host:port/name');
+    if (mode === 'cluster')
+      throw new SourceError('this is a node of a cluster; write the URL as redis+cluster://host:port');
+    if (wanted === 'sentinel' && isReplica) throw new SourceError('the master is being replaced by a failover');
+    if (db !== 0) {
+      await client.select(db).catch((error) => {
+        throw new SourceError(`cannot use database ${db}: ${describeRedisError(error)}`);
+      });
+    }
+    return client;
+  }
+
+  async master(sentinel: ServerAddress): Promise<HostPort> {
+    const { sentinelCredentials, master, password } = this.target;
+    // Sentinels often have no password where the data has one, or else the same one.
+    const { client, mode } = await this.server(
+      sentinel,
+      sentinelCredentials ?? { username: null, password: null },
+    ).catch((error: Error) => {
+      if (replyCode(error.cause) !== 'NOAUTH' || password === null) throw error;
+      return this.server(sentinel, this.target);
+    });
+    if (mode !== null && mode !== 'sentinel')
+      throw new SourceError('this is no Sentinel; write the URL as redis://host:port');
+    const masterNames = async (): Promise<string[]> =>
+      ((await client.call('sentinel', 'masters')) as string[][]).map(
+        (fields) => fields[fields.indexOf('name') + 1] ?? '',
+      );
+    const names = master === null ? await masterNames() : [master];
+    const found = names.length === 1 && (await client.call('sentinel', 'get-master-addr-by-name', ...names));
+    if (Array.isArray(found)) return { host: String(found[0]), port: Number(found[1]) };
+    const watched = cleanName(formatList(await masterNames())) || 'none';
+    const trouble =
+      master === null
+        ? 'name the master, as in redis+sentinel://host:port/name'
+        : `no master is named "${cleanName(master)}"`;
+    throw new SourceError(`${trouble}; the Sentinel watches ${watched}`);
+  }
+
+  async cluster(): Promise<Cluster> {
+    const { servers, username, password } = this.target;
+    // A plain connection comes first, because the cluster client hides why a node refused it.
+    const { seed, mode, signedIn } = await firstToAnswer(servers, async (address) => ({
+      seed: address as HostPort,
+      ...(await this.server(address, this.target)),
+    }));
+    if (mode !== null && mode !== 'cluster')
+      throw new SourceError('this server is in no cluster; write the URL as redis://host:port');
+    const credentials = signedIn ? { username: username ?? undefined, password: password ?? '' } : {};
+    const cluster = new Cluster([seed], {
+      lazyConnect: true,
+      enableReadyCheck: false,
+      clusterRetryStrategy: null,
+      retryDelayOnFailover: 0,
+      retryDelayOnClusterDown: 0,
+      slotsRefreshTimeout: 5000,
+      // Certificates are checked against names, so names must not be turned into addresses.
+      dnsLookup: (host, done) => done(null, host),
+      redisOptions: { ...unbroken, ...credentials, tls: this.#tlsFor(undefined) },
+    });
+    cluster.on('+node', batchWrites);
+    // Without one of its masters the client would go on with a part of the keys.
+    cluster.on('-node', ({ options: { host, port } }: Redis) => {
+      const address = `${host}:${port}`;
+      if (cluster.status === 'ready' && cluster.slots.some((owners) => owners[0] === address)) cluster.disconnect();
+    });
+    return this.#start(cluster, async () => cluster);
+  }
+}
+
+function firstToAnswer<T>(servers: readonly ServerAddress[], ask: (server: ServerAddress) => Promise<T>): Promise<T> {
+  return Promise.any(servers.map(ask)).catch(({ errors }: AggregateError) => {
+    throw new SourceError([...new Set(errors.map(describeRedisError))].join('; '));
+  });
+}
+
+/**
+ * Gives a ready client, to be closed with `disconnect()`, or throws a SourceError that names the cause.
+ * The client emits `end` when the link is lost. When `signal` aborts first, nothing is left open.
+ */
+export async function connectRedis(target: RedisTarget, signal: AbortSignal): Promise<Redis | Cluster> {
+  signal.throwIfAborted();
+  const dialer = new Dialer(target);
+  const abort = (): void => dialer.closeAllBut();
+  signal.addEventListener('abort', abort);
+  let client: Redis | Cluster | undefined;
+  try {
+    if (target.mode === 'cluster') client = await dialer.cluster();
+    else if (target.mode === 'standalone')
+      client = await firstToAnswer(target.servers, (server) => dialer.database(server));
+    else client = await dialer.database(await firstToAnswer(target.servers, (sentinel) => dialer.master(sentinel)));
+    return client;
+  } finally {
+    signal.removeEventListener('abort', abort);
+    dialer.closeAllBut(client);
+  }
+}

@@ -1,0 +1,63 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { Redis } from 'ioredis';
+import { eventually, freePort, onCleanup, startServer, tempDir } from './processes.ts';
+import { makeCertificate, startRedis } from './servers.ts';
+
+/** A client for setting up and checking, which outlives restarts of the server. */
+export function redisClient(server, options = {}) {
+  const client = new Redis({ host: '127.0.0.1', port: server.port, protocol: 2, retryStrategy: () => 100, ...options });
+  client.on('error', () => {});
+  onCleanup(() => client.disconnect());
+  return client;
+}
+
+/** How many writes the server has taken. */
+export async function changeCount(client) {
+  return Number(/rdb_changes_since_last_save:(\d+)/.exec(await client.info('persistence'))[1]);
+}
+
+/** Serves TLS on `tlsUrl`, beside the plain `url`. */
+export async function startTlsRedis({ clientCertificate = false } = {}) {
+  const [certificate, tlsPort] = await Promise.all([makeCertificate(), freePort()]);
+  const server = await startRedis([
+    ...['--tls-port', tlsPort, '--tls-cert-file', certificate.cert, '--tls-key-file', certificate.key],
+    ...['--tls-ca-cert-file', certificate.ca, '--tls-auth-clients', clientCertificate ? 'yes' : 'no'],
+  ]);
+  return Object.assign(server, { certificate, tlsPort, tlsUrl: `rediss://127.0.0.1:${tlsPort}` });
+}
+
+/** One Sentinel that knows `master` as "jobs". `config` holds more lines of sentinel.conf. */
+export async function startSentinel(master, config = '') {
+  const port = await freePort();
+  const dir = tempDir();
+  const file = join(dir, 'sentinel.conf');
+  const watch = `sentinel monitor jobs 127.0.0.1 ${master.port} 1\nsentinel down-after-milliseconds jobs 1000`;
+  writeFileSync(file, `port ${port}\nbind 127.0.0.1\ndir ${dir}\n${watch}\n${config}\n`);
+  const server = await startServer('redis-server', [file, '--sentinel'], port);
+  return Object.assign(server, { url: `redis+sentinel://127.0.0.1:${port}/jobs` });
+}
+
+/** A cluster of two masters. */
+export async function startCluster({ password } = {}) {
+  const nodes = [];
+  for (const [first, last] of [
+    [0, 8191],
+    [8192, 16_383],
+  ]) {
+    const busPort = await freePort();
+    const auth = password ? ['--requirepass', password] : [];
+    const server = await startRedis(['--cluster-enabled', 'yes', '--cluster-port', busPort, ...auth]);
+    const client = redisClient(server, { password });
+    await client.call('cluster', 'addslotsrange', first, last);
+    if (nodes[0]) await nodes[0].client.call('cluster', 'meet', '127.0.0.1', server.port, busPort);
+    nodes.push(Object.assign(server, { client }));
+  }
+  for (const { client } of nodes) await eventually(async () => (await client.cluster('INFO')).includes('state:ok'));
+  const client = new Redis.Cluster([{ host: '127.0.0.1', port: nodes[0].port }], {
+    redisOptions: { protocol: 2, password },
+  });
+  client.on('error', () => {});
+  onCleanup(() => client.disconnect());
+  return { nodes, client, url: `redis+cluster://${password ? `:${password}@` : ''}127.0.0.1:${nodes[0].port}` };
+}

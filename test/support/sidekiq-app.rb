@@ -1,0 +1,34 @@
+require "sidekiq"
+
+# Debian's Sidekiq 6.4 calls redis-rb in ways that it warns about on every heartbeat.
+Redis.silence_deprecations = true if defined?(Redis) && Redis.respond_to?(:silence_deprecations=)
+Redis.sadd_returns_boolean = false if defined?(Redis) && Redis.respond_to?(:sadd_returns_boolean=)
+
+# While this file exists, new processes are a bad deploy. It holds "crash" or "fail".
+DEPLOY = File.exist?(ENV.fetch("DEPLOY_FILE")) ? File.read(ENV.fetch("DEPLOY_FILE")) : ""
+Thread.new { sleep 3; exit!(1) } if DEPLOY == "crash"
+
+module Ledger
+  def self.write(*words)
+    File.write(ENV.fetch("LEDGER_FILE"), "#{words.join(" ")} #{Process.pid}\n", mode: "a")
+  end
+end
+
+class WorkJob
+  include Sidekiq::Job
+
+  def perform(id, seconds = 0, *)
+    raise "bad deploy" if DEPLOY == "fail"
+    Ledger.write("start", id)
+    sleep seconds
+    Ledger.write("done", id)
+  end
+end
+
+class FailJob
+  include Sidekiq::Job
+
+  def perform(message, *)
+    raise ArgumentError, message
+  end
+end
