@@ -1,0 +1,86 @@
+import { connect, type Socket } from 'node:net';
+import { describeError, SourceError } from '../../errors.ts';
+import { parseStats, parseTubes, type Reply, ReplyReader, type Stats } from './replies.ts';
+
+type Waiter = { readonly resolve: (reply: Reply) => void; readonly reject: (error: Error) => void };
+
+const failures: ReadonlySet<string> = new Set(['OUT_OF_MEMORY', 'INTERNAL_ERROR', 'BAD_FORMAT', 'UNKNOWN_COMMAND']);
+
+/** Replies keep the order of the commands, so all commands of one tick go out in one write. */
+export class Client {
+  readonly #socket: Socket;
+  #waiters: Waiter[] = [];
+  #answered = 0;
+  #unsent = '';
+  #failure: SourceError | null = null;
+
+  constructor(host: string, port: number) {
+    const reader = new ReplyReader((reply) => this.#take(reply));
+    let heard = false;
+    this.#socket = connect({ host, port, noDelay: true })
+      .on('data', (chunk) => {
+        heard = true;
+        try {
+          reader.push(chunk);
+        } catch (error) {
+          this.close(describeError(error));
+        }
+      })
+      .on('error', (error) => this.close(describeError(error)))
+      .on('close', () => this.close(`the server closed the connection${heard ? '' : ' at once; is it Beanstalkd?'}`));
+  }
+
+  close(reason = 'the connection was closed'): void {
+    this.#failure ??= new SourceError(reason);
+    this.#socket.destroy();
+    for (const waiter of this.#waiters.splice(0)) waiter.reject(this.#failure);
+  }
+
+  send(command: string): Promise<Reply> {
+    if (this.#failure) return Promise.reject(this.#failure);
+    if (this.#unsent === '') queueMicrotask(() => this.#flush());
+    this.#unsent += `${command}\r\n`;
+    return new Promise((resolve, reject) => this.#waiters.push({ resolve, reject }));
+  }
+
+  async serverStats(): Promise<Stats> {
+    return parseStats((await this.send('stats')).body);
+  }
+
+  async tubes(): Promise<string[]> {
+    return parseTubes((await this.send('list-tubes')).body);
+  }
+
+  /** Null when it has gone, which is normal for a tube as well as for a job. */
+  async stats(of: 'tube' | 'job', key: string | number): Promise<Stats | null> {
+    const reply = await this.send(`stats-${of} ${key}`);
+    return reply.status === 'OK' ? parseStats(reply.body) : null;
+  }
+
+  /** The id of the job that is first in line. Using a tube keeps it alive, so it is let go in the same write. */
+  async firstJob(tube: string, state: 'ready' | 'delayed' | 'buried'): Promise<number | null> {
+    const [, { id }] = await Promise.all([
+      this.send(`use ${tube}`),
+      this.send(`peek-${state}`),
+      this.send('use default'),
+    ]);
+    return id === null ? null : Number(id);
+  }
+
+  #flush(): void {
+    if (!this.#failure) this.#socket.write(this.#unsent);
+    this.#unsent = '';
+  }
+
+  #take(reply: Reply): void {
+    const waiter = this.#waiters[this.#answered++];
+    if (!waiter) throw new SourceError('this is not a Beanstalkd server: it spoke unasked');
+    if (failures.has(reply.status)) waiter.reject(new SourceError(`the server answered ${reply.status}`));
+    else waiter.resolve(reply);
+    // Shifting a long array for each reply would take quadratic time.
+    if (this.#answered * 2 >= this.#waiters.length) {
+      this.#waiters = this.#waiters.slice(this.#answered);
+      this.#answered = 0;
+    }
+  }
+}

@@ -1,0 +1,110 @@
+import { SourceError } from '../../errors.ts';
+import { cleanName } from '../../text/clean.ts';
+
+export type Reply = {
+  /** The first word of the reply, such as OK or NOT_FOUND. */
+  readonly status: string;
+  /** The id that FOUND names. */
+  readonly id: string | null;
+  /** Of a job, only the first `maxJobBytes`. */
+  readonly body: string;
+  /** The length of the whole body. */
+  readonly bytes: number;
+};
+
+export const maxJobBytes = 65_536;
+/** Room for the names of 80,000 tubes of the greatest length. */
+const maxListBytes = 16 * 1024 * 1024;
+const maxLineBytes = 256;
+
+const withBody = /^(?:OK|FOUND (\d+)) (\d+)$/;
+const withoutBody =
+  /^(NOT_FOUND|DELETED|KICKED|PAUSED|USING|WATCHING|OUT_OF_MEMORY|INTERNAL_ERROR|BAD_FORMAT|UNKNOWN_COMMAND)(?: \S+)?$/;
+
+function notBeanstalkd(start: string): SourceError {
+  return new SourceError(`this is not a Beanstalkd server: it answered "${cleanName(start.slice(0, 40))}"`);
+}
+
+type OpenReply = { status: string; id: string | null; bytes: number; read: number; parts: Buffer[] };
+
+/** Cuts the byte stream into replies. Bodies may hold any bytes, so they are framed by their count alone. */
+export class ReplyReader {
+  #lineStart: Buffer | null = null;
+  #open: OpenReply | null = null;
+
+  constructor(private readonly onReply: (reply: Reply) => void) {}
+
+  push(chunk: Buffer): void {
+    const data = this.#lineStart ? Buffer.concat([this.#lineStart, chunk]) : chunk;
+    this.#lineStart = null;
+    for (let at = 0; at < data.length; ) {
+      at = this.#open ? this.#readBody(this.#open, data, at) : this.#readLine(data, at);
+    }
+  }
+
+  #readLine(data: Buffer, at: number): number {
+    const end = data.indexOf(10, at);
+    if (end < 0) {
+      if (data.length - at > maxLineBytes) throw notBeanstalkd(data.toString('utf8', at, at + maxLineBytes));
+      this.#lineStart = data.subarray(at);
+      return data.length;
+    }
+    const line = data.toString('utf8', at, end).trimEnd();
+    const [, id = null, bytes] = withBody.exec(line) ?? [];
+    if (bytes !== undefined) {
+      if (id === null && Number(bytes) > maxListBytes) throw new SourceError('the list of tubes is larger than 16 MiB');
+      this.#open = { status: id === null ? 'OK' : 'FOUND', id, bytes: Number(bytes), read: 0, parts: [] };
+    } else {
+      const status = withoutBody.exec(line)?.[1];
+      if (!status) throw notBeanstalkd(line);
+      this.onReply({ status, id: null, body: '', bytes: 0 });
+    }
+    return end + 1;
+  }
+
+  #readBody(open: OpenReply, data: Buffer, at: number): number {
+    const { status, id, bytes, parts } = open;
+    const kept = id === null ? bytes : Math.min(bytes, maxJobBytes);
+    const end = Math.min(data.length, at + bytes + 2 - open.read);
+    if (open.read < kept) parts.push(data.subarray(at, Math.min(end, at + kept - open.read)));
+    open.read += end - at;
+    if (open.read === bytes + 2) {
+      this.#open = null;
+      this.onReply({ status, id, bytes, body: Buffer.concat(parts).toString() });
+    }
+    return end;
+  }
+}
+
+export type Stats = ReadonlyMap<string, string>;
+
+/** The bodies look like YAML, but a YAML parser would turn the tubes `007` and `null` into other values. */
+export function parseStats(body: string): Stats {
+  const stats = new Map<string, string>();
+  for (const line of body.split('\n')) {
+    const colon = line.indexOf(': ');
+    if (colon < 0) continue;
+    // Beanstalkd 1.13 puts text in double quotes.
+    const quoted = line[colon + 2] === '"';
+    stats.set(line.slice(0, colon), quoted ? line.slice(colon + 3, -1) : line.slice(colon + 2));
+  }
+  return stats;
+}
+
+export function figure(stats: Stats, name: string): number {
+  const value = Number.parseFloat(stats.get(name) ?? '');
+  if (!Number.isFinite(value)) throw new SourceError(`the server's statistics have no figure "${name}"`);
+  return value;
+}
+
+/** Names go back into commands, so only those that the protocol allows are ever used. */
+export function isTubeName(name: string): boolean {
+  return /^(?!-)[\w+/;.$()-]{1,200}$/.test(name);
+}
+
+export function parseTubes(body: string): string[] {
+  return body
+    .split('\n')
+    .map((line) => (line.startsWith('- ') ? line.slice(2) : ''))
+    .filter(isTubeName);
+}
