@@ -34,12 +34,13 @@ type Link = {
 
 type Stream = {
   readonly name: string;
-  readonly seam: Seam;
   link: Link | null;
   lostAt: number | null;
   /** Its first history, until all sources have theirs. Null while that is awaited. */
   opening: readonly LogEntry[] | null;
   hasLogs: boolean;
+  /** How many entries its first history held. Null until that has come. */
+  firstHistory: number | null;
 };
 
 /** Makes one stream of the logs of all sources: their histories, merged by time, and then what is live. */
@@ -48,6 +49,7 @@ export class LogFeed {
   readonly ready: Promise<void>;
   readonly #options: FeedOptions;
   readonly #streams: readonly Stream[];
+  readonly #seam: Seam;
   #opened = false;
   #openTimer: NodeJS.Timeout | undefined;
   #resolveReady = (): void => {};
@@ -55,9 +57,9 @@ export class LogFeed {
   constructor(options: FeedOptions) {
     this.#options = options;
     this.#streams = [...new Set(options.sources)].map((name) => {
-      const seam = new Seam(Math.max(options.history, refillEntries));
-      return { name, seam, link: null, lostAt: null, opening: null, hasLogs: true };
+      return { name, link: null, lostAt: null, opening: null, hasLogs: true, firstHistory: null };
     });
+    this.#seam = new Seam(Math.max(options.history, refillEntries));
     this.ready = new Promise((resolve) => {
       this.#resolveReady = resolve;
     });
@@ -76,7 +78,6 @@ export class LogFeed {
     }
     const link: Link = { held: [] };
     stream.link = link;
-    stream.seam.beginLink();
     if (this.#opened) link.timer = setTimeout(() => this.#release(stream), holdMs);
     else if (this.#options.follow) this.#openTimer ??= setTimeout(() => this.#open(), holdMs);
     else link.timer = setTimeout(() => this.#fail(stream, 'no answer within 10 s'), historyDeadlineMs);
@@ -112,26 +113,29 @@ export class LogFeed {
 
   async #read(stream: Stream, link: Link, connection: Connection): Promise<void> {
     const { history, follow, sink } = this.#options;
-    const refill = stream.seam.hadHistory;
+    const refill = stream.firstHistory !== null;
     const live = (entry: LogEntry): void => {
       if (stream.link !== link) return;
       if (link.held) link.held.push(entry);
-      else if (stream.seam.admit(entry)) sink.entry(entry);
+      else if (this.#seam.admit(stream.name, entry)) sink.entry(entry);
     };
     let stored: readonly LogEntry[] | undefined;
     try {
-      stored = await connection.readLogs?.({
-        // One entry is asked for even when none is wanted, to mark where a refill should begin.
-        history: Math.max(history, refill ? refillEntries : 1),
-        live: follow ? live : null,
-        notice: (text) => stream.link === link && sink.notice(text),
-      });
+      stored = await this.#seam.during(() =>
+        connection.readLogs?.({
+          // One entry is asked for even when none is wanted, to mark where a refill should begin.
+          history: Math.max(history, refill ? refillEntries : 1),
+          live: follow ? live : null,
+          notice: (text) => stream.link === link && sink.notice(text),
+        }),
+      );
     } catch (error) {
       if (stream.link === link) this.#fail(stream, describeError(error));
     }
     if (!stored || stream.link !== link) return;
     clearTimeout(link.timer);
-    const fresh = stream.seam.admitHistory(stored);
+    const fresh = this.#seam.admitHistory(stream.name, stored, Boolean(stream.firstHistory));
+    stream.firstHistory ??= stored.length;
     const wanted = refill ? fresh : fresh.slice(Math.max(0, fresh.length - history));
     if (!this.#opened) {
       this.#settle(stream, wanted);
@@ -193,11 +197,11 @@ export class LogFeed {
     else for (const entry of entries) sink.entry(entry);
   }
 
-  #release({ link, seam }: Stream): void {
+  #release({ link, name }: Stream): void {
     if (!link?.held) return;
     const { held } = link;
     link.held = null;
     clearTimeout(link.timer);
-    for (const entry of held) if (seam.admit(entry)) this.#options.sink.entry(entry);
+    for (const entry of held) if (this.#seam.admit(name, entry)) this.#options.sink.entry(entry);
   }
 }

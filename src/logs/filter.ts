@@ -39,8 +39,14 @@ export function parseTerms(text: string): Term[] {
     .filter((term) => term.regex !== '');
 }
 
+/** Perl workers log under a short form of their class: Shop::Cart::Worker as shop-cart. */
+function shortName(name: string): string {
+  return name.replace(/(?<=\w)::Worker\b/gi, '').replace(/(?<=\w)::/g, '-');
+}
+
 function selector({ services, hosts, pools, workers }: Selection): (origin: Origin) => boolean {
-  const names = [services, hosts, pools].map((list) => new Set<string | null>(list));
+  const logNames = services?.flatMap((name) => (name.includes('::') ? [name, shortName(name).toLowerCase()] : name));
+  const names = [logNames, hosts, pools].map((list) => new Set<string | null>(list));
   const processes = new Set(workers?.map(({ host, pid }) => `${pid} ${host}`));
   return (origin) =>
     originFields.some((field, index) => names[index]?.has(origin[field])) ||
@@ -57,7 +63,10 @@ type Patterns = Readonly<Record<Term['field'], Pattern[]>>;
 
 function compile(terms: readonly Term[]): Patterns {
   const patterns: Patterns = { any: [], message: [], service: [], host: [], pool: [] };
-  for (const { field, regex } of terms) patterns[field].push(new Pattern(regex));
+  for (const { field, regex } of terms) {
+    patterns[field].push(new Pattern(regex));
+    if (field === 'service' && shortName(regex) !== regex) patterns.service.push(new Pattern(shortName(regex)));
+  }
   return patterns;
 }
 

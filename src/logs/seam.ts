@@ -3,7 +3,7 @@ import type { LogEntry } from './entry.ts';
 /** How long a live copy of an entry may lag behind the history that held it. */
 const overlapMs = 30_000;
 /** Bounds what is remembered while a history never comes. */
-const maxEarly = 500_000;
+const maxRemembered = 2_000_000;
 
 /**
  * Tells entries apart, in 8 bytes: 21 bits of the time and a hash of the rest.
@@ -21,12 +21,8 @@ function fingerprint({ time, level, host, pid, message }: LogEntry): number {
 class Tally {
   readonly #counts = new Map<number, number>();
 
-  constructor(prints: readonly number[]) {
-    for (const print of prints) this.#counts.set(print, (this.#counts.get(print) ?? 0) + 1);
-  }
-
-  has(print: number): boolean {
-    return this.#counts.has(print);
+  add(print: number): void {
+    this.#counts.set(print, (this.#counts.get(print) ?? 0) + 1);
   }
 
   take(print: number): boolean {
@@ -36,58 +32,64 @@ class Tally {
   }
 }
 
-/** Keeps one source's entries from showing twice, where a history overlaps the live stream or an earlier link. */
+/**
+ * Keeps entries from showing twice. A history overlaps the live stream, what earlier links showed,
+ * and, where one log keeper serves several brokers, what other sources show.
+ */
 export class Seam {
   readonly #memory: number;
-  #shown: number[] = [];
-  /** What earlier links showed, until this link's history comes. */
-  #shownBefore: readonly number[] = [];
-  /** Live entries that this link showed ahead of its history. Null once that has come. */
-  #early: number[] | null = null;
-  #overlap: { readonly tally: Tally; readonly until: number } | null = null;
-  #hadHistory = false;
+  /** By source, so that a flood from one does not push out what a quiet one has shown. */
+  readonly #shown = new Map<string, number[]>();
+  #awaited = 0;
+  #overlap: Tally | null = null;
+  #overlapUntil = 0;
 
   /** `memory` is the longest history that will be asked for. */
   constructor(memory: number) {
     this.#memory = memory;
   }
 
-  get hadHistory(): boolean {
-    return this.#hadHistory;
-  }
-
-  beginLink(): void {
-    this.#shownBefore = this.#shown.slice();
-    this.#early = [];
-    this.#overlap = null;
+  /** While a history is on its way, nothing that it may hold is forgotten. */
+  async during<T>(reading: () => T): Promise<Awaited<T>> {
+    this.#awaited++;
+    try {
+      return await reading();
+    } finally {
+      this.#awaited--;
+    }
   }
 
   /** Whether a live entry is new. */
-  admit(entry: LogEntry): boolean {
+  admit(source: string, entry: LogEntry): boolean {
     const print = fingerprint(entry);
-    if (this.#overlap && performance.now() > this.#overlap.until) this.#overlap = null;
-    if (this.#overlap?.tally.take(print)) return false;
-    if (this.#early && this.#early.length < maxEarly) this.#early.push(print);
-    if (this.#shown.push(print) > 3 * this.#memory) this.#shown = this.#shown.slice(-2 * this.#memory);
+    if (this.#overlap && performance.now() > this.#overlapUntil) this.#overlap = null;
+    if (this.#overlap?.take(print)) return false;
+    this.#remember(source, print);
     return true;
   }
 
-  /** The entries of this link's history that are new. */
-  admitHistory(history: readonly LogEntry[]): LogEntry[] {
+  /** The entries of a history that are new. With `refill`, those older than all that was shown are not. */
+  admitHistory(source: string, history: readonly LogEntry[], refill: boolean): LogEntry[] {
     const prints = history.map(fingerprint);
-    const [before, early] = [new Tally(this.#shownBefore), new Tally(this.#early ?? [])];
-    // A second history may reach further back than the first did. That part was not wanted then, and is no news now.
-    const start = this.#hadHistory ? prints.findIndex((print) => before.has(print)) : 0;
-    const fresh: number[] = [];
-    const entries = history.filter((_, index) => {
-      const print = prints[index] as number;
-      return index >= start && !before.take(print) && !early.take(print) && fresh.push(print);
-    });
-    this.#shown = this.#shown.concat(fresh).slice(-2 * this.#memory);
-    this.#overlap = { tally: new Tally(fresh), until: performance.now() + overlapMs };
-    this.#shownBefore = [];
-    this.#early = null;
-    this.#hadHistory = true;
-    return entries;
+    const stored = new Set(prints);
+    const shown = new Tally();
+    for (const list of this.#shown.values()) for (const print of list) if (stored.has(print)) shown.add(print);
+    const known = prints.map((print) => shown.take(print));
+    const start = refill ? known.indexOf(true) : 0;
+    const isNew = (_: unknown, index: number): boolean => index >= start && !known[index];
+    this.#overlap ??= new Tally();
+    this.#overlapUntil = performance.now() + overlapMs;
+    for (const print of prints.filter(isNew)) {
+      this.#overlap.add(print);
+      this.#remember(source, print);
+    }
+    return history.filter(isNew);
+  }
+
+  #remember(source: string, print: number): void {
+    const list = this.#shown.get(source);
+    const limit = 3 * this.#memory + (this.#awaited > 0 ? maxRemembered : 0);
+    if (!list) this.#shown.set(source, [print]);
+    else if (list.push(print) > limit) list.splice(0, list.length - limit + this.#memory);
   }
 }
