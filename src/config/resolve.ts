@@ -1,12 +1,152 @@
+import { homedir } from 'node:os';
+import { dirname, resolve } from 'node:path';
 import type { CommonFlags } from '../cli/command.ts';
+import { UsageError } from '../errors.ts';
+import { findConfigFile } from '../sources/beekeeper/config-files.ts';
+import type { TlsOptions } from '../sources/source.ts';
+import { cleanName } from '../text/clean.ts';
+import { formatList } from '../text/format.ts';
+import { suggestion } from '../text/suggest.ts';
+import type { Config, Tuning } from './config-file.ts';
+import { configPath, loadConfig } from './load.ts';
 import { defaultSettings, type Settings } from './settings.ts';
+import { expandVariables, sameServer, splitSources } from './source-urls.ts';
 
-/** Weighs the command line, the environment and the files. Throws a UsageError when no source is named. */
+type Contexts = Config['contexts'];
+type Choice = { readonly sources: readonly string[]; readonly from: string; readonly context?: string };
+
+/** Settings from one place. A later layer wins, but none can lift read-only or protected. */
+type Layer = Tuning & { readonly from: string };
+
+export type Resolution = {
+  readonly settings: Settings;
+  readonly hasFile: boolean;
+  readonly contexts: readonly string[];
+  /** The names of the files whose text is in `settings.tls`. */
+  readonly tlsFiles: TlsOptions;
+  /** Where each part that is not a default came from, keyed as in "sources" and "thresholds.crashes". */
+  readonly origins: Readonly<Record<string, string>>;
+};
+
+function checkContext(name: string, contexts: Contexts): void {
+  if (Object.hasOwn(contexts, name)) return;
+  const names = Object.keys(contexts);
+  const hint = suggestion(name, names) || `; it has ${formatList(names) || 'none'}`;
+  const shown = name.includes('://') ? 'such context' : `context "${cleanName(name)}"`;
+  throw new UsageError(`no ${shown} in ${configPath()}${hint}`);
+}
+
+function fromContext(context: string, contexts: Contexts, reason: string): Choice {
+  const sources = (contexts[context]?.sources ?? []).map((url) =>
+    expandVariables(url, (name) => {
+      throw new UsageError(`context "${context}" needs the environment variable ${name}, which is not set`);
+    }),
+  );
+  return { sources, context, from: `context ${context}, ${reason}` };
+}
+
+async function chooseSources(typed: readonly string[], context: string | undefined, config: Config): Promise<Choice> {
+  const { contexts, defaultContext } = config;
+  const { HIVETOP_SOURCES = '', REDIS_URL } = process.env;
+  const mistaken = typed.find((word) => Object.hasOwn(contexts, word));
+  if (mistaken) throw new UsageError(`"${mistaken}" is a context, not a source URL; write --context ${mistaken}`);
+  if (context !== undefined) checkContext(context, contexts);
+  if (typed.length > 0) return { sources: typed, context, from: 'the command line' };
+  if (context !== undefined) return fromContext(context, contexts, 'named by --context');
+  const listed = splitSources(HIVETOP_SOURCES);
+  if (listed.length > 0) return { sources: listed, from: 'HIVETOP_SOURCES' };
+  if (defaultContext !== undefined) return fromContext(defaultContext, contexts, 'the default');
+  const bus = await (await import('../sources/beekeeper/bus-config.ts')).findBusSources();
+  if (bus.length > 0) return { sources: bus, from: findConfigFile('bus.config.json') ?? 'bus.config.json' };
+  return { sources: REDIS_URL ? [REDIS_URL] : [], from: 'REDIS_URL' };
+}
+
+/** The read-only and protected contexts of the servers that were reached some other way than by the chosen context. */
+function guardsOf({ sources, context }: Choice, contexts: Contexts): string[] {
+  const holds = (name: string, url: string): boolean =>
+    (contexts[name]?.sources ?? []).some((own) =>
+      sameServer(
+        expandVariables(own, () => ''),
+        url,
+      ),
+    );
+  const strays = sources.filter((url) => context === undefined || !holds(context, url));
+  return Object.entries(contexts)
+    .filter(([name, other]) => (other.readOnly || other.protected) && strays.some((url) => holds(name, url)))
+    .map(([name]) => name);
+}
+
+function fileLayer(from: string, tuning: Tuning): Layer {
+  const locate = (file: string): string => resolve(dirname(configPath()), file.replace(/^~(?=\/)/, homedir));
+  const tls = Object.fromEntries(Object.entries(tuning.tls ?? {}).map(([part, file]) => [part, locate(file)]));
+  return { ...tuning, tls, from };
+}
+
+function combine(layers: readonly Layer[], origins: Record<string, string>): Omit<Settings, 'context' | 'sources'> {
+  const isOn = (key: 'readOnly' | 'protected'): boolean => {
+    const layer = layers.findLast((candidate) => candidate[key]);
+    if (layer) origins[key] = layer.from;
+    return layer !== undefined;
+  };
+  const merge = <K extends 'patterns' | 'thresholds' | 'tls'>(group: K): Settings[K] => {
+    const merged = { ...defaultSettings[group] };
+    for (const layer of layers) {
+      for (const [key, value] of Object.entries(layer[group] ?? {})) {
+        if (value === undefined) continue;
+        Object.assign(merged, { [key]: value });
+        origins[`${group}.${key}`] = layer.from;
+      }
+    }
+    return merged;
+  };
+  return {
+    readOnly: isOn('readOnly'),
+    protected: isOn('protected'),
+    patterns: merge('patterns'),
+    thresholds: merge('thresholds'),
+    tls: merge('tls'),
+  };
+}
+
+/** Weighs the command line, the environment and the files, and says where each part came from. */
+export async function explainSettings(typed: readonly string[], flags: CommonFlags): Promise<Resolution> {
+  const file = await loadConfig();
+  const config = file ?? { contexts: {} };
+  const contexts: Contexts = config.contexts;
+  const choice = await chooseSources(typed, flags.context, config);
+  const guards = guardsOf(choice, contexts);
+  const origins: Record<string, string> = { sources: choice.from };
+  const combined = combine(
+    [
+      fileLayer('the config file', config),
+      ...guards.map((name) => ({
+        readOnly: contexts[name]?.readOnly,
+        protected: contexts[name]?.protected,
+        from: `context ${name}, which has the same server`,
+      })),
+      ...(choice.context ? [fileLayer(`context ${choice.context}`, contexts[choice.context] ?? {})] : []),
+      { readOnly: flags.readOnly, tls: { ca: flags.ca, cert: flags.cert, key: flags.key }, from: 'the command line' },
+    ],
+    origins,
+  );
+  const tlsFiles = combined.tls;
+  const tls = Object.keys(tlsFiles).length > 0 ? await (await import('./tls-files.ts')).readTlsFiles(tlsFiles) : {};
+  const context = choice.context ?? guards[0] ?? null;
+  const settings = { ...combined, tls, context, sources: [...new Set(choice.sources)] };
+  return { settings, hasFile: file !== null, contexts: Object.keys(contexts), tlsFiles, origins };
+}
+
+/** Throws a UsageError when no source is named. */
 export async function resolveSettings(sources: readonly string[], flags: CommonFlags): Promise<Settings> {
-  return { ...defaultSettings, sources, readOnly: flags.readOnly };
+  const { settings, contexts } = await explainSettings(sources, flags);
+  if (settings.sources.length > 0) return settings;
+  const other = contexts.length > 0 ? `pick a context with --context (${formatList(contexts)})` : 'set HIVETOP_SOURCES';
+  throw new UsageError(
+    `no source is named; give a URL such as redis://localhost:6379 or mqtt://localhost:1883, ${other}, or try "hivetop demo"`,
+  );
 }
 
 /** The contexts of the config file. */
 export async function contextNames(): Promise<readonly string[]> {
-  return [];
+  return Object.keys((await loadConfig())?.contexts ?? {});
 }
