@@ -1,9 +1,10 @@
-import { rm } from 'node:fs/promises';
+import { rm, writeFile } from 'node:fs/promises';
 import { build } from 'esbuild';
 import { inkPlugins } from './ink-plugins.ts';
+import { licenceNotices } from './licences.ts';
 
 await rm('dist', { recursive: true, force: true });
-await build({
+const { metafile } = await build({
   entryPoints: {
     main: 'src/cli/main.ts',
     reporter: 'src/reporter/index.ts',
@@ -24,5 +25,8 @@ await build({
     js: 'import{createRequire as __createRequire}from"node:module";const require=__createRequire(import.meta.url);',
   },
   plugins: inkPlugins,
+  metafile: true,
+  legalComments: 'none',
   logLevel: 'warning',
 });
+await writeFile('dist/THIRD-PARTY-LICENSES.txt', licenceNotices(metafile));

@@ -44,9 +44,9 @@ export class Chunk {
     this.levels[index] = level;
     this.#characters += message.length;
     this.#ends[index] = this.#characters;
-    if (messages.length === chunkEntries || this.#characters >= chunkCharacters) this.#seal(messages);
     const bytes = columnBytes + 2 * message.length + originBytes;
     this.bytes += bytes;
+    if (messages.length === chunkEntries || this.bytes >= 2 * chunkCharacters) this.#seal(messages);
     return bytes;
   }
 

@@ -150,6 +150,7 @@ export class LogFeed {
   }
 
   #fail(stream: Stream, reason: string): void {
+    clearTimeout(stream.link?.timer);
     this.#reportFailure(`${stream.name}: cannot read logs: ${reason}`);
     if (this.#opened) this.#release(stream);
     else this.#settle(stream, []);

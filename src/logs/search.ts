@@ -115,7 +115,10 @@ export class LogSearch {
   #work(): void {
     const deadline = performance.now() + sliceMs;
     try {
-      while (!this.done && performance.now() < deadline) this.#scan.step();
+      while (!this.done) {
+        this.#scan.step();
+        if (performance.now() > deadline) break;
+      }
     } catch (error) {
       this.#retreat(error);
     }

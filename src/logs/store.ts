@@ -50,7 +50,8 @@ export class LogStore {
     let origin = this.#lastOrigin;
     let originBytes = 0;
     if (origin?.pid !== pid || origin.service !== service || origin.host !== host || origin.pool !== pool) {
-      const key = `${pid}\n${service}\n${host}\n${pool}`;
+      // No name holds a line feed or a tab.
+      const key = `${pid}\n${service}\n${host ?? '\t'}\n${pool ?? '\t'}`;
       origin = this.#origins.get(key);
       if (!origin) {
         if (this.#origins.size === maxOrigins) this.#origins.clear();
