@@ -1,1 +1,102 @@
-export type Session = never;
+import { unique } from './collections.ts';
+import type { Settings } from './config/settings.ts';
+import { SourceError } from './errors.ts';
+import { Fleet } from './fleet/fleet.ts';
+import { LocalUsage } from './fleet/local-usage.ts';
+import { awaitFigures, type SampleOptions } from './fleet/sampling.ts';
+import type { Scope, Snapshot } from './fleet/snapshot.ts';
+import { SourceWatcher } from './fleet/watcher.ts';
+import { type FeedSink, LogFeed } from './logs/feed.ts';
+import { openSource } from './sources/registry.ts';
+import type { Source } from './sources/source.ts';
+
+export type SessionOptions = {
+  readonly scope?: Scope;
+  /** The caller prints once and exits. */
+  readonly once?: boolean;
+  /** The caller wants no fleet, so sources are only kept alive. */
+  readonly logsOnly?: boolean;
+};
+
+/** The sources in use, and what is known from them. The screen and every command work through one. */
+export class Session {
+  readonly fleet: Fleet;
+  readonly #watchers: readonly SourceWatcher[];
+  readonly #firstAnswers: Promise<unknown>;
+  #feed: LogFeed | null = null;
+
+  /** Opens the sources of `settings`. It connects in the background; a bad URL is a UsageError. */
+  static async open(settings: Settings, options: SessionOptions = {}): Promise<Session> {
+    const sourceOptions = { tls: settings.tls, patterns: settings.patterns, once: options.once ?? false };
+    const sources = await Promise.all(unique(settings.sources).map((url) => openSource(url, sourceOptions)));
+    return new Session(settings, sources, options);
+  }
+
+  constructor(
+    readonly settings: Settings,
+    sources: readonly Source[],
+    { scope = {}, logsOnly = false }: SessionOptions = {},
+  ) {
+    this.#watchers = sources.map((source, at) => {
+      const namesakes = sources.slice(0, at).filter(({ name }) => name === source.name).length;
+      const usage = new LocalUsage();
+      return new SourceWatcher(namesakes > 0 ? `${source.name} #${namesakes + 1}` : source.name, source, {
+        polls: !logsOnly,
+        enrich: (reports) => usage.enrich(reports),
+        onUpdate: (watcher, linkChanged) => this.#onUpdate(watcher, linkChanged),
+      });
+    });
+    this.fleet = new Fleet(this.#watchers, scope, settings.thresholds);
+    this.#firstAnswers = Promise.all(this.#watchers.map((watcher) => watcher.refresh()));
+    for (const watcher of this.#watchers) void watcher.run();
+  }
+
+  /** Waits until each source has answered or failed once. Gives one line for each that is failing. */
+  async failures(): Promise<string[]> {
+    await this.#firstAnswers;
+    return this.#watchers.flatMap(({ name, status }) => (status.error === null ? [] : [`${name}: ${status.error}`]));
+  }
+
+  /** As `failures`, for callers that need every source. */
+  async requireSources(): Promise<void> {
+    const failures = await this.failures();
+    if (failures.length > 0) throw new SourceError(failures.join('; '));
+  }
+
+  /** The fleet after the first answers, and after more of them where some figure needs that. */
+  async sample(options: SampleOptions = {}): Promise<Snapshot> {
+    await this.#firstAnswers;
+    await Promise.all(this.#watchers.map((watcher) => awaitFigures(watcher, options)));
+    return this.fleet.publish();
+  }
+
+  /** Polls every connected source now, without waiting for the answers. */
+  hurry(): void {
+    for (const watcher of this.#watchers) watcher.hurry();
+  }
+
+  /** Sends every source's logs to `sink`: the history, then, with `follow`, the live stream. Call it once. */
+  readLogs(options: { history: number; follow: boolean; sink: FeedSink }): Promise<void> {
+    this.#feed = new LogFeed({ ...options, sources: this.#watchers.map((watcher) => watcher.name) });
+    for (const watcher of this.#watchers) if (watcher.state !== 'connecting') this.#link(watcher);
+    return this.#feed.ready;
+  }
+
+  close(): void {
+    this.#feed?.close();
+    for (const watcher of this.#watchers) watcher.close();
+    this.fleet.close();
+  }
+
+  #onUpdate(watcher: SourceWatcher, linkChanged: boolean): void {
+    if (linkChanged) {
+      this.#link(watcher);
+      this.fleet.publish();
+    } else this.fleet.update();
+  }
+
+  #link({ name, connection }: SourceWatcher): void {
+    if (connection) this.#feed?.attach(name, connection);
+    else this.#feed?.detach(name);
+  }
+}

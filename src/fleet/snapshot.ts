@@ -14,6 +14,7 @@ import type { Bounds, Metrics } from './metrics.ts';
 export type SourceStatus = {
   readonly name: string;
   readonly kind: string;
+  readonly looksFor: string;
   /** `stale`: a poll is overdue. `retrying`: the connection failed. In both, its rows are the last ones seen. */
   readonly state: 'connecting' | 'connected' | 'stale' | 'retrying';
   readonly error: string | null;
@@ -109,7 +110,7 @@ export type QueueRow = Omit<QueueReport, 'id'> & {
 export type Finding = {
   /** The same for as long as the trouble lasts. */
   readonly id: string;
-  readonly kind: Exclude<ServiceState, 'ok' | 'idle'> | 'unserved' | 'unreadable' | 'unreachable';
+  readonly kind: Exclude<ServiceState, 'ok' | 'idle'> | 'unserved' | 'unreadable' | 'unreachable' | 'empty';
   readonly scope: 'service' | 'queue' | 'source';
   /** The name of the service, queue or source. */
   readonly subject: string;
@@ -122,22 +123,26 @@ export type Totals = {
   /** Stale services are left out. */
   readonly metrics: Metrics;
   readonly bounds: Bounds;
-  readonly workers: number;
+  readonly workers: number | null;
   readonly staleWorkers: number;
   readonly queued: number | null;
   /** How many services the rates cover. */
   readonly coveredServices: number;
 };
 
-export type Snapshot = {
-  readonly time: number;
-  readonly sources: readonly SourceStatus[];
+/** Every system's report, merged. */
+export type Census = {
   readonly origins: readonly Origin[];
   readonly services: readonly ServiceRow[];
   readonly workers: readonly WorkerRow[];
   readonly queues: readonly QueueRow[];
   readonly jobClasses: readonly JobClassReport[];
   readonly totals: Totals;
+};
+
+export type Snapshot = Census & {
+  readonly time: number;
+  readonly sources: readonly SourceStatus[];
   /** Worst first. */
   readonly findings: readonly Finding[];
 };

@@ -27,6 +27,8 @@ export type RunningJob = { readonly name: string; readonly queue: string | null;
 export type WorkerReport = {
   /** Unique in its system, the same after a reconnect, and different for the process that replaces it. */
   readonly id: string;
+  /** What to call it when it has no pid. Its id unless given. */
+  readonly label?: string;
   readonly service: string;
   readonly host: string | null;
   readonly pool: string | null;
@@ -40,6 +42,8 @@ export type WorkerReport = {
   /** What is left out is unknown. */
   readonly metrics: Partial<Metrics>;
   readonly bounds?: Bounds;
+  /** Known only by hearsay. It gives way to a source that hears the same host and pool itself. */
+  readonly secondHand?: true;
   /** Jobs in hand. */
   readonly busy?: number;
   readonly jobs?: readonly RunningJob[];
@@ -87,6 +91,7 @@ export type QueueReport = {
   readonly paused: boolean | null;
   readonly jobsPerSec: number | null;
   readonly errorsPerSec: number | null;
+  readonly arrivalsPerSec?: number | null;
   /** How many workers take jobs from it. */
   readonly consumers: number | null;
   readonly bounds?: Bounds;
@@ -116,6 +121,10 @@ export type Report = {
   readonly unknown?: Readonly<Partial<Record<MetricName | 'workers' | 'logs', string>>>;
   /** Some rates are unknown only because they need a later poll. */
   readonly sampling?: boolean;
+  /** For a system whose workers report at their own pace: how long `sampling` is waited out, at most. */
+  readonly samplingMs?: number;
+  /** Some workers have not been heard from yet, so their state may change. `restart` and `check` wait. */
+  readonly unconfirmed?: boolean;
   /** Sentences for the user, such as a count of malformed messages. */
   readonly notices?: readonly string[];
   /** About the system as a whole, such as the server's version and totals. */

@@ -41,6 +41,8 @@ export type LogRequest = {
 export type Connection = {
   /** How long to wait before the next poll, read after each one. 1 s unless given. */
   readonly pollMs?: number;
+  /** Sentences for the user that belong to no report, read after each poll. */
+  readonly notices?: readonly string[];
   /**
    * Gives every system found. Giving the very same array again says that nothing has changed.
    * Throws a SourceError that names the cause, without the source's name.

@@ -21,7 +21,7 @@ export type RestartSteps = {
   /** Whether something is known to bring up a replacement. */
   readonly respawns: boolean;
   readonly warnings?: readonly string[];
-  /** How long a replacement must stay healthy. Where workers have a `seenAt`, a second one is awaited too. */
+  /** How long a replacement must stay healthy. Where workers have a `seenAt`, it must move on by as much. */
   readonly settleMs: number;
   /** The default for --timeout, where 60 s is too short for this system. */
   readonly timeoutMs?: number;
@@ -129,5 +129,7 @@ export type System = {
   readonly workerActions?: Readonly<
     Partial<Record<WorkerActionName, (worker: WorkerReport) => Promise<Change | Refusal>>>
   >;
+  /** For a system that takes a pid but cannot say which worker has it. */
+  killByPid?(service: string, pid: number): Promise<Change | Refusal>;
   readonly queues?: QueueControls;
 };

@@ -1,0 +1,32 @@
+/** The value under `key`, made on first use. */
+export function getOrAdd<K, V>(map: Map<K, V>, key: K, make: () => V): V {
+  let value = map.get(key);
+  if (value === undefined) {
+    value = make();
+    map.set(key, value);
+  }
+  return value;
+}
+
+/** Map.groupBy, which Node 20 lacks. */
+export function groupBy<K, V>(items: Iterable<V>, keyOf: (item: V) => K): Map<K, V[]> {
+  const groups = new Map<K, V[]>();
+  for (const item of items) getOrAdd(groups, keyOf(item), () => []).push(item);
+  return groups;
+}
+
+export function unique<T>(items: Iterable<T>): T[] {
+  return [...new Set(items)];
+}
+
+/** Orders by code unit: the same on every machine, and far quicker than a collator. */
+export function compareText(a: string, b: string): number {
+  return a < b ? -1 : Number(a > b);
+}
+
+/** The sum of the known values; unknown when there are none. */
+export function sumKnown(values: Iterable<number | null | undefined>): number | null {
+  let sum: number | null = null;
+  for (const value of values) if (typeof value === 'number') sum = (sum ?? 0) + value;
+  return sum;
+}

@@ -1,0 +1,88 @@
+import { groupBy } from '../collections.ts';
+import { formatDuration, formatList, plural } from '../text/format.ts';
+import type { FleetEvent, Snapshot, WorkerRow } from './snapshot.ts';
+import { hasProcess, workerLabel } from './workers.ts';
+
+export const keptEvents = 2000;
+
+/** By process rather than by row id, which changes when a second source learns of the worker. */
+function processesOf(workers: readonly WorkerRow[]): Map<string, WorkerRow> {
+  const processes = new Map<string, WorkerRow>();
+  for (const row of workers)
+    if (hasProcess(row)) processes.set(row.pid === null ? row.id : `${row.host}:${row.pid}`, row);
+  return processes;
+}
+
+function isSameCast(a: readonly WorkerRow[], b: readonly WorkerRow[]): boolean {
+  return a === b || (a.length === b.length && a.every((row, at) => row.id === b[at]?.id && row.state === b[at].state));
+}
+
+/** What happened while we watched. */
+export class EventLog {
+  /** Oldest first. A new array after every change. */
+  entries: readonly FleetEvent[] = [];
+  #nextId = 0;
+
+  add(...events: readonly Omit<FleetEvent, 'id'>[]): void {
+    if (events.length === 0) return;
+    this.entries = [...this.entries, ...events.map((event) => ({ ...event, id: this.#nextId++ }))].slice(-keptEvents);
+  }
+
+  /** Notes how the fleet changed between two snapshots. */
+  compare(before: Snapshot, after: Snapshot): void {
+    const events = [...crashes(before, after), ...comingsAndGoings(before, after), ...findingChanges(before, after)];
+    this.add(...events.slice(-keptEvents).map((event) => ({ ...event, time: after.time })));
+  }
+}
+
+type Happening = Omit<FleetEvent, 'id' | 'time'>;
+
+function* comingsAndGoings(before: Snapshot, after: Snapshot): Iterable<Happening> {
+  if (isSameCast(before.workers, after.workers)) return;
+  const [was, is] = [processesOf(before.workers), processesOf(after.workers)];
+  // The workers of a source's first answer were there all along.
+  const heard = new Set(before.sources.filter((source) => source.seenAt !== null).map((source) => source.name));
+  const changes = {
+    left: [...was].filter(([key]) => !is.has(key)),
+    joined: [...is].filter(([key, row]) => !was.has(key) && row.parts.some((part) => heard.has(part.origin.source))),
+  };
+  for (const kind of ['left', 'joined'] as const) {
+    for (const [subject, group] of groupBy(changes[kind], ([, row]) => row.service)) {
+      const labels = formatList(
+        group.map(([, row]) => workerLabel(row)),
+        4,
+      );
+      yield { kind, subject, text: `${plural(group.length, 'worker')} ${kind}: ${labels}` };
+    }
+  }
+}
+
+function* crashes(before: Snapshot, after: Snapshot): Iterable<Happening> {
+  const crashed = after.services.filter((service) => service.crashes.length > 0);
+  if (crashed.length === 0) return;
+  const earlier = new Map(before.services.map((service) => [service.name, service.crashes]));
+  for (const { name, crashes } of crashed) {
+    const known = earlier.get(name);
+    if (!known) continue;
+    // A crash's time is worked out anew at each poll, so it moves a little.
+    const latest = known.reduce((time, crash) => Math.max(time, crash.at), before.time - 60_000);
+    const fresh = crashes.filter((crash) => crash.at > latest + 1000);
+    for (const crash of fresh.length > 0 ? fresh : crashes.slice(known.length)) {
+      yield { kind: 'crashed', subject: name, text: `a worker crashed: ${crash.reason}` };
+    }
+  }
+}
+
+function* findingChanges(before: Snapshot, after: Snapshot): Iterable<Happening> {
+  const [was, is] = [before, after].map(({ findings }) => new Set(findings.map((finding) => finding.id)));
+  // Trouble that we can no longer see has not cleared.
+  const unseen = new Set([
+    ...after.services.filter((row) => row.stale).map((row) => row.name),
+    ...after.queues.filter((row) => row.origin.stale).map((row) => row.name),
+  ]);
+  for (const { id, subject, text, since } of before.findings) {
+    if (is?.has(id) || unseen.has(subject)) continue;
+    yield { kind: 'cleared', subject, text: `over after ${formatDuration(after.time - since)}: ${text}` };
+  }
+  for (const { id, subject, text } of after.findings) if (!was?.has(id)) yield { kind: 'raised', subject, text };
+}

@@ -1,0 +1,21 @@
+import { formatBytes, formatPercent, formatRate } from '../text/format.ts';
+import type { Bounds, MetricName, Metrics } from './metrics.ts';
+
+const formats: Readonly<Record<MetricName, (value: number | null) => string>> = {
+  jobsPerSec: formatRate,
+  notificationsPerSec: formatRate,
+  errorsPerSec: formatRate,
+  loadPercent: formatPercent,
+  cpuPercent: formatPercent,
+  memoryBytes: formatBytes,
+};
+
+const marks = { atLeast: '≥', atMost: '≤', about: '~' } as const;
+
+/** A metric as the screen and the commands show it, marked when it is only a bound. */
+export function formatMetric(name: MetricName, metrics: Partial<Metrics>, bounds: Bounds = {}): string {
+  const value = metrics[name] ?? null;
+  const bound = bounds[name];
+  const isExact = value === null || bound === undefined || (value === 0 && bound === 'atMost');
+  return `${isExact ? '' : marks[bound]}${formats[name](value)}`;
+}

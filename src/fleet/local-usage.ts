@@ -1,0 +1,73 @@
+import { hostname } from 'node:os';
+import { type ProcessTable, processTable } from '../os/process-table.ts';
+import { ProcessSampler, type ProcessUsage, readProcess } from '../os/processes.ts';
+import type { Report, WorkerReport } from '../sources/report.ts';
+import type { System } from '../sources/system.ts';
+import { hasProcess, startSlackMs } from './workers.ts';
+
+/** CPU time is counted in 10 ms ticks, so readings any closer would be mostly noise. */
+const shortestSampleMs = 900;
+
+/** A pid alone could be another container's: the start time and the command must agree too. */
+function isThisProcess({ pid, startedAt }: WorkerReport, system: System, table: ProcessTable): boolean {
+  const found = pid !== null && readProcess(pid, table);
+  if (!found || startedAt === null) return false;
+  const lagMs = startedAt - found.startedAt;
+  return (
+    lagMs >= -startSlackMs &&
+    lagMs <= (system.bootMs ?? startSlackMs) &&
+    found.command.includes(system.commandHint ?? '')
+  );
+}
+
+/** Adds CPU and memory to the workers of one source that run on this machine. */
+export class LocalUsage {
+  readonly #host = hostname();
+  readonly #sampler = new ProcessSampler();
+  /** Verified workers, by id. */
+  #pids = new Map<string, number>();
+  #usage = new Map<number, ProcessUsage>();
+  #sampledAt = Number.NEGATIVE_INFINITY;
+
+  enrich(reports: readonly Report[]): readonly Report[] {
+    if (!reports.some((report) => report.workers.some((worker) => this.#isCandidate(worker)))) return reports;
+    if (performance.now() - this.#sampledAt >= shortestSampleMs) this.#sample(reports);
+    return reports.map((report) => {
+      let { sampling } = report;
+      const workers = report.workers.map((worker): WorkerReport => {
+        const usage = this.#isCandidate(worker) && this.#usage.get(this.#pids.get(worker.id) ?? 0);
+        if (!usage) return worker;
+        const { cpuPercent, memoryBytes, childPids } = usage;
+        sampling ||= cpuPercent === null;
+        return { childPids, ...worker, metrics: { ...worker.metrics, cpuPercent, memoryBytes } };
+      });
+      return { ...report, workers, sampling };
+    });
+  }
+
+  /** A system that measures CPU itself reports the figure, even while it is null. */
+  #isCandidate(worker: WorkerReport): boolean {
+    return (
+      worker.host === this.#host &&
+      worker.startedAt !== null &&
+      worker.metrics.cpuPercent === undefined &&
+      hasProcess(worker)
+    );
+  }
+
+  #sample(reports: readonly Report[]): void {
+    const table = processTable();
+    const pids = new Map<string, number>();
+    for (const { workers, system } of reports) {
+      for (const worker of workers) {
+        if (worker.pid === null || !this.#isCandidate(worker)) continue;
+        // Once a sample has missed it, its pid may belong to someone else.
+        const stillThere = this.#pids.has(worker.id) && this.#usage.has(worker.pid);
+        if (stillThere || isThisProcess(worker, system, table)) pids.set(worker.id, worker.pid);
+      }
+    }
+    this.#pids = pids;
+    this.#usage = this.#sampler.sample(pids.values());
+    this.#sampledAt = performance.now();
+  }
+}

@@ -1,0 +1,32 @@
+import type { Report } from '../sources/report.ts';
+import { sleep } from '../time.ts';
+import type { SourceWatcher } from './watcher.ts';
+
+export type SampleOptions = {
+  /** As the user gave it. */
+  readonly windowSec?: number;
+  /** Also wait until each worker's state is confirmed. */
+  readonly confirmed?: boolean;
+};
+
+const defaultWindowMs = 2000;
+const confirmMs = 10_000;
+const lookEveryMs = 200;
+
+/** For those who look once: waits until the source has given the figures that need more than one answer. */
+export async function awaitFigures(watcher: SourceWatcher, { windowSec, confirmed }: SampleOptions): Promise<void> {
+  const windowMs = windowSec === undefined ? undefined : windowSec * 1000;
+  const elapsedMs = (): number => Date.now() - watcher.connectedAt;
+  const hasCounters = watcher.reports.some((report) => report.sampling && report.samplingMs === undefined);
+  if (hasCounters && windowMs !== 0) {
+    await sleep((windowMs ?? defaultWindowMs) - elapsedMs());
+    if (watcher.connection) await watcher.refresh();
+  }
+  const isAwaited = ({ sampling, samplingMs, unconfirmed }: Report): boolean =>
+    Boolean(sampling && samplingMs !== undefined && elapsedMs() < (windowMs ?? samplingMs)) ||
+    Boolean(unconfirmed && elapsedMs() < (confirmed ? confirmMs : (windowMs ?? 0)));
+  while (watcher.connection && watcher.reports.some(isAwaited)) {
+    await sleep(lookEveryMs);
+    if (watcher.connection) await watcher.refresh();
+  }
+}

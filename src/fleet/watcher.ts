@@ -1,0 +1,147 @@
+import { describeError } from '../errors.ts';
+import type { Report } from '../sources/report.ts';
+import type { Connection, Source } from '../sources/source.ts';
+import { cleanName } from '../text/clean.ts';
+import { sleep, withDeadline } from '../time.ts';
+import type { SourceStatus } from './snapshot.ts';
+
+const firstAnswerMs = 4000;
+const longestAnswerMs = 16_000;
+const pollDeadlineMs = 10_000;
+const overdueMs = 3000;
+const retryDelaysMs = [500, 1000, 2000, 4000] as const;
+
+export type WatcherOptions = {
+  /** False when only logs are wanted. */
+  readonly polls: boolean;
+  /** Adds what this machine knows to fresh reports. */
+  readonly enrich: (reports: readonly Report[]) => readonly Report[];
+  /** After every answer and every failure. `linkChanged` says that `connection` came or went. */
+  readonly onUpdate: (watcher: SourceWatcher, linkChanged: boolean) => void;
+};
+
+/** Keeps one source connected and polled, and keeps its last reports when it is not. */
+export class SourceWatcher {
+  reports: readonly Report[] = [];
+  /** When `reports` last changed. */
+  reportedAt = 0;
+  /** When the present connection first answered. */
+  connectedAt = 0;
+  /** Set from its first answer until it fails. */
+  connection: Connection | null = null;
+  error: string | null = null;
+
+  #answeredAt: number | null = null;
+  #askedAt: number | null = null;
+  #retryAt: number | null = null;
+  #failures = 0;
+  #polled: readonly Report[] | null = null;
+  #pause = new AbortController();
+  #waiting: (() => void)[] = [];
+  readonly #closed = new AbortController();
+
+  constructor(
+    readonly name: string,
+    readonly source: Source,
+    private readonly options: WatcherOptions,
+  ) {}
+
+  get state(): SourceStatus['state'] {
+    if (!this.connection) return this.error === null ? 'connecting' : 'retrying';
+    return this.#askedAt !== null && performance.now() - this.#askedAt > overdueMs ? 'stale' : 'connected';
+  }
+
+  get status(): SourceStatus {
+    const { state } = this;
+    return {
+      name: this.name,
+      kind: this.source.kind,
+      looksFor: this.source.looksFor,
+      state,
+      error: state === 'stale' ? 'it is slow to answer' : this.error,
+      seenAt: this.#answeredAt,
+      retryAt: this.#retryAt,
+      notices: [this.connection, ...this.reports].flatMap((speaker) => speaker?.notices ?? []),
+    };
+  }
+
+  /** Polls a connected source now. */
+  hurry(): void {
+    if (this.connection) this.#pause.abort();
+  }
+
+  /** Hurries, and resolves after the next answer or failure. */
+  refresh(): Promise<void> {
+    if (this.#closed.signal.aborted) return Promise.resolve();
+    this.hurry();
+    return new Promise((resolve) => this.#waiting.push(resolve));
+  }
+
+  close(): void {
+    this.#closed.abort();
+    this.#pause.abort();
+    this.connection?.close();
+    this.connection = null;
+    for (const resolve of this.#waiting.splice(0)) resolve();
+  }
+
+  /** Runs until closed. */
+  async run(): Promise<void> {
+    while (!this.#closed.signal.aborted) {
+      const before = this.connection;
+      const pauseMs = await this.#ask();
+      if (this.#closed.signal.aborted) return;
+      this.#pause = new AbortController();
+      const waiting = this.#waiting.splice(0);
+      this.options.onUpdate(this, before !== this.connection || before === null);
+      for (const resolve of waiting) resolve();
+      await sleep(pauseMs, this.#pause.signal);
+    }
+  }
+
+  /** One round with the server. Gives how long to wait before the next. */
+  async #ask(): Promise<number> {
+    let connection = this.connection;
+    // A slow link gets longer with each try, so that it comes up in the end.
+    const deadlineMs = connection ? pollDeadlineMs : Math.min(longestAnswerMs, firstAnswerMs * 2 ** this.#failures);
+    this.#askedAt = performance.now();
+    this.#retryAt = null;
+    try {
+      const reports = await withDeadline(
+        deadlineMs,
+        async (signal) => {
+          connection ??= await this.source.connect(signal);
+          if (signal.aborted) connection.close();
+          else if (!this.options.polls && connection.ping) await connection.ping();
+          else return connection.poll();
+          return this.reports;
+        },
+        this.#closed.signal,
+      );
+      this.#closed.signal.throwIfAborted();
+      this.#accept(reports);
+      if (!this.connection) this.connectedAt = Date.now();
+      this.connection = connection;
+      return connection?.pollMs ?? 1000;
+    } catch (error) {
+      connection?.close();
+      this.connection = null;
+      this.error = cleanName(describeError(error), 500);
+      const delayMs = retryDelaysMs[this.#failures++] ?? 5000;
+      this.#retryAt = Date.now() + delayMs;
+      return delayMs;
+    } finally {
+      this.#askedAt = null;
+    }
+  }
+
+  #accept(reports: readonly Report[]): void {
+    this.#answeredAt = Date.now();
+    this.error = null;
+    this.#failures = 0;
+    if (reports === this.#polled || !this.options.polls) return;
+    this.#polled = reports;
+    this.reports = this.options.enrich(reports);
+    this.reportedAt = this.#answeredAt;
+  }
+}
