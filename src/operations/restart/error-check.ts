@@ -1,0 +1,75 @@
+import type { WholeFleet } from '../../fleet/fleet.ts';
+import { errorRatio, type Metrics, unknownMetrics } from '../../fleet/metrics.ts';
+import type { WorkerRow } from '../../fleet/snapshot.ts';
+import { formatPercent } from '../../text/format.ts';
+
+/** A rise in the error ratio smaller than this is not held against a replacement. */
+const tolerance = 0.05;
+/** A rise this large needs no second look. */
+const plainlyWorse = 0.5;
+
+/** Where jobs are not counted, every error stands for a failed job. */
+function ratioOf(metrics: Metrics): number | null {
+  return errorRatio({ ...metrics, jobsPerSec: metrics.jobsPerSec ?? 0 });
+}
+
+/** The narrowest figures around a worker that count errors, and how many workers they cover. */
+function surroundings(fleet: WholeFleet, row: WorkerRow): { metrics: Metrics; workers: number } {
+  const service = fleet.services.find(({ name }) => name === row.service);
+  if (service && service.metrics.errorsPerSec !== null)
+    return { metrics: service.metrics, workers: service.workerCount || 1 };
+  const report = row.parts.find(({ origin }) => origin.report.totals)?.origin.report;
+  return { metrics: { ...unknownMetrics, ...report?.totals }, workers: report?.workers.length || 1 };
+}
+
+/** The error ratio that a worker's replacement must not exceed. Null while nothing is known. */
+export function baselineFor(fleet: WholeFleet, row: WorkerRow): number | null {
+  const ratios = [ratioOf(row.metrics), ratioOf(surroundings(fleet, row).metrics)].filter((ratio) => ratio !== null);
+  return ratios.length > 0 ? Math.max(...ratios) : null;
+}
+
+/** Adds up a replacement's jobs and errors while it settles, and weighs them against the baseline. */
+export class ErrorCheck {
+  #attempts = 0;
+  #errors = 0;
+  /** Shared figures show one worker's errors diluted by the others' work. */
+  #workers = 1;
+  #lastAt: number | null = null;
+
+  constructor(private readonly baseline: number) {}
+
+  observe(fleet: WholeFleet, row: WorkerRow): void {
+    const { metrics, workers } =
+      row.metrics.errorsPerSec === null ? surroundings(fleet, row) : { metrics: row.metrics, workers: 1 };
+    const now = performance.now();
+    const seconds = (now - (this.#lastAt ?? now)) / 1000;
+    this.#lastAt = now;
+    if (metrics.errorsPerSec === null) return;
+    this.#workers = workers;
+    this.#errors += metrics.errorsPerSec * seconds;
+    this.#attempts +=
+      Math.max((metrics.jobsPerSec ?? 0) + (metrics.notificationsPerSec ?? 0), metrics.errorsPerSec) * seconds;
+  }
+
+  get sawJobs(): boolean {
+    return this.#attempts > 0;
+  }
+
+  /** `doubtful` is worse than before by a margin that chance could explain, and calls for a longer look. */
+  get verdict(): 'fine' | 'doubtful' | 'worse' {
+    if (!this.sawJobs) return 'fine';
+    const rise = this.#errors / this.#attempts - this.baseline;
+    if (rise <= tolerance / this.#workers) return 'fine';
+    return rise * this.#workers >= plainlyWorse && this.#attempts >= 5 ? 'worse' : 'doubtful';
+  }
+
+  /** After the longer look: worse by more than three standard errors of the two samples. */
+  get isBeyondChance(): boolean {
+    const spread = Math.sqrt((2 * this.baseline * (1 - this.baseline)) / Math.max(1, this.#attempts));
+    return this.#errors / this.#attempts - this.baseline > tolerance / this.#workers + 3 * spread;
+  }
+
+  describe(): string {
+    return `${formatPercent((100 * this.#errors) / this.#attempts)} of jobs are failing, against ${formatPercent(100 * this.baseline)} before`;
+  }
+}

@@ -1,0 +1,51 @@
+import type { WorkerPart, WorkerRow } from '../../fleet/snapshot.ts';
+import type { Refusal, RestartSteps } from '../../sources/system.ts';
+import { formatList } from '../../text/format.ts';
+import { isRefusal } from '../gate.ts';
+
+export type Offer = { readonly part: WorkerPart; readonly steps: RestartSteps };
+
+/** How one worker is replaced. The steps may come from two systems, as for Sidekiq under Supervisord. */
+export type Method = Offer & {
+  /** The offer whose `quiet` is used. */
+  readonly quieter: Offer | undefined;
+  readonly drains: RestartSteps['drains'];
+};
+
+const defaultTimeoutMs = 60_000;
+
+export function canRestart(row: WorkerRow): boolean {
+  return row.state !== 'stopped' && row.parts.some(({ origin }) => origin.report.system.restart);
+}
+
+/** Stopping and starting go to the system that can respawn; draining to the one that can quiet. */
+export function chooseMethod(parts: readonly WorkerPart[]): Method | Refusal {
+  const offers: Offer[] = [];
+  let refusal: Refusal | undefined;
+  for (const part of parts) {
+    const steps = part.origin.report.system.restart?.(part.worker);
+    if (steps && isRefusal(steps)) refusal ??= steps;
+    else if (steps) offers.push({ part, steps });
+  }
+  const main = offers.find(({ steps }) => steps.respawns) ?? offers[0];
+  if (!main) {
+    const systems = formatList(parts.map(({ origin }) => origin.report.system.name));
+    return (
+      refusal ?? { refusal: `${systems} cannot restart workers; add the source that keeps them up, or use hivetop run` }
+    );
+  }
+  const quieter = offers.find(({ steps }) => steps.quiet);
+  return { ...main, quieter, drains: (quieter ?? main).steps.drains };
+}
+
+function longest({ steps, quieter }: Method, pick: (steps: RestartSteps) => number): number {
+  return Math.max(pick(steps), pick(quieter?.steps ?? steps));
+}
+
+export function settleMsOf(method: Method): number {
+  return longest(method, (steps) => steps.settleMs);
+}
+
+export function timeoutMsOf(method: Method): number {
+  return longest(method, (steps) => steps.timeoutMs ?? defaultTimeoutMs);
+}

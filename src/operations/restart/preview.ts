@@ -1,0 +1,136 @@
+import { groupBy, unique } from '../../collections.ts';
+import { workerLabel } from '../../fleet/workers.ts';
+import type { Session } from '../../session.ts';
+import { formatDuration, formatList, formatPercent, plural } from '../../text/format.ts';
+import { asName, type Fields } from '../../text/wire.ts';
+import { recentAudit } from '../audit.ts';
+import { contextLine, type Preview } from '../gate.ts';
+import type { Target } from '../targets.ts';
+import { type Method, settleMsOf, timeoutMsOf } from './method.ts';
+import type { RestartOptions, RestartPlan, ServicePlan } from './plan.ts';
+
+type Draft = Pick<RestartPlan, 'services' | 'leftOut' | 'options'>;
+
+function stopsFirst({ steps }: ServicePlan): boolean {
+  return steps.some(({ method }) => method.steps.order === 'stop-first');
+}
+
+function describeMethod({ steps, quieter }: Method): string {
+  if (!quieter || quieter.steps === steps) return steps.summary;
+  return `quiet it through ${quieter.part.origin.report.system.name} until it has no job; ${steps.summary}`;
+}
+
+/** The load on the others while workers are out. */
+function loadDuring(plan: ServicePlan): number | null {
+  const { loadPercent } = plan.service.metrics;
+  return loadPercent === null || plan.minServing === 0 || !stopsFirst(plan)
+    ? null
+    : (loadPercent * plan.strength) / plan.minServing;
+}
+
+function lastFailure({ service }: ServicePlan, audit: readonly Fields[]): string | null {
+  const last = audit.findLast(
+    ({ action, subject, sources }) =>
+      action === 'restart' &&
+      subject === service.name &&
+      Array.isArray(sources) &&
+      service.origins.some(({ source }) => sources.includes(source)),
+  );
+  if (!last || last.outcome === 'done') return null;
+  const ago = formatDuration(Date.now() - Date.parse(String(last.time)));
+  return `the last restart of ${service.label}, ${ago} ago, ${last.outcome === 'failed' ? 'failed' : 'was cut short'}: ${asName(last.detail)}`;
+}
+
+function* warningsFor(plan: ServicePlan, options: RestartOptions, audit: readonly Fields[]): Iterable<string> {
+  const { service, steps, strength, minServing } = plan;
+  const { label } = service;
+  const failure = lastFailure(plan, audit);
+  if (failure) yield failure;
+  const down =
+    strength -
+    service.workers.filter((row) => row.state === 'running').length -
+    steps.filter(({ row }) => row.state !== 'running').length;
+  if (down >= options.parallel && minServing > 0 && stopsFirst(plan)) {
+    yield `${label} already has ${plural(down, 'worker')} down or draining, and the rollout waits until that is over; --parallel ${down + 1} goes ahead regardless`;
+  }
+  if (minServing === 0 && stopsFirst(plan) && !service.auxiliary) yield `${label} will have no worker for a while`;
+  const load = loadDuring(plan);
+  if (load !== null && load > 100)
+    yield `the remaining workers of ${label} cannot carry its load: about ${formatPercent(load)}`;
+  for (const { method } of steps) {
+    if (method.drains === 'no') yield `the workers of ${label} do not drain: work in flight will be lost`;
+    if (method.drains === 'unknown')
+      yield `the workers of ${label} are not known to drain: a job in hand may be cut short`;
+    if (!method.steps.respawns)
+      yield `no supervisor is known for ${label}: if nothing starts the first worker again, the rollout stops there`;
+    yield* method.steps.warnings ?? [];
+  }
+  if (
+    service.metrics.errorsPerSec === null &&
+    !service.origins.some(({ report }) => report.sampling || report.totals)
+  ) {
+    yield `the errors of ${label} are not known, so a replacement that fails its jobs would still count as healthy`;
+  }
+}
+
+function describeWaits(methods: readonly Method[], { timeoutMs, killAfterMs, skipStuck }: RestartOptions): string {
+  const longest = (of: (method: Method) => number): number =>
+    methods.reduce((most, method) => Math.max(most, of(method)), 0);
+  const drain = formatDuration(killAfterMs ?? timeoutMs ?? longest(timeoutMsOf));
+  const then = killAfterMs !== null ? ', then it is killed' : skipStuck ? ', then it is skipped' : ', never killed';
+  return `up to ${drain} to drain${then}; the new one must stay healthy ${formatDuration(Math.max(1000, longest(settleMsOf)))}`;
+}
+
+/** The words of a restart's preview, for the screen and the command alike. */
+export function describePlan(
+  session: Session,
+  target: Target,
+  { services, leftOut, options }: Draft,
+): Omit<Preview, 'refusal' | 'causesDowntime'> {
+  const steps = services.flatMap((plan) => plan.steps);
+  const methods = steps.map((step) => step.method);
+  const only = services.length === 1 ? services[0] : undefined;
+  const place = target.pool ?? target.host;
+  const subject = only?.service.label ?? place ?? 'all';
+  const serving = only && (stopsFirst(only) ? `, at least ${only.minServing} serving` : ', none out of service');
+  const load = only && loadDuring(only);
+  const lines = [
+    contextLine(session.settings, unique(methods.map((method) => method.part.origin.source))),
+    {
+      label: 'Plan',
+      text: `${plural(steps.length, 'worker')}, ${options.parallel} at a time${serving ?? ` in ${formatList(services.map((plan) => plan.service.label))}`}`,
+    },
+    ...unique(methods.map(describeMethod)).map((text, at) => ({ label: at === 0 ? 'Each' : '', text })),
+    { label: 'Waits', text: describeWaits(methods, options) },
+    { label: 'Failure', text: 'stop and leave the rest untouched' },
+    ...(only && typeof load === 'number'
+      ? [
+          {
+            label: 'Load',
+            text: `${formatPercent(only.service.metrics.loadPercent)} now, about ${formatPercent(load)} with ${plural(only.strength - only.minServing, 'worker')} out`,
+          },
+        ]
+      : []),
+    {
+      label: 'Order',
+      text: formatList(
+        steps.map((step) => workerLabel(step.row)),
+        12,
+      ),
+    },
+    ...[...groupBy(leftOut, ({ reason }) => reason)].map(([reason, group], at) => ({
+      label: at === 0 ? 'Left out' : '',
+      text: `${formatList(
+        group.map(({ row }) => `${row.service} ${workerLabel(row)}`),
+        4,
+      )}: ${reason}`,
+    })),
+  ];
+  const audit = recentAudit();
+  return {
+    title: `Restart ${only ? subject : `${plural(services.length, 'service')}${place === undefined ? '' : ` of ${place}`}`}`,
+    subject,
+    lines,
+    warnings: unique(services.flatMap((plan) => [...warningsFor(plan, options, audit)])),
+  };
+}

@@ -1,0 +1,44 @@
+import { UsageError } from '../errors.ts';
+import type { Origin, ServiceRow } from '../fleet/snapshot.ts';
+import type { Session } from '../session.ts';
+import { formatList, plural } from '../text/format.ts';
+import { type Proposal, type ProposalOptions, propose } from './proposal.ts';
+import { findService } from './targets.ts';
+
+function scalers(service: ServiceRow): Origin[] {
+  return service.origins.filter((origin) => origin.report.system.scale);
+}
+
+export function canScale(service: ServiceRow): boolean {
+  return scalers(service).length > 0;
+}
+
+export async function proposeScale(
+  session: Session,
+  name: string,
+  count: number,
+  options: ProposalOptions = {},
+): Promise<Proposal> {
+  const service = findService(session.fleet.whole(), name);
+  const [origin, ...others] = scalers(service);
+  const scale = origin?.report.system.scale?.bind(origin.report.system);
+  if (!origin || !scale) {
+    const systems = formatList(service.origins.map(({ report }) => report.system.name));
+    throw new UsageError(
+      `${service.label} cannot be scaled through ${systems}; add the source that starts its workers`,
+    );
+  }
+  if (others.length > 0) {
+    throw new UsageError(
+      `${service.label} is kept by ${formatList([origin, ...others].map(({ source }) => source))}; name only one of them`,
+    );
+  }
+  const request = {
+    action: 'scale',
+    title: `Scale ${service.label} to ${plural(count, 'worker')}`,
+    subject: service.label,
+    parts: [{ origin, plan: () => scale(service.name, count) }],
+    downtime: count === 0 ? `${service.label} would be left with no worker` : undefined,
+  };
+  return propose(session, request, options);
+}

@@ -1,0 +1,90 @@
+import { UsageError } from '../errors.ts';
+import type { WholeFleet } from '../fleet/fleet.ts';
+import type { WorkerPart, WorkerRow } from '../fleet/snapshot.ts';
+import { hasProcess, workerLabel } from '../fleet/workers.ts';
+import type { Session } from '../session.ts';
+import { type WorkerActionName, workerActionNames } from '../sources/system.ts';
+import { formatList, plural } from '../text/format.ts';
+import { type Proposal, type ProposalOptions, propose, type Request } from './proposal.ts';
+import { findService, findWorkers, hasPid, type Target } from './targets.ts';
+
+const verbs: Readonly<Record<WorkerActionName, string>> = {
+  quiet: 'Quiet',
+  dump: 'Dump the threads of',
+  start: 'Start',
+  stop: 'Stop',
+  kill: 'Kill',
+};
+
+function partFor(row: WorkerRow, action: WorkerActionName): WorkerPart | undefined {
+  return row.parts.find(({ origin }) => origin.report.system.workerActions?.[action]);
+}
+
+function suits(row: WorkerRow, action: WorkerActionName): boolean {
+  return hasProcess(row) !== (action === 'start');
+}
+
+/** The actions that its systems offer for a worker in this state. */
+export function workerActionsFor(row: WorkerRow): WorkerActionName[] {
+  return workerActionNames.filter((action) => suits(row, action) && partFor(row, action));
+}
+
+/** Some systems act on a pid although they cannot say which row has it. */
+function killUnlisted(fleet: WholeFleet, { service: name, pid }: Target): Request | undefined {
+  if (name === undefined || pid === undefined) return undefined;
+  const service = findService(fleet, name);
+  const origin = service.origins.find(({ report }) => report.system.killByPid);
+  const kill = origin?.report.system.killByPid?.bind(origin.report.system);
+  if (!origin || !kill || service.workers.some((row) => hasPid(row, pid))) return undefined;
+  const parts = [{ origin, plan: () => kill(service.name, pid) }];
+  return { action: 'kill', title: `Kill pid ${pid} of ${service.label}`, subject: service.label, parts };
+}
+
+function requestFor(fleet: WholeFleet, action: WorkerActionName, target: Target): Request {
+  const rows = findWorkers(fleet, target).filter((row) => suits(row, action));
+  const [first] = rows;
+  if (!first)
+    throw new UsageError(action === 'start' ? 'those workers are all running' : 'none of those workers is running');
+
+  const parts = rows.map((row): Request['parts'][number] => {
+    const part = partFor(row, action);
+    const plan = part?.origin.report.system.workerActions?.[action];
+    if (!part || !plan) {
+      const systems = formatList(row.parts.map(({ origin }) => origin.report.system.name));
+      throw new UsageError(`${systems} has no "${action}" for worker ${workerLabel(row)}`);
+    }
+    return { origin: part.origin, plan: () => plan(part.worker) };
+  });
+
+  const chosen = new Set(rows);
+  const services = fleet.services.filter((service) => service.workers.some((row) => chosen.has(row)));
+  const emptied = services.filter(({ workers }) => {
+    const serving = workers.filter((row) => row.state === 'running');
+    return action !== 'dump' && serving.length > 0 && serving.every((row) => chosen.has(row));
+  });
+  const names = services.map((service) => service.label);
+  return {
+    action,
+    title: `${verbs[action]} ${rows.length === 1 ? workerLabel(first) : plural(rows.length, 'worker')} of ${formatList(names)}`,
+    subject: names.length === 1 ? (names[0] ?? '') : 'all',
+    parts,
+    downtime:
+      emptied.length > 0
+        ? `${formatList(emptied.map((service) => service.label))} would be left with no worker`
+        : undefined,
+  };
+}
+
+export async function proposeWorkerAction(
+  session: Session,
+  action: WorkerActionName,
+  target: Target,
+  options: ProposalOptions = {},
+): Promise<Proposal> {
+  const fleet = session.fleet.whole();
+  return propose(
+    session,
+    (action === 'kill' && killUnlisted(fleet, target)) || requestFor(fleet, action, target),
+    options,
+  );
+}
