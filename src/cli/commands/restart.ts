@@ -1,0 +1,81 @@
+import { commonFlags, defineCommand } from '../command.ts';
+import { downtimeFlags, targetFlags, writeFlags } from '../flags.ts';
+
+const day = 86_400;
+
+const toMs = (seconds: number | undefined): number | null => (seconds === undefined ? null : seconds * 1000);
+
+export const restart = defineCommand({
+  name: 'restart',
+  summary: 'replace workers one at a time, each replacement seen healthy before the next',
+  usage: '[SOURCE…]',
+  flags: {
+    ...targetFlags,
+    delay: {
+      type: 'number',
+      short: 'd',
+      default: 0,
+      max: day,
+      value: 'SECONDS',
+      summary: 'pause after each verified step',
+    },
+    timeout: {
+      type: 'number',
+      min: 1,
+      max: day,
+      value: 'SECONDS',
+      summary: 'how long a worker may take to drain, and its replacement to come up (60 on most systems)',
+    },
+    parallel: {
+      type: 'number',
+      whole: true,
+      min: 1,
+      default: 1,
+      value: 'N',
+      summary: 'how many workers may be down at once',
+    },
+    ...downtimeFlags,
+    skipSingletons: { type: 'boolean', summary: 'leave out services that have only one worker' },
+    skipStuck: { type: 'boolean', summary: 'go on without a worker that does not drain in time' },
+    killAfter: { type: 'number', max: day, value: 'SECONDS', summary: 'kill a worker that has not drained by then' },
+    ...writeFlags,
+    ...commonFlags,
+  },
+  examples: [
+    'hivetop restart redis://localhost --service mailer',
+    'hivetop restart mqtt://broker --pool web --skip-singletons --dry-run',
+    'hivetop restart --context prod --all --yes --json',
+  ],
+  async run(invocation) {
+    const { flags } = invocation;
+    const [{ withSession }, { canAsk, confirm }, { followRollout }, { planRestart }, { Rollout }, { requireTarget }] =
+      await Promise.all([
+        import('../with-session.ts'),
+        import('../confirm.ts'),
+        import('../follow-rollout.ts'),
+        import('../../operations/restart/plan.ts'),
+        import('../../operations/restart/rollout.ts'),
+        import('../../operations/targets.ts'),
+      ]);
+    requireTarget(flags);
+    return withSession(invocation, {}, async (session) => {
+      await session.requireSources();
+      // The plan needs to know who is stuck, and the error ratio from before the rollout.
+      await session.sample({ confirmed: true });
+      await session.requireSources();
+      const options = {
+        ...flags,
+        delayMs: flags.delay * 1000,
+        timeoutMs: toMs(flags.timeout),
+        killAfterMs: toMs(flags.killAfter),
+      };
+      const plan = planRestart(session, flags, options);
+      const workers = plan.services.flatMap(({ steps }) =>
+        steps.map(({ row: { service, host, pool, pid } }) => ({ service, host, pool, pid })),
+      );
+      const declined = await confirm(session, plan, flags, { workers });
+      const interactive = canAsk() && !flags.yes;
+      return declined ?? followRollout(new Rollout(session, plan, interactive), flags.json, interactive);
+    });
+  },
+});

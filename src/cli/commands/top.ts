@@ -1,0 +1,33 @@
+import { commonFlags, defineCommand } from '../command.ts';
+import { reportFlags, scopeFlags } from '../flags.ts';
+
+export const top = defineCommand({
+  name: 'top',
+  summary: 'the dashboard (the default command), or its numbers printed once',
+  usage: '[SOURCE…]',
+  flags: {
+    ...scopeFlags,
+    list: { type: 'boolean', short: 'l', summary: 'show workers rather than services' },
+    batch: { type: 'boolean', short: 'b', summary: 'print once and exit, as when stdout is no terminal' },
+    ...reportFlags,
+    ascii: { type: 'boolean', summary: 'draw with ASCII only' },
+    ...commonFlags,
+  },
+  examples: [
+    'hivetop redis://localhost',
+    'hivetop beanstalk://queue-1 supervisor:///var/run/supervisor.sock',
+    'hivetop top --context prod --service payments --list',
+    'hivetop top mqtt://broker --json',
+  ],
+  async run(invocation) {
+    const { flags } = invocation;
+    const scope = { host: flags.host, pool: flags.pool, service: flags.service };
+    const once = flags.batch || flags.json || !process.stdout.isTTY || !process.stdin.isTTY;
+    if (!once) {
+      const { watchFleet } = await import('../watch-fleet.ts');
+      return watchFleet(invocation, scope, { startOnWorkers: flags.list, ascii: flags.ascii });
+    }
+    const { printFleet } = await import('../print-fleet.ts');
+    return printFleet(invocation, scope);
+  },
+});

@@ -1,0 +1,23 @@
+import { type WorkerActionName, workerActionNames } from '../../sources/system.ts';
+import { commonFlags, defineCommand } from '../command.ts';
+import { downtimeFlags, targetFlags, writeFlags } from '../flags.ts';
+
+export const worker = defineCommand({
+  name: 'worker',
+  summary: 'quiet, start, stop or kill workers, or dump their threads, where their system can',
+  usage: '[SOURCE…]',
+  verbs: workerActionNames,
+  flags: { ...targetFlags, ...downtimeFlags, ...writeFlags, ...commonFlags },
+  examples: [
+    'hivetop worker quiet redis://localhost --host app-1',
+    'hivetop worker start supervisor://localhost --service mailer',
+  ],
+  async run(invocation) {
+    const { verb, flags } = invocation;
+    const [{ carryOut }, { proposeWorkerAction }] = await Promise.all([
+      import('../confirm.ts'),
+      import('../../operations/worker-actions.ts'),
+    ]);
+    return carryOut(invocation, (session) => proposeWorkerAction(session, verb as WorkerActionName, flags, flags));
+  },
+});

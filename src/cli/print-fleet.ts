@@ -1,0 +1,62 @@
+import { exitCodes } from '../errors.ts';
+import type { Scope } from '../fleet/snapshot.ts';
+import { checkScope } from '../operations/targets.ts';
+import type { Session } from '../session.ts';
+import { plural } from '../text/format.ts';
+import { sleep } from '../time.ts';
+import type { commonFlags, Invocation } from './command.ts';
+import type { reportFlags } from './flags.ts';
+import { findingJson, fleetJson, sourceJson } from './fleet-json.ts';
+import { formatFleet } from './fleet-text.ts';
+import { isoTime, print, printJson } from './output.ts';
+import { printNotices, reportFailures, withSession } from './with-session.ts';
+
+type Reporting = Invocation<typeof commonFlags & typeof reportFlags>;
+
+type FleetPrint = { readonly json?: boolean; readonly list?: boolean; readonly window?: number };
+
+/** Prints a session's fleet once, and gives the exit code. */
+export async function printSession(session: Session, { json, list = false, window }: FleetPrint): Promise<number> {
+  const snapshot = await session.sample({ windowSec: window });
+  const exitCode = await reportFailures(session);
+  if (exitCode === exitCodes.done) checkScope(session.fleet.whole(), session.fleet.scope);
+  printNotices(snapshot);
+  if (json) printJson(fleetJson(snapshot));
+  else print(await formatFleet(snapshot, list));
+  return exitCode;
+}
+
+/** `top -b` and `top --json`. */
+export function printFleet(invocation: Reporting, scope: Scope): Promise<number> {
+  return withSession(invocation, { scope, once: true }, (session) => printSession(session, invocation.flags));
+}
+
+/** `check`. */
+export function printFindings(invocation: Reporting, scope: Scope): Promise<number> {
+  const { json, window } = invocation.flags;
+  return withSession(invocation, { scope, once: true }, async (session) => {
+    // Trends, such as a growing backlog, need the window even where no rate does.
+    if (window && (await session.failures()).length === 0) await sleep(window * 1000);
+    const snapshot = await session.sample({ windowSec: window, confirmed: true });
+    const { time, sources, services, findings } = snapshot;
+    const reached = sources.every((source) => source.state === 'connected');
+    if (reached) checkScope(session.fleet.whole(), scope);
+    printNotices({ ...snapshot, findings: [] });
+    const healthy = reached && findings.length === 0;
+    if (json)
+      printJson({
+        time: isoTime(time),
+        healthy,
+        findings: findings.map(findingJson),
+        sources: sources.map(sourceJson),
+      });
+    else
+      print(
+        healthy
+          ? `ok: no findings in ${plural(services.length, 'service')}`
+          : findings.map((finding) => finding.text).join('\n'),
+      );
+    if (!reached) return exitCodes.source;
+    return healthy ? exitCodes.done : exitCodes.failed;
+  });
+}

@@ -1,0 +1,37 @@
+import { resolveSettings } from '../config/resolve.ts';
+import { exitCodes, SourceError } from '../errors.ts';
+import type { Snapshot } from '../fleet/snapshot.ts';
+import { Session, type SessionOptions } from '../session.ts';
+import type { CommonFlags } from './command.ts';
+import { notify } from './output.ts';
+
+/** Opens the sources that the command line stands for, and closes them when `work` ends. */
+export async function withSession(
+  { operands, flags }: { readonly operands: readonly string[]; readonly flags: CommonFlags },
+  options: SessionOptions,
+  work: (session: Session) => Promise<number>,
+): Promise<number> {
+  const session = await Session.open(await resolveSettings(operands, flags), options);
+  try {
+    return await work(session);
+  } finally {
+    session.close();
+  }
+}
+
+/** Names each source that fails, and gives the exit code. It throws when none is left to show. */
+export async function reportFailures(session: Session): Promise<number> {
+  const failures = await session.failures();
+  if (failures.length === session.fleet.snapshot.sources.length) throw new SourceError(failures.join('; '));
+  for (const failure of failures) notify(failure);
+  return failures.length > 0 ? exitCodes.source : exitCodes.done;
+}
+
+export function printNotices({ sources, origins, findings }: Snapshot): void {
+  for (const { name, notices } of sources) for (const notice of notices) notify(`${name}: ${notice}`);
+  for (const finding of findings) if (finding.kind === 'empty') notify(finding.text);
+  for (const { source, report } of origins) {
+    if (report.sampling && !report.notices?.length)
+      notify(`${source}: some ${report.system.name} figures need a longer --window`);
+  }
+}
