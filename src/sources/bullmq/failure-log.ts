@@ -1,0 +1,76 @@
+import { groupBy } from '../../collections.ts';
+import { type LogEntry, levels } from '../../logs/entry.ts';
+import { known, tryReply } from '../redis/replies.ts';
+import type { LogRequest } from '../source.ts';
+import type { News } from './activity.ts';
+import { type JobFields, readJob, showId } from './jobs.ts';
+import { failureTime, onOurClock, readFailures, withScores } from './listing.ts';
+import type { WatchedQueue } from './queue.ts';
+import { budgetOf } from './stream.ts';
+
+const longestHistory = 2000;
+const queuesAtOnce = 20;
+/** Past this many in one poll, a queue's entries go without the job's name. */
+const namedAtOnce = 500;
+
+const endings = {
+  failed: { level: levels.error, text: 'failed' },
+  retried: { level: levels.warning, text: 'failed and will be retried' },
+  stalled: { level: levels.warning, text: 'stalled: its worker died or lost the lock' },
+} as const;
+type Ending = keyof typeof endings;
+
+type Setback = { id: string; name: string | null; reason: string | null; time: number };
+
+function toEntry(queue: WatchedQueue, ending: Ending, { id, name, reason, time }: Setback): LogEntry {
+  const { level, text } = endings[ending];
+  const job = name === null ? `job ${showId(id)}` : `${name} (job ${showId(id)})`;
+  const message = `${job} ${text}${reason && ending !== 'stalled' ? `: ${reason}` : ''}`;
+  return { time, level, service: queue.label, host: null, pool: null, pid: null, message };
+}
+
+/** A stored failure and its live entry come out the same, so the two are shown once. */
+export async function logNews(queue: WatchedQueue, news: News, request: LogRequest): Promise<LogEntry[]> {
+  const { link, keys } = queue;
+  if (news.missed)
+    request.notice(`${queue.label}: events came faster than they could be read; failures may be missing`);
+  const setbacks = (Object.keys(endings) as Ending[]).flatMap((ending) =>
+    news[ending].map((event) => ({ ending, event })),
+  );
+  const jobs: readonly JobFields[] = await Promise.all(
+    setbacks.slice(0, namedAtOnce).map(({ event }) => readJob(link.client, keys.base + event.jobId)),
+  );
+  return setbacks.map(({ ending, event }, at) => {
+    const job = jobs[at];
+    const time =
+      ending === 'failed' ? failureTime(link, job?.finishedAt ?? null, event.at) : onOurClock(link, event.at);
+    const reason = event.reason ?? job?.error ?? null;
+    return toEntry(queue, ending, { id: event.jobId, name: job?.name ?? null, reason, time });
+  });
+}
+
+/** The newest stored failures of all queues. */
+export async function readHistory(queues: readonly WatchedQueue[], request: LogRequest): Promise<LogEntry[]> {
+  const wanted = Math.min(request.history, longestHistory);
+  let newest: { queue: WatchedQueue; id: string; score: number }[] = [];
+  for (let at = 0; at < queues.length && wanted > 0; at += queuesAtOnce) {
+    // Once there are enough, only newer ones are asked for.
+    const floor = newest[wanted - 1]?.score ?? '-inf';
+    const pages = queues.slice(at, at + queuesAtOnce).map(async (queue) => {
+      const key = `${queue.keys.base}failed`;
+      const reply = queue.link.client.zrevrangebyscore(key, '+inf', floor, 'WITHSCORES', 'LIMIT', 0, wanted);
+      return withScores(known(await tryReply(reply)) ?? []).map((member) => ({ ...member, queue }));
+    });
+    newest = [...newest, ...(await Promise.all(pages)).flat()].sort((a, b) => b.score - a.score).slice(0, wanted);
+  }
+  if (newest.length === longestHistory && request.history > longestHistory) {
+    request.notice(`Only BullMQ's last ${longestHistory} failures are read as history`);
+  }
+  const budget = budgetOf(10_000);
+  const entries = [...groupBy(newest.reverse(), ({ queue }) => queue)].map(async ([queue, members]) =>
+    (await readFailures(queue, members, budget)).map(({ id, job, time }) =>
+      toEntry(queue, 'failed', { id, name: job.name, reason: job.error ?? job.trouble, time }),
+    ),
+  );
+  return (await Promise.all(entries)).flat().sort((a, b) => a.time - b.time);
+}

@@ -1,0 +1,23 @@
+/** Where one queue lives: its keys are `<prefix>:<name>:<part>`. */
+export type QueueKeys = {
+  readonly prefix: string;
+  readonly name: string;
+  /** Prefix and name, each with its colon. A job's hash is this and its id. */
+  readonly base: string;
+};
+
+export function queueKeys(prefix: string, name: string): QueueKeys {
+  return { prefix, name, base: `${prefix}:${name}:` };
+}
+
+/** A prefix may hold colons and a queue's name may not. */
+export function parseMetaKey(key: string): QueueKeys | null {
+  const parts = key.split(':');
+  const [name, last] = parts.splice(-2);
+  return name && last === 'meta' && parts.length > 0 ? queueKeys(parts.join(':'), name) : null;
+}
+
+/** BullMQ 4 woke workers with an entry like this at the end of a list. It is no job. */
+export function isMarker(id: string): boolean {
+  return id.startsWith('0:');
+}

@@ -1,0 +1,127 @@
+import type { RedisLink } from '../redis/reader.ts';
+import { known, tryReply, Unreadable } from '../redis/replies.ts';
+import type { JobDetail, JobPage, JobSet, JobSummary } from '../system.ts';
+import { describeProblem, readCounts } from './counts.ts';
+import { type JobFields, readDetail, readJob, showId, storedId } from './jobs.ts';
+import { isMarker } from './keys.ts';
+import type { WatchedQueue } from './queue.ts';
+import { type Budget, budgetOf, clockSlackMs } from './stream.ts';
+
+const pageSize = 500;
+
+/** The keys of each set, in the order their jobs run. Workers empty `wait` before they turn to `prioritized`. */
+const partsOf = {
+  failed: ['failed'],
+  waiting: ['paused', 'wait', 'prioritized'],
+  delayed: ['delayed'],
+  active: ['active'],
+} as const satisfies Record<JobSet, readonly string[]>;
+type Part = (typeof partsOf)[JobSet][number];
+
+/** The score is a failed job's finish time, and holds a delayed one's due time. */
+export type Member = { readonly id: string; readonly score: number | null };
+
+export function withScores(reply: readonly string[]): { id: string; score: number }[] {
+  return reply.flatMap((id, at) => (at % 2 === 0 ? [{ id, score: Number(reply[at + 1]) }] : []));
+}
+
+/** A time on the server's clock, on ours. Whole seconds of offset keep it the same from one reading to the next. */
+export function onOurClock(link: RedisLink, time: number): number {
+  return time - Math.round((link.now() - Date.now()) / 1000) * 1000;
+}
+
+/** A worker stamps a failure with its own clock. The event's time is used where the two disagree. */
+export function failureTime(link: RedisLink, stamped: number | null, eventAt: number | undefined): number {
+  const agrees = stamped !== null && Math.abs(stamped - (eventAt ?? stamped)) < clockSlackMs;
+  const time = agrees ? stamped : (eventAt ?? link.now());
+  return onOurClock(link, time > link.now() + clockSlackMs ? link.now() : time);
+}
+
+export type Failure = { readonly id: string; readonly job: JobFields; readonly time: number };
+
+export async function readFailures(
+  queue: WatchedQueue,
+  members: readonly Member[],
+  budget: Budget,
+): Promise<Failure[]> {
+  const ids = members.map(({ id }) => id);
+  const [jobs, times] = await Promise.all([readJobs(queue, ids), queue.stream.timesOf('failed', ids, budget)]);
+  return jobs.map((job, at) => {
+    const { id, score } = members[at] as Member;
+    return { id, job, time: failureTime(queue.link, score, times.get(id)) };
+  });
+}
+
+async function readJobs({ link, keys }: WatchedQueue, ids: readonly string[]): Promise<JobFields[]> {
+  const jobs: JobFields[] = [];
+  for (let at = 0; at < ids.length; at += pageSize) {
+    jobs.push(...(await Promise.all(ids.slice(at, at + pageSize).map((id) => readJob(link.client, keys.base + id)))));
+  }
+  return jobs;
+}
+
+async function readPage({ link, keys }: WatchedQueue, part: Part, first: number, last: number): Promise<Member[]> {
+  const { client } = link;
+  const key = keys.base + part;
+  if (part === 'failed') return withScores(await client.zrevrange(key, first, last, 'WITHSCORES'));
+  if (part === 'delayed' || part === 'prioritized') {
+    return withScores(await client.zrange(key, first, String(last), 'WITHSCORES'));
+  }
+  return (await client.lrange(key, -last - 1, -first - 1)).reverse().map((id) => ({ id, score: null }));
+}
+
+async function readMembers(queue: WatchedQueue, part: Part, limit: number): Promise<Member[]> {
+  // Jobs move while the pages are read, so one may come twice.
+  const members = new Map<string, Member>();
+  for (let first = 0; members.size < limit; ) {
+    const count = Math.min(pageSize, limit - members.size);
+    const page = await readPage(queue, part, first, first + count - 1);
+    for (const member of page) if (member.score !== null || !isMarker(member.id)) members.set(member.id, member);
+    if (page.length < count) break;
+    first += count;
+  }
+  return [...members.values()];
+}
+
+function summarize(queue: WatchedQueue, id: string, state: string, job: JobFields, time: number | null): JobSummary {
+  const name = job.name ?? job.trouble ?? '';
+  const error = job.error?.split('\n', 1)[0] ?? null;
+  return { id: showId(id), queue: queue.label, name, state, error, time, attempts: job.attempts };
+}
+
+async function listPart(queue: WatchedQueue, part: Part, limit: number): Promise<JobSummary[]> {
+  const members = await readMembers(queue, part, limit);
+  if (part === 'failed') {
+    const failures = await readFailures(queue, members, budgetOf(2000));
+    return failures.map(({ id, job, time }) => summarize(queue, id, part, job, time));
+  }
+  const ids = members.map(({ id }) => id);
+  return (await readJobs(queue, ids)).map((job, at) => {
+    const { id, score } = members[at] as Member;
+    // The low 12 bits of a delayed job's score keep the order among jobs due in the same millisecond.
+    const dueAt = part === 'delayed' && score !== null ? Math.floor(score / 4096) : null;
+    const time = dueAt ?? (part === 'active' ? job.startedAt : job.createdAt);
+    return summarize(queue, id, part === 'wait' ? 'waiting' : part, job, time && onOurClock(queue.link, time));
+  });
+}
+
+export async function listJobs(queue: WatchedQueue, set: JobSet, limit: number): Promise<JobPage> {
+  const { sizes, waiting } = await readCounts(queue.link.client, queue.keys);
+  let jobs: JobSummary[] = [];
+  const notes: string[] = [];
+  for (const part of partsOf[set]) {
+    if (sizes[part] === 0 || jobs.length >= limit) continue;
+    const found = await tryReply(listPart(queue, part, limit - jobs.length));
+    if (found instanceof Unreadable) notes.push(describeProblem(part, found));
+    else jobs = jobs.concat(found);
+  }
+  return { jobs, total: set === 'waiting' ? waiting : sizes[set], ...(notes.length > 0 && { note: notes.join('; ') }) };
+}
+
+export async function jobDetail({ link, keys }: WatchedQueue, job: JobSummary): Promise<JobDetail | null> {
+  const key = keys.base + storedId(job.id);
+  // An id that never had a hash is shown as such; one that had is gone.
+  const hadHash = job.attempts !== null;
+  if (hadHash && known(await tryReply(link.client.exists(key))) === 0) return null;
+  return readDetail(link.client, key, job);
+}

@@ -1,0 +1,128 @@
+import { unique } from '../../collections.ts';
+import { cleanName } from '../../text/clean.ts';
+import { formatCount, formatRate, plural } from '../../text/format.ts';
+import type { Facts, QueueReport, Report, ServiceReport, WorkerReport } from '../report.ts';
+import type { System } from '../system.ts';
+import type { Rates } from './activity.ts';
+import { describeProblem } from './counts.ts';
+import type { WatchedQueue } from './queue.ts';
+import type { WorkerList } from './workers.ts';
+
+/** A list without a worker that took a job this long after the last listed one left is not believed. */
+const unlistedAfterMs = 3000;
+const unlistedForMs = 60_000;
+
+function countWorkers(queue: WatchedQueue, list: WorkerList): number | null {
+  if (list.refusal) return null;
+  const listed = list.byQueue.get(queue.keys.base)?.length ?? 0;
+  if (listed > 0) queue.listedAt = performance.now();
+  // Where CLIENT SETNAME is refused, as on some hosted services, workers cannot be told from other clients.
+  const unlisted =
+    queue.servedAt > queue.listedAt + unlistedAfterMs && performance.now() - queue.servedAt < unlistedForMs;
+  return unlisted ? null : listed;
+}
+
+function problemOf({ counts, meta, activity }: WatchedQueue): string | undefined {
+  const problems = [...(counts?.problems ?? [])];
+  if (activity.unreadable) problems.push(describeProblem('events', activity.unreadable));
+  if (counts?.sizes.paused && !meta.paused) {
+    problems.push(`${plural(counts.sizes.paused, 'job')} left in its paused list will not run until it is resumed`);
+  }
+  return problems.length > 0 ? unique(problems).join('; ') : undefined;
+}
+
+function factsOf({ keys, meta, counts }: WatchedQueue, rates: Rates): Facts {
+  return {
+    Prefix: cleanName(keys.prefix),
+    ...(meta.version && { Library: meta.version }),
+    'Completed/s': formatRate(rates.completed),
+    'Final failures/s': formatRate(rates.failed),
+    'Retries/s': formatRate(rates.retried),
+    'Stalled/s': formatRate(rates.stalled),
+    Prioritized: formatCount(counts?.sizes.prioritized ?? null),
+    'Waiting for children': formatCount(counts?.sizes['waiting-children'] ?? null),
+    'Completed jobs kept': formatCount(counts?.sizes.completed ?? null),
+    ...(meta.concurrency && { 'Global concurrency': formatCount(meta.concurrency) }),
+    ...(meta.rateLimit && { 'Rate limit': meta.rateLimit }),
+  };
+}
+
+function queueReport(queue: WatchedQueue, list: WorkerList): QueueReport {
+  const { counts, waitingSince, activity } = queue;
+  const { rates } = activity;
+  const waitedSec = waitingSince === null ? null : Math.max(0, queue.link.now() - waitingSince) / 1000;
+  return {
+    id: queue.keys.base,
+    name: queue.label,
+    waiting: counts?.waiting ?? null,
+    active: counts?.sizes.active ?? null,
+    delayed: counts?.sizes.delayed ?? null,
+    failed: counts?.sizes.failed ?? null,
+    oldestWaitSec: counts?.waiting === 0 ? 0 : waitedSec,
+    paused: queue.meta.paused,
+    jobsPerSec: rates.jobsPerSec,
+    errorsPerSec: rates.errorsPerSec,
+    consumers: countWorkers(queue, list),
+    bounds: rates.bounds,
+    problem: problemOf(queue),
+    facts: factsOf(queue, rates),
+  };
+}
+
+function serviceReport({ meta }: WatchedQueue, queue: QueueReport): ServiceReport {
+  const { name, jobsPerSec, errorsPerSec, active, consumers, facts } = queue;
+  // The workers' own concurrency, which Redis does not hold, may be the tighter limit.
+  const loadPercent = meta.concurrency && active !== null ? Math.min(100, (100 * active) / meta.concurrency) : null;
+  return {
+    name,
+    standsInForQueue: name,
+    ...(consumers === null && { workerCount: null }),
+    metrics: { jobsPerSec, errorsPerSec, ...(loadPercent !== null && { loadPercent }) },
+    bounds: { ...queue.bounds, ...(loadPercent !== null && loadPercent < 100 && { loadPercent: 'atLeast' }) },
+    facts,
+  };
+}
+
+function workerReports({ keys, label }: WatchedQueue, list: WorkerList): WorkerReport[] {
+  return (list.byQueue.get(keys.base) ?? []).map(({ id, name, host, connectedAt }) => ({
+    id,
+    service: label,
+    host,
+    pool: name,
+    pid: null,
+    startedAt: connectedAt,
+    state: 'running',
+    metrics: {},
+    queues: [label],
+  }));
+}
+
+const underPool = 'start the workers with hivetop run --queue NAME';
+
+export function buildReport(system: System, watched: readonly WatchedQueue[], list: WorkerList): Report {
+  const rows = watched.map((queue) => ({ queue, report: queueReport(queue, list) }));
+  const queues = rows.map(({ report }) => report);
+  const noRates = 'the event stream cannot be read, and no worker has the metrics option';
+  const unlisted = list.refusal ?? 'jobs are being taken by workers whose connections have no name (CLIENT SETNAME)';
+  return {
+    system,
+    queues,
+    services: rows.map(({ queue, report }) => serviceReport(queue, report)),
+    workers: watched.flatMap((queue) => workerReports(queue, list)),
+    sampling: rows.some(
+      ({ queue: { activity, counts }, report }) =>
+        report.jobsPerSec === null && (!activity.unreadable || typeof counts?.completedTotal === 'number'),
+    ),
+    unknown: {
+      jobsPerSec: watched.some(({ activity }) => activity.unreadable)
+        ? noRates
+        : 'BullMQ counts by queue, not by worker',
+      errorsPerSec: 'BullMQ counts by queue, not by worker',
+      loadPercent: "Redis does not hold a BullMQ worker's concurrency; a queue's global concurrency is used if set",
+      cpuPercent: `BullMQ reports no CPU; ${underPool}`,
+      memoryBytes: `BullMQ reports no memory; ${underPool}`,
+      logs: `BullMQ keeps only failures and job logs; for the workers' output, ${underPool}`,
+      ...(queues.some(({ consumers }) => consumers === null) && { workers: unlisted }),
+    },
+  };
+}
