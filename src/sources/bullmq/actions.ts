@@ -5,7 +5,7 @@ import { describeRedisError, known, tryReply } from '../redis/replies.ts';
 import type { Change, JobSelection, Refusal } from '../system.ts';
 import { readCounts, readMeta } from './counts.ts';
 import { showId, storedId } from './jobs.ts';
-import { withScores } from './listing.ts';
+import { scoredIds } from './listing.ts';
 import type { WatchedQueue } from './queue.ts';
 import { deleteJob, pauseQueue, resumeQueue, retryJob } from './scripts.ts';
 
@@ -24,7 +24,7 @@ async function allFailed({ link, keys }: WatchedQueue): Promise<FailedJob[]> {
   let cursor = '0';
   do {
     const [next, page] = await link.client.zscan(`${keys.base}failed`, cursor, 'COUNT', 1000);
-    for (const job of withScores(page)) jobs.set(job.id, job);
+    for (const job of scoredIds(page)) jobs.set(job.id, job);
     cursor = next;
   } while (cursor !== '0');
   return [...jobs.values()].sort((a, b) => a.score - b.score);

@@ -4,7 +4,7 @@ import { known, tryReply } from '../redis/replies.ts';
 import type { LogRequest } from '../source.ts';
 import type { News } from './activity.ts';
 import { type JobFields, readJob, showId } from './jobs.ts';
-import { failureTime, onOurClock, readFailures, withScores } from './listing.ts';
+import { failureTime, onOurClock, readFailures, scoredIds } from './listing.ts';
 import type { WatchedQueue } from './queue.ts';
 import { budgetOf } from './stream.ts';
 
@@ -59,7 +59,7 @@ export async function readHistory(queues: readonly WatchedQueue[], request: LogR
     const pages = queues.slice(at, at + queuesAtOnce).map(async (queue) => {
       const key = `${queue.keys.base}failed`;
       const reply = queue.link.client.zrevrangebyscore(key, '+inf', floor, 'WITHSCORES', 'LIMIT', 0, wanted);
-      return withScores(known(await tryReply(reply)) ?? []).map((member) => ({ ...member, queue }));
+      return scoredIds(known(await tryReply(reply)) ?? []).map((member) => ({ ...member, queue }));
     });
     newest = [...newest, ...(await Promise.all(pages)).flat()].sort((a, b) => b.score - a.score).slice(0, wanted);
   }

@@ -1,6 +1,7 @@
 import { cleanName, cleanText, maxTextLength } from '../../text/clean.ts';
 import { formatBytes, formatCount } from '../../text/format.ts';
 import { asAmount, asName } from '../../text/wire.ts';
+import { readInPages } from '../redis/pages.ts';
 import type { RedisLink } from '../redis/reader.ts';
 import { known, tryReply, Unreadable } from '../redis/replies.ts';
 import type { JobDetail, JobSummary } from '../system.ts';
@@ -85,17 +86,14 @@ export function parseBacktrace(text: string): string[] {
   return typeof stack === 'string' ? cleanText(stack).split('\n') : [];
 }
 
-/** A line at a time while lines are large, since a list's entries cannot be measured before they are read. */
 async function readLogLines(client: RedisLink['client'], key: string): Promise<string[]> {
   const total = known(await tryReply(client.llen(key))) ?? 0;
-  let lines: string[] = [];
-  for (let size = 0; lines.length < Math.min(total, shownLogLines) && size < largestField; ) {
-    const count = Math.min(Math.max(1, lines.length * 3), shownLogLines - lines.length);
-    const page = await client.lrange(key, -lines.length - count, -lines.length - 1);
-    if (page.length === 0) break;
-    for (const line of page) size += line.length;
-    lines = [...page.map((line) => cleanText(line, 2000)), ...lines];
-  }
+  const lastFirst = await readInPages(
+    Math.min(total, shownLogLines),
+    async (first, last) => (await client.lrange(key, -last - 1, -first - 1)).reverse(),
+    (line) => line.length,
+  );
+  const lines = lastFirst.reverse().map((line) => cleanText(line, 2000));
   return total > lines.length ? [`(${formatCount(total - lines.length)} earlier lines not shown)`, ...lines] : lines;
 }
 

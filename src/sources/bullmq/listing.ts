@@ -1,3 +1,4 @@
+import { withScores } from '../redis/pages.ts';
 import type { RedisLink } from '../redis/reader.ts';
 import { known, tryReply, Unreadable } from '../redis/replies.ts';
 import type { JobDetail, JobPage, JobSet, JobSummary } from '../system.ts';
@@ -21,8 +22,8 @@ type Part = (typeof partsOf)[JobSet][number];
 /** The score is a failed job's finish time, and holds a delayed one's due time. */
 export type Member = { readonly id: string; readonly score: number | null };
 
-export function withScores(reply: readonly string[]): { id: string; score: number }[] {
-  return reply.flatMap((id, at) => (at % 2 === 0 ? [{ id, score: Number(reply[at + 1]) }] : []));
+export function scoredIds(reply: readonly string[]): { id: string; score: number }[] {
+  return withScores(reply).map(({ member, score }) => ({ id: member, score }));
 }
 
 /** A time on the server's clock, on ours. Whole seconds of offset keep it the same from one reading to the next. */
@@ -63,9 +64,9 @@ async function readJobs({ link, keys }: WatchedQueue, ids: readonly string[]): P
 async function readPage({ link, keys }: WatchedQueue, part: Part, first: number, last: number): Promise<Member[]> {
   const { client } = link;
   const key = keys.base + part;
-  if (part === 'failed') return withScores(await client.zrevrange(key, first, last, 'WITHSCORES'));
+  if (part === 'failed') return scoredIds(await client.zrevrange(key, first, last, 'WITHSCORES'));
   if (part === 'delayed' || part === 'prioritized') {
-    return withScores(await client.zrange(key, first, String(last), 'WITHSCORES'));
+    return scoredIds(await client.zrange(key, first, String(last), 'WITHSCORES'));
   }
   return (await client.lrange(key, -last - 1, -first - 1)).reverse().map((id) => ({ id, score: null }));
 }

@@ -10,6 +10,8 @@ export type LaravelPayload = {
   readonly attempts: number | null;
   /** Milliseconds since 1970 on the application's clock. Laravel writes it from 12.11 on. */
   readonly createdAt: number | null;
+  /** How long after `createdAt` it was to be ready. */
+  readonly delayMs: number;
   readonly facts: Facts;
 };
 
@@ -46,6 +48,7 @@ export function parsePayload(text: string): LaravelPayload | null {
     uuid: asName(fields.uuid),
     attempts: asAmount(fields.attempts),
     createdAt: createdSec === null ? null : createdSec * 1000,
+    delayMs: (asAmount(fields.delay) ?? 0) * 1000,
     facts: Object.fromEntries(facts),
   };
 }

@@ -1,0 +1,29 @@
+const largestPage = 200;
+const pageBytes = 1024 * 1024;
+export const mostBytes = 64 * pageBytes;
+
+/**
+ * Reads up to `limit` members of a list or sorted set, whose sizes cannot be known beforehand. Pages start with
+ * one member and grow while members stay light. It stops short once it has taken in 64 MiB.
+ */
+export async function readInPages<T>(
+  limit: number,
+  readPage: (first: number, last: number) => Promise<readonly T[]>,
+  sizeOf: (member: T) => number,
+): Promise<T[]> {
+  const members: T[] = [];
+  for (let [count, total] = [1, 0]; members.length < limit && total < mostBytes; ) {
+    const page = await readPage(members.length, Math.min(members.length + count, limit) - 1);
+    members.push(...page);
+    if (page.length < count) break;
+    const bytes = page.reduce((sum, member) => sum + sizeOf(member), 1);
+    total += bytes;
+    count = Math.min(count * 4, largestPage, Math.ceil((count * pageBytes) / bytes));
+  }
+  return members;
+}
+
+/** The reply of a command with WITHSCORES. */
+export function withScores(reply: readonly string[]): { member: string; score: number }[] {
+  return reply.flatMap((member, at) => (at % 2 === 0 ? [{ member, score: Number(reply[at + 1]) }] : []));
+}
