@@ -1,0 +1,26 @@
+import type { Metrics } from '../../fleet/metrics.ts';
+
+/*
+ * A row of the supervisor's table has no age. Its rates come from the worker's last report, however old, but its
+ * CPU is measured anew every 5 s. Where the two disagree, the rates cannot be taken as current.
+ */
+
+/** Each worker's first report, made before it could take any work, reads like this. */
+export function isAllZero({ jobsPerSec, notificationsPerSec, errorsPerSec, loadPercent }: Metrics): boolean {
+  return jobsPerSec === 0 && !notificationsPerSec && !errorsPerSec && !loadPercent;
+}
+
+/** It claims no work, yet is too young to have been measured, or has just spent more CPU than idling takes. */
+export function looksNew(row: Metrics): boolean {
+  return isAllZero(row) && (row.cpuPercent === null || row.cpuPercent > 0.5);
+}
+
+/** It claims steady work, yet used no CPU at all: a handler may be blocked. */
+export function looksBlocked({ jobsPerSec, notificationsPerSec, cpuPercent }: Metrics): boolean {
+  return cpuPercent === 0 && (jobsPerSec ?? 0) + (notificationsPerSec ?? 0) >= 1;
+}
+
+/** Far more CPU than busy time: a handler may be spinning, or a new supervisor has counted a lifetime's ticks. */
+export function hasExcessCpu({ cpuPercent, loadPercent }: Metrics): boolean {
+  return cpuPercent !== null && loadPercent !== null && cpuPercent > loadPercent + 25;
+}
