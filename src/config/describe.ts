@@ -35,5 +35,5 @@ export function formatParts(parts: Readonly<Record<string, Part>>): string {
       return cleanName(from ? `${line.padEnd(width + 8)}  (${from})` : line, Infinity);
     });
   });
-  return `${lines.join('\n')}\n`;
+  return lines.join('\n');
 }

@@ -132,7 +132,7 @@ export async function explainSettings(typed: readonly string[], flags: CommonFla
   const tlsFiles = combined.tls;
   const tls = Object.keys(tlsFiles).length > 0 ? await (await import('./tls-files.ts')).readTlsFiles(tlsFiles) : {};
   const context = choice.context ?? guards[0] ?? null;
-  const settings = { ...combined, tls, context, sources: [...new Set(choice.sources)] };
+  const settings = { ...combined, tls, context, sources: choice.sources };
   return { settings, hasFile: file !== null, contexts: Object.keys(contexts), tlsFiles, origins };
 }
 

@@ -7,8 +7,8 @@ import { Seam } from './seam.ts';
 export type FeedSink = LogSink & {
   /** Takes what was logged before the start, in place of `entry`. A source that is late gets a call of its own. */
   history?(entries: readonly LogEntry[]): void;
-  /** Takes, in place of `notice`, the news that logs could not be read. */
-  failure?(text: string): void;
+  /** Takes, in place of `notice`, the news that the logs of these sources could not be read. */
+  failure?(text: string, sources: readonly string[]): void;
 };
 
 export type FeedOptions = {
@@ -56,7 +56,7 @@ export class LogFeed {
 
   constructor(options: FeedOptions) {
     this.#options = options;
-    this.#streams = [...new Set(options.sources)].map((name) => {
+    this.#streams = options.sources.map((name) => {
       return { name, link: null, lostAt: null, opening: null, hasLogs: true, firstHistory: null };
     });
     this.#seam = new Seam(Math.max(options.history, refillEntries));
@@ -151,14 +151,14 @@ export class LogFeed {
 
   #fail(stream: Stream, reason: string): void {
     clearTimeout(stream.link?.timer);
-    this.#reportFailure(`${stream.name}: cannot read logs: ${reason}`);
+    this.#reportFailure(`${stream.name}: cannot read logs: ${reason}`, [stream.name]);
     if (this.#opened) this.#release(stream);
     else this.#settle(stream, []);
   }
 
-  #reportFailure(text: string): void {
+  #reportFailure(text: string, sources: readonly string[]): void {
     const { sink } = this.#options;
-    if (sink.failure) sink.failure(text);
+    if (sink.failure) sink.failure(text, sources);
     else sink.notice(text);
   }
 
@@ -178,8 +178,11 @@ export class LogFeed {
     clearTimeout(this.#openTimer);
     const streams = this.#streams;
     if (streams.length > 0 && !streams.some((stream) => stream.hasLogs)) {
-      const names = formatList(streams.map((stream) => stream.name));
-      this.#reportFailure(`no logs are kept at ${names}; add the Supervisord or the pool that runs the workers`);
+      const names = streams.map((stream) => stream.name);
+      this.#reportFailure(
+        `no logs are kept at ${formatList(names)}; add the Supervisord or the pool that runs the workers`,
+        names,
+      );
     }
     const history = streams.flatMap((stream) => stream.opening ?? []);
     // One source's own order is truer than its workers' clocks.

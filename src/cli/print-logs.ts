@@ -1,0 +1,128 @@
+import { createWriteStream } from 'node:fs';
+import type { Writable } from 'node:stream';
+import { describeError, exitCodes, HivetopError } from '../errors.ts';
+import type { FeedSink } from '../logs/feed.ts';
+import { LogFilter, type LogQuery, type Term } from '../logs/filter.ts';
+import { parseLevel, parseSince } from '../logs/options.ts';
+import { LogPrinter } from '../logs/printer.ts';
+import type { Session } from '../session.ts';
+import type { FlagValues, Invocation } from './command.ts';
+import type { logsFlags } from './commands/logs.ts';
+import { notify } from './output.ts';
+import { reportFailures, withSession } from './with-session.ts';
+
+type LogsFlags = FlagValues<typeof logsFlags>;
+
+const defaultNumber = 10;
+/** How many of each source's stored entries a filter looks through. */
+const searchDepth = 100_000;
+
+function queryOf(flags: LogsFlags): LogQuery {
+  const terms = (field: Term['field'], include: readonly string[], exclude: readonly string[]): Term[] => [
+    ...include.map((regex) => ({ field, regex, exclude: false })),
+    ...exclude.map((regex) => ({ field, regex, exclude: true })),
+  ];
+  return {
+    terms: [
+      ...terms('message', flags.message, flags.exclude),
+      ...terms('service', flags.service, flags.excludeService),
+      ...terms('host', flags.host, flags.excludeHost),
+      ...terms('pool', flags.pool, flags.excludePool),
+    ],
+    level: flags.level === undefined ? undefined : parseLevel(flags.level),
+    since: flags.since === undefined ? undefined : parseSince(flags.since, Date.now()),
+  };
+}
+
+/**
+ * Node writes to a terminal synchronously, so a slow or paused one would stall the connections,
+ * and the server would drop entries uncounted. A file stream writes from another thread.
+ */
+function openOutput(): { readonly output: Writable; readonly notice: (text: string) => void } {
+  if (!process.stdout.isTTY) return { output: process.stdout, notice: notify };
+  const output = createWriteStream('', { fd: process.stdout.fd, autoClose: false });
+  return { output, notice: process.stderr.isTTY ? (text) => output.write(`hivetop: ${text}\n`) : notify };
+}
+
+/** A dead stream must not pass for a quiet one. */
+function reportLinks({ fleet }: Session, notice: (text: string) => void): void {
+  let before = fleet.whole().sources;
+  fleet.subscribe(() => {
+    const { sources } = fleet.snapshot;
+    for (const [at, { name, state, error }] of sources.entries()) {
+      if (state === before[at]?.state) continue;
+      if (state === 'connected') notice(`${name}: connected`);
+      else if (error) notice(`${name}: ${error}${state === 'retrying' ? ' (retrying)' : ''}`);
+    }
+    before = sources;
+  });
+}
+
+async function tail(session: Session, flags: LogsFlags, query: LogQuery, filter: LogFilter): Promise<number> {
+  const { output, notice: write } = openOutput();
+  let finish = (_code: number): void => {};
+  let fail = (_error: unknown): void => {};
+  const ended = new Promise<number>((resolve, reject) => {
+    [finish, fail] = [resolve, reject];
+  });
+  const number = flags.number ?? (query.since === undefined ? defaultNumber : searchDepth);
+  const colour = process.stdout.isTTY && !process.env.NO_COLOR && process.env.TERM !== 'dumb';
+  const printer = new LogPrinter({ ...flags, output, filter, number, colour, notice: write, onError: fail });
+  const notice = (text: string): void => {
+    printer.flush();
+    write(text);
+  };
+  const unreadable = new Set<string>();
+  const sink: FeedSink = {
+    history: (entries) => printer.history(entries),
+    entry: (entry) => printer.entry(entry),
+    notice,
+    failure(text, sources) {
+      notice(text);
+      for (const source of sources) unreadable.add(source);
+    },
+  };
+  const read = async (): Promise<number> => {
+    const filtered = query.terms.length > 0 || query.level !== undefined;
+    const history = filtered && number > 0 ? Math.max(number, searchDepth) : number;
+    const [code] = await Promise.all([
+      reportFailures(session),
+      session.readLogs({ history, follow: flags.follow, sink }),
+    ]);
+    const hopeless = session.fleet.whole().sources.every(({ name }) => unreadable.has(name));
+    if (!flags.follow || hopeless) return unreadable.size > 0 ? exitCodes.source : code;
+    reportLinks(session, notice);
+    return ended;
+  };
+  const interrupt = (): void => {
+    // Whoever presses Ctrl-C does not want to watch the backlog scroll by.
+    if (output !== process.stdout) output.destroy();
+    finish(exitCodes.interrupted);
+  };
+  output.on('error', (error: NodeJS.ErrnoException) => {
+    if (error.code === 'EPIPE' || error.code === 'EIO' || error.code === 'ERR_STREAM_DESTROYED') finish(exitCodes.done);
+    else fail(new HivetopError(`cannot write the logs: ${describeError(error)}`));
+  });
+  process.once('SIGINT', interrupt);
+  try {
+    const code = await Promise.race([ended, read()]);
+    session.close();
+    printer.close();
+    // The last write can still fail, as on a full disk.
+    return await Promise.race([
+      ended,
+      new Promise<number>((resolve) => output.write('', () => setImmediate(resolve, code))),
+    ]);
+  } finally {
+    process.off('SIGINT', interrupt);
+  }
+}
+
+export function printLogs(invocation: Invocation<typeof logsFlags>): Promise<number> {
+  const { flags } = invocation;
+  const query = queryOf(flags);
+  const filter = new LogFilter(query);
+  return withSession(invocation, { logsOnly: true, once: !flags.follow }, (session) =>
+    tail(session, flags, query, filter),
+  );
+}

@@ -1,0 +1,48 @@
+import { UsageError } from '../errors.ts';
+import { cleanName } from '../text/clean.ts';
+import { levelNames } from './entry.ts';
+
+/** A level's number, its name, or the start of its name: "warn". */
+export function parseLevel(text: string): number {
+  const typed = text.trim().toLowerCase();
+  const level =
+    levelNames.findIndex((name, index) => typed === `${index + 1}` || (typed && name.startsWith(typed))) + 1;
+  if (level === 0) throw new UsageError(`--level takes 1 to 9 or a name: ${levelNames.join(', ')}`);
+  return level;
+}
+
+const unitMs: Readonly<Record<string, number>> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
+
+function ago(text: string, now: number): number | null {
+  if (!/^(?:\d+(?:\.\d+)? ?[smhd] ?)+$/.test(text)) return null;
+  const parts = [...text.matchAll(/([\d.]+) ?([smhd])/g)];
+  return parts.reduce((time, [, amount, unit = '']) => time - Number(amount) * (unitMs[unit] ?? 0), now);
+}
+
+/** The last time that the clock read so: just after midnight, 23:50 is yesterday's. */
+function timeOfDay(text: string, now: number): number | null {
+  const match = /^([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d))?$/.exec(text);
+  if (!match) return null;
+  const date = new Date(now);
+  if (date.setHours(Number(match[1]), Number(match[2]), Number(match[3] ?? 0), 0) > now)
+    date.setDate(date.getDate() - 1);
+  return date.getTime();
+}
+
+function isoTime(text: string): number | null {
+  const [, day, clock = '00:00'] = /^(\d{4}-\d\d-\d\d)(?:[T ](.+))?$/.exec(text) ?? [];
+  // Date.parse would take 30 February for a day in March.
+  if (!day || !new Date(day).toJSON()?.startsWith(day)) return null;
+  const time = Date.parse(`${day}T${clock}`);
+  return Number.isNaN(time) ? null : time;
+}
+
+/** A span before `now`, a time of day or an ISO 8601 time. Without a zone, times are local. */
+export function parseSince(typed: string, now: number): number {
+  const text = typed.trim();
+  const time = ago(text, now) ?? timeOfDay(text, now) ?? isoTime(text);
+  if (time !== null) return time;
+  throw new UsageError(
+    `--since takes a span or a time, as in 90s, 1h30m, 03:05 or 2027-01-31T03:05, not "${cleanName(text, 40)}"`,
+  );
+}
