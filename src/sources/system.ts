@@ -25,6 +25,8 @@ export type RestartSteps = {
   readonly settleMs: number;
   /** The default for --timeout, where 60 s is too short for this system. */
   readonly timeoutMs?: number;
+  /** Where the order matters to the system: lower goes first. */
+  readonly turn?: number;
   /** Where to look and how to recover when no healthy replacement comes. */
   readonly recovery: string;
   /** Stops it taking work. The rollout then waits for state `draining` with nothing `busy`. */

@@ -57,8 +57,9 @@ export type RestartPlan = Preview & {
 /** Workers that serve nobody go first, as they cost nothing. The order is the same for every operator. */
 function inOrder(steps: readonly PlannedStep[]): PlannedStep[] {
   return steps.toSorted(
-    ({ row: a }, { row: b }) =>
+    ({ row: a, method: x }, { row: b, method: y }) =>
       Number(a.state === 'running') - Number(b.state === 'running') ||
+      (x.steps.turn ?? 0) - (y.steps.turn ?? 0) ||
       compareText(a.host ?? '', b.host ?? '') ||
       (a.pid ?? 0) - (b.pid ?? 0) ||
       compareText(a.id, b.id),

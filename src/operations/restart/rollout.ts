@@ -7,8 +7,9 @@ import { sleep } from '../../time.ts';
 import type { AuditEntry } from '../audit.ts';
 import { admit, record } from '../gate.ts';
 import { LeaseKeeper } from './leases.ts';
+import { lookEveryMs, partId } from './lookout.ts';
 import type { RestartPlan, ServicePlan } from './plan.ts';
-import { lookEveryMs, partId, Step, type StepProgress, type StuckChoice, workersOf } from './step.ts';
+import { Step, type StepProgress, type StuckChoice } from './step.ts';
 
 export type RolloutProgress = {
   /** `paused` and `stopping` both let the workers in hand finish. */
@@ -135,7 +136,7 @@ export class Rollout {
     while (!signal.aborted) {
       const fleet = this.session.fleet.whole();
       const hasRoom = this.#state === 'running' && this.#inHand.size < this.plan.options.parallel;
-      const lost = step.lostSource(fleet);
+      const lost = step.lookout.lostSource(fleet);
       if (hasRoom && !leased && lost === undefined) {
         await leases.take(
           step.planned.row.parts,
@@ -155,8 +156,8 @@ export class Rollout {
       leased &&= hasRoom && lost === undefined;
       // Our own steps have deadlines of their own.
       blockedSince = obstacle && this.#inHand.size === 0 ? (blockedSince ?? performance.now()) : undefined;
-      if (blockedSince !== undefined && performance.now() - blockedSince > step.timeoutMs) {
-        throw new HivetopError(`gave up after ${formatDuration(step.timeoutMs)}: ${obstacle}`);
+      if (blockedSince !== undefined && performance.now() - blockedSince > step.lookout.timeoutMs) {
+        throw new HivetopError(`gave up after ${formatDuration(step.lookout.timeoutMs)}: ${obstacle}`);
       }
       if (obstacle) this.session.hurry();
       await Promise.race([sleep(lookEveryMs, signal), ...this.#inHand.values()]);
@@ -165,14 +166,15 @@ export class Rollout {
 
   /** Counts from live state, so it also sees what a crashed run or another operator has taken down. */
   #overBudget(fleet: WholeFleet, { service, minServing }: ServicePlan, step: Step): string | null {
-    if (step.planned.method.steps.order === 'start-first' || step.oldRow(fleet)?.state !== 'running') return null;
+    if (step.planned.method.steps.order === 'start-first' || step.lookout.oldRow(fleet)?.state !== 'running')
+      return null;
     const skipped = this.#allSteps().filter(
       ({ progress }) => progress.phase === 'skipped' && progress.service === service.name,
     );
     const unsettled = [...this.#inHand.keys(), ...skipped];
-    const serving = workersOf(fleet, service.name).filter(
-      (row) => row.state === 'running' && !unsettled.some((other) => other.involves(row)),
-    ).length;
+    const serving = step.lookout
+      .workers(fleet)
+      .filter((row) => row.state === 'running' && !unsettled.some((other) => other.involves(row))).length;
     const needed = Math.max(minServing - skipped.length, Math.min(1, minServing));
     if (serving > needed) return null;
     return `${service.label} has only ${plural(serving, 'worker')} serving and must keep ${needed}; a higher --parallel allows more to be down`;

@@ -1,0 +1,85 @@
+import { HivetopError } from '../../errors.ts';
+import type { WholeFleet } from '../../fleet/fleet.ts';
+import type { ServiceRow, WorkerPart, WorkerRow } from '../../fleet/snapshot.ts';
+import { hasProcess } from '../../fleet/workers.ts';
+import type { Session } from '../../session.ts';
+import { sleep, withDeadline } from '../../time.ts';
+import { isRefusal } from '../gate.ts';
+import { chooseMethod, type Method } from './method.ts';
+import type { PlannedStep } from './plan.ts';
+
+export const lookEveryMs = 250;
+const shortestRequestMs = 10_000;
+
+export function partId({ origin, worker }: WorkerPart): string {
+  return `${origin.key} ${worker.id}`;
+}
+
+/** One step's line to the live fleet: it finds the step's workers in each new report, across reconnects. */
+export class Lookout {
+  constructor(
+    private readonly session: Session,
+    private readonly planned: PlannedStep,
+    readonly timeoutMs: number,
+    private readonly onLost: (source: string) => void,
+  ) {}
+
+  service(fleet: WholeFleet): ServiceRow | undefined {
+    return fleet.services.find(({ name }) => name === this.planned.row.service);
+  }
+
+  workers(fleet: WholeFleet): readonly WorkerRow[] {
+    return this.service(fleet)?.workers ?? [];
+  }
+
+  rowOf(fleet: WholeFleet, { origin, worker }: WorkerPart): WorkerRow | undefined {
+    const isIt = (part: WorkerPart): boolean => part.worker.id === worker.id && part.origin.key === origin.key;
+    return this.workers(fleet).find((row) => row.parts.some(isIt));
+  }
+
+  /** The old worker's row, while it has a process. */
+  oldRow(fleet: WholeFleet): WorkerRow | undefined {
+    const row = this.rowOf(fleet, this.planned.method.part);
+    return row && hasProcess(row) ? row : undefined;
+  }
+
+  /** The first source that the step needs and that is not answering. */
+  lostSource(fleet: WholeFleet): string | undefined {
+    const needed = this.planned.row.parts.map((part) => part.origin.source);
+    return fleet.sources.find(({ name, state }) => state !== 'connected' && needed.includes(name))?.name;
+  }
+
+  /** Looks until `check` gives something, and gives undefined when time is up. Old data is never looked at. */
+  async watch<T>(ms: number, check: (fleet: WholeFleet) => T | undefined): Promise<T | undefined> {
+    const deadline = performance.now() + ms;
+    for (;;) {
+      const fleet = this.session.fleet.whole();
+      const lost = this.lostSource(fleet);
+      const result = lost === undefined ? check(fleet) : undefined;
+      if (result !== undefined) return result;
+      if (lost !== undefined) this.onLost(lost);
+      if (performance.now() >= deadline) {
+        if (lost === undefined) return undefined;
+        throw new HivetopError(
+          `${lost} stopped answering, so the outcome is not known. Run the restart again when it is back`,
+        );
+      }
+      this.session.hurry();
+      await sleep(lookEveryMs);
+    }
+  }
+
+  /** Asks the system for a move, with steps from the present connection. */
+  async ask(move: (method: Method, signal: AbortSignal) => Promise<void> | undefined): Promise<void> {
+    const fleet = (await this.watch(this.timeoutMs, (fresh) => fresh)) as WholeFleet;
+    const parts = this.planned.row.parts.flatMap(({ origin: { key }, worker }): WorkerPart[] => {
+      const origin = fleet.origins.find((candidate) => candidate.key === key);
+      return origin ? [{ origin, worker: origin.report.workers.find(({ id }) => id === worker.id) ?? worker }] : [];
+    });
+    const present = chooseMethod(parts);
+    if (isRefusal(present) && this.oldRow(fleet)) throw new HivetopError(present.refusal);
+    // A system may have no steps to offer for a worker that has left.
+    const method = isRefusal(present) ? this.planned.method : present;
+    await withDeadline(Math.max(this.timeoutMs, shortestRequestMs), async (signal) => move(method, signal));
+  }
+}
