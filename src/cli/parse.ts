@@ -5,6 +5,9 @@ import { suggestion } from '../text/suggest.ts';
 import type { Command, Flag, Flags, Invocation } from './command.ts';
 import { flagName, spellings } from './flags.ts';
 
+/** Leads each value on its way through meow, which drops an empty one and strips the quotes from a quoted one. */
+const valueMark = ':';
+
 function parseValue(name: string, flag: Flag, text: string): string | number {
   if (text === '') throw new UsageError(`${name} needs a value${flag.value ? `: ${name} ${flag.value}` : ''}`);
   if (flag.choices && !flag.choices.includes(text)) throw new UsageError(`${name} takes ${flag.choices.join(', ')}`);
@@ -47,7 +50,7 @@ function normalize(command: Command, args: readonly string[]): string[] {
     if (flag.type !== 'boolean') {
       // "--service --yes" has lost its value, most often to an empty shell variable.
       const value = attached ?? (known.has(pending[0] ?? '') ? '' : pending.shift());
-      words.push(`${flagName(key)}=${value ?? ''}`);
+      words.push(`${flagName(key)}=${valueMark}${value ?? ''}`);
       continue;
     }
     if (attached !== undefined && typed.length > 2) throw new UsageError(`${typed} takes no value`);
@@ -71,7 +74,7 @@ export function parseInvocation(command: Command, args: readonly string[], rest:
   const flags = records.map(([key, flag]) => {
     const texts = given[key] ?? [];
     if (flag.type === 'boolean') return [key, texts.length > 0];
-    const values = texts.map((text) => parseValue(flagName(key), flag, text));
+    const values = texts.map((text) => parseValue(flagName(key), flag, text.slice(valueMark.length)));
     if (values.length > 1 && !flag.multiple) throw new UsageError(`${flagName(key)} can be given only once`);
     return [key, flag.multiple ? values : (values[0] ?? flag.default)];
   });

@@ -93,7 +93,8 @@ export class History {
   /** How fast a queue's backlog has grown of late, in jobs a second. */
   growth(queueId: string, now: number): number | null {
     const cellMs = 2 * slotMs.queue;
-    const trend = this.trend('queue', queueId, 'waiting', now, 8 * cellMs, 8);
+    // The present slot is still being written, and would flatten the slope.
+    const trend = this.trend('queue', queueId, 'waiting', now - slotMs.queue, 8 * cellMs, 8);
     const first = trend.findIndex((value) => value !== null);
     const [from, to] = [trend[first], trend.at(-1)];
     const steps = trend.length - 1 - first;
