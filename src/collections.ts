@@ -30,3 +30,7 @@ export function sumKnown(values: Iterable<number | null | undefined>): number | 
   for (const value of values) if (typeof value === 'number') sum = (sum ?? 0) + value;
   return sum;
 }
+
+export function inBatches<T>(items: readonly T[], size: number): T[][] {
+  return Array.from({ length: Math.ceil(items.length / size) }, (_, at) => items.slice(at * size, (at + 1) * size));
+}

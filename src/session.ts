@@ -12,7 +12,7 @@ import type { Source } from './sources/source.ts';
 
 export type SessionOptions = {
   readonly scope?: Scope;
-  /** The caller prints once and exits. */
+  /** The caller is a command that works from the first answers. */
   readonly once?: boolean;
   /** The caller wants no fleet, so sources are only kept alive. */
   readonly logsOnly?: boolean;

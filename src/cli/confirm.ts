@@ -67,7 +67,7 @@ export function carryOut(
   invocation: Invocation<typeof commonFlags & typeof writeFlags>,
   plan: (session: Session) => Promise<Proposal>,
 ): Promise<number> {
-  return withSession(invocation, {}, async (session) => {
+  return withSession(invocation, { once: true }, async (session) => {
     await session.requireSources();
     return applyConfirmed(session, await plan(session), invocation.flags);
   });

@@ -1,3 +1,4 @@
+import { inBatches } from '../collections.ts';
 import { HivetopError } from '../errors.ts';
 import type { QueueRow } from '../fleet/snapshot.ts';
 import { Pattern } from '../logs/pattern.ts';
@@ -13,6 +14,8 @@ import { formatQueues } from './fleet-text.ts';
 import { isoTime, notify, print, printJson } from './output.ts';
 import { formatTable } from './table.ts';
 import { printNotices, reportFailures, withSession } from './with-session.ts';
+
+const queuesAtOnce = 16;
 
 type QueueInvocation = Invocation<typeof queueFlags>;
 
@@ -94,23 +97,24 @@ async function readJobs(
   { flags }: QueueInvocation,
   set: JobSet,
 ): Promise<(JobSummary | JobDetail)[]> {
-  const queues = named(session.fleet.whole().queues, flags.queue);
-  const found: (JobSummary | JobDetail)[] = [];
-  for (const queue of queues) {
-    if (queue[set] === 0 || (flags.queue === undefined && !queue.origin.report.system.queues)) continue;
+  const queues = named(session.fleet.whole().queues, flags.queue).filter(
+    (queue) => queue[set] !== 0 && (flags.queue !== undefined || queue.origin.report.system.queues),
+  );
+  const readQueue = async (queue: QueueRow): Promise<readonly (JobSummary | JobDetail)[]> => {
     const { jobs, total, note } = await listJobs(session, queue, set, flags.number);
-    if (note) notify(`queue ${queue.name}: ${note}`);
-    else if (total !== null && total > jobs.length)
-      notify(
-        `queue ${queue.name}: read ${formatCount(jobs.length)} of ${formatCount(total)} ${set} jobs; --number reads more`,
-      );
-    for (const job of jobs) {
-      const wanted = flags.id.length === 0 ? job : flags.id.includes(job.id) && (await readJob(session, queue, job));
-      if (wanted) found.push(wanted);
-    }
-  }
+    const unread = total !== null && total > jobs.length;
+    const notice =
+      note ?? (unread && `read ${formatCount(jobs.length)} of ${formatCount(total)} ${set} jobs; --number reads more`);
+    if (notice) notify(`queue ${queue.name}: ${notice}`);
+    if (flags.id.length === 0) return jobs;
+    const wanted = jobs.filter((job) => flags.id.includes(job.id));
+    return (await Promise.all(wanted.map((job) => readJob(session, queue, job)))).filter((job) => job !== null);
+  };
+  let found: (JobSummary | JobDetail)[] = [];
+  for (const batch of inBatches(queues, queuesAtOnce))
+    found = found.concat(...(await Promise.all(batch.map(readQueue))));
   const missing = flags.id.filter((id) => !found.some((job) => job.id === id));
-  if (missing.length > 0) throw new HivetopError(`no ${set} job has the id ${formatList(missing)}`);
+  if (missing.length > 0) throw new HivetopError(`none of the ${set} jobs read has the id ${formatList(missing)}`);
   return found;
 }
 

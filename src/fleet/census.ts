@@ -44,7 +44,13 @@ function countWorkers(workers: readonly WorkerRow[], claims: readonly Claim[]): 
 
 function serviceRow(name: string, workers: readonly WorkerRow[], all: readonly Claim[], index: QueueIndex): ServiceRow {
   const known = new Set(all.map((claim) => claim.origin));
-  for (const row of workers) for (const part of row.parts) known.add(part.origin);
+  const names = new Set([name, ...all.flatMap((claim) => claim.report.name ?? [])]);
+  for (const { parts } of workers) {
+    for (const { origin, worker } of parts) {
+      known.add(origin);
+      names.add(worker.service);
+    }
+  }
   const origins = [...known];
   const stale = origins.every((origin) => origin.stale);
   const rows = stale ? workers : workers.filter((row) => !row.stale);
@@ -57,6 +63,7 @@ function serviceRow(name: string, workers: readonly WorkerRow[], all: readonly C
   return {
     name,
     label: shortName ?? name,
+    names: [...names],
     state: stale
       ? 'stale'
       : metrics.jobsPerSec === 0 && !metrics.notificationsPerSec && !metrics.loadPercent

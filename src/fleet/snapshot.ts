@@ -77,6 +77,8 @@ export type ServiceRow = {
   readonly name: string;
   /** The name for the screen. */
   readonly label: string;
+  /** What each of its systems calls it. Its log entries may carry any of these. */
+  readonly names: readonly string[];
   readonly state: ServiceState;
   readonly workers: readonly WorkerRow[];
   /** Workers that have a process. */

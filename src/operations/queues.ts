@@ -1,4 +1,4 @@
-import { compareText, groupBy } from '../collections.ts';
+import { compareText, groupBy, inBatches } from '../collections.ts';
 import { UsageError } from '../errors.ts';
 import type { QueueRow } from '../fleet/snapshot.ts';
 import { guarded, type Pattern } from '../logs/pattern.ts';
@@ -66,11 +66,8 @@ export async function readJob(session: Session, row: QueueRow, job: JobSummary):
 
 /** The jobs whose class or error matches. Throws a PatternError for a runaway regex. */
 export function matchingJobs<Job extends JobSummary>(jobs: readonly Job[], pattern: Pattern): Job[] {
-  const batch = 2000;
   const matches = (job: Job): boolean => pattern.test(job.name) || pattern.test(job.error ?? '');
-  return Array.from({ length: Math.ceil(jobs.length / batch) }, (_, at) =>
-    guarded(() => jobs.slice(at * batch, (at + 1) * batch).filter(matches)),
-  ).flat();
+  return inBatches(jobs, 2000).flatMap((batch) => guarded(() => batch.filter(matches)));
 }
 
 export type JobGroup = { readonly name: string; readonly error: string | null; readonly jobs: readonly JobSummary[] };

@@ -16,7 +16,7 @@ export type OutputPatterns = {
 export type SourceOptions = {
   readonly tls: TlsOptions;
   readonly patterns: OutputPatterns;
-  /** The caller prints once and exits, so a poll should be complete rather than cheap. */
+  /** The caller is a command that works from the first answers, so they should be complete rather than quick. */
   readonly once: boolean;
 };
 

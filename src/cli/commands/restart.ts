@@ -58,7 +58,7 @@ export const restart = defineCommand({
         import('../../operations/targets.ts'),
       ]);
     requireTarget(flags);
-    return withSession(invocation, {}, async (session) => {
+    return withSession(invocation, { once: true }, async (session) => {
       await session.requireSources();
       // The plan needs to know who is stuck, and the error ratio from before the rollout.
       await session.sample({ confirmed: true });

@@ -10,7 +10,7 @@ export type RedisLink = {
   readonly db: number;
   /** The `?prefix=` of the URL. */
   readonly prefix: string | null;
-  /** The caller prints once and exits. */
+  /** As in SourceOptions. */
   readonly once: boolean;
   /** The server, or each master of a cluster. */
   nodes(): readonly Redis[];
