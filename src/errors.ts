@@ -15,6 +15,9 @@ export class SourceError extends HivetopError {
   override readonly exitCode: number = exitCodes.source;
 }
 
+/** A source turned us away, and trying again cannot help: a wrong password, or the wrong kind of server. */
+export class RefusedError extends SourceError {}
+
 const systemErrors: Readonly<Record<string, string>> = {
   ECONNREFUSED: 'connection refused; is the server running on that port?',
   ECONNRESET: 'the server closed the connection',

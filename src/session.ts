@@ -57,6 +57,12 @@ export class Session {
     return this.#watchers.flatMap(({ name, status }) => (status.error === null ? [] : [`${name}: ${status.error}`]));
   }
 
+  /** As `failures`, but only when every source has turned us away, so that there is nothing to wait for. */
+  async refusals(): Promise<string[]> {
+    const failures = await this.failures();
+    return this.#watchers.every((watcher) => watcher.refused && !watcher.connection) ? failures : [];
+  }
+
   /** As `failures`, for callers that need every source. */
   async requireSources(): Promise<void> {
     const failures = await this.failures();

@@ -1,4 +1,4 @@
-import { describeError } from '../errors.ts';
+import { describeError, RefusedError } from '../errors.ts';
 import type { Report } from '../sources/report.ts';
 import type { Connection, Source } from '../sources/source.ts';
 import { cleanName } from '../text/clean.ts';
@@ -30,6 +30,8 @@ export class SourceWatcher {
   /** Set from its first answer until it fails. */
   connection: Connection | null = null;
   error: string | null = null;
+  /** Its last failure was a refusal. */
+  refused = false;
 
   #answeredAt: number | null = null;
   #askedAt: number | null = null;
@@ -127,6 +129,7 @@ export class SourceWatcher {
       connection?.close();
       this.connection = null;
       this.error = cleanName(describeError(error), 500);
+      this.refused = error instanceof RefusedError;
       const delayMs = retryDelaysMs[this.#failures++] ?? 5000;
       this.#retryAt = Date.now() + delayMs;
       return delayMs;
