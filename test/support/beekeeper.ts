@@ -169,7 +169,9 @@ export async function startBeekeeper(pools, { group = false, listeners = '', hom
   app.pools = poolIds.map((id) => {
     const options = { env, stdio: 'ignore' };
     if (!home) return start(process.execPath, [appFile('pool.mjs'), id], options);
-    return start('perl', ['-T', join(home, 'bin/bkpr'), '--pool', id, '--foreground', 'start'], options);
+    // bin/bkpr runs in taint mode, which refuses a pid file that is named in the config.
+    const bkpr = ['-MBeekeeper::WorkerPool', '-e', 'Beekeeper::WorkerPool->new->run', '--'];
+    return start('perl', [...bkpr, '--pool', id, '--foreground', 'start'], options);
   });
   await app.settle();
   return app;
