@@ -19,7 +19,7 @@ const unbroken = {
 } as const satisfies RedisOptions;
 
 /** A server without TLS takes the handshake for the start of a command, and waits in silence for the rest. */
-const tlsHandshakeMs = 4000;
+const tlsHandshakeMs = 3500;
 
 /** Sends the commands of one tick in one write, without the cost and the reordering of auto-pipelining. */
 function batchWrites(node: Redis): void {

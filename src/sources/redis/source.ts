@@ -21,8 +21,8 @@ const systems: Readonly<Record<string, CreateReader>> = {
   'hivetop run pools': pools,
 };
 
-/** How long one poll may spend on the first search of the keys. */
-const searchMs = { once: 2500, watching: 100 };
+/** How long one poll may spend on the first search of the keys: long where there may be no second poll. */
+const searchMs = { once: 2000, usual: 100 };
 
 /** Replies that concern the whole server, not one reader. */
 const outages = new Set(['LOADING', 'BUSY', 'CLUSTERDOWN', 'MASTERDOWN', 'MOVED', 'NOAUTH']);
@@ -58,11 +58,8 @@ class RedisConnection implements Connection {
 
   async #poll(): Promise<readonly Report[]> {
     const { once, nodes } = this.#link;
-    const searched = once && this.#polled;
-    await Promise.all([
-      this.#clock.sync(nodes()[0]),
-      searched || this.#scanner.advance(once ? searchMs.once : searchMs.watching),
-    ]);
+    const budgetMs = once && !this.#polled ? searchMs.once : searchMs.usual;
+    await Promise.all([this.#clock.sync(nodes()[0]), this.#scanner.advance(budgetMs)]);
     const faults: string[] = [];
     const reports = await this.#fromEachReader(
       (reader) => reader.poll(),
@@ -71,14 +68,14 @@ class RedisConnection implements Connection {
     if (reports.length === 0) {
       if (faults.length > 0) throw new SourceError(faults.join('; '));
       // With nothing to read, no reader may have noticed that the server has gone.
-      await this.ping();
+      await this.#ping();
     }
     this.#polled = true;
     this.notices = [...faults.map((fault) => `Redis: ${fault}.`), ...this.#scanner.notices];
     return reports;
   }
 
-  async ping(): Promise<void> {
+  async #ping(): Promise<void> {
     await tryReply(this.#link.client.ping()).catch(failLink);
   }
 
@@ -99,7 +96,7 @@ class RedisConnection implements Connection {
     const results = this.#readers.map(({ name, reader }) =>
       read(reader).catch(async (error) => {
         if (outages.has(replyCode(error) ?? '')) throw error;
-        await this.ping();
+        await this.#ping();
         onFault(`cannot read ${name}: ${describeRedisError(error)}`);
         return [];
       }),

@@ -1,0 +1,154 @@
+import { formatCount } from '../../text/format.ts';
+import { readSet } from '../redis/collections.ts';
+import { redisLeases } from '../redis/leases.ts';
+import type { Facts, Report } from '../report.ts';
+import type { System } from '../system.ts';
+import { Backlogs } from './backlogs.ts';
+import { dialects } from './dialects.ts';
+import { FailureLog } from './failure-log.ts';
+import { JobChanges } from './job-changes.ts';
+import { JobLists } from './job-lists.ts';
+import { JobSet, maxIndexed } from './job-set.ts';
+import type { Keyspace } from './keyspace.ts';
+import { noQueue } from './payload.ts';
+import { signalRefusal } from './process.ts';
+import { queueReports } from './queue-reports.ts';
+import { type RateReading, Rates } from './rates.ts';
+import { Roster } from './roster.ts';
+import { Signals } from './signals.ts';
+
+const maxQueues = 20_000;
+/** How long one poll may spend on the sorted sets: long where there may be no second poll. */
+const setsMs = { once: 1200, first: 100, usual: 25 };
+/** Sidekiq stamps its start only after the application has loaded. */
+const bootMs = 300_000;
+
+/** Everything that shares one set of Sidekiq's keys. */
+export class Installation {
+  readonly log: FailureLog;
+  readonly #roster: Roster;
+  readonly #rates: Rates;
+  readonly #backlogs: Backlogs;
+  readonly #sets: { readonly failed: readonly JobSet[]; readonly delayed: readonly JobSet[] };
+  readonly #lists: JobLists;
+  readonly #controls: Omit<System, 'name'>;
+  #failures: number | undefined;
+
+  constructor(private readonly space: Keyspace) {
+    const roster = new Roster(space);
+    // go-workers2 keeps its retries under a name of its own.
+    const failed = [new JobSet(space, 'retry', 'retry'), new JobSet(space, 'goretry', 'retry'), new JobSet(space, 'dead', 'dead')];
+    this.#sets = { failed, delayed: [new JobSet(space, 'schedule', 'scheduled')] };
+    const lists = new JobLists(space, roster, this.#sets);
+    const changes = new JobChanges(space, lists, failed);
+    const signals = new Signals(space, roster);
+    this.log = new FailureLog(space, roster, failed);
+    this.#roster = roster;
+    this.#lists = lists;
+    this.#rates = new Rates(space, roster);
+    this.#backlogs = new Backlogs(space);
+    this.#controls = {
+      id: `sidekiq:${space.prefix}`,
+      role: 'jobs',
+      restart: (worker) => signals.restart(worker),
+      leases: redisLeases(space.client, space.key('hivetop:lease:')),
+      workerActions: { quiet: (worker) => signals.quiet(worker), dump: (worker) => signals.dump(worker) },
+      queues: {
+        jobs: (queue, set, limit) => lists.jobs(queue, set, limit),
+        detail: (queue, job) => lists.detail(queue, job),
+        retry: (queue, jobs) => changes.retry(queue, jobs),
+        delete: (queue, jobs) => changes.delete(queue, jobs),
+      },
+    };
+  }
+
+  async poll(): Promise<Report> {
+    const { space } = this;
+    const roster = this.#roster;
+    const [rates, listed, paused] = await Promise.all([
+      roster.refresh().then(() => this.#rates.read()),
+      space.read('the list of queues', readSet(space.client, space.key('queues'), maxQueues)),
+      space.read('which queues are paused', readSet(space.client, space.key('paused'), maxQueues)),
+    ]);
+    const sets = [...this.#sets.failed, ...this.#sets.delayed];
+    await this.#refreshSets(sets, rates);
+
+    // A queue joins the list only with its first push, and Lumpik keeps no list at all.
+    const served = (roster.live ?? []).flatMap(({ beat }) => beat.queues);
+    const all = new Set([...(listed?.items ?? []), ...served, ...sets.flatMap(({ byQueue }) => [...byQueue.keys()])]);
+    const names = [...all].slice(0, maxQueues);
+    const backlogs = await this.#backlogs.read(names.filter((name) => name !== noQueue.id));
+
+    const system = this.#system();
+    const isReadingSets = sets.some(({ size, isIndexed }) => size !== null && size <= maxIndexed && !isIndexed);
+    const notices = [
+      ...space.notices,
+      ...roster.notices,
+      (listed?.cut || all.size > maxQueues) && `only the first ${formatCount(maxQueues)} queues are shown`,
+      ...(['failed', 'delayed'] as const).map((kind) => {
+        const gap = this.#sets[kind].every(({ size }) => size !== null) && this.#lists.gap(kind);
+        return gap && `${kind} jobs are not counted by queue: ${gap}`;
+      }),
+      space.link.once && rates.notice,
+    ];
+    return {
+      system,
+      workers: roster.workers,
+      queues: queueReports({ names, backlogs, live: roster.live, ...this.#sets, paused: paused?.items ?? null, rates: rates.perSec }),
+      jobClasses: rates.classes,
+      totals: { jobsPerSec: rates.perSec?.jobs ?? null, errorsPerSec: rates.perSec?.errors ?? null },
+      unknown: this.#unknown(rates),
+      sampling: isReadingSets || rates.samplingMs !== undefined,
+      ...(isReadingSets ? {} : { samplingMs: rates.samplingMs }),
+      notices: notices.filter(Boolean).map((text) => `${system.name}${space.namespace && ` (${space.namespace})`}: ${text}.`),
+      facts: this.#facts(rates),
+    };
+  }
+
+  async #refreshSets(sets: readonly JobSet[], { totals }: RateReading): Promise<void> {
+    const hasFailed = totals?.errors !== this.#failures;
+    this.#failures = totals?.errors;
+    await Promise.all(
+      sets.map((set) => {
+        const budgetMs = this.space.link.once ? setsMs.once : set.isIndexed ? setsMs.usual : setsMs.first;
+        return set.refresh(budgetMs, hasFailed && set.state !== 'scheduled' ? 'failed' : 'none');
+      }),
+    );
+  }
+
+  #system(): System {
+    const beats = (this.#roster.live ?? []).map(({ beat }) => beat);
+    const isLumpik = beats.length > 0 && beats.every(({ dialect }) => dialect === dialects.lumpik);
+    // Sidekiq's own launcher names the process after itself. For any other, only a prompt start shows it is the same.
+    const identification = beats.some((beat) => !signalRefusal(beat)) ? { bootMs, commandHint: 'sidekiq' } : {};
+    return { ...this.#controls, ...identification, name: isLumpik ? 'Lumpik' : 'Sidekiq' };
+  }
+
+  #unknown({ unknown }: RateReading): Report['unknown'] {
+    const rates = unknown ?? 'Sidekiq counts jobs for all its processes together, so only a service that is alone gets the figure.';
+    const { live, problem } = this.#roster;
+    return {
+      jobsPerSec: rates,
+      errorsPerSec: rates,
+      cpuPercent: "Sidekiq reports no CPU. Run hivetop on the worker's machine, or the worker under hivetop run.",
+      memoryBytes: 'This worker does not report its memory.',
+      logs: 'Redis holds only the failures that are kept for a retry or as dead. For full logs, run the workers under Supervisord or hivetop run.',
+      ...(live ? {} : { workers: `The processes cannot be read: ${problem}.` }),
+    };
+  }
+
+  #facts({ totals }: RateReading): Facts {
+    const size = (state: JobSet['state']): string => {
+      const sizes = [...this.#sets.failed, ...this.#sets.delayed].filter((set) => set.state === state).map((set) => set.size);
+      return formatCount(sizes.reduce((sum, one) => (sum === null || one === null ? null : sum + one), 0));
+    };
+    return {
+      ...(this.space.namespace ? { Namespace: this.space.namespace } : {}),
+      Processed: formatCount(totals?.jobs ?? null),
+      Failed: formatCount(totals?.errors ?? null),
+      Scheduled: size('scheduled'),
+      Retries: size('retry'),
+      Dead: size('dead'),
+    };
+  }
+}

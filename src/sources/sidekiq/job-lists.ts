@@ -1,0 +1,128 @@
+import { SourceError } from '../../errors.ts';
+import { formatCount } from '../../text/format.ts';
+import type { QueueReport } from '../report.ts';
+import type { JobDetail, JobPage, JobSet as JobKind, JobSummary } from '../system.ts';
+import { type Entry, type JobSet, maxIndexed } from './job-set.ts';
+import type { Keyspace } from './keyspace.ts';
+import { noQueue, Payload } from './payload.ts';
+import type { Roster } from './roster.ts';
+import { currentEntries, fetchJobs, type StoredJob } from './stored-jobs.ts';
+
+const listPage = 100;
+/** How far into a queue a waiting job is looked for by its id. */
+const maxSearched = 100_000;
+const maxRemembered = 200_000;
+
+type Found = { readonly payload: Payload; readonly state: string; readonly time: number | null; readonly entry?: Entry };
+
+/** Lists the jobs of a queue, wherever Sidekiq keeps them. */
+export class JobLists {
+  /** Where the jobs last listed are, which saves searching for one that is then picked. */
+  readonly #listed = new Map<string, Entry>();
+
+  constructor(
+    private readonly space: Keyspace,
+    private readonly roster: Roster,
+    private readonly sets: { readonly failed: readonly JobSet[]; readonly delayed: readonly JobSet[] },
+  ) {}
+
+  async jobs(queue: QueueReport, kind: JobKind, limit: number): Promise<JobPage> {
+    const jobs: JobSummary[] = [];
+    const sets = kind === 'failed' || kind === 'delayed' ? this.sets[kind] : null;
+    const entries = sets && (await currentEntries(sets, queue.id));
+    if (this.#listed.size > maxRemembered) this.#listed.clear();
+    for await (const batch of entries ? this.#stored(entries.slice(0, limit)) : this.#unsorted(queue, kind, limit)) {
+      for (const found of batch.slice(0, limit - jobs.length)) {
+        const job = this.#summary(queue, found);
+        if (found.entry) this.#listed.set(job.id, found.entry);
+        jobs.push(job);
+      }
+    }
+    if (!entries) return { jobs, total: queue[kind] };
+    const note = this.gap(kind === 'failed' ? 'failed' : 'delayed');
+    return { jobs, total: note ? null : entries.length, note };
+  }
+
+  async detail(queue: QueueReport, { id, state }: JobSummary): Promise<JobDetail | null> {
+    const search =
+      state === 'waiting' || state === 'active'
+        ? this.#unsorted(queue, state, maxSearched)
+        : this.#founds(this.withIds(queue, state === 'scheduled' ? 'delayed' : 'failed', [id]));
+    for await (const batch of search) {
+      const found = batch.find(({ payload }) => payload.id === id);
+      if (!found) continue;
+      const { payload, entry } = found;
+      const retryAt = entry?.set.state === 'retry' ? new Date(this.#local(entry.score * 1000)) : null;
+      const facts = { ...payload.facts, ...(retryAt?.getTime() ? { 'Next try': retryAt.toISOString() } : {}) };
+      return { ...this.#summary(queue, found), arguments: payload.arguments, backtrace: payload.backtrace, logs: [], facts };
+    }
+    return null;
+  }
+
+  /** Why a list of these jobs may lack some. */
+  gap(kind: 'failed' | 'delayed'): string | undefined {
+    const set = this.sets[kind].find(({ isIndexed }) => !isIndexed);
+    if (!set) return undefined;
+    if (set.size === null) return `cannot read ${set.subject}: ${this.space.problem(set.subject)}`;
+    const reason = set.size > maxIndexed ? `at most ${formatCount(maxIndexed)} are read` : 'not all have been read yet';
+    return `${set.subject} holds ${formatCount(set.size)} jobs, and ${reason}`;
+  }
+
+  /** The jobs of a sorted set that have these ids. */
+  async *withIds(queue: QueueReport, kind: 'failed' | 'delayed', ids: readonly string[]): AsyncGenerator<StoredJob[]> {
+    const missing = new Set(ids);
+    const entries = await currentEntries(this.sets[kind], queue.id);
+    const scores = new Set(ids.map((id) => this.#listed.get(id)?.score));
+    for (const likely of [true, false]) {
+      const searched = entries.filter(({ score }) => scores.has(score) === likely);
+      for await (const batch of fetchJobs(this.space, searched)) {
+        const found = batch.filter(({ payload }) => missing.has(payload.id));
+        for (const { payload } of found) missing.delete(payload.id);
+        yield found;
+        if (missing.size === 0) return;
+      }
+    }
+  }
+
+  #stored(entries: readonly Entry[]): AsyncGenerator<Found[]> {
+    return this.#founds(fetchJobs(this.space, entries));
+  }
+
+  async *#founds(batches: AsyncGenerator<StoredJob[]>): AsyncGenerator<Found[]> {
+    for await (const batch of batches) {
+      yield batch.map(({ payload, entry }) => {
+        // A due time comes from whoever pushed the job, a failure's time from the worker.
+        const time = entry.set.state === 'scheduled' ? this.space.toLocal(entry.time) : this.#local(entry.time);
+        return { payload, entry, state: entry.set.state, time };
+      });
+    }
+  }
+
+  /** Waiting jobs from the next to run, or the running ones. */
+  async *#unsorted(queue: QueueReport, kind: JobKind, limit: number): AsyncGenerator<Found[]> {
+    const { space, roster } = this;
+    const local = (time: number | null): number | null => (time === null ? null : space.toLocal(time));
+    if (kind === 'active') {
+      const busy = (roster.live ?? []).filter(({ activeQueues }) => activeQueues?.includes(queue.id));
+      const work = (await Promise.all(busy.map(({ beat }) => roster.readWork(beat)))).flatMap((jobs) => jobs ?? []);
+      yield work.filter((job) => job.queue === queue.id).map(({ payload, startedAt }) => ({ payload, state: kind, time: local(startedAt) }));
+      return;
+    }
+    if (queue.problem) throw new SourceError(`cannot read queue ${queue.name}: ${queue.problem}`);
+    for (let taken = 0; taken < limit && queue.id !== noQueue.id; taken += listPage) {
+      const page = await space.client.lrange(space.key(`queue:${queue.id}`), -Math.min(limit, taken + listPage), -taken - 1);
+      yield page.reverse().map((text) => new Payload(text)).map((payload) => ({ payload, state: kind, time: local(payload.enqueuedAt) }));
+      if (page.length < listPage) return;
+    }
+  }
+
+  #local(workerTime: number): number {
+    return this.space.toLocal(workerTime - this.roster.skewMs);
+  }
+
+  #summary(queue: QueueReport, { payload, state, time }: Found): JobSummary {
+    const { id, name, error, attempts } = payload;
+    // A score can be any number, but not every number is a date.
+    return { id, queue: queue.name, name, state, error, attempts, time: time !== null && Math.abs(time) < 1e14 ? time : null };
+  }
+}

@@ -1,0 +1,213 @@
+import { getOrAdd } from '../../collections.ts';
+import type { Keyspace } from './keyspace.ts';
+import { glance } from './payload.ts';
+
+const pageSize = 250;
+/** Past this many jobs a set is not split by queue. */
+export const maxIndexed = 200_000;
+/** A job as large as this gets a segment to itself, so that its neighbours' changes do not fetch it again. */
+const largePayload = 250_000;
+/** A job can replace another without a count changing, so one segment is read afresh this often. */
+const auditMs = 10_000;
+
+/** All that is kept of a job: enough to count it, to order it and to fetch it again. */
+export type Entry = {
+  readonly set: JobSet;
+  readonly score: number;
+  readonly queue: string;
+  readonly length: number;
+  /** When it failed, or is due if it has not. */
+  readonly time: number;
+};
+
+/** The jobs with scores from `min` up to the next segment's. */
+type Segment = {
+  readonly min: number;
+  entries: Entry[];
+  stale: boolean;
+  /** Null until first read. */
+  readAt: number | null;
+  /** Pages read so far of a run of equal scores, which cannot be split. */
+  ties: Entry[];
+};
+
+/** A score as Redis reads it. */
+export const scoreBound = (score: number): string => String(score).replace('Infinity', 'inf');
+const fingerprint = ({ score, length, queue }: Entry): string => `${score} ${length} ${queue}`;
+
+/**
+ * One of Sidekiq's sorted sets, which mix the jobs of all queues. Telling them apart means reading every
+ * payload, so that is done once, a page at a time. After that ZCOUNT shows which ranges of scores have
+ * changed, and only those are read again.
+ */
+export class JobSet {
+  /** Null when it cannot be read. */
+  size: number | null = null;
+  /** Hears of each job that was not there before. `isFirstRead` says that it may be an old one. */
+  onJob: ((entry: Entry, text: string, isFirstRead: boolean) => void) | null = null;
+  #segments: Segment[] = [{ min: Number.NEGATIVE_INFINITY, entries: [], stale: true, readAt: null, ties: [] }];
+  #byQueue: Map<string, Entry[]> | null = null;
+  readonly #queueNames = new Map<string, string>();
+  #auditAt = performance.now() + auditMs;
+  #turn: Promise<unknown> = Promise.resolve();
+
+  constructor(
+    private readonly space: Keyspace,
+    readonly name: string,
+    /** The word for a job in it. */
+    readonly state: 'retry' | 'dead' | 'scheduled',
+  ) {}
+
+  get key(): string {
+    return this.space.key(this.name);
+  }
+
+  get subject(): string {
+    return `the ${this.name} set`;
+  }
+
+  /** Every part of it has been read, so the counts by queue are known. */
+  get isIndexed(): boolean {
+    return this.size !== null && this.size <= maxIndexed && this.#segments.every(({ readAt }) => readAt !== null);
+  }
+
+  /** In order of score. */
+  get byQueue(): ReadonlyMap<string, readonly Entry[]> {
+    if (!this.#byQueue) {
+      this.#byQueue = new Map();
+      for (const { entries } of this.#segments) {
+        for (const entry of entries) getOrAdd(this.#byQueue, entry.queue, () => []).push(entry);
+      }
+    }
+    return this.#byQueue;
+  }
+
+  /**
+   * Catches up for about `budgetMs`. `suspicion` says how hard to look when the size is as before:
+   * jobs have `failed` since the last time, or the answer must be `exact`.
+   */
+  refresh(budgetMs: number, suspicion: 'none' | 'failed' | 'exact'): Promise<void> {
+    const deadline = performance.now() + budgetMs;
+    const turn = this.#turn.then(async () => {
+      this.size = await this.space.read(this.subject, this.#catchUp(deadline, suspicion));
+    });
+    this.#turn = turn.catch(() => {});
+    return turn;
+  }
+
+  async #catchUp(deadline: number, suspicion: 'none' | 'failed' | 'exact'): Promise<number> {
+    const size = await this.space.client.zcard(this.key);
+    if (size > maxIndexed && suspicion !== 'exact') return size;
+    const isAuditDue = performance.now() >= this.#auditAt;
+    if (size === 0) this.#clear();
+    else if (size !== this.size || suspicion !== 'none' || isAuditDue) {
+      await this.#compareCounts();
+      // First retries come and go in the first segment, and a full dead set swaps old jobs for new.
+      if (suspicion !== 'none') this.#doubt(this.#segments[0]);
+      if (isAuditDue) {
+        this.#auditAt = performance.now() + auditMs;
+        this.#doubt(this.#segments.filter(isLight).sort((a, b) => (a.readAt ?? 0) - (b.readAt ?? 0))[0]);
+      }
+    }
+    // The one read longest ago goes first, so that none starves while a flood changes them all.
+    for (let next = this.#nextStale(); next; next = performance.now() < deadline ? this.#nextStale() : undefined) {
+      await this.#readPage(next);
+    }
+    return size;
+  }
+
+  #clear(): void {
+    this.#segments = [{ min: Number.NEGATIVE_INFINITY, entries: [], stale: false, readAt: performance.now(), ties: [] }];
+    this.#byQueue = null;
+    this.#queueNames.clear();
+  }
+
+  #doubt(segment: Segment | undefined): void {
+    if (segment && isLight(segment)) segment.stale = true;
+  }
+
+  #nextStale(): Segment | undefined {
+    let next: Segment | undefined;
+    let indexed = 0;
+    for (const segment of this.#segments) {
+      indexed += segment.entries.length + segment.ties.length;
+      if (indexed > maxIndexed) break;
+      if (segment.stale && (!next || (segment.readAt ?? 0) < (next.readAt ?? 0))) next = segment;
+    }
+    return next;
+  }
+
+  #range(at: number): [string, string] {
+    const [segment, following] = [this.#segments[at], this.#segments[at + 1]];
+    return [scoreBound(segment?.min ?? 0), following ? `(${scoreBound(following.min)}` : '+inf'];
+  }
+
+  async #compareCounts(): Promise<void> {
+    // An emptied segment's range falls to the one before it.
+    this.#segments = this.#segments.filter(({ entries, stale }, at) => at === 0 || stale || entries.length > 0);
+    await Promise.all(
+      this.#segments.map(async (segment, at) => {
+        segment.stale ||= (await this.space.client.zcount(this.key, ...this.#range(at))) !== segment.entries.length;
+      }),
+    );
+  }
+
+  async #readPage(segment: Segment): Promise<void> {
+    const at = this.#segments.indexOf(segment);
+    const { ties } = segment;
+    const reply = await this.space.client.zrangebyscore(this.key, ...this.#range(at), 'WITHSCORES', 'LIMIT', ties.length, pageSize);
+    const texts = new Map<Entry, string>();
+    for (let index = 0; index < reply.length; index += 2) {
+      const text = reply[index] ?? '';
+      const entry = this.#entry(text, Number(reply[index + 1]?.replace('inf', 'Infinity')));
+      if (this.onJob) texts.set(entry, text);
+      ties.push(entry);
+    }
+    const isFull = reply.length === 2 * pageSize;
+    const lastScore = ties.at(-1)?.score ?? 0;
+    if (isFull && ties[0]?.score === lastScore) {
+      this.#announce(segment, texts);
+      return;
+    }
+    // The last score of a full page may go on in the next, so it is left to a new segment.
+    const read = isFull ? ties.filter(({ score }) => score < lastScore) : ties;
+    for (const entry of texts.keys()) if (isFull && entry.score === lastScore) texts.delete(entry);
+    this.#announce(segment, texts);
+    const rest = isFull ? [{ ...segment, min: lastScore, entries: segment.entries.filter(({ score }) => score >= lastScore), ties: [] }] : [];
+    this.#segments.splice(at, 1, ...isolateLarge(segment.min, read), ...rest);
+    this.#byQueue = null;
+  }
+
+  #announce(segment: Segment, texts: ReadonlyMap<Entry, string>): void {
+    if (texts.size === 0) return;
+    const before = new Set(segment.entries.map(fingerprint));
+    for (const [entry, text] of texts) if (!before.has(fingerprint(entry))) this.onJob?.(entry, text, segment.readAt === null);
+  }
+
+  #entry(text: string, score: number): Entry {
+    const { queue: name, failedAt } = glance(text);
+    let queue = this.#queueNames.get(name);
+    if (queue === undefined) {
+      // A piece of a string keeps the whole payload alive; the copy lets it go.
+      queue = structuredClone(name);
+      this.#queueNames.set(queue, queue);
+    }
+    return { set: this, score, queue, length: text.length, time: (this.state === 'retry' ? failedAt : null) ?? score * 1000 };
+  }
+}
+
+/** Cheap enough to read again on a mere suspicion. */
+function isLight({ entries }: Segment): boolean {
+  return entries.length <= 2 * pageSize && entries.every(({ length }) => length < largePayload);
+}
+
+function isolateLarge(min: number, entries: readonly Entry[]): Segment[] {
+  const fresh = (from: number): Segment => ({ min: from, entries: [], stale: false, readAt: performance.now(), ties: [] });
+  const segments = [fresh(min)];
+  entries.forEach((entry, at) => {
+    const previous = entries[at - 1];
+    if (previous && previous.score < entry.score && Math.max(previous.length, entry.length) >= largePayload) segments.push(fresh(entry.score));
+    segments.at(-1)?.entries.push(entry);
+  });
+  return segments;
+}

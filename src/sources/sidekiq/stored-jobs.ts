@@ -1,0 +1,55 @@
+import { getOrAdd } from '../../collections.ts';
+import type { Entry, JobSet } from './job-set.ts';
+import { scoreBound } from './job-set.ts';
+import type { Keyspace } from './keyspace.ts';
+import { glance, Payload } from './payload.ts';
+
+const batchJobs = 250;
+const batchLength = 4 << 20;
+const tiePage = 250;
+
+/** A job in a sorted set, with the exact bytes that name it there. */
+export type StoredJob = { readonly entry: Entry; readonly bytes: Buffer; readonly payload: Payload };
+
+/** The jobs that have the set, the score and the queue of `entry`; at most `limit`. */
+async function fetchAlike(space: Keyspace, entry: Entry, limit: number): Promise<StoredJob[]> {
+  const score = scoreBound(entry.score);
+  const jobs: StoredJob[] = [];
+  for (let offset = 0; jobs.length < limit; offset += tiePage) {
+    const page = await space.client.zrangebyscoreBuffer(entry.set.key, score, score, 'LIMIT', offset, tiePage);
+    for (const bytes of page) {
+      const text = bytes.toString();
+      if (jobs.length < limit && glance(text).queue === entry.queue) jobs.push({ entry, bytes, payload: new Payload(text) });
+    }
+    if (page.length < tiePage) break;
+  }
+  return jobs;
+}
+
+/** Fetches the jobs of `entries`, in their order and in batches of bounded size. Those that have gone are left out. */
+export async function* fetchJobs(space: Keyspace, entries: readonly Entry[]): AsyncGenerator<StoredJob[]> {
+  const groups = new Map<string, Entry[]>();
+  for (const entry of entries) getOrAdd(groups, `${entry.set.name} ${entry.score} ${entry.queue}`, () => []).push(entry);
+  let batch: Promise<StoredJob[]>[] = [];
+  let length = 0;
+  for (const group of groups.values()) {
+    const [entry] = group;
+    if (entry) batch.push(fetchAlike(space, entry, group.length));
+    length += (entry?.length ?? 0) * group.length;
+    if (batch.length < batchJobs && length < batchLength) continue;
+    yield (await Promise.all(batch)).flat();
+    batch = [];
+    length = 0;
+  }
+  yield (await Promise.all(batch)).flat();
+}
+
+/** How long a list or an action may spend on reading the sets through. */
+const catchUpMs = 5000;
+
+/** Brings the sets up to date, and gives the entries of one queue or of all: failures newest first, others as they are due. */
+export async function currentEntries(sets: readonly JobSet[], queue?: string): Promise<Entry[]> {
+  await Promise.all(sets.map((set) => set.refresh(catchUpMs, 'exact')));
+  const entries = sets.flatMap(({ byQueue }) => (queue === undefined ? [...byQueue.values()].flat() : (byQueue.get(queue) ?? [])));
+  return entries.sort((a, b) => (a.set.state === 'scheduled' ? a.time - b.time : b.time - a.time));
+}
