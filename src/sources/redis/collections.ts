@@ -5,7 +5,10 @@ const pageSize = 500;
 /** What was read of a set or a hash. */
 export type Listing<T> = { readonly items: T; readonly cut: boolean };
 
-async function readPages(page: (cursor: string) => Promise<[string, string[]]>, limit: number): Promise<Listing<string[]>> {
+async function readPages(
+  page: (cursor: string) => Promise<[string, string[]]>,
+  limit: number,
+): Promise<Listing<string[]>> {
   const items: string[] = [];
   let cursor = '0';
   do {
@@ -23,7 +26,11 @@ export async function readSet(client: Redis | Cluster, key: string, limit: numbe
 }
 
 /** As `readSet`, for a hash. */
-export async function readHash(client: Redis | Cluster, key: string, limit: number): Promise<Listing<Map<string, string>>> {
+export async function readHash(
+  client: Redis | Cluster,
+  key: string,
+  limit: number,
+): Promise<Listing<Map<string, string>>> {
   const { items, cut } = await readPages((cursor) => client.hscan(key, cursor, 'COUNT', pageSize), 2 * limit);
   const fields = new Map<string, string>();
   for (let at = 0; at < items.length; at += 2) fields.set(items[at] ?? '', items[at + 1] ?? '');

@@ -36,7 +36,8 @@ export class Backlogs {
 
   async read(names: readonly string[]): Promise<ReadonlyMap<string, Backlog>> {
     const now = performance.now();
-    const turnMs = names.length > queuesPerSecond ? Math.min(longestTurnMs, (names.length * 1000) / queuesPerSecond) : 0;
+    const turnMs =
+      names.length > queuesPerSecond ? Math.min(longestTurnMs, (names.length * 1000) / queuesPerSecond) : 0;
     const readings = new Map<string, Reading>();
     const reads: Promise<unknown>[] = [];
     names.forEach((name, at) => {
@@ -62,13 +63,18 @@ export class Backlogs {
       if (waiting >= (last.waiting ?? 0)) return { ...last, ...this.#wait(last.large.enqueuedAt), dueAt, waiting };
     }
     const oldest = await tryReply(client.lindex(key, -1));
-    if (oldest instanceof Unreadable) return { dueAt, waiting, oldestWaitSec: null, nextJob: `unknown: ${oldest.reason}` };
+    if (oldest instanceof Unreadable)
+      return { dueAt, waiting, oldestWaitSec: null, nextJob: `unknown: ${oldest.reason}` };
     if (oldest === null) return { dueAt, waiting: 0, oldestWaitSec: 0 };
     const { enqueuedAt, fields } = new Payload(oldest);
     const reading = { dueAt, waiting, nextJob: fields ? undefined : 'not JSON', ...this.#wait(enqueuedAt) };
     if (oldest.length < largePayload) return reading;
     const untilAt = performance.now() + Math.min(longestRestMs, (oldest.length * 1000) / largePayload);
-    return { ...reading, nextJob: reading.nextJob ?? `${formatBytes(oldest.length)} in size`, large: { enqueuedAt, untilAt } };
+    return {
+      ...reading,
+      nextJob: reading.nextJob ?? `${formatBytes(oldest.length)} in size`,
+      large: { enqueuedAt, untilAt },
+    };
   }
 
   #wait(enqueuedAt: number | null): Pick<Backlog, 'oldestWaitSec' | 'nextJob'> {

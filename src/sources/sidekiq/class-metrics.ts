@@ -36,7 +36,11 @@ function spanSince(start: number, beats: readonly Heartbeat[]): number | null {
   return spans.length === 0 || spans.includes(0) ? null : spans.reduce((sum, span) => sum + span) / spans.length;
 }
 
-export async function readClassMetrics(space: Keyspace, beats: readonly Heartbeat[], skewMs: number): Promise<ClassMetrics> {
+export async function readClassMetrics(
+  space: Keyspace,
+  beats: readonly Heartbeat[],
+  skewMs: number,
+): Promise<ClassMetrics> {
   const now = space.link.now();
   // Workers name the minutes by their own clocks.
   const thisMinute = now - ((now + skewMs) % minuteMs);

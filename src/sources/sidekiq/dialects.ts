@@ -27,7 +27,13 @@ export const dialects = {
   lumpik: { ...oldSidekiq, name: 'Lumpik', epochMs: 978_307_200_000, noSignals: 'Lumpik ignores remote signals' },
   exq: { ...oldSidekiq, name: 'Exq', countsOnlySuccesses: true, noSignals: 'Exq cannot be stopped by a remote signal' },
   go: { ...oldSidekiq, name: 'go-workers2', noSignals: 'go-workers2 ignores remote signals' },
-  rust: { ...oldSidekiq, name: 'sidekiq-rs', ttlMs: 30_000, countsNothing: true, noSignals: 'sidekiq-rs ignores remote signals' },
+  rust: {
+    ...oldSidekiq,
+    name: 'sidekiq-rs',
+    ttlMs: 30_000,
+    countsNothing: true,
+    noSignals: 'sidekiq-rs ignores remote signals',
+  },
   other: {
     ...oldSidekiq,
     name: 'sidekiq.cr, another clone, or Sidekiq before 6.2',

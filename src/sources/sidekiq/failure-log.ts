@@ -49,7 +49,11 @@ export class FailureLog {
 
   #logEntry(entry: Entry, payload: Payload): LogEntry {
     const isDead = entry.set.state === 'dead';
-    const fields = { jid: payload.id, queue: cleanName(entry.queue) || undefined, attempt: payload.attempts || undefined };
+    const fields = {
+      jid: payload.id,
+      queue: cleanName(entry.queue) || undefined,
+      attempt: payload.attempts || undefined,
+    };
     const outcome = `${isDead ? 'died' : 'failed'}${payload.error === null ? '' : `: ${payload.error}`}`;
     return {
       time: this.#timeOf(entry),
@@ -68,7 +72,8 @@ export class FailureLog {
     if (this.#services.from !== live) {
       const byQueue = new Map<string, string | null>();
       for (const { beat, report } of live ?? []) {
-        for (const name of beat.queues) byQueue.set(name, byQueue.has(name) && byQueue.get(name) !== report.service ? null : report.service);
+        for (const name of beat.queues)
+          byQueue.set(name, byQueue.has(name) && byQueue.get(name) !== report.service ? null : report.service);
       }
       this.#services = { from: live, byQueue };
     }

@@ -37,7 +37,11 @@ export class Installation {
   constructor(private readonly space: Keyspace) {
     const roster = new Roster(space);
     // go-workers2 keeps its retries under a name of its own.
-    const failed = [new JobSet(space, 'retry', 'retry'), new JobSet(space, 'goretry', 'retry'), new JobSet(space, 'dead', 'dead')];
+    const failed = [
+      new JobSet(space, 'retry', 'retry'),
+      new JobSet(space, 'goretry', 'retry'),
+      new JobSet(space, 'dead', 'dead'),
+    ];
     this.#sets = { failed, delayed: [new JobSet(space, 'schedule', 'scheduled')] };
     const lists = new JobLists(space, roster, this.#sets);
     const changes = new JobChanges(space, lists, failed);
@@ -94,13 +98,22 @@ export class Installation {
     return {
       system,
       workers: roster.workers,
-      queues: queueReports({ names, backlogs, live: roster.live, ...this.#sets, paused: paused?.items ?? null, rates: rates.perSec }),
+      queues: queueReports({
+        names,
+        backlogs,
+        live: roster.live,
+        ...this.#sets,
+        paused: paused?.items ?? null,
+        rates: rates.perSec,
+      }),
       jobClasses: rates.classes,
       totals: { jobsPerSec: rates.perSec?.jobs ?? null, errorsPerSec: rates.perSec?.errors ?? null },
       unknown: this.#unknown(rates),
       sampling: isReadingSets || rates.samplingMs !== undefined,
       ...(isReadingSets ? {} : { samplingMs: rates.samplingMs }),
-      notices: notices.filter(Boolean).map((text) => `${system.name}${space.namespace && ` (${space.namespace})`}: ${text}.`),
+      notices: notices
+        .filter(Boolean)
+        .map((text) => `${system.name}${space.namespace && ` (${space.namespace})`}: ${text}.`),
       facts: this.#facts(rates),
     };
   }
@@ -125,7 +138,8 @@ export class Installation {
   }
 
   #unknown({ unknown }: RateReading): Report['unknown'] {
-    const rates = unknown ?? 'Sidekiq counts jobs for all its processes together, so only a service that is alone gets the figure.';
+    const rates =
+      unknown ?? 'Sidekiq counts jobs for all its processes together, so only a service that is alone gets the figure.';
     const { live, problem } = this.#roster;
     return {
       jobsPerSec: rates,
@@ -139,7 +153,9 @@ export class Installation {
 
   #facts({ totals }: RateReading): Facts {
     const size = (state: JobSet['state']): string => {
-      const sizes = [...this.#sets.failed, ...this.#sets.delayed].filter((set) => set.state === state).map((set) => set.size);
+      const sizes = [...this.#sets.failed, ...this.#sets.delayed]
+        .filter((set) => set.state === state)
+        .map((set) => set.size);
       return formatCount(sizes.reduce((sum, one) => (sum === null || one === null ? null : sum + one), 0));
     };
     return {

@@ -50,7 +50,9 @@ export class JobChanges {
     const retry = async ({ entry, bytes, payload }: StoredJob): Promise<Outcome> => {
       if (!payload.fields) return 'notJson';
       const keys = [entry.set.key, space.key(`queue:${queue.id}`), space.key('queues')];
-      return (await requeue(space.client, keys, [bytes, forRetry(bytes, space.link.now()), queue.id])) === 1 ? 'done' : 'gone';
+      return (await requeue(space.client, keys, [bytes, forRetry(bytes, space.link.now()), queue.id])) === 1
+        ? 'done'
+        : 'gone';
     };
     return {
       effects: [`Put ${selected.description} back on queue ${queue.name}.`],
@@ -62,11 +64,15 @@ export class JobChanges {
   async delete(queue: QueueReport, selection: JobSelection): Promise<Change | Refusal> {
     const selected = await this.#select(queue, selection);
     if ('refusal' in selected) return selected;
-    const remove = async ({ entry, bytes }: StoredJob): Promise<Outcome> => ((await this.space.client.zrem(entry.set.key, bytes)) === 1 ? 'done' : 'gone');
+    const remove = async ({ entry, bytes }: StoredJob): Promise<Outcome> =>
+      (await this.space.client.zrem(entry.set.key, bytes)) === 1 ? 'done' : 'gone';
     const pending = selected.entries.filter(({ set }) => set.state === 'retry').length;
     return {
       effects: [`Delete ${selected.description} from queue ${queue.name}, for good.`],
-      warnings: [...selected.warnings, ...(pending > 0 ? [`Sidekiq would have tried ${plural(pending, 'job')} again by itself.`] : [])],
+      warnings: [
+        ...selected.warnings,
+        ...(pending > 0 ? [`Sidekiq would have tried ${plural(pending, 'job')} again by itself.`] : []),
+      ],
       apply: (signal, progress) => applyToEach(selected, 'deleted', remove, signal, progress),
     };
   }
@@ -94,8 +100,16 @@ export class JobChanges {
       const gap = this.lists.gap('failed');
       return { refusal: `queue ${queue.name} has no failed job ${formatList(missing)}${gap ? ` (${gap})` : ''}` };
     }
-    const names = formatList(jobs.map(({ payload }) => `${payload.name} ${payload.id}`), 3);
-    return { entries: jobs.map(({ entry }) => entry), description: `${plural(jobs.length, 'failed job')} (${names})`, warnings: [], batches: () => [jobs] };
+    const names = formatList(
+      jobs.map(({ payload }) => `${payload.name} ${payload.id}`),
+      3,
+    );
+    return {
+      entries: jobs.map(({ entry }) => entry),
+      description: `${plural(jobs.length, 'failed job')} (${names})`,
+      warnings: [],
+      batches: () => [jobs],
+    };
   }
 }
 
@@ -122,7 +136,11 @@ async function applyToEach(
     throw new HivetopError(`${describeRedisError(error)} (${tally()}; running it again is safe)`);
   }
   const gone = total - counts.done - counts.notJson;
-  const remarks = [gone > 0 && `${formatCount(gone)} had gone already`, counts.notJson > 0 && `${formatCount(counts.notJson)} left alone as not JSON`];
-  if (counts.done === 0 && counts.notJson > 0) throw new HivetopError('a job that is not JSON cannot be run; it can only be deleted');
+  const remarks = [
+    gone > 0 && `${formatCount(gone)} had gone already`,
+    counts.notJson > 0 && `${formatCount(counts.notJson)} left alone as not JSON`,
+  ];
+  if (counts.done === 0 && counts.notJson > 0)
+    throw new HivetopError('a job that is not JSON cannot be run; it can only be deleted');
   return [counts.done === total ? `${verb} ${plural(total, 'job')}` : tally(), ...remarks].filter(Boolean).join('; ');
 }

@@ -1,7 +1,7 @@
 import { SourceError } from '../../errors.ts';
 import { formatCount } from '../../text/format.ts';
 import type { QueueReport } from '../report.ts';
-import type { JobDetail, JobPage, JobSet as JobKind, JobSummary } from '../system.ts';
+import type { JobDetail, JobSet as JobKind, JobPage, JobSummary } from '../system.ts';
 import { type Entry, type JobSet, maxIndexed } from './job-set.ts';
 import type { Keyspace } from './keyspace.ts';
 import { noQueue, Payload } from './payload.ts';
@@ -13,7 +13,12 @@ const listPage = 100;
 const maxSearched = 100_000;
 const maxRemembered = 200_000;
 
-type Found = { readonly payload: Payload; readonly state: string; readonly time: number | null; readonly entry?: Entry };
+type Found = {
+  readonly payload: Payload;
+  readonly state: string;
+  readonly time: number | null;
+  readonly entry?: Entry;
+};
 
 /** Lists the jobs of a queue, wherever Sidekiq keeps them. */
 export class JobLists {
@@ -54,7 +59,13 @@ export class JobLists {
       const { payload, entry } = found;
       const retryAt = entry?.set.state === 'retry' ? new Date(this.#local(entry.score * 1000)) : null;
       const facts = { ...payload.facts, ...(retryAt?.getTime() ? { 'Next try': retryAt.toISOString() } : {}) };
-      return { ...this.#summary(queue, found), arguments: payload.arguments, backtrace: payload.backtrace, logs: [], facts };
+      return {
+        ...this.#summary(queue, found),
+        arguments: payload.arguments,
+        backtrace: payload.backtrace,
+        logs: [],
+        facts,
+      };
     }
     return null;
   }
@@ -105,13 +116,22 @@ export class JobLists {
     if (kind === 'active') {
       const busy = (roster.live ?? []).filter(({ activeQueues }) => activeQueues?.includes(queue.id));
       const work = (await Promise.all(busy.map(({ beat }) => roster.readWork(beat)))).flatMap((jobs) => jobs ?? []);
-      yield work.filter((job) => job.queue === queue.id).map(({ payload, startedAt }) => ({ payload, state: kind, time: local(startedAt) }));
+      yield work
+        .filter((job) => job.queue === queue.id)
+        .map(({ payload, startedAt }) => ({ payload, state: kind, time: local(startedAt) }));
       return;
     }
     if (queue.problem) throw new SourceError(`cannot read queue ${queue.name}: ${queue.problem}`);
     for (let taken = 0; taken < limit && queue.id !== noQueue.id; taken += listPage) {
-      const page = await space.client.lrange(space.key(`queue:${queue.id}`), -Math.min(limit, taken + listPage), -taken - 1);
-      yield page.reverse().map((text) => new Payload(text)).map((payload) => ({ payload, state: kind, time: local(payload.enqueuedAt) }));
+      const page = await space.client.lrange(
+        space.key(`queue:${queue.id}`),
+        -Math.min(limit, taken + listPage),
+        -taken - 1,
+      );
+      yield page
+        .reverse()
+        .map((text) => new Payload(text))
+        .map((payload) => ({ payload, state: kind, time: local(payload.enqueuedAt) }));
       if (page.length < listPage) return;
     }
   }
@@ -123,6 +143,14 @@ export class JobLists {
   #summary(queue: QueueReport, { payload, state, time }: Found): JobSummary {
     const { id, name, error, attempts } = payload;
     // A score can be any number, but not every number is a date.
-    return { id, queue: queue.name, name, state, error, attempts, time: time !== null && Math.abs(time) < 1e14 ? time : null };
+    return {
+      id,
+      queue: queue.name,
+      name,
+      state,
+      error,
+      attempts,
+      time: time !== null && Math.abs(time) < 1e14 ? time : null,
+    };
   }
 }

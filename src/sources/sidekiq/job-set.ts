@@ -117,7 +117,9 @@ export class JobSet {
   }
 
   #clear(): void {
-    this.#segments = [{ min: Number.NEGATIVE_INFINITY, entries: [], stale: false, readAt: performance.now(), ties: [] }];
+    this.#segments = [
+      { min: Number.NEGATIVE_INFINITY, entries: [], stale: false, readAt: performance.now(), ties: [] },
+    ];
     this.#byQueue = null;
     this.#queueNames.clear();
   }
@@ -155,7 +157,14 @@ export class JobSet {
   async #readPage(segment: Segment): Promise<void> {
     const at = this.#segments.indexOf(segment);
     const { ties } = segment;
-    const reply = await this.space.client.zrangebyscore(this.key, ...this.#range(at), 'WITHSCORES', 'LIMIT', ties.length, pageSize);
+    const reply = await this.space.client.zrangebyscore(
+      this.key,
+      ...this.#range(at),
+      'WITHSCORES',
+      'LIMIT',
+      ties.length,
+      pageSize,
+    );
     const texts = new Map<Entry, string>();
     for (let index = 0; index < reply.length; index += 2) {
       const text = reply[index] ?? '';
@@ -173,7 +182,9 @@ export class JobSet {
     const read = isFull ? ties.filter(({ score }) => score < lastScore) : ties;
     for (const entry of texts.keys()) if (isFull && entry.score === lastScore) texts.delete(entry);
     this.#announce(segment, texts);
-    const rest = isFull ? [{ ...segment, min: lastScore, entries: segment.entries.filter(({ score }) => score >= lastScore), ties: [] }] : [];
+    const rest = isFull
+      ? [{ ...segment, min: lastScore, entries: segment.entries.filter(({ score }) => score >= lastScore), ties: [] }]
+      : [];
     this.#segments.splice(at, 1, ...isolateLarge(segment.min, read), ...rest);
     this.#byQueue = null;
   }
@@ -181,7 +192,8 @@ export class JobSet {
   #announce(segment: Segment, texts: ReadonlyMap<Entry, string>): void {
     if (texts.size === 0) return;
     const before = new Set(segment.entries.map(fingerprint));
-    for (const [entry, text] of texts) if (!before.has(fingerprint(entry))) this.onJob?.(entry, text, segment.readAt === null);
+    for (const [entry, text] of texts)
+      if (!before.has(fingerprint(entry))) this.onJob?.(entry, text, segment.readAt === null);
   }
 
   #entry(text: string, score: number): Entry {
@@ -192,7 +204,13 @@ export class JobSet {
       queue = structuredClone(name);
       this.#queueNames.set(queue, queue);
     }
-    return { set: this, score, queue, length: text.length, time: (this.state === 'retry' ? failedAt : null) ?? score * 1000 };
+    return {
+      set: this,
+      score,
+      queue,
+      length: text.length,
+      time: (this.state === 'retry' ? failedAt : null) ?? score * 1000,
+    };
   }
 }
 
@@ -202,11 +220,18 @@ function isLight({ entries }: Segment): boolean {
 }
 
 function isolateLarge(min: number, entries: readonly Entry[]): Segment[] {
-  const fresh = (from: number): Segment => ({ min: from, entries: [], stale: false, readAt: performance.now(), ties: [] });
+  const fresh = (from: number): Segment => ({
+    min: from,
+    entries: [],
+    stale: false,
+    readAt: performance.now(),
+    ties: [],
+  });
   const segments = [fresh(min)];
   entries.forEach((entry, at) => {
     const previous = entries[at - 1];
-    if (previous && previous.score < entry.score && Math.max(previous.length, entry.length) >= largePayload) segments.push(fresh(entry.score));
+    if (previous && previous.score < entry.score && Math.max(previous.length, entry.length) >= largePayload)
+      segments.push(fresh(entry.score));
     segments.at(-1)?.entries.push(entry);
   });
   return segments;

@@ -41,7 +41,8 @@ export class Payload {
   get name(): string {
     if (!this.fields) return '(not JSON)';
     const { display_class: chosen, wrapped, class: plain } = this.fields;
-    const name = asName(chosen) ?? asName(wrapped) ?? asName(this.#activeJob?.job_class) ?? asName(plain) ?? '(no class)';
+    const name =
+      asName(chosen) ?? asName(wrapped) ?? asName(this.#activeJob?.job_class) ?? asName(plain) ?? '(no class)';
     const given = this.#activeJob?.arguments;
     const [mailer, method] = mailJobs.includes(name) && Array.isArray(given) ? given.slice(0, 2).map(asName) : [];
     return mailer && method ? `${mailer}#${method}` : name;
@@ -83,7 +84,9 @@ export class Payload {
     const stored = this.fields?.error_backtrace;
     const lines = typeof stored === 'string' ? unpackBacktrace(stored) : stored;
     if (!Array.isArray(lines)) return [];
-    const shown = lines.slice(0, maxBacktraceLines).map((line) => asName(line) === null ? '' : cleanName(String(line), maxErrorLength));
+    const shown = lines
+      .slice(0, maxBacktraceLines)
+      .map((line) => (asName(line) === null ? '' : cleanName(String(line), maxErrorLength)));
     return lines.length > shown.length ? [...shown, `… [${lines.length - shown.length} more lines cut]`] : shown;
   }
 

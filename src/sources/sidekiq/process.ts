@@ -35,7 +35,9 @@ function queuesOf(info: Fields): string[] {
   const capsules = Object.values(asFields(info.capsules) ?? {});
   const weighted = capsules.flatMap((capsule) => Object.keys(asFields(asFields(capsule)?.weights) ?? {}));
   const listed: unknown[] = Array.isArray(info.queues) ? info.queues : [];
-  return [...new Set([...listed, ...weighted])].filter((name): name is string => typeof name === 'string' && name !== '');
+  return [...new Set([...listed, ...weighted])].filter(
+    (name): name is string => typeof name === 'string' && name !== '',
+  );
 }
 
 /** `ttlMs` is what PTTL gave at `now`. Null for a hash that no worker wrote. */
@@ -127,7 +129,11 @@ export function workerReport(beat: Heartbeat, work: readonly Work[] | null, spac
       memoryBytes: beat.memoryBytes,
     },
     busy: busy ?? undefined,
-    jobs: work?.map(({ payload, queue, startedAt }) => ({ name: payload.name, queue: asName(queue), startedAt: toLocal(startedAt) })),
+    jobs: work?.map(({ payload, queue, startedAt }) => ({
+      name: payload.name,
+      queue: asName(queue),
+      startedAt: toLocal(startedAt),
+    })),
     queues: beat.queues.map((name) => cleanName(name)),
     facts: factsOf(beat),
   };

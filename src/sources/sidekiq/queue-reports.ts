@@ -34,7 +34,11 @@ export function queueReports({ names, backlogs, live, failed, delayed, paused, r
   const consumers = tally(processes.flatMap(({ beat }) => (beat.quiet ? [] : beat.queues)));
   const active = tally(processes.flatMap(({ activeQueues }) => activeQueues ?? []));
   const unlisted = new Set(processes.flatMap(({ beat, activeQueues }) => (activeQueues ? [] : beat.queues)));
-  const [failedIn, delayedIn, deadIn] = [counter(failed), counter(delayed), counter(failed.filter(({ state }) => state === 'dead'))];
+  const [failedIn, delayedIn, deadIn] = [
+    counter(failed),
+    counter(delayed),
+    counter(failed.filter(({ state }) => state === 'dead')),
+  ];
   // The counters cover every queue, so they are a queue's own only when there is no other.
   const ownRates = backlogs.size === 1 ? rates : null;
 
@@ -55,7 +59,9 @@ export function queueReports({ names, backlogs, live, failed, delayed, paused, r
       consumers: live && backlog ? (consumers.get(id) ?? 0) : null,
       problem: backlog?.problem,
       facts: {
-        ...(failures && dead !== null ? { Failed: `${formatCount(failures - dead)} awaiting a retry, ${formatCount(dead)} dead` } : {}),
+        ...(failures && dead !== null
+          ? { Failed: `${formatCount(failures - dead)} awaiting a retry, ${formatCount(dead)} dead` }
+          : {}),
         ...(backlog?.nextJob ? { 'Next job': backlog.nextJob } : {}),
       },
     };

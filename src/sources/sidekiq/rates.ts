@@ -38,15 +38,29 @@ export class Rates {
   async read(): Promise<RateReading> {
     const { space, roster } = this;
     const beats = (roster.live ?? []).map(({ beat }) => beat);
-    const [processed, errors] = await Promise.all([this.#counter('processed', subjects.jobs), this.#counter('failed', subjects.errors), this.#readClasses()]);
+    const [processed, errors] = await Promise.all([
+      this.#counter('processed', subjects.jobs),
+      this.#counter('failed', subjects.errors),
+      this.#readClasses(),
+    ]);
     if (processed === null || errors === null) {
       const reason = space.problem(subjects.jobs) ?? space.problem(subjects.errors) ?? 'they hold no number';
-      return { totals: null, perSec: null, classes: classReports(this.#classes, null), unknown: `Sidekiq's counters cannot be read: ${reason}.` };
+      return {
+        totals: null,
+        perSec: null,
+        classes: classReports(this.#classes, null),
+        unknown: `Sidekiq's counters cannot be read: ${reason}.`,
+      };
     }
-    const totals = { jobs: processed + (beats.length > 0 && beats.every(({ dialect }) => dialect.countsOnlySuccesses) ? errors : 0), errors };
+    const totals = {
+      jobs: processed + (beats.length > 0 && beats.every(({ dialect }) => dialect.countsOnlySuccesses) ? errors : 0),
+      errors,
+    };
     const uncounted = beats.find(({ dialect }) => dialect.countsNothing);
     if (uncounted || !roster.live) {
-      const unknown = uncounted ? `${uncounted.dialect.name} counts no jobs.` : 'Rates need the heartbeats, which cannot be read.';
+      const unknown = uncounted
+        ? `${uncounted.dialect.name} counts no jobs.`
+        : 'Rates need the heartbeats, which cannot be read.';
       return { totals, perSec: null, classes: [], unknown };
     }
     const measured = this.#meter.add(totals, roster.beats, space.link.now());
@@ -75,7 +89,12 @@ export class Rates {
   async #counter(name: string, subject: string): Promise<number | null> {
     const { space } = this;
     // A counter that was never written is zero.
-    return asAmount(await space.read(subject, space.client.get(space.key(`stat:${name}`)).then((value) => value ?? 0)));
+    return asAmount(
+      await space.read(
+        subject,
+        space.client.get(space.key(`stat:${name}`)).then((value) => value ?? 0),
+      ),
+    );
   }
 
   async #readClasses(): Promise<void> {

@@ -30,7 +30,10 @@ class SidekiqReader implements RedisReader {
   }
 
   async poll(): Promise<readonly Report[]> {
-    const [home] = await Promise.all([this.#probe(this.#home, true), ...this.#candidates().map(([prefix, sure]) => this.#probe(prefix, sure))]);
+    const [home] = await Promise.all([
+      this.#probe(this.#home, true),
+      ...this.#candidates().map(([prefix, sure]) => this.#probe(prefix, sure)),
+    ]);
     if (home instanceof Unreadable && this.#installations.size === 0) throw new SourceError(home.reason);
     return Promise.all([...this.#installations.values()].map((installation) => installation.poll()));
   }
@@ -52,12 +55,15 @@ class SidekiqReader implements RedisReader {
     for (const pattern of this.patterns) {
       for (const key of this.link.keys(pattern)) {
         const prefix = key.replace(suffix, '');
-        if (prefix !== key && !found.has(prefix) && !this.#installations.has(prefix)) found.set(prefix, pattern === dailyCounter);
+        if (prefix !== key && !found.has(prefix) && !this.#installations.has(prefix))
+          found.set(prefix, pattern === dailyCounter);
       }
     }
     const now = performance.now();
     const lastAt = (prefix: string): number => this.#probedAt.get(prefix) ?? -probeAgainMs;
-    const due = [...found].filter(([prefix]) => now - lastAt(prefix) >= probeAgainMs).sort(([a], [b]) => lastAt(a) - lastAt(b));
+    const due = [...found]
+      .filter(([prefix]) => now - lastAt(prefix) >= probeAgainMs)
+      .sort(([a], [b]) => lastAt(a) - lastAt(b));
     const chosen = due.slice(0, this.link.once ? 20 * probesPerPoll : probesPerPoll);
     this.#probedAt = new Map([...this.#probedAt].filter(([prefix]) => found.has(prefix)));
     for (const [prefix] of chosen) this.#probedAt.set(prefix, now);

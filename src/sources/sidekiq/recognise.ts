@@ -15,7 +15,8 @@ function isJob(text: string | null | undefined): boolean {
  */
 export async function recognise(space: Keyspace, expected: boolean): Promise<boolean | Unreadable> {
   const { client } = space;
-  const sample = (name: string): Promise<string[] | Unreadable> => tryReply(client.sscan(space.key(name), 0, 'COUNT', sampleSize).then(([, members]) => members));
+  const sample = (name: string): Promise<string[] | Unreadable> =>
+    tryReply(client.sscan(space.key(name), 0, 'COUNT', sampleSize).then(([, members]) => members));
   const [processes, queues, processed, ...heads] = await Promise.all([
     sample('processes'),
     sample('queues'),
@@ -23,10 +24,18 @@ export async function recognise(space: Keyspace, expected: boolean): Promise<boo
     ...sortedSets.map((name) => tryReply(client.zrangebyscore(space.key(name), '-inf', '+inf', 'LIMIT', 0, 1))),
   ]);
   const [identities, names] = [known(processes) ?? [], known(queues) ?? []];
-  if (expected && (identities.length > 0 || names.length > 0 || known(processed) !== null || known(heads[1] ?? [])?.length)) return true;
+  if (
+    expected &&
+    (identities.length > 0 || names.length > 0 || known(processed) !== null || known(heads[1] ?? [])?.length)
+  )
+    return true;
   if (heads.some((head) => isJob(known(head)?.[0]))) return true;
   const evidence = await Promise.all([
-    ...identities.slice(0, sampleSize).map((identity) => tryReply(client.hmget(space.key(identity), 'beat', 'info').then((values) => !values.includes(null)))),
+    ...identities
+      .slice(0, sampleSize)
+      .map((identity) =>
+        tryReply(client.hmget(space.key(identity), 'beat', 'info').then((values) => !values.includes(null))),
+      ),
     ...names.slice(0, sampleSize).map((name) => tryReply(client.lindex(space.key(`queue:${name}`), -1).then(isJob))),
   ]);
   if (evidence.includes(true)) return true;

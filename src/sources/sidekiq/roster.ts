@@ -78,10 +78,15 @@ export class Roster {
     const unreadable = slots.filter((slot) => slot.problem);
     this.live = listing && (live.length > 0 || unreadable.length === 0) ? live : null;
     this.workers = live.map(({ beat, report }) =>
-      pulseOf(beat, askedAt) === 'late' ? { ...report, state: 'stuck', reason: `no heartbeat for ${formatDuration(askedAt - beat.beatAt)}` } : report,
+      pulseOf(beat, askedAt) === 'late'
+        ? { ...report, state: 'stuck', reason: `no heartbeat for ${formatDuration(askedAt - beat.beatAt)}` }
+        : report,
     );
     const count = (some: readonly unknown[]): string => plural(some.length, 'process', 'processes');
-    const names = formatList(silent.map(({ report }) => `${report.host}:${report.pid}`), 3);
+    const names = formatList(
+      silent.map(({ report }) => `${report.host}:${report.pid}`),
+      3,
+    );
     this.notices = [
       ...(listing?.cut ? [`only the first ${formatCount(maxProcesses)} processes are shown`] : []),
       ...(unreadable.length > 0 ? [`cannot read ${count(unreadable)}: ${unreadable[0]?.problem}`] : []),
@@ -94,7 +99,9 @@ export class Roster {
     if (beat.busy === 0) return [];
     const { space } = this;
     const hashes = await Promise.all(
-      beat.dialect.workKeys.map((suffix) => space.read('running jobs', readHash(space.client, space.key(`${beat.identity}:${suffix}`), maxThreads))),
+      beat.dialect.workKeys.map((suffix) =>
+        space.read('running jobs', readHash(space.client, space.key(`${beat.identity}:${suffix}`), maxThreads)),
+      ),
     );
     const work = hashes.flatMap((hash) => [...(hash?.items.values() ?? [])]).map((text) => parseWork(text, beat));
     return work.length > 0 ? work : null;
@@ -103,7 +110,10 @@ export class Roster {
   async #read(identity: string, last: Slot | undefined): Promise<Slot> {
     const { space } = this;
     const key = space.key(identity);
-    const [values, ttlMs] = await Promise.all([tryReply(space.client.hmget(key, ...hashFields)), tryReply(space.client.pttl(key))]);
+    const [values, ttlMs] = await Promise.all([
+      tryReply(space.client.hmget(key, ...hashFields)),
+      tryReply(space.client.pttl(key)),
+    ]);
     const now = space.link.now();
     const absent = { signature: '', process: null, dueAt: now + absentRestMs };
     if (values instanceof Unreadable) return { ...absent, problem: values.reason };
@@ -116,7 +126,11 @@ export class Roster {
     const earlier = last?.process?.beat;
     if (earlier && earlier.info.started_at === beat.info.started_at) beat = { ...beat, startedAt: earlier.startedAt };
     const work = await this.readWork(beat);
-    const process = { beat, report: workerReport(beat, work, space), activeQueues: work?.map(({ queue }) => queue) ?? null };
+    const process = {
+      beat,
+      report: workerReport(beat, work, space),
+      activeQueues: work?.map(({ queue }) => queue) ?? null,
+    };
     return { signature, process, dueAt: beat.beatAt + beat.dialect.beatMs - 500 };
   }
 }

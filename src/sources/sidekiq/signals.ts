@@ -31,7 +31,10 @@ export class Signals {
       summary: 'quiet it (which cannot be undone), wait until its jobs are done, then stop it',
       drains: 'yes',
       respawns: false,
-      warnings: orphans.length > 0 ? [`no other process serves ${formatList(orphans)}, so jobs there wait until its replacement is up`] : [],
+      warnings:
+        orphans.length > 0
+          ? [`no other process serves ${formatList(orphans)}, so jobs there wait until its replacement is up`]
+          : [],
       // Failures show only once every process has beaten after the replacement's first full heartbeat.
       settleMs: 2 * beatMs,
       // Each signal waits for one heartbeat and shows in the next, and a large application boots slowly.
@@ -88,7 +91,9 @@ export class Signals {
   /** The queues that would have no one to take their jobs. */
   #servedOnlyBy(worker: WorkerReport): string[] {
     const others = this.roster.workers.filter(({ id, state }) => id !== worker.id && state === 'running');
-    return (worker.queues ?? []).filter((name) => !others.some(({ queues }) => queues?.includes(name))).map((name) => `queue ${name}`);
+    return (worker.queues ?? [])
+      .filter((name) => !others.some(({ queues }) => queues?.includes(name)))
+      .map((name) => `queue ${name}`);
   }
 
   #key({ identity }: Heartbeat): string {
@@ -104,7 +109,9 @@ export class Signals {
       // A second copy would hold the next signal back by a heartbeat.
       if ((await this.#pending(beat)).includes(name)) return;
       const key = this.#key(beat);
-      const failure = (await this.space.client.multi().lpush(key, name).expire(key, 60).exec())?.find(([error]) => error);
+      const failure = (await this.space.client.multi().lpush(key, name).expire(key, 60).exec())?.find(
+        ([error]) => error,
+      );
       if (failure) throw failure[0];
     } catch (error) {
       const [cause = error] = (error as { previousErrors?: unknown[] }).previousErrors ?? [];
@@ -118,7 +125,9 @@ export class Signals {
     while (!(await hasHappened())) {
       if (!this.roster.workers.some(({ id }) => id === beat.identity)) throw new HivetopError('the process has gone');
       if (performance.now() > deadline) {
-        throw new HivetopError(`no effect was seen in ${formatDuration(waitMs)}; the signal may still be taken for up to a minute`);
+        throw new HivetopError(
+          `no effect was seen in ${formatDuration(waitMs)}; the signal may still be taken for up to a minute`,
+        );
       }
       await sleep(lookEveryMs, signal);
       signal.throwIfAborted();

@@ -19,7 +19,8 @@ async function fetchAlike(space: Keyspace, entry: Entry, limit: number): Promise
     const page = await space.client.zrangebyscoreBuffer(entry.set.key, score, score, 'LIMIT', offset, tiePage);
     for (const bytes of page) {
       const text = bytes.toString();
-      if (jobs.length < limit && glance(text).queue === entry.queue) jobs.push({ entry, bytes, payload: new Payload(text) });
+      if (jobs.length < limit && glance(text).queue === entry.queue)
+        jobs.push({ entry, bytes, payload: new Payload(text) });
     }
     if (page.length < tiePage) break;
   }
@@ -29,7 +30,8 @@ async function fetchAlike(space: Keyspace, entry: Entry, limit: number): Promise
 /** Fetches the jobs of `entries`, in their order and in batches of bounded size. Those that have gone are left out. */
 export async function* fetchJobs(space: Keyspace, entries: readonly Entry[]): AsyncGenerator<StoredJob[]> {
   const groups = new Map<string, Entry[]>();
-  for (const entry of entries) getOrAdd(groups, `${entry.set.name} ${entry.score} ${entry.queue}`, () => []).push(entry);
+  for (const entry of entries)
+    getOrAdd(groups, `${entry.set.name} ${entry.score} ${entry.queue}`, () => []).push(entry);
   let batch: Promise<StoredJob[]>[] = [];
   let length = 0;
   for (const group of groups.values()) {
@@ -50,6 +52,8 @@ const catchUpMs = 5000;
 /** Brings the sets up to date, and gives the entries of one queue or of all: failures newest first, others as they are due. */
 export async function currentEntries(sets: readonly JobSet[], queue?: string): Promise<Entry[]> {
   await Promise.all(sets.map((set) => set.refresh(catchUpMs, 'exact')));
-  const entries = sets.flatMap(({ byQueue }) => (queue === undefined ? [...byQueue.values()].flat() : (byQueue.get(queue) ?? [])));
+  const entries = sets.flatMap(({ byQueue }) =>
+    queue === undefined ? [...byQueue.values()].flat() : (byQueue.get(queue) ?? []),
+  );
   return entries.sort((a, b) => (a.set.state === 'scheduled' ? a.time - b.time : b.time - a.time));
 }

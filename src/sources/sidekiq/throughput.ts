@@ -42,17 +42,22 @@ export class ThroughputMeter {
 
   #mustStartOver(counts: Counts, alive: readonly Heartbeat[], now: number): boolean {
     const counted = this.#counted;
-    if (!counted || counts.jobs < counted.jobs || counts.errors < counted.errors || now < this.#readAt - 1000) return true;
+    if (!counted || counts.jobs < counted.jobs || counts.errors < counted.errors || now < this.#readAt - 1000)
+      return true;
     // An old process that turns up, as after an outage, brings jobs from no one knows how far back.
     return alive.some(
-      ({ identity, startedAt, dialect }) => !this.#beats.has(identity) && (startedAt ?? 0) < this.#readAt - windowBeats * dialect.beatMs,
+      ({ identity, startedAt, dialect }) =>
+        !this.#beats.has(identity) && (startedAt ?? 0) < this.#readAt - windowBeats * dialect.beatMs,
     );
   }
 
   #spread(counts: Counts, beats: readonly Heartbeat[], noneAlive: boolean, now: number): void {
     const present = new Set(beats.map(({ identity }) => identity));
     const spans = [
-      ...beats.map(({ identity, beatAt, startedAt }) => ({ from: this.#beats.get(identity) ?? startedAt ?? beatAt, to: beatAt })),
+      ...beats.map(({ identity, beatAt, startedAt }) => ({
+        from: this.#beats.get(identity) ?? startedAt ?? beatAt,
+        to: beatAt,
+      })),
       // A process that leaves hands in what it has left.
       ...[...this.#beats].filter(([identity]) => !present.has(identity)).map(([, from]) => ({ from, to: now })),
       ...(noneAlive ? [{ from: this.#readAt, to: now }] : []),
@@ -62,7 +67,8 @@ export class ThroughputMeter {
     const totalMs = spans.reduce((sum, { from, to }) => sum + to - from, 0);
     const jobsPerMs = (counts.jobs - this.#counted.jobs) / totalMs;
     const errorsPerMs = (counts.errors - this.#counted.errors) / totalMs;
-    for (const { from, to } of spans) this.#flushes.push({ from, to, jobs: jobsPerMs * (to - from), errors: errorsPerMs * (to - from) });
+    for (const { from, to } of spans)
+      this.#flushes.push({ from, to, jobs: jobsPerMs * (to - from), errors: errorsPerMs * (to - from) });
     this.#counted = counts;
   }
 
