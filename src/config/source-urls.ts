@@ -32,7 +32,7 @@ function places({ scheme, endpoints, path }: SourceAddress): string[] {
   const isRedis = scheme.startsWith('redis');
   const usualPort = scheme.endsWith('+sentinel') ? 26_379 : defaultPorts[isRedis ? 'redis' : scheme];
   // The databases of one Redis often serve different fleets. No path means database 0.
-  const database = isRedis ? path.replace(/\/0*(?=\/|$)/g, '') : '';
+  const database = isRedis ? path.replace(/\/$/, '').replace(/\/0*(\d*)$/, (_, digits) => digits && `/${digits}`) : '';
   return endpoints.map(({ host, port }) => {
     const name = host.toLowerCase().replace(/\.$/, '');
     return `${/^(?:127\.0\.0\.1|::1|0\.0\.0\.0)$/.test(name) ? 'localhost' : name}:${port ?? usualPort}${database}`;
