@@ -17,7 +17,10 @@ export type PrinterOptions = LineStyle & {
 
 /** Entries are filtered and written in batches: each write and each guarded regex has a fixed cost. */
 const batchMs = 10;
-const batchEntries = 256;
+const batchCharacters = 131_072;
+/** What a line takes besides its message, roughly. */
+const lineCharacters = 100;
+const writeEntries = 256;
 /** How far a reader may fall behind before live entries are counted instead of kept. */
 const maxBacklogBytes = 16 * 1024 * 1024;
 
@@ -25,7 +28,8 @@ const maxBacklogBytes = 16 * 1024 * 1024;
 export class LogPrinter {
   readonly #options: PrinterOptions;
   readonly #textLine: ReturnType<typeof textLines>;
-  #pending: LogEntry[] = [];
+  readonly #pending: LogEntry[] = [];
+  #pendingCharacters = 0;
   #timer: NodeJS.Timeout | undefined;
   #missed = 0;
   /** A history is never cut, and what waits of it is not held against the reader. */
@@ -51,7 +55,9 @@ export class LogPrinter {
   }
 
   entry(entry: LogEntry): void {
-    if (this.#pending.push(entry) >= 4 * batchEntries) this.flush();
+    this.#pending.push(entry);
+    this.#pendingCharacters += lineCharacters + entry.message.length;
+    if (this.#pendingCharacters >= batchCharacters) this.flush();
     else this.#timer ??= setTimeout(() => this.flush(), batchMs);
   }
 
@@ -59,6 +65,7 @@ export class LogPrinter {
     clearTimeout(this.#timer);
     this.#timer = undefined;
     const entries = this.#pending.splice(0);
+    this.#pendingCharacters = 0;
     this.#attempt(() => {
       const { filter, output } = this.#options;
       const matches = filter.select(entries);
@@ -91,8 +98,8 @@ export class LogPrinter {
 
   #write(entries: readonly LogEntry[]): void {
     const { output, filter, json, colour } = this.#options;
-    for (let from = 0; from < entries.length; from += batchEntries) {
-      const batch = entries.slice(from, from + batchEntries);
+    for (let from = 0; from < entries.length; from += writeEntries) {
+      const batch = entries.slice(from, from + writeEntries);
       const ranges = colour && !json ? filter.ranges(batch.map((entry) => entry.message)) : [];
       const lines = batch.map((entry, index) => (json ? jsonLine(entry) : this.#textLine(entry, ranges[index])));
       output.write(Buffer.from(lines.join('')));
