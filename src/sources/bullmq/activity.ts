@@ -12,7 +12,7 @@ const windowMs = 5000;
 const shortestHistoryMs = 1000;
 const ampleHistory = 2000;
 
-const kinds = ['completed', 'failed', 'retried', 'stalled'] as const;
+const kinds = ['added', 'completed', 'failed', 'retried', 'stalled'] as const;
 type Kind = (typeof kinds)[number];
 
 export type Rates = Readonly<Record<Kind, number | null>> & {
@@ -36,7 +36,7 @@ export class Activity {
   /** The newest entry seen: null while the stream is empty, undefined before the first reading. */
   #cursor: string | null | undefined;
   #meters = meters(kinds);
-  readonly #totals: Record<Kind, number> = { completed: 0, failed: 0, retried: 0, stalled: 0 };
+  readonly #totals: Record<Kind, number> = { added: 0, completed: 0, failed: 0, retried: 0, stalled: 0 };
   /** BullMQ's own counters. They leave out retries, and workers that have no `metrics` option. */
   readonly #counters = meters(['completed', 'failed']);
   readonly #inexactUntil = { atLeast: 0, atMost: 0 };
@@ -96,7 +96,8 @@ export class Activity {
     const jobsPerSec = completed === null ? null : completed + (errorsPerSec ?? 0);
     const bound = low ? (high ? 'about' : 'atLeast') : 'atMost';
     const bounds = jobsPerSec !== null && (low || high) ? ({ jobsPerSec: bound, errorsPerSec: bound } as const) : {};
-    return { completed, failed, retried, stalled, jobsPerSec, errorsPerSec, bounds };
+    const added = low ? null : this.#meters.added.perSec;
+    return { added, completed, failed, retried, stalled, jobsPerSec, errorsPerSec, bounds };
   }
 
   /** Entry ids are times, so the stored events give a rate at once. */
@@ -131,7 +132,9 @@ export class Activity {
   }
 
   async #count(newestFirst: readonly QueueEvent[]): Promise<Outcomes> {
-    for (const event of newestFirst) if (event.name === 'added') this.#retries.forget(event.jobId);
+    const added = newestFirst.filter((event) => event.name === 'added');
+    for (const { jobId } of added) this.#retries.forget(jobId);
+    this.#totals.added += added.length;
     const sorted = sortOutcomes(newestFirst.toReversed());
     const { retried, bound } = await this.#retries.check(sorted.retried);
     if (bound) this.#markInexact(bound);

@@ -62,6 +62,7 @@ function queueReport(queue: WatchedQueue, list: WorkerList): QueueReport {
     paused: queue.meta.paused,
     jobsPerSec: rates.jobsPerSec,
     errorsPerSec: rates.errorsPerSec,
+    arrivalsPerSec: rates.added,
     consumers: countWorkers(queue, list),
     bounds: rates.bounds,
     problem: problemOf(queue),
@@ -84,16 +85,18 @@ function serviceReport({ meta }: WatchedQueue, queue: QueueReport): ServiceRepor
 }
 
 function workerReports({ keys, label }: WatchedQueue, list: WorkerList): WorkerReport[] {
-  return (list.byQueue.get(keys.base) ?? []).map(({ id, name, host, connectedAt }) => ({
+  return (list.byQueue.get(keys.base) ?? []).map(({ id, name, address, host, connectedAt }) => ({
     id,
+    label: name ?? address,
     service: label,
     host,
-    pool: name,
+    pool: null,
     pid: null,
     startedAt: connectedAt,
     state: 'running',
     metrics: {},
     queues: [label],
+    facts: { Connection: address, ...(name && { Name: name }) },
   }));
 }
 

@@ -1,4 +1,5 @@
 import { groupBy } from '../../collections.ts';
+import { cleanName } from '../../text/clean.ts';
 import { asAmount, asName } from '../../text/wire.ts';
 import type { RedisLink } from '../redis/reader.ts';
 import { tryReply, Unreadable } from '../redis/replies.ts';
@@ -10,6 +11,7 @@ export type WorkerClient = {
   readonly queue: QueueKeys;
   /** The `name` option of the worker. */
   readonly name: string | null;
+  readonly address: string;
   readonly host: string | null;
   readonly connectedAt: number | null;
 };
@@ -33,9 +35,10 @@ export function parseClientList(text: string, db: number, node: string, now: num
     const worker = parseClientName(field('name'));
     if (!worker || field('db') !== String(db)) return [];
     const ageSec = asAmount(field('age'));
-    const host = asName(field('addr').replace(/^\[|\]?:\d+$/g, ''));
-    const id = `${node}#${field('id')} ${field('addr')}`;
-    return [{ ...worker, id, host, connectedAt: ageSec === null ? null : now - ageSec * 1000 }];
+    const address = cleanName(field('addr'));
+    const host = asName(address.replace(/^\[|\]?:\d+$/g, ''));
+    const id = `${node}#${field('id')} ${address}`;
+    return [{ ...worker, id, address, host, connectedAt: ageSec === null ? null : now - ageSec * 1000 }];
   });
 }
 
