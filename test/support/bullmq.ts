@@ -80,3 +80,30 @@ export async function createBullQueue(server, { major = 6, name = 'mail', prefix
     },
   };
 }
+
+const fillQueue = `
+local base, waiting, failed, now = 'bull:' .. ARGV[1] .. ':', tonumber(ARGV[2]), tonumber(ARGV[3]), tonumber(ARGV[4])
+redis.call('HSET', base .. 'meta', 'version', 'bullmq:6.9.0', 'opts.maxLenEvents', 10000)
+for id = 1, waiting + failed do
+  redis.call('HSET', base .. id, 'name', 'send', 'data', '{"to":' .. id .. '}', 'opts', '{"attempts":0}', 'timestamp', now)
+  if id <= failed then
+    redis.call('HSET', base .. id, 'atm', 1, 'finishedOn', now, 'failedReason', 'timeout after ' .. id .. ' ms')
+    redis.call('ZADD', base .. 'failed', now - id, id)
+  else
+    redis.call('LPUSH', base .. 'wait', id)
+  end
+  if id > waiting + failed - 2000 then
+    redis.call('XADD', base .. 'events', now .. '-' .. id, 'event', id <= failed and 'failed' or 'waiting', 'jobId', id)
+  end
+end`;
+
+/** Writes a queue as the library would have a minute ago, many times faster. */
+export function fillBullQueue(client, name, { waiting = 0, failed = 0 }) {
+  return client.eval(fillQueue, 0, name, waiting, failed, Date.now() - 60_000);
+}
+
+/** 1,000 queues with a million jobs waiting and 100,000 failed, most of them in `mail`. */
+export async function fillLargeFleet(client) {
+  await fillBullQueue(client, 'mail', { waiting: 900_100, failed: 90_010 });
+  for (let at = 1; at < 1000; at++) await fillBullQueue(client, `tenant-${at}`, { waiting: 100, failed: 10 });
+}

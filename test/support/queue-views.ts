@@ -15,13 +15,13 @@ export async function jobsJson(set, ...args) {
 }
 
 /** Watches as the dashboard does, and keeps every reading of one queue. */
-export async function watchQueue(url, name = 'mail') {
+export async function watchQueue(url, name = 'mail', timeoutMs = 20_000) {
   const session = await Session.open({ ...defaultSettings, sources: [url] });
   onTestFinished(() => session.close());
   const row = () => session.fleet.snapshot.queues.find((queue) => queue.name === name);
   const readings = [];
   session.fleet.subscribe(() => row() && readings.push(row()));
-  await eventually(row);
+  await eventually(row, timeoutMs);
   return { session, row, readings };
 }
 
@@ -33,4 +33,26 @@ export async function readOnlyUrl(server, client) {
 
 export function near(value, expected, share = 0.1) {
   return typeof value === 'number' && Math.abs(value - expected) <= expected * share;
+}
+
+/**
+ * Runs `look` and gives what it cost the server: the commands used, the bytes sent, and the commands that take
+ * 10 ms. A busy machine can stall any command, so one that shows in the slow log is timed again.
+ */
+export async function costOf(client, look) {
+  await client.config('SET', 'slowlog-log-slower-than', 10_000);
+  await Promise.all([client.config('RESETSTAT'), client.slowlog('RESET')]);
+  await look();
+  const [stats, logged] = await Promise.all([client.info('all'), client.slowlog('GET', 128)]);
+  const slow = [];
+  for (const [, , , [command, ...args]] of logged) {
+    await client.slowlog('RESET');
+    for (let run = 0; run < 5; run++) await client.call(command, args);
+    if ((await client.slowlog('LEN')) >= 5) slow.push([command, ...args].join(' '));
+  }
+  return {
+    commands: [...stats.matchAll(/^cmdstat_([\w|]+):/gm)].map(([, name]) => name),
+    bytes: Number(/total_net_output_bytes:(\d+)/.exec(stats)[1]),
+    slow,
+  };
 }

@@ -1,4 +1,4 @@
-import { groupBy } from '../../collections.ts';
+import { compareText, groupBy } from '../../collections.ts';
 import { HivetopError } from '../../errors.ts';
 import type { LogEntry } from '../../logs/entry.ts';
 import { cleanName } from '../../text/clean.ts';
@@ -78,7 +78,7 @@ class BullReader implements RedisReader {
     const entries = await Promise.all(queues.map((queue) => this.#pollQueue(queue, round)));
     for (const entry of entries.flat().sort((a, b) => a.time - b.time)) this.#logs?.live?.(entry);
 
-    const present = queues.filter((queue) => !queue.gone);
+    const present = queues.filter((queue) => !queue.gone).sort((a, b) => compareText(a.label, b.label));
     for (const queue of queues) if (queue.gone) this.#queues.delete(queue.keys.base);
     return present.length > 0 ? [buildReport(this.#system, present, this.#workers)] : [];
   }

@@ -1,4 +1,4 @@
-import { groupBy } from '../../collections.ts';
+import { compareText, groupBy } from '../../collections.ts';
 import { cleanName } from '../../text/clean.ts';
 import type { CreateReader, RedisLink, RedisReader } from '../redis/reader.ts';
 import type { Report } from '../report.ts';
@@ -34,7 +34,7 @@ class LaravelReader implements RedisReader {
         queue.read(cleanName((namesakes.length > 1 ? queue.keys.prefix : '') + queue.keys.name)),
       ),
     );
-    const queues = await Promise.all(reads);
+    const queues = (await Promise.all(reads)).sort((a, b) => compareText(a.name, b.name));
     for (const { id, waiting, delayed, active } of queues) {
       if (this.#queues.size > mostRemembered && !waiting && !delayed && !active) this.#queues.delete(id);
     }
