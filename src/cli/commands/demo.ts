@@ -1,11 +1,14 @@
-import { UsageError } from '../../errors.ts';
 import { commonFlags, defineCommand } from '../command.ts';
 
 export const demo = defineCommand({
   name: 'demo',
-  summary: 'not built yet',
-  usage: '',
-  flags: commonFlags,
-  examples: [],
-  run: () => Promise.reject(new UsageError('demo is not built yet')),
+  summary: 'the dashboard on real example workers, with nothing else installed',
+  usage: '[--to URL]',
+  flags: {
+    to: { type: 'string', value: 'URL', summary: 'also publish the workers to this Redis or MQTT broker' },
+    ascii: { type: 'boolean', summary: 'draw with ASCII only' },
+    ...commonFlags,
+  },
+  examples: ['hivetop demo', 'hivetop demo --to redis://localhost'],
+  run: async (invocation) => (await import('../../demo/demo.ts')).runDemo(invocation),
 });

@@ -10,6 +10,11 @@ export class LineSplitter {
   #partial = '';
   #cut = 0;
 
+  /** A line has begun and not ended. */
+  get midLine(): boolean {
+    return this.#partial !== '';
+  }
+
   /** Gives the lines that this piece completes. Blank ones are left out. */
   push(piece: Buffer | string): string[] {
     const parts = this.#decoder.write(piece).split('\n');

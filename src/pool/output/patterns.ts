@@ -1,5 +1,5 @@
-import { createContext, Script } from 'node:vm';
 import { describeError, UsageError } from '../../errors.ts';
+import { guarded, Pattern, PatternError } from '../../logs/pattern.ts';
 import type { OutputPatterns } from '../../sources/source.ts';
 
 /** What a line can mark, as bits. */
@@ -10,17 +10,14 @@ export type Patterns = OutputPatterns & { readonly ready?: string };
 
 /** Patterns see this much of a line. */
 const matchedLength = 4096;
-const budgetMs = 250;
+/** Few enough that a sound pattern never meets the guard's limit. */
+const batchLines = 2000;
 const pauseMs = 30_000;
-
-// Only a script's timeout can interrupt a regex that backtracks without end.
-const sandbox = createContext({ work: null });
-const runWork = new Script('work()');
 
 /** The user's patterns, case-sensitive as in grep. One matcher serves all workers of a service. */
 export class OutputMatcher {
-  readonly #patterns: { readonly name: PatternName; readonly mark: number; readonly regex: RegExp }[] = [];
-  #runaway: { readonly name: string; readonly until: number } | null = null;
+  readonly #patterns: { readonly name: PatternName; readonly mark: number; readonly pattern: Pattern }[] = [];
+  #runaway: { readonly message: string; readonly until: number } | null = null;
 
   /** Throws a UsageError for a pattern that is no regex. */
   constructor(patterns: Patterns) {
@@ -28,9 +25,9 @@ export class OutputMatcher {
       const source = patterns[name];
       if (source === undefined) continue;
       try {
-        this.#patterns.push({ name, mark: marks[name], regex: new RegExp(source) });
+        this.#patterns.push({ name, mark: marks[name], pattern: new Pattern(source, '') });
       } catch (error) {
-        throw new UsageError(`the ${name} pattern: ${describeError(error)}`);
+        throw new UsageError(`the ${name} pattern ${describeError(error)}`);
       }
     }
   }
@@ -41,40 +38,33 @@ export class OutputMatcher {
 
   /** Why nothing is matched at the moment. */
   get problem(): string | null {
-    if (!this.#runaway || performance.now() > this.#runaway.until) return null;
-    return `the ${this.#runaway.name} pattern took over ${budgetMs} ms on one line, so matching is paused; simplify it`;
+    return this.#runaway && performance.now() < this.#runaway.until ? this.#runaway.message : null;
   }
 
   /** Gives the marks of each line, or null while a runaway pattern has matching paused. */
   match(lines: readonly string[]): Uint8Array | null {
     if (this.problem) return null;
     const found = new Uint8Array(lines.length);
-    let index = 0;
-    let current = '';
-    sandbox.work = (): void => {
-      for (; index < lines.length; index++) {
-        const line = (lines[index] ?? '').slice(0, matchedLength);
-        let bits = 0;
-        for (const { name, mark, regex } of this.#patterns) {
-          current = name;
-          if (regex.test(line)) bits |= mark;
-        }
-        found[index] = bits;
+    if (this.#patterns.length === 0) return found;
+    try {
+      for (let first = 0; first < lines.length; first += batchLines) {
+        const batch = lines.slice(first, first + batchLines);
+        found.set(
+          guarded(() => batch.map((line) => this.#marksOf(line.slice(0, matchedLength)))),
+          first,
+        );
       }
-    };
-    // A timeout may only mean a busy machine. A pattern has run away when one line takes a whole turn.
-    while (index < lines.length && this.#patterns.length > 0) {
-      const first = index;
-      const cpuBefore = process.cpuUsage();
-      try {
-        runWork.runInContext(sandbox, { timeout: budgetMs });
-      } catch (error) {
-        const starved = process.cpuUsage(cpuBefore).user / 1000 < budgetMs / 10;
-        if (index > first + 10 || (starved && !(error instanceof RangeError))) continue;
-        this.#runaway = { name: current, until: performance.now() + pauseMs };
-        return null;
-      }
+      return found;
+    } catch (error) {
+      if (!(error instanceof PatternError)) throw error;
+      this.#runaway = { message: `the pattern ${error.message}`, until: performance.now() + pauseMs };
+      return null;
     }
-    return found;
+  }
+
+  #marksOf(line: string): number {
+    let bits = 0;
+    for (const { mark, pattern } of this.#patterns) if (pattern.test(line)) bits |= mark;
+    return bits;
   }
 }

@@ -1,0 +1,37 @@
+import { fileURLToPath } from 'node:url';
+import { UsageError } from '../errors.ts';
+import { type HostOptions, hasTerminal, hostPool } from '../pool/host.ts';
+import type { ServiceSpec } from '../pool/spec.ts';
+import { startQueues } from './queues.ts';
+import { demoServices } from './services.ts';
+
+type DemoInvocation = {
+  readonly flags: HostOptions['flags'] & { readonly to: string | undefined };
+  readonly operands: readonly string[];
+};
+
+export async function runDemo({ flags, operands }: DemoInvocation): Promise<number> {
+  if (operands.length > 0) throw new UsageError('the demo takes no source; to publish it to a broker, give --to URL');
+  const { to } = flags;
+  const queues = await startQueues();
+  const worker = fileURLToPath(new URL('demo-worker.js', import.meta.url));
+  const services = Object.entries(demoServices).map(
+    ([name, { count }]): ServiceSpec => ({
+      name,
+      count,
+      // A small young generation keeps each worker's memory low and flat.
+      command: [process.execPath, '--max-semi-space-size=1', worker, name, String(queues.port)],
+      env: { NODE_EXTRA_CA_CERTS: '' },
+      queues: [name],
+      signal: 'TERM',
+      settle: 2,
+    }),
+  );
+  const withoutScreen = to === undefined ? 'once' : 'output';
+  const view = hasTerminal() ? 'dashboard' : withoutScreen;
+  try {
+    return await hostPool({ name: 'demo', services }, { flags, to, view, moreReports: () => [queues.report()] });
+  } finally {
+    queues.close();
+  }
+}

@@ -1,0 +1,29 @@
+import { RateMeter } from '../fleet/rate.ts';
+import type { JobTotals } from './output/counter.ts';
+import type { JobFigures } from './protocol.ts';
+
+/** Turns a worker's running totals into rates. A total that is unknown makes its rate start over. */
+export class JobRates {
+  readonly #meters = new Map<keyof JobTotals, RateMeter>();
+
+  add(totals: JobTotals, at: number = performance.now()): JobFigures {
+    const busyMsPerSec = this.#rate('busyMs', totals, at);
+    return {
+      jobsPerSec: this.#rate('jobs', totals, at),
+      errorsPerSec: this.#rate('errors', totals, at),
+      loadPercent: busyMsPerSec === null ? null : Math.min(100, busyMsPerSec / 10),
+      busy: totals.busy,
+    };
+  }
+
+  #rate(name: keyof JobTotals, totals: JobTotals, at: number): number | null {
+    const total = totals[name];
+    if (total === null) {
+      this.#meters.delete(name);
+      return null;
+    }
+    const meter = this.#meters.get(name) ?? new RateMeter();
+    this.#meters.set(name, meter);
+    return meter.add(total, at);
+  }
+}

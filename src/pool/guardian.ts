@@ -1,0 +1,57 @@
+import { type ChildProcess, spawn } from 'node:child_process';
+import type { Socket } from 'node:net';
+
+/**
+ * Keeps the last line it was sent. When its input ends, the pool has died: each group in that line gets its stop
+ * signal, and KILL if it is still there 30 s later.
+ */
+const script = `
+trap '' INT TERM HUP QUIT
+while read -r line; do groups=$line; done
+for group in $groups; do kill -s "\${group%:*}" -- "-\${group#*:}"; kill -s CONT -- "-\${group#*:}"; done
+seconds=0
+while [ -n "$groups" ] && [ $((seconds += 1)) -le 30 ]; do
+  sleep 1
+  left=
+  for group in $groups; do kill -s 0 -- "-\${group#*:}" && left="$left $group"; done
+  groups=$left
+done
+for group in $groups; do kill -s KILL -- "-\${group#*:}"; done
+`;
+
+/** A small shell process that stops the workers of a pool that was killed and could not do so itself. */
+export class Guardian {
+  readonly #signals = new Map<number, string>();
+  #shell: ChildProcess | undefined;
+
+  watch(group: number, signal: string): void {
+    this.#signals.set(group, signal);
+    this.#tell();
+  }
+
+  forget(group: number): void {
+    this.#signals.delete(group);
+    this.#tell();
+  }
+
+  close(): void {
+    this.#shell?.stdin?.end();
+  }
+
+  #tell(): void {
+    this.#shell ??= this.#start();
+    this.#shell.stdin?.write(`${Array.from(this.#signals, ([group, signal]) => `${signal}:${group}`).join(' ')}\n`);
+  }
+
+  #start(): ChildProcess {
+    const shell = spawn('/bin/sh', ['-c', script, 'hivetop-guardian'], {
+      detached: true,
+      stdio: ['pipe', 'ignore', 'ignore'],
+      env: { PATH: process.env.PATH },
+    });
+    // An image with no shell is a container, and there the workers end with it anyway.
+    shell.on('error', () => {}).unref();
+    (shell.stdin as Socket | null)?.on('error', () => {}).unref();
+    return shell;
+  }
+}

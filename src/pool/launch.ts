@@ -1,0 +1,37 @@
+import { type ChildProcess, spawn } from 'node:child_process';
+import { existsSync } from 'node:fs';
+import { describeError } from '../errors.ts';
+import type { ServiceSpec } from './spec.ts';
+
+/** Perl and Python hold back what they print to a pipe, which would make rates jump and an idle line come late. */
+function unbuffered(env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
+  return { PYTHONUNBUFFERED: '1', ...env, PERL5OPT: `${env.PERL5OPT ?? ''} -M5;$|=1`.trim() };
+}
+
+/** Starts a worker in a process group of its own, so that Ctrl-C reaches the pool alone. */
+export function launch(spec: ServiceSpec, pool: string): ChildProcess {
+  // These hold the broker's password.
+  const { HIVETOP_TO: _to, HIVETOP_SOURCES: _sources, ...inherited } = process.env;
+  const [program = '', ...words] = spec.shell ? ['/bin/sh', '-c', spec.command.join(' ')] : spec.command;
+  return spawn(program, words, {
+    cwd: spec.cwd,
+    detached: true,
+    stdio: ['ignore', 'pipe', 'pipe'],
+    env: {
+      ...unbuffered({ ...inherited, ...spec.env }),
+      HIVETOP_POOL: pool,
+      HIVETOP_SERVICE: spec.name,
+      HIVETOP_STOP_SIGNAL: spec.signal,
+    },
+  });
+}
+
+export function explainLaunchError(spec: ServiceSpec, error: unknown): string {
+  if (spec.cwd !== undefined && !existsSync(spec.cwd)) return `cannot run in ${spec.cwd}: no such folder`;
+  const [program = ''] = spec.shell ? ['/bin/sh'] : spec.command;
+  if ((error as NodeJS.ErrnoException).code !== 'ENOENT') return `cannot run ${program}: ${describeError(error)}`;
+  // A whole command line in one word may hold a secret.
+  const [word, ...more] = program.split(/\s/);
+  if (more.length > 0) return `cannot run "${word} …": no such command; give its words one by one, or use --shell`;
+  return `cannot run ${program}: ${program.includes('/') ? 'no such file' : 'command not found'}`;
+}

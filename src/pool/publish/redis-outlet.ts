@@ -1,0 +1,82 @@
+import type { Cluster, Redis } from 'ioredis';
+import { SourceError } from '../../errors.ts';
+import { connectRedis } from '../../sources/redis/connect.ts';
+import { describeRedisError } from '../../sources/redis/replies.ts';
+import { parseRedisTarget } from '../../sources/redis/target.ts';
+import { parseFields } from '../../text/wire.ts';
+import { encodeBatches } from '../log-batch.ts';
+import { type PoolStatus, redisKeys, statusLifeMs } from '../protocol.ts';
+import type { OpenOutlet, Outlet, Parcel, Subject } from './outlet.ts';
+
+const streamItems = 2000;
+const streamCharacters = 32_000_000;
+/** The stream goes a day after the last pool wrote to it. */
+const streamLifeMs = 86_400_000;
+const commandsPerRound = 50;
+
+class RedisOutlet implements Outlet {
+  constructor(
+    private readonly client: Redis | Cluster,
+    private readonly keys: ReturnType<typeof redisKeys>,
+    private readonly subject: Subject,
+  ) {}
+
+  async deliver(parcel: Parcel): Promise<void> {
+    // The status goes first, so that a Redis too full for logs does not hide the pool.
+    await Promise.all([parcel.status && this.#announce(parcel.status), this.#log(parcel), this.#listen()]).catch(
+      (error) => {
+        throw new SourceError(describeRedisError(error));
+      },
+    );
+  }
+
+  async withdraw(): Promise<void> {
+    const { client, keys, subject } = this;
+    await Promise.all([
+      client.del(keys.status(subject.id), keys.commands(subject.id)),
+      client.srem(keys.pools, subject.id),
+    ]);
+  }
+
+  close(): void {
+    this.client.disconnect();
+  }
+
+  async #announce(status: PoolStatus): Promise<void> {
+    const { client, keys } = this;
+    const [other] = await Promise.all([
+      client.srandmember(keys.pools),
+      client.set(keys.status(status.id), JSON.stringify(status), 'PX', statusLifeMs),
+      client.sadd(keys.pools, status.id),
+      client.pexpire(keys.pools, statusLifeMs),
+    ]);
+    // The living clear away the names of the dead, one chance each beat.
+    if (other && other !== status.id && !(await client.exists(keys.status(other))))
+      await client.srem(keys.pools, other);
+  }
+
+  async #log({ first, entries }: Parcel): Promise<void> {
+    const { client, keys, subject } = this;
+    if (entries.length === 0) return;
+    const added = encodeBatches(subject.id, first, entries).map((batch) => {
+      const cap = Math.min(streamItems, Math.ceil(streamCharacters / batch.length));
+      return client.xadd(keys.logs, 'MAXLEN', '~', cap, '*', 'batch', batch);
+    });
+    await Promise.all([...added, client.pexpire(keys.logs, streamLifeMs)]);
+  }
+
+  async #listen(): Promise<void> {
+    const { client, keys, subject } = this;
+    for (let taken = 0; subject.execute && taken < commandsPerRound; taken++) {
+      const command = await client.lpop(keys.commands(subject.id));
+      if (command === null) return;
+      subject.execute(parseFields(command) ?? {});
+    }
+  }
+}
+
+export const open: OpenOutlet = (address, tls) => {
+  const target = parseRedisTarget(address, tls);
+  return async (subject, signal) =>
+    new RedisOutlet(await connectRedis(target, signal), redisKeys(target.prefix), subject);
+};

@@ -1,0 +1,51 @@
+import { constants } from 'node:os';
+import { type ProcessStat, type ProcessTable, processTable } from '../os/process-table.ts';
+import type { StopKind } from './protocol.ts';
+import type { StopSignal } from './spec.ts';
+
+/** A negative pid is a process group. Gives false when nothing took the signal. */
+export function sendSignal(pid: number, signal: StopSignal | 'STOP' | 'CONT' | 'KILL' | 0): boolean {
+  try {
+    return process.kill(pid, signal && `SIG${signal}`);
+  } catch {
+    return false;
+  }
+}
+
+/** The living members of a process group. */
+export function groupMembers(group: number): ProcessStat[] {
+  if (!sendSignal(-group, 0)) return [];
+  const table = processTable();
+  return table.pids().flatMap((pid) => {
+    const stat = table.stat(pid);
+    return stat?.group === group && !stat.zombie ? [stat] : [];
+  });
+}
+
+function bit(signal: StopSignal | 'SEGV' | 'PROF'): number {
+  return 1 << (constants.signals[`SIG${signal}`] - 1);
+}
+
+const shells = /^(?:ba|da|a|k|z)?sh$|\.sh$/;
+
+/** What a process would do on `signal`, as far as its signal masks tell. */
+export function judgeStop(
+  table: ProcessTable,
+  pid: number,
+  childPids: readonly number[],
+  signal: StopSignal,
+): StopKind {
+  const stat = table.stat(pid);
+  if (!stat?.signals) return 'unknown';
+  const { caught, ignored } = stat.signals;
+  if (ignored & bit(signal)) return 'ignores';
+  if (caught & bit(signal)) {
+    // Node, Ruby, PHP, Java and Go catch it just to exit, and give themselves away by catching these too.
+    // Python and the shells do the same with INT alone.
+    return caught & (bit('SEGV') | bit('PROF')) || signal === 'INT' ? 'unknown' : 'handles';
+  }
+  // When a wrapper script dies, the signal is passed on to what it started.
+  const children = shells.test(stat.name) ? childPids.filter((child) => table.stat(child)?.parent === pid) : [];
+  const kinds = children.map((child) => judgeStop(table, child, childPids, signal));
+  return (['dies', 'ignores', 'unknown', 'handles'] as const).find((kind) => kinds.includes(kind)) ?? 'dies';
+}

@@ -1,0 +1,90 @@
+import { levels } from '../logs/entry.ts';
+import { JobRates } from './figures.ts';
+import { JobCounter } from './output/counter.ts';
+import { LineSplitter } from './output/lines.ts';
+import { parseLine } from './output/parse.ts';
+import { marks, type OutputMatcher } from './output/patterns.ts';
+import { type JobFigures, selfReportPrefix } from './protocol.ts';
+import { SelfReports } from './self-reports.ts';
+
+export type StreamName = 'stdout' | 'stderr';
+
+export type OutputSink = {
+  /** Hides passwords. */
+  redact(line: string): string;
+  lines(stream: StreamName, lines: readonly string[]): void;
+  entry(level: number, message: string, time: number): void;
+};
+
+const defaultLevels = { stdout: levels.info, stderr: levels.warning } as const;
+/** An older complaint than this does not explain an exit. */
+const lastWordsMs = 2000;
+
+/** Reads all that one worker prints. */
+export class WorkerOutput {
+  readonly reports = new SelfReports();
+  /** It has printed its ready line. */
+  ready = false;
+  readonly #splitters = { stdout: new LineSplitter(), stderr: new LineSplitter() };
+  readonly #counter: JobCounter;
+  readonly #rates = new JobRates();
+  #idle = false;
+  /** Reads of each stream that brought other than an idle line, in this turn of the event loop and the last. */
+  readonly #justActive = { stdout: 0, stderr: 0 };
+  #complaint: { readonly text: string; readonly isError: boolean; readonly time: number } | null = null;
+
+  constructor(
+    private readonly matcher: OutputMatcher,
+    private readonly sink: OutputSink,
+  ) {
+    this.#counter = new JobCounter(matcher);
+  }
+
+  /** The very last thing it printed was its idle line. */
+  get idle(): boolean {
+    return this.#idle && !this.#splitters.stdout.midLine && !this.#splitters.stderr.midLine;
+  }
+
+  /** What it complained of just now. */
+  get lastWords(): string | null {
+    return this.#complaint && Date.now() - this.#complaint.time < lastWordsMs ? this.#complaint.text : null;
+  }
+
+  /** Call it at a steady pace. */
+  measure(): JobFigures {
+    return { ...this.#rates.add(this.#counter.totals()), ...this.reports.figures() };
+  }
+
+  /** A `piece` of null ends the stream. */
+  take(stream: StreamName, piece: Buffer | null): void {
+    const splitter = this.#splitters[stream];
+    const lines = (piece ? splitter.push(piece) : splitter.end()).filter(
+      (line) => !(line.startsWith(selfReportPrefix) && this.reports.add(line)),
+    );
+    if (lines.length === 0) return;
+    const found = this.#counter.add(lines);
+    this.ready ||= found?.some((bits) => bits & marks.ready) ?? false;
+    if (this.matcher.has('idle')) this.#trackIdle(stream, found?.at(-1) ?? 0);
+
+    const shown = lines.map(this.sink.redact);
+    const time = Date.now();
+    for (const line of shown) {
+      const { level, message } = parseLine(line);
+      const isError = level !== null && level <= levels.error;
+      if (isError || (stream === 'stderr' && !(this.#complaint?.isError && this.lastWords))) {
+        this.#complaint = { text: message, isError, time };
+      }
+      this.sink.entry(level ?? defaultLevels[stream], message, time);
+    }
+    this.sink.lines(stream, shown);
+  }
+
+  /** Lines that reach us together on two streams may have been printed in either order, so they prove nothing. */
+  #trackIdle(stream: StreamName, lastMarks: number): void {
+    const isIdleLine = (lastMarks & (marks.idle | marks.start)) === marks.idle;
+    this.#idle = isIdleLine && this.#justActive[stream === 'stdout' ? 'stderr' : 'stdout'] === 0;
+    if (isIdleLine) return;
+    this.#justActive[stream]++;
+    setImmediate(() => setImmediate(() => this.#justActive[stream]--));
+  }
+}

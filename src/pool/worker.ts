@@ -1,0 +1,229 @@
+import type { ChildProcess } from 'node:child_process';
+import type { Socket } from 'node:net';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { levels } from '../logs/entry.ts';
+import { type ProcessTable, processTable } from '../os/process-table.ts';
+import type { ProcessUsage } from '../os/processes.ts';
+import { cleanName } from '../text/clean.ts';
+import { formatDuration } from '../text/format.ts';
+import { sleep } from '../time.ts';
+import type { Guardian } from './guardian.ts';
+import { explainLaunchError, launch } from './launch.ts';
+import type { OutputMatcher } from './output/patterns.ts';
+import type { JobFigures, StopKind, WorkerStatus } from './protocol.ts';
+import { groupMembers, judgeStop, sendSignal } from './signals.ts';
+import type { ServiceSpec } from './spec.ts';
+import { type OutputSink, WorkerOutput } from './worker-output.ts';
+
+/** What the workers of one service need from their pool. */
+export type Surroundings = Pick<OutputSink, 'redact' | 'lines'> & {
+  readonly spec: ServiceSpec;
+  readonly matcher: OutputMatcher;
+  readonly pool: string;
+  readonly guardian: Guardian;
+  entry(pid: number | null, level: number, message: string, time: number): void;
+  /** Logs what the pool itself did or saw. */
+  tell(pid: number | null, level: number, message: string): void;
+  /** The status is out of date. */
+  changed(): void;
+};
+
+export type Exit = {
+  readonly reason: string;
+  readonly livedMs: number;
+  /** It was not asked to go, and did not end a working life with exit code 0. */
+  readonly crashed: boolean;
+};
+
+/** With no ready pattern, a worker counts as started once it has lived this long. */
+const startingMs = 1000;
+const stuckAfterMs = 30_000;
+
+/** One process of a service, and all that it starts. */
+export class Worker {
+  readonly pid: number | null;
+  /** Set once its first process has ended. */
+  exit: Exit | null = null;
+  readonly exited: Promise<Exit>;
+  /** Resolves when nothing of its process group is left. */
+  readonly gone: Promise<void>;
+
+  readonly #startedAt = Date.now();
+  readonly #born = performance.now();
+  readonly #output: WorkerOutput;
+  #phase: 'working' | 'awaiting-idle' | 'checking-idle' | 'signalled' | 'gone' = 'working';
+  #usage: ProcessUsage | undefined;
+  #figures: JobFigures = {};
+  #onStop: StopKind = 'unknown';
+  #suspended = false;
+  #killTimer: NodeJS.Timeout | undefined;
+  /** The whole group has had the stop signal. */
+  #allSignalled = false;
+
+  constructor(
+    readonly id: string,
+    private readonly around: Surroundings,
+  ) {
+    this.#output = new WorkerOutput(around.matcher, {
+      redact: around.redact,
+      lines: around.lines,
+      entry: (level, message, time) => around.entry(this.pid, level, message, time),
+    });
+    let child: ChildProcess | undefined;
+    const ending = new Promise<{ reason: string; clean: boolean }>((resolve, reject) => {
+      child = launch(around.spec, around.pool).on('error', reject);
+      if (child.pid) resolve(this.#follow(child));
+    }).catch((error) => ({ reason: explainLaunchError(around.spec, error), clean: false }));
+    this.pid = child?.pid ?? null;
+    if (this.pid) around.guardian.watch(this.pid, around.spec.signal);
+    this.exited = ending.then(({ reason, clean }) => {
+      const livedMs = performance.now() - this.#born;
+      const crashed = !this.leaving && !(clean && livedMs >= startingMs);
+      this.exit = { reason: cleanName(reason), livedMs, crashed };
+      return this.exit;
+    });
+    this.gone = this.exited.then(() => this.#sweep());
+  }
+
+  /** It has been asked to stop, or has gone. */
+  get leaving(): boolean {
+    return this.#phase !== 'working';
+  }
+
+  /** Sends the stop signal: between jobs, where an idle pattern tells and the worker is not known to drain. */
+  stop(): void {
+    if (this.leaving || !this.pid) return;
+    const { matcher, spec } = this.around;
+    this.#judge(processTable());
+    this.#phase = 'signalled';
+    this.#armKill();
+    if (this.exit) return;
+    // One that never became ready has no job, and may never print its idle line.
+    if (this.#onStop === 'idle' && (this.#output.ready || !matcher.has('ready'))) {
+      this.#phase = 'awaiting-idle';
+      void this.#stopIfIdle();
+    } else {
+      sendSignal(this.pid, spec.signal);
+      sendSignal(-this.pid, 'CONT');
+    }
+    this.around.tell(this.pid, levels.notice, `stopping: ${this.#drainNote()}`);
+  }
+
+  kill(): void {
+    if (!this.pid || this.#phase === 'gone') return;
+    this.#phase = 'signalled';
+    this.around.tell(this.pid, levels.warning, 'killing it, as asked');
+    sendSignal(-this.pid, 'KILL');
+  }
+
+  measure(table: ProcessTable, usage: ProcessUsage | undefined): void {
+    this.#usage = usage;
+    this.#figures = this.#output.measure();
+    if (!this.pid || this.exit) return;
+    this.#suspended = table.stat(this.pid)?.suspended ?? false;
+    this.#judge(table);
+  }
+
+  status(): WorkerStatus {
+    const { id, pid, exit } = this;
+    if (exit && (this.#phase === 'gone' || !this.leaving)) {
+      return { id, pid: null, startedAt: null, state: 'failed', reason: exit.reason };
+    }
+    const base = { id, pid, startedAt: this.#startedAt, onStop: this.#onStop };
+    return { ...base, ...this.#condition(), ...this.#figures, ...this.#usage };
+  }
+
+  #condition(): Pick<WorkerStatus, 'state' | 'reason'> {
+    if (this.leaving) return { state: 'draining', reason: this.#drainNote() };
+    if (this.#suspended) return { state: 'stuck', reason: 'its process is suspended' };
+    if (this.around.matcher.has('ready')) {
+      if (!this.#output.ready) return { state: 'starting', reason: 'it has not printed its ready line' };
+    } else if (performance.now() - this.#born < startingMs) return { state: 'starting' };
+    const silentMs = this.#output.reports.silentMs ?? 0;
+    if (silentMs < stuckAfterMs) return { state: 'running' };
+    return { state: 'stuck', reason: `it has not reported for ${formatDuration(silentMs)}` };
+  }
+
+  #drainNote(): string {
+    const { signal } = this.around.spec;
+    if (this.exit) return 'waiting for processes that it started';
+    if (this.#phase !== 'signalled') return `waiting for its idle line before sending ${signal}`;
+    return this.#onStop === 'ignores' ? `it ignores ${signal}, and stays until it is killed` : `sent ${signal}`;
+  }
+
+  #judge(table: ProcessTable): void {
+    const { matcher, spec } = this.around;
+    const kind = this.#output.reports.drains
+      ? 'handles'
+      : judgeStop(table, this.pid ?? 0, this.#usage?.childPids ?? [], spec.signal);
+    this.#onStop = matcher.has('idle') && (kind === 'dies' || kind === 'unknown') ? 'idle' : kind;
+  }
+
+  #armKill(): void {
+    const { killAfter } = this.around.spec;
+    if (killAfter !== undefined) this.#killTimer ??= setTimeout(() => this.kill(), killAfter * 1000);
+  }
+
+  /**
+   * By the time we read an idle line, the worker may have begun its next job. So it is frozen, the rest of its
+   * output is read, and the signal goes out only if the idle line is still the last.
+   */
+  async #stopIfIdle(): Promise<void> {
+    const { pid } = this;
+    if (!pid || this.#phase !== 'awaiting-idle' || !this.#output.idle) return;
+    this.#phase = 'checking-idle';
+    sendSignal(-pid, 'STOP');
+    for (let waits = 0; waits < 100 && processTable().stat(pid)?.suspended === false; waits++) await sleep(1);
+    await nextTurn();
+    await nextTurn();
+    if (this.#phase === 'checking-idle') {
+      this.#allSignalled = this.#output.idle && sendSignal(-pid, this.around.spec.signal);
+      this.#phase = this.#allSignalled ? 'signalled' : 'awaiting-idle';
+    }
+    sendSignal(-pid, 'CONT');
+  }
+
+  async #follow(child: ChildProcess): Promise<{ reason: string; clean: boolean }> {
+    for (const stream of ['stdout', 'stderr'] as const) {
+      const take = (piece: Buffer | null): void => {
+        const wasReady = this.#output.ready;
+        this.#output.take(stream, piece);
+        if (this.#phase === 'awaiting-idle') void this.#stopIfIdle();
+        if (this.#output.ready !== wasReady) this.around.changed();
+      };
+      // A daemon that it started may keep these open for ever.
+      (child[stream] as Socket)
+        .on('data', take)
+        .on('error', () => {})
+        .on('close', () => take(null))
+        .unref();
+    }
+    const drained = new AbortController();
+    child.once('close', () => drained.abort());
+    const [code, signal] = await new Promise<[number | null, string | null]>((resolve) => {
+      child.once('exit', (...ending) => resolve(ending));
+    });
+    await sleep(200, drained.signal);
+    const words = code ? this.#output.lastWords : null;
+    return { reason: signal ? `ended by ${signal}` : `exit ${code}${words ? `: ${words}` : ''}`, clean: code === 0 };
+  }
+
+  /** Passes the stop signal down to what outlives its parent, such as the program behind a wrapper script. */
+  async #sweep(): Promise<void> {
+    const { pid } = this;
+    const told = new Set<number>();
+    for (let members = pid ? groupMembers(pid) : []; pid && members.length > 0; members = groupMembers(pid)) {
+      this.#phase = 'signalled';
+      this.#armKill();
+      for (const member of this.#allSignalled ? [] : members) {
+        if (told.has(member.pid) || members.some((other) => other.pid === member.parent)) continue;
+        told.add(member.pid);
+        sendSignal(member.pid, this.around.spec.signal);
+      }
+      await sleep(250);
+    }
+    clearTimeout(this.#killTimer);
+    this.#phase = 'gone';
+    if (pid) this.around.guardian.forget(pid);
+  }
+}

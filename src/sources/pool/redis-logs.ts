@@ -1,0 +1,91 @@
+import type { LogEntry } from '../../logs/entry.ts';
+import { decodeBatch, type LogBatch } from '../../pool/log-batch.ts';
+import { plural } from '../../text/format.ts';
+import { parseFields } from '../../text/wire.ts';
+import { sleep } from '../../time.ts';
+import type { RedisLink } from '../redis/reader.ts';
+import type { LogRequest } from '../source.ts';
+
+type Item = readonly [id: string, fields: string[]];
+
+/** A page is under 2 MB of ordinary lines. */
+const pageItems = 100;
+const quietMs = 1000;
+const activeMs = 200;
+const minute = 60_000;
+const maxPools = 10_000;
+
+/** Reads the stream that all pools of a database log to. */
+export class PoolLogs {
+  /** For each pool, the number of the entry that should come next. */
+  readonly #expected = new Map<string, number>();
+
+  constructor(
+    private readonly link: RedisLink,
+    private readonly key: string,
+    private readonly request: LogRequest,
+    private readonly closed: AbortSignal,
+  ) {}
+
+  /** Gives the history, and follows from its end. */
+  async start(): Promise<LogEntry[]> {
+    const { history, live } = this.request;
+    const batches: LogBatch[] = [];
+    let newest: string | undefined;
+    let oldest = '+';
+    for (let entries = 0, more = true; more && entries < history; ) {
+      const count = Math.min(pageItems, history + 1);
+      const page = await this.link.client.xrevrange(this.key, oldest, '-', 'COUNT', count);
+      for (const item of page.filter(([id]) => id !== oldest)) {
+        const batch = this.#decode(item);
+        if (batch) batches.push(batch);
+        entries += batch?.entries.length ?? 0;
+      }
+      newest ??= page[0]?.[0];
+      oldest = page.at(-1)?.[0] ?? oldest;
+      more = page.length === count;
+    }
+    const entries = batches.reverse().flatMap((batch) => this.#fresh(batch, false));
+    // A failed read means a lost link, which the next poll finds too.
+    if (live) this.#follow(newest ?? '0', live).catch(() => {});
+    return entries.slice(Math.max(0, entries.length - history));
+  }
+
+  async #follow(after: string, live: (entry: LogEntry) => void): Promise<void> {
+    for (let last = after; !this.closed.aborted; ) {
+      const items = (await this.link.client.xread('COUNT', pageItems, 'STREAMS', this.key, last))?.[0]?.[1] ?? [];
+      for (const item of items) {
+        const batch = this.#decode(item);
+        for (const entry of batch ? this.#fresh(batch, true) : []) live(entry);
+        last = item[0];
+      }
+      if (items.length < pageItems) await sleep(last === '0' ? quietMs : activeMs, this.closed);
+    }
+  }
+
+  /** A pool's clock is put right in whole minutes, so that an entry has the same time whenever it is read. */
+  #decode([id, fields]: Item): LogBatch | null {
+    const batch = decodeBatch(parseFields(fields[1] ?? ''));
+    if (!batch) {
+      this.request.notice(`a malformed item of ${this.key} was skipped`);
+      return null;
+    }
+    const addedAt = Number.parseInt(id, 10) + (Date.now() - this.link.now());
+    const skewMs = Math.round((addedAt - (batch.time ?? addedAt)) / minute) * minute;
+    if (skewMs === 0) return batch;
+    return { ...batch, entries: batch.entries.map((entry) => ({ ...entry, time: entry.time + skewMs })) };
+  }
+
+  /** A pool sends again what it cannot be sure has arrived. Its numbers show that, and also a gap. */
+  #fresh({ id, first, entries }: LogBatch, isLive: boolean): readonly LogEntry[] {
+    if (id === null || first === null) return entries;
+    const expected = this.#expected.get(id) ?? first;
+    if (this.#expected.size > maxPools) this.#expected.clear();
+    this.#expected.set(id, Math.max(expected, first + entries.length));
+    if (first > expected && isLive) {
+      const missed = plural(first - expected, 'entry', 'entries');
+      this.request.notice(`missed ${missed} of ${entries[0]?.pool ?? entries[0]?.service} on ${entries[0]?.host}`);
+    }
+    return first < expected ? entries.slice(expected - first) : entries;
+  }
+}
