@@ -1,5 +1,5 @@
 import type { Claim } from './claims.ts';
-import { type Bounds, type MetricName, type Metrics, metricNames, unknownMetrics } from './metrics.ts';
+import { type Bounds, isUsage, type MetricName, type Metrics, metricNames, unknownMetrics } from './metrics.ts';
 import type { WorkerRow } from './snapshot.ts';
 import { hasProcess } from './workers.ts';
 
@@ -72,13 +72,15 @@ export function groupFigures(rows: readonly WorkerRow[], claims: readonly Claim[
 
 /** The figures of several services, with the claims that span them. */
 export function fleetFigures(
-  services: readonly (Term & { readonly workers: readonly WorkerRow[] })[],
+  services: readonly (Term & { readonly workers: readonly WorkerRow[]; readonly auxiliary: boolean })[],
   spanning: readonly Claim[],
 ): Figures {
   return figures((name) => {
     const speaking = spanning.filter((claim) => typeof claim.report.metrics?.[name] === 'number');
     const covered = coveredBy(speaking);
     const terms = services.flatMap((service): Term | Term[] => {
+      // An auxiliary service's "jobs" are the system's own chatter.
+      if (service.auxiliary && !isUsage(name)) return [];
       // A service that is known to have no process adds nothing, rather than something unknown.
       if (service.workerCount === 0 && service.metrics?.[name] === null) return [];
       if (covered.size === 0 || !service.workers.some((row) => covered.has(row))) return service;

@@ -33,15 +33,17 @@ export class LocalUsage {
     if (!reports.some((report) => report.workers.some((worker) => this.#isCandidate(worker)))) return reports;
     if (performance.now() - this.#sampledAt >= shortestSampleMs) this.#sample(reports);
     return reports.map((report) => {
-      let { sampling } = report;
+      let needsSecondSample = false;
       const workers = report.workers.map((worker): WorkerReport => {
         const usage = this.#isCandidate(worker) && this.#usage.get(this.#pids.get(worker.id) ?? 0);
         if (!usage) return worker;
         const { cpuPercent, memoryBytes, childPids } = usage;
-        sampling ||= cpuPercent === null;
+        needsSecondSample ||= cpuPercent === null;
         return { childPids, ...worker, metrics: { ...worker.metrics, cpuPercent, memoryBytes } };
       });
-      return { ...report, workers, sampling };
+      return needsSecondSample
+        ? { ...report, workers, sampling: true, leastWindowMs: shortestSampleMs }
+        : { ...report, workers };
     });
   }
 

@@ -13,6 +13,11 @@ export const metricNames = [
 
 export type MetricName = (typeof metricNames)[number];
 
+/** What the operating system measures, as against what a job system counts. */
+export function isUsage(name: MetricName): boolean {
+  return name === 'cpuPercent' || name === 'memoryBytes';
+}
+
 /** Null is unknown. It is never stored as zero. */
 export type Metrics = Readonly<Record<MetricName, number | null>>;
 

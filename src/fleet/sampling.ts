@@ -17,9 +17,11 @@ const lookEveryMs = 200;
 export async function awaitFigures(watcher: SourceWatcher, { windowSec, confirmed }: SampleOptions): Promise<void> {
   const windowMs = windowSec === undefined ? undefined : windowSec * 1000;
   const elapsedMs = (): number => Date.now() - watcher.connectedAt;
-  const hasCounters = watcher.reports.some((report) => report.sampling && report.samplingMs === undefined);
-  if (hasCounters && windowMs !== 0) {
-    await sleep((windowMs ?? defaultWindowMs) - elapsedMs());
+  const countMs = windowMs ?? defaultWindowMs;
+  const isCounting = ({ sampling, samplingMs, leastWindowMs = 1 }: Report): boolean =>
+    Boolean(sampling) && samplingMs === undefined && countMs >= leastWindowMs;
+  if (watcher.reports.some(isCounting)) {
+    await sleep(countMs - elapsedMs());
     if (watcher.connection) await watcher.refresh();
   }
   const isAwaited = ({ sampling, samplingMs, unconfirmed }: Report): boolean =>

@@ -1,6 +1,6 @@
 import { getOrAdd } from '../collections.ts';
 import type { WorkerReport, WorkerState } from '../sources/report.ts';
-import { type Bounds, type MetricName, metricNames, unknownMetrics } from './metrics.ts';
+import { type Bounds, isUsage, type MetricName, metricNames, unknownMetrics } from './metrics.ts';
 import type { Origin, WorkerPart, WorkerRow } from './snapshot.ts';
 
 /** Start times are rounded, and pass through two clocks. */
@@ -79,7 +79,7 @@ function mergeMetrics(parts: readonly WorkerPart[]): Pick<WorkerRow, 'metrics' |
   let bounds = noBounds;
   for (const name of metricNames) {
     const knows = ({ worker }: WorkerPart): boolean => typeof worker.metrics[name] === 'number';
-    const part = name === 'cpuPercent' || name === 'memoryBytes' ? parts.find(knows) : parts.findLast(knows);
+    const part = isUsage(name) ? parts.find(knows) : parts.findLast(knows);
     metrics[name] = part?.worker.metrics[name] ?? null;
     if (part?.worker.bounds?.[name]) bounds = { ...bounds, [name]: part.worker.bounds[name] };
   }

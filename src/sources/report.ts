@@ -44,6 +44,8 @@ export type WorkerReport = {
   readonly bounds?: Bounds;
   /** Known only by hearsay. It gives way to a source that hears the same host and pool itself. */
   readonly secondHand?: true;
+  /** Beyond its service's count: a replacement on trial, or a worker already replaced or scaled away. */
+  readonly surplus?: boolean;
   /** Jobs in hand. */
   readonly busy?: number;
   readonly jobs?: readonly RunningJob[];
@@ -123,6 +125,8 @@ export type Report = {
   readonly sampling?: boolean;
   /** For a system whose workers report at their own pace: how long `sampling` is waited out, at most. */
   readonly samplingMs?: number;
+  /** The shortest window that can give the missing rates. A shorter one is not waited for. */
+  readonly leastWindowMs?: number;
   /** Some workers have not been heard from yet, so their state may change. `restart` and `check` wait. */
   readonly unconfirmed?: boolean;
   /** Sentences for the user, such as a count of malformed messages. */

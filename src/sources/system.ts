@@ -21,10 +21,12 @@ export type RestartSteps = {
   /** Whether something is known to bring up a replacement. */
   readonly respawns: boolean;
   readonly warnings?: readonly string[];
-  /** How long a replacement must stay healthy. Where workers have a `seenAt`, it must move on by as much. */
+  /** How long a replacement must stay healthy. Where workers have a `seenAt`, it must move on by as much, less a second. */
   readonly settleMs: number;
   /** The default for --timeout, where 60 s is too short for this system. */
   readonly timeoutMs?: number;
+  /** Start-first only: nothing replaces a worker that left by itself, so `start` is called even then. */
+  readonly needsStart?: true;
   /** Where the order matters to the system: lower goes first. */
   readonly turn?: number;
   /** Where to look and how to recover when no healthy replacement comes. */

@@ -3,6 +3,7 @@ import { UsageError } from '../../errors.ts';
 import type { ServiceRow, WorkerRow } from '../../fleet/snapshot.ts';
 import { hasProcess, workerLabel } from '../../fleet/workers.ts';
 import type { Session } from '../../session.ts';
+import type { Refusal } from '../../sources/system.ts';
 import { formatList } from '../../text/format.ts';
 import { isRefusal, type Preview, staleRefusal } from '../gate.ts';
 import { findWorkers, type Target } from '../targets.ts';
@@ -54,6 +55,12 @@ export type RestartPlan = Preview & {
   readonly leftOut: readonly LeftOut[];
 };
 
+function notInService({ state, parts }: WorkerRow): Refusal | undefined {
+  if (state === 'stopped') return { refusal: 'it is stopped' };
+  if (!parts.some(({ worker }) => worker.surplus)) return undefined;
+  return { refusal: 'it is surplus and on its way out; hivetop worker kill ends it now' };
+}
+
 /** Workers that serve nobody go first, as they cost nothing. The order is the same for every operator. */
 function inOrder(steps: readonly PlannedStep[]): PlannedStep[] {
   return steps.toSorted(
@@ -68,7 +75,7 @@ function inOrder(steps: readonly PlannedStep[]): PlannedStep[] {
 
 function planService(service: ServiceRow, steps: readonly PlannedStep[], options: RestartOptions): ServicePlan {
   const chosen = new Set(steps.map((step) => step.row));
-  const slots = service.workers.filter((row) => row.state !== 'stopped');
+  const slots = service.workers.filter((row) => !notInService(row));
   // A stuck worker outside the plan will not come back by itself, so it is not waited for.
   const writtenOff = slots.filter((row) => row.state === 'stuck' && !chosen.has(row)).length;
   const strength = Math.max(service.expectedWorkers ?? 0, slots.length) - writtenOff;
@@ -115,7 +122,7 @@ export function planRestart(session: Session, target: Target, given: Partial<Res
   const leftOut: LeftOut[] = [];
   const steps: PlannedStep[] = [];
   for (const row of rows) {
-    const method = row.state === 'stopped' ? { refusal: 'it is stopped' } : chooseMethod(row.parts);
+    const method = notInService(row) ?? chooseMethod(row.parts);
     if (isRefusal(method)) leftOut.push({ row, reason: method.refusal });
     else steps.push({ row, method });
   }

@@ -66,7 +66,8 @@ export class Replacement {
     const firstSigns = new Map(ready.parts.map((part) => [partId(part), part.worker.seenAt ?? 0]));
     // A dead worker can stay listed for a while, so only its own word shows that it lasted.
     const hasLasted = (part: WorkerPart): boolean =>
-      (part.worker.seenAt ?? Number.POSITIVE_INFINITY) > (firstSigns.get(partId(part)) ?? 0) + Math.max(500, settleMs);
+      (part.worker.seenAt ?? Number.POSITIVE_INFINITY) >
+      (firstSigns.get(partId(part)) ?? 0) + Math.max(500, settleMs - 1000);
     let heardAt: number | undefined;
     const note = await this.lookout.watch(longLook * settleMs + this.lookout.timeoutMs, (fleet) => {
       const row = this.#liveRow(fleet);

@@ -82,7 +82,7 @@ export class Step {
 
   /** Ends in phase `done`, `skipped` or `failed`. */
   async run(): Promise<void> {
-    const { order, recovery } = this.planned.method.steps;
+    const { order, recovery, needsStart } = this.planned.method.steps;
     const fleet = this.#fleet();
     const hasDied = hasProcess(this.planned.row) && !this.lookout.oldRow(fleet);
     // If it died by itself before its turn, its replacement may be there already.
@@ -93,7 +93,7 @@ export class Step {
     try {
       let note: string | null;
       if (order === 'stop-first') note = await this.#stopFirst(replacement);
-      else note = await (hasDied ? this.#verify(replacement) : this.#startFirst(replacement));
+      else note = await (hasDied && !needsStart ? this.#verify(replacement) : this.#startFirst(replacement));
       this.update({
         phase: note === null ? 'skipped' : 'done',
         note: note ?? 'it did not drain in time',
