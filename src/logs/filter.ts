@@ -92,24 +92,22 @@ export class LogFilter {
     this.#hasPatterns = terms.length > 0;
   }
 
-  /** The sequence numbers that match, of those in `chunk` from `from` up to but not including `to`. */
+  /** The sequence numbers that match, of those in `chunk` from `from` up to but not including `to`. Call it in `guard`. */
   scan(chunk: Chunk, from: number, to: number): number[] {
-    return this.#guarded(() => {
-      const found: number[] = [];
-      const { start, times, levels, origins } = chunk;
-      let origin: Origin | undefined;
-      let verdict: Verdict = 'in';
-      for (let index = from - start; index < to - start; index++) {
-        if ((levels[index] as number) > this.#level || (times[index] as number) < this.#since) continue;
-        if (origins[index] !== origin && (this.#hasPatterns || this.#selects)) {
-          origin = origins[index] as Origin;
-          verdict = this.#verdicts.get(origin) ?? this.#remember(origin);
-        }
-        if (verdict === 'out') continue;
-        if (!this.#hasPatterns || this.#passes(chunk.message(index), verdict)) found.push(start + index);
+    const found: number[] = [];
+    const { start, times, levels, origins } = chunk;
+    let origin: Origin | undefined;
+    let verdict: Verdict = 'in';
+    for (let index = from - start; index < to - start; index++) {
+      if ((levels[index] as number) > this.#level || (times[index] as number) < this.#since) continue;
+      if (origins[index] !== origin && (this.#hasPatterns || this.#selects)) {
+        origin = origins[index] as Origin;
+        verdict = this.#verdicts.get(origin) ?? this.#remember(origin);
       }
-      return found;
-    });
+      if (verdict === 'out') continue;
+      if (!this.#hasPatterns || this.#passes(chunk.message(index), verdict)) found.push(start + index);
+    }
+    return found;
   }
 
   /** The entries that match. */
@@ -123,7 +121,7 @@ export class LogFilter {
     for (let from = 0, to = 0; from < entries.length; from = to) {
       const limit = Math.min(entries.length, from + chunkEntries);
       for (let size = 0; to < limit && size < chunkCharacters; to++) size += (entries[to] as LogEntry).message.length;
-      found.push(...this.#guarded(() => entries.slice(from, to).filter(matches)));
+      found.push(...this.guard(() => entries.slice(from, to).filter(matches)));
     }
     return found;
   }
@@ -135,7 +133,8 @@ export class LogFilter {
     return guarded(() => texts.map((text) => mergeRanges(patterns.flatMap((pattern) => pattern.ranges(text)))));
   }
 
-  #guarded<T>(work: () => T): T {
+  /** Stops `work` if a regex runs away in it. It must have no side effects. */
+  guard<T>(work: () => T): T {
     return this.#hasPatterns ? guarded(work) : work();
   }
 

@@ -32,20 +32,28 @@ export class Scan {
     return this.#older.length + this.#newer.length - this.#gone;
   }
 
-  /** Looks through one more chunk, new entries first. */
-  step(): void {
+  /** Looks through chunks for about `ms`: the new entries if there are any, else older ones. */
+  advance(ms: number): void {
     const store = this.#store;
+    const forward = this.#to < store.end;
     this.#forgetDropped();
-    if (this.#to < store.end) {
-      const from = Math.max(this.#to, store.first);
-      const chunk = store.chunkOf(from);
-      this.#newer.push(...this.filter.scan(chunk, from, chunk.end));
-      this.#to = chunk.end;
-    } else {
-      const chunk = store.chunkOf(this.#from - 1);
-      const from = Math.max(chunk.start, store.first);
-      this.#older.push(...this.filter.scan(chunk, from, this.#from).reverse());
-      this.#from = from;
+    const { found, edge } = this.filter.guard(() => {
+      const deadline = performance.now() + ms;
+      const found: number[][] = [];
+      let edge = forward ? Math.max(this.#to, store.first) : this.#from;
+      do {
+        const chunk = store.chunkOf(forward ? edge : edge - 1);
+        const [from, to] = forward ? [edge, chunk.end] : [Math.max(chunk.start, store.first), edge];
+        found.push(this.filter.scan(chunk, from, to));
+        edge = forward ? to : from;
+      } while (edge > store.first && edge < store.end && performance.now() < deadline);
+      return { found, edge };
+    });
+    if (forward) this.#to = edge;
+    else this.#from = edge;
+    for (const matches of found) {
+      if (forward) this.#newer.push(...matches);
+      else this.#older.push(...matches.reverse());
     }
   }
 

@@ -116,7 +116,7 @@ export class LogSearch {
     const deadline = performance.now() + sliceMs;
     try {
       while (!this.done) {
-        this.#scan.step();
+        this.#scan.advance(deadline - performance.now());
         if (performance.now() > deadline) break;
       }
     } catch (error) {
