@@ -6,7 +6,6 @@ import type { News } from './activity.ts';
 import { type JobFields, readJob, showId } from './jobs.ts';
 import { failureTime, onOurClock, readFailures, scoredIds } from './listing.ts';
 import type { WatchedQueue } from './queue.ts';
-import { budgetOf } from './stream.ts';
 
 const longestHistory = 2000;
 const queuesAtOnce = 20;
@@ -66,9 +65,8 @@ export async function readHistory(queues: readonly WatchedQueue[], request: LogR
   if (newest.length === longestHistory && request.history > longestHistory) {
     request.notice(`Only BullMQ's last ${longestHistory} failures are read as history`);
   }
-  const budget = budgetOf(10_000);
   const entries = [...groupBy(newest.reverse(), ({ queue }) => queue)].map(async ([queue, members]) =>
-    (await readFailures(queue, members, budget)).map(({ id, job, time }) =>
+    (await readFailures(queue, members)).map(({ id, job, time }) =>
       toEntry(queue, 'failed', { id, name: job.name, reason: job.error ?? job.trouble, time }),
     ),
   );

@@ -41,14 +41,14 @@ export type JobFields = {
   readonly finishedAt: number | null;
 };
 
+const smallFields = ['name', 'atm', 'timestamp', 'processedOn', 'finishedOn'];
+
 export async function readJob(client: RedisLink['client'], key: string): Promise<JobFields> {
-  const [reply, reasonSize] = await Promise.all([
-    tryReply(client.hmget(key, 'name', 'atm', 'timestamp', 'processedOn', 'finishedOn')),
-    tryReply(client.hstrlen(key, 'failedReason')).then((size) => known(size) ?? 0),
-  ]);
-  const reason = reasonSize > 0 && reasonSize <= largestReason ? await client.hget(key, 'failedReason') : '';
+  const reasonSize = known(await tryReply(client.hstrlen(key, 'failedReason'))) ?? 0;
+  const wanted = reasonSize <= largestReason ? [...smallFields, 'failedReason'] : smallFields;
+  const reply = await tryReply(client.hmget(key, ...wanted));
   const fields = known(reply) ?? [];
-  const [name, made, created, started, finished] = fields;
+  const [name, made, created, started, finished, reason] = fields;
   const exists = reasonSize > 0 || fields.some((field) => field !== null);
   const trouble = reply instanceof Unreadable ? `(${reply.reason})` : '(job data is missing)';
   return {

@@ -6,9 +6,11 @@ import { describeProblem, readCounts } from './counts.ts';
 import { type JobFields, readDetail, readJob, showId, storedId } from './jobs.ts';
 import { isMarker } from './keys.ts';
 import type { WatchedQueue } from './queue.ts';
-import { type Budget, budgetOf, clockSlackMs } from './stream.ts';
+import { clockSlackMs } from './stream.ts';
 
 const pageSize = 500;
+/** How many events are searched for the true time of a failure. */
+const failureReach = 2000;
 
 /** The keys of each set, in the order their jobs run. Workers empty `wait` before they turn to `prioritized`. */
 const partsOf = {
@@ -40,13 +42,12 @@ export function failureTime(link: RedisLink, stamped: number | null, eventAt: nu
 
 export type Failure = { readonly id: string; readonly job: JobFields; readonly time: number };
 
-export async function readFailures(
-  queue: WatchedQueue,
-  members: readonly Member[],
-  budget: Budget,
-): Promise<Failure[]> {
+export async function readFailures(queue: WatchedQueue, members: readonly Member[]): Promise<Failure[]> {
   const ids = members.map(({ id }) => id);
-  const [jobs, times] = await Promise.all([readJobs(queue, ids), queue.stream.timesOf('failed', ids, budget)]);
+  const [jobs, times] = await Promise.all([
+    readJobs(queue, ids),
+    queue.stream.timesOf('failed', ids, queue.searchBudget, failureReach),
+  ]);
   return jobs.map((job, at) => {
     const { id, score } = members[at] as Member;
     return { id, job, time: failureTime(queue.link, score, times.get(id)) };
@@ -93,7 +94,7 @@ function summarize(queue: WatchedQueue, id: string, state: string, job: JobField
 async function listPart(queue: WatchedQueue, part: Part, limit: number): Promise<JobSummary[]> {
   const members = await readMembers(queue, part, limit);
   if (part === 'failed') {
-    const failures = await readFailures(queue, members, budgetOf(2000));
+    const failures = await readFailures(queue, members);
     return failures.map(({ id, job, time }) => summarize(queue, id, part, job, time));
   }
   const ids = members.map(({ id }) => id);
@@ -107,16 +108,21 @@ async function listPart(queue: WatchedQueue, part: Part, limit: number): Promise
 }
 
 export async function listJobs(queue: WatchedQueue, set: JobSet, limit: number): Promise<JobPage> {
-  const { sizes, waiting } = await readCounts(queue.link.client, queue.keys);
+  const { client } = queue.link;
+  const key = queue.keys.base + set;
+  const total =
+    set === 'waiting'
+      ? (await readCounts(client, queue.keys)).waiting
+      : known(await tryReply(set === 'active' ? client.llen(key) : client.zcard(key)));
   let jobs: JobSummary[] = [];
   const notes: string[] = [];
   for (const part of partsOf[set]) {
-    if (sizes[part] === 0 || jobs.length >= limit) continue;
+    if (total === 0 || jobs.length >= limit) break;
     const found = await tryReply(listPart(queue, part, limit - jobs.length));
     if (found instanceof Unreadable) notes.push(describeProblem(part, found));
     else jobs = jobs.concat(found);
   }
-  return { jobs, total: set === 'waiting' ? waiting : sizes[set], ...(notes.length > 0 && { note: notes.join('; ') }) };
+  return { jobs, total, ...(notes.length > 0 && { note: notes.join('; ') }) };
 }
 
 export async function jobDetail({ link, keys }: WatchedQueue, job: JobSummary): Promise<JobDetail | null> {

@@ -2,13 +2,14 @@ import type { RedisLink } from '../redis/reader.ts';
 import { Activity, type News } from './activity.ts';
 import { type Counts, type Meta, readCounts, readMeta } from './counts.ts';
 import type { QueueKeys } from './keys.ts';
-import { type Budget, EventStream } from './stream.ts';
+import { type Budget, budgetOf, EventStream } from './stream.ts';
 import { WaitAge } from './wait-age.ts';
 
 /** What all queues share in one poll. */
 export type Round = {
   readonly rateBudget: Budget;
-  readonly ageBudget: Budget;
+  /** For finding the true times of jobs. */
+  readonly searchBudget: Budget;
   /** The server's clock, or null where it cannot be read. */
   serverNow(): number | null;
 };
@@ -28,6 +29,9 @@ export class WatchedQueue {
   servedAt = Number.NEGATIVE_INFINITY;
   listedAt = Number.NEGATIVE_INFINITY;
 
+  /** The last poll's, so that listing the jobs of many queues stays within it too. */
+  searchBudget: Budget = budgetOf(0);
+
   readonly stream: EventStream;
   readonly activity: Activity;
   readonly #waitAge: WaitAge;
@@ -42,15 +46,16 @@ export class WatchedQueue {
     this.#waitAge = new WaitAge(link, keys, this.stream);
   }
 
-  async poll({ rateBudget, ageBudget, serverNow }: Round): Promise<News | null> {
+  async poll({ rateBudget, searchBudget, serverNow }: Round): Promise<News | null> {
+    this.searchBudget = searchBudget;
     const news = await this.activity.read(rateBudget, this.meta.maxEvents, serverNow);
     if (news?.started) this.servedAt = performance.now();
-    if (news || this.due || this.activity.unreadable) await this.#refresh(ageBudget);
+    if (news || this.due || this.activity.unreadable) await this.#refresh();
     if (this.counts) this.activity.addCounters(this.counts);
     return news;
   }
 
-  async #refresh(budget: Budget): Promise<void> {
+  async #refresh(): Promise<void> {
     this.due = false;
     const { client } = this.link;
     const [meta, counts] = await Promise.all([
@@ -60,7 +65,7 @@ export class WatchedQueue {
     // Jobs outlive a `meta` key that was evicted or overwritten.
     this.gone = !meta && Object.values(counts.sizes).every((size) => !size);
     this.meta = meta ?? { ...this.meta, version: null, paused: false };
-    this.waitingSince = await this.#waitAge.readSince(counts, this.meta.maxEvents, budget);
+    this.waitingSince = await this.#waitAge.readSince(counts, this.meta.maxEvents, this.searchBudget);
     this.counts = counts;
   }
 }

@@ -72,7 +72,7 @@ class BullReader implements RedisReader {
     for (let count = 0; count < refreshed; count++) (queues[this.#turn++ % queues.length] as WatchedQueue).due = true;
     const round: Round = {
       rateBudget: budgetOf(60_000),
-      ageBudget: budgetOf(20_000),
+      searchBudget: budgetOf(20_000),
       serverNow: () => (this.#hasClock ? this.link.now() : null),
     };
     const entries = await Promise.all(queues.map((queue) => this.#pollQueue(queue, round)));

@@ -23,6 +23,10 @@ export function budgetOf(entries: number): Budget {
   return { entries, bytes: entries * 1024 };
 }
 
+export function isSpent({ entries, bytes }: Budget): boolean {
+  return entries <= 0 || bytes <= 0;
+}
+
 /** Clocks that differ by less than this are taken to agree. */
 export const clockSlackMs = 3000;
 
@@ -97,27 +101,22 @@ export class EventStream {
       budget.bytes -= bytes;
       const fitting = Math.max(4, Math.floor((pageBytes * page.length) / bytes));
       this.#pageSize = Math.min(fitting, largestPage, page.length === count ? count * 8 : count);
-      if (page.length < count) return { events, complete: true };
-      if (budget.entries <= 0 || budget.bytes <= 0 || isEnough?.(page, events.length)) {
-        return { events, complete: false };
-      }
+      const enough = isEnough?.(page, events.length);
+      const complete = page.length < count;
+      if (complete || enough || isSpent(budget)) return { events, complete };
       from = adjacentId(last.id, -1);
     }
   }
 
-  /** When each job last had the event, on the server's clock, as far back as the budget reaches. */
-  async timesOf(name: string, jobIds: readonly string[], budget: Budget): Promise<Map<string, number>> {
+  /** When each job last had the event, on the server's clock, looking at most about `reach` entries back. */
+  async timesOf(name: string, jobIds: readonly string[], budget: Budget, reach: number): Promise<Map<string, number>> {
     const times = new Map<string, number>();
-    if (jobIds.length === 0 || budget.entries <= 0 || budget.bytes <= 0) return times;
+    if (jobIds.length === 0 || isSpent(budget)) return times;
     const wanted = new Set(jobIds);
-    const stretch = await this.readBack('-', budget, (page) => {
-      for (const event of page) if (event.name === name) wanted.delete(event.jobId);
-      return wanted.size === 0;
+    await this.readBack('-', budget, (page, total) => {
+      for (const event of page) if (event.name === name && wanted.delete(event.jobId)) times.set(event.jobId, event.at);
+      return wanted.size === 0 || total >= reach;
     });
-    const asked = new Set(jobIds);
-    for (const event of known(stretch)?.events.toReversed() ?? []) {
-      if (event.name === name && asked.has(event.jobId)) times.set(event.jobId, event.at);
-    }
     return times;
   }
 }

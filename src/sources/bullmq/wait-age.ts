@@ -3,7 +3,7 @@ import type { RedisLink } from '../redis/reader.ts';
 import { known, tryReply } from '../redis/replies.ts';
 import type { Counts } from './counts.ts';
 import type { QueueKeys } from './keys.ts';
-import { type Budget, clockSlackMs, type EventStream } from './stream.ts';
+import { type Budget, clockSlackMs, type EventStream, isSpent } from './stream.ts';
 
 /**
  * Finds since when a queue's oldest job has been ready to run, on the server's clock. A job's own `timestamp`
@@ -44,8 +44,8 @@ export class WaitAge {
       // A retry by hand clears `processedOn`, and leaves no time at all.
       since = starts ? asAmount(startedOn) : createdAt + delayMs;
       if (budget && !(isPlain && (await this.#fitsStream(id, createdAt)))) {
-        if (budget.entries <= 0) return isPlain ? since : null;
-        since = (await this.stream.timesOf('waiting', [id], budget)).get(id) ?? since;
+        if (isSpent(budget)) return isPlain ? since : null;
+        since = (await this.stream.timesOf('waiting', [id], budget, Number.POSITIVE_INFINITY)).get(id) ?? since;
       }
     }
     this.#found.set(attempt, since);
