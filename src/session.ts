@@ -21,6 +21,7 @@ export type SessionOptions = {
 /** The sources in use, and what is known from them. The screen and every command work through one. */
 export class Session {
   readonly fleet: Fleet;
+  closed = false;
   readonly #watchers: readonly SourceWatcher[];
   readonly #firstAnswers: Promise<unknown>;
   #feed: LogFeed | null = null;
@@ -89,6 +90,7 @@ export class Session {
   }
 
   close(): void {
+    this.closed = true;
     this.#feed?.close();
     for (const watcher of this.#watchers) watcher.close();
     this.fleet.close();

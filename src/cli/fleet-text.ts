@@ -1,17 +1,8 @@
-import { formatMetric } from '../fleet/figures.ts';
+import { formatMetric, metricTitles } from '../fleet/figures.ts';
 import type { MetricName } from '../fleet/metrics.ts';
 import type { QueueRow, ServiceRow, Snapshot, WorkerRow } from '../fleet/snapshot.ts';
 import { formatCount, formatDuration, formatRate, plural, unknown } from '../text/format.ts';
 import { formatTable, type TextColumn } from './table.ts';
-
-const metricTitles: Readonly<Record<MetricName, string>> = {
-  jobsPerSec: 'JOBS/s',
-  notificationsPerSec: 'NOTIF/s',
-  errorsPerSec: 'ERR/s',
-  loadPercent: 'LOAD',
-  cpuPercent: 'CPU',
-  memoryBytes: 'MEM',
-};
 
 const metricColumns = (Object.entries(metricTitles) as [MetricName, string][]).map(
   ([name, title]): TextColumn<ServiceRow | WorkerRow> => ({

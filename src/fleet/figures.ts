@@ -10,6 +10,15 @@ const formats: Readonly<Record<MetricName, (value: number | null) => string>> = 
   memoryBytes: formatBytes,
 };
 
+export const metricTitles: Readonly<Record<MetricName, string>> = {
+  jobsPerSec: 'JOBS/s',
+  notificationsPerSec: 'NOTIF/s',
+  errorsPerSec: 'ERR/s',
+  loadPercent: 'LOAD',
+  cpuPercent: 'CPU',
+  memoryBytes: 'MEM',
+};
+
 const marks = { atLeast: '≥', atMost: '≤', about: '~' } as const;
 
 /** A metric as the screen and the commands show it, marked when it is only a bound. */

@@ -70,14 +70,19 @@ export function matchingJobs<Job extends JobSummary>(jobs: readonly Job[], patte
   return inBatches(jobs, 2000).flatMap((batch) => guarded(() => batch.filter(matches)));
 }
 
-export type JobGroup = { readonly name: string; readonly error: string | null; readonly jobs: readonly JobSummary[] };
+export type JobGroup = {
+  readonly key: string;
+  readonly name: string;
+  readonly error: string | null;
+  readonly jobs: readonly JobSummary[];
+};
 
 /** By class and error, largest first. Errors that differ only in their numbers or ids are one. */
 export function groupJobs(jobs: readonly JobSummary[]): JobGroup[] {
   const shape = (error: string | null): string =>
     error?.split('\n', 1)[0]?.replace(/\b[\da-f-]{8,}\b|\d+/gi, '#') ?? '';
-  return [...groupBy(jobs, (job) => `${job.name}\n${shape(job.error)}`).values()]
-    .map((group) => ({ name: group[0]?.name ?? '', error: group[0]?.error ?? null, jobs: group }))
+  return [...groupBy(jobs, (job) => `${job.name}\n${shape(job.error)}`)]
+    .map(([key, group]) => ({ key, name: group[0]?.name ?? '', error: group[0]?.error ?? null, jobs: group }))
     .sort((a, b) => b.jobs.length - a.jobs.length || compareText(a.name, b.name));
 }
 

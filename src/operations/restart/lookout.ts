@@ -53,6 +53,7 @@ export class Lookout {
   async watch<T>(ms: number, check: (fleet: WholeFleet) => T | undefined): Promise<T | undefined> {
     const deadline = performance.now() + ms;
     for (;;) {
+      if (this.session.closed) throw new HivetopError('hivetop was closed, so the outcome is not known');
       const fleet = this.session.fleet.whole();
       const lost = this.lostSource(fleet);
       const result = lost === undefined ? check(fleet) : undefined;

@@ -134,6 +134,7 @@ export class Rollout {
     let blockedSince: number | undefined;
     let leased = false;
     while (!signal.aborted) {
+      if (this.session.closed) return this.stop();
       const fleet = this.session.fleet.whole();
       const hasRoom = this.#state === 'running' && this.#inHand.size < this.plan.options.parallel;
       const lost = step.lookout.lostSource(fleet);
