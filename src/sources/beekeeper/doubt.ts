@@ -15,9 +15,10 @@ export function looksNew(row: Metrics): boolean {
   return isAllZero(row) && (row.cpuPercent === null || row.cpuPercent > 0.5);
 }
 
-/** It claims steady work, yet used no CPU at all: a handler may be blocked. */
+/** It claims steady work, yet used next to no CPU, where a call takes about 0.3 ms: a handler may be blocked. */
 export function looksBlocked({ jobsPerSec, notificationsPerSec, cpuPercent }: Metrics): boolean {
-  return cpuPercent === 0 && (jobsPerSec ?? 0) + (notificationsPerSec ?? 0) >= 1;
+  const perSec = (jobsPerSec ?? 0) + (notificationsPerSec ?? 0);
+  return cpuPercent !== null && perSec >= 1 && cpuPercent < Math.min(0.5, perSec * 0.025);
 }
 
 /** Far more CPU than busy time: a handler may be spinning, or a new supervisor has counted a lifetime's ticks. */

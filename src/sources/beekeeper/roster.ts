@@ -217,6 +217,8 @@ export class Roster {
   #isDoubtful(member: Member, figures: Metrics, now: number): boolean {
     // No report will come from another broker's pool, so the table is all there is.
     if (this.isConfirmed(member, now)) return isAllZero(figures) && figures.cpuPercent === null;
+    // Only its own report lifts a doubt.
+    if (member.listed && !member.rates) return true;
     // A supervisor's work is too light to show as CPU.
     const mayBlock = member.identity.class !== supervisorClass;
     return looksNew(figures) || hasExcessCpu(figures) || (mayBlock && looksBlocked(figures));

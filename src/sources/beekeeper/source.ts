@@ -11,7 +11,6 @@ function openConnection(rpc: Rpc, roster: Roster, once: boolean): Connection {
   const beekeeper = new StatusReader(rpc, roster);
   let last: readonly Report[] = [];
   return {
-    pollMs: once ? 200 : 1000,
     async poll() {
       const own = await beekeeper.poll();
       if (once) beekeeper.checkAnswered();

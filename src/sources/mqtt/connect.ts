@@ -1,5 +1,5 @@
 import { connect, type IClientOptions, MqttClient } from 'mqtt';
-import { describeError, SourceError } from '../../errors.ts';
+import { describeError, RefusedError, SourceError } from '../../errors.ts';
 import { cleanName } from '../../text/clean.ts';
 import type { Endpoint, SourceAddress } from '../address.ts';
 import type { TlsOptions } from '../source.ts';
@@ -10,21 +10,35 @@ const defaultPorts: Readonly<Record<string, number>> = { mqtt: 1883, mqtts: 8883
 /** How long one member of a cluster is tried alone before the next one is tried as well. */
 const headStartMs = 500;
 
-function explain(error: Error | undefined, { scheme, username }: SourceAddress): string {
-  const { code } = (error ?? {}) as { code?: unknown };
-  if (code === 0x86 || code === 0x87) {
+/** Causes that trying again cannot help. */
+function refusalFor(code: string, { scheme, username }: SourceAddress): string | null {
+  if (code === '134' || code === '135') {
     return username === null
       ? `the broker wants a user name and password: ${scheme}://user:password@host`
       : 'the broker refused the user name or password';
   }
-  if (code === 0x01 || code === 0x84) return 'the broker does not speak MQTT 5';
-  if (/SELF_SIGNED|UNABLE_TO_(GET|VERIFY)/.test(String(code))) {
+  if (code === '1' || code === '132') return 'the broker does not speak MQTT 5';
+  if (/SELF_SIGNED|UNABLE_TO_(GET|VERIFY)/.test(code)) {
     return "the broker's certificate is not trusted; name its authority with --ca FILE";
   }
-  if (/CERTIFICATE_REQUIRED/.test(String(code))) return 'the broker wants a client certificate: give --cert and --key';
-  const hungUp = /^(undefined|129|ECONNRESET|EPIPE|EPROTO|HPE_.*|ERR_SSL_WRONG_VERSION_NUMBER)$/.test(String(code));
-  if (!hungUp) return cleanName(describeError(error));
-  return `no MQTT session came about; is ${scheme}:// right for that port (mqtt, mqtts, ws or wss)?`;
+  if (code === 'CERT_HAS_EXPIRED') return "the broker's certificate has expired";
+  if (code === 'ERR_TLS_CERT_ALTNAME_INVALID') return "the broker's certificate is for another host name";
+  if (/CERTIFICATE_REQUIRED|UNKNOWN_CA/.test(code)) {
+    return 'the broker wants a client certificate that it trusts: give --cert and --key';
+  }
+  return null;
+}
+
+/** `error.code` is a reason code of MQTT, or the name of a system or TLS error. */
+function explain(error: Error | undefined, address: SourceAddress): SourceError {
+  const code = String((error as { code?: unknown } | undefined)?.code);
+  const refusal = refusalFor(code, address);
+  if (refusal) return new RefusedError(refusal);
+  const hungUp = /^(undefined|129|ECONNRESET|EPIPE|EPROTO|HPE_.*|ERR_SSL_WRONG_VERSION_NUMBER)$/.test(code);
+  if (!hungUp) return new SourceError(cleanName(describeError(error)));
+  return new SourceError(
+    `no MQTT session came about; is ${address.scheme}:// right for that port (mqtt, mqtts, ws or wss)?`,
+  );
 }
 
 function createClient(address: SourceAddress, endpoint: Endpoint, tls: TlsOptions): MqttClient {
@@ -53,7 +67,7 @@ export function connectLink(address: SourceAddress, tls: TlsOptions, signal: Abo
     signal.throwIfAborted();
     const untried = [...address.endpoints];
     const trying = new Set<MqttClient>();
-    const causes = new Set<string>();
+    const causes: SourceError[] = [];
     let timer: NodeJS.Timeout | undefined;
 
     const finish = (outcome: Link | Error): void => {
@@ -71,14 +85,16 @@ export function connectLink(address: SourceAddress, tls: TlsOptions, signal: Abo
       clearTimeout(timer);
       const endpoint = untried.shift();
       if (!endpoint) {
-        if (trying.size === 0) finish(new SourceError([...causes].join('; ')));
+        // A member that turned us away says more than one that is down.
+        const cause = causes.find((error) => error instanceof RefusedError) ?? causes[0];
+        if (cause && trying.size === 0) finish(cause);
         return;
       }
       const client = createClient(address, endpoint, tls);
       const failed = (error?: Error): void => {
         if (!trying.delete(client)) return;
         client.end(true);
-        causes.add(explain(error, address));
+        causes.push(explain(error, address));
         tryNext();
       };
       trying.add(client);

@@ -1,5 +1,5 @@
 import type { IPublishPacket, MqttClient } from 'mqtt';
-import { describeError, SourceError } from '../../errors.ts';
+import { describeError, RefusedError, SourceError } from '../../errors.ts';
 import { cleanName } from '../../text/clean.ts';
 
 export type MessageHandler = (payload: Buffer, packet: IPublishPacket) => void;
@@ -117,7 +117,9 @@ export class Link {
 
   #refusal(error: Error, action: string): SourceError {
     const denied = (error as { code?: unknown }).code === reasonCodes.notAuthorized;
-    return new SourceError(denied ? `the broker's ACL does not let this user ${action}` : describeError(error));
+    return denied
+      ? new RefusedError(`the broker's ACL does not let this user ${action}`)
+      : new SourceError(describeError(error));
   }
 
   #fail(cause: string): void {

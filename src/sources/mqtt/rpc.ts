@@ -1,5 +1,5 @@
 import { inflateSync } from 'node:zlib';
-import { SourceError } from '../../errors.ts';
+import { RefusedError } from '../../errors.ts';
 import { asFields, asName, type Fields, parseFields } from '../../text/wire.ts';
 import { type Bus, callTopic, notificationTopic } from './bus.ts';
 import type { Link } from './link.ts';
@@ -34,7 +34,7 @@ export type Reply =
 const errorCodes = { notAuthorized: -403, notAvailable: -31601 } as const;
 
 /** The token was refused, so it was made from the wrong salt. */
-export class TokenError extends SourceError {
+export class TokenError extends RefusedError {
   constructor(bus: Bus) {
     super(`Beekeeper refused the token for bus "${bus.id}"; give its bus_id as ?bus=, or its auth_salt as ?salt=`);
   }
