@@ -14,7 +14,7 @@ import type { Roster } from './roster.ts';
 const firstTableMs = 1000;
 const tableTimeoutMs = 4000;
 /** Most of one round of reports, and still within 5 s of the command's start. */
-const giveUpMs = 4500;
+const giveUpMs = 4300;
 
 /** Feeds the roster from one link, and turns it into reports. */
 export class StatusReader {
