@@ -1,3 +1,4 @@
+import { fileURLToPath } from 'node:url';
 import type { Plugin } from 'esbuild';
 
 /** Ink imports React's devtools only when DEV is set, and they are not installed. */
@@ -9,4 +10,23 @@ const withoutDevtools: Plugin = {
   },
 };
 
-export const inkPlugins: Plugin[] = [withoutDevtools];
+const terminalFolder = fileURLToPath(new URL('../src/ui/terminal/', import.meta.url));
+
+const standIns: Readonly<Record<string, string>> = {
+  'string-width': 'cells.ts',
+  '@alcalzone/ansi-tokenize': 'styled-chars.ts',
+};
+
+/** These two packages take nine tenths of Ink's time for a frame. The stand-ins rely on how Ink 6.8 calls them. */
+const withFastText: Plugin = {
+  name: 'with-fast-text',
+  setup(build) {
+    build.onResolve({ filter: /^(string-width|@alcalzone\/ansi-tokenize)$/ }, ({ path, importer }) =>
+      importer.includes('node_modules') && !importer.includes(terminalFolder)
+        ? { path: terminalFolder + standIns[path] }
+        : undefined,
+    );
+  },
+};
+
+export const inkPlugins: Plugin[] = [withoutDevtools, withFastText];

@@ -1,13 +1,42 @@
-import { UsageError } from '../errors.ts';
+import { createElement } from 'react';
+import { exitCodes } from '../errors.ts';
 import type { Session } from '../session.ts';
+import { App } from './components/app.tsx';
+import { Controller, type ControllerOptions } from './controller.ts';
+import { Terminal } from './terminal/terminal.ts';
+import { plainText } from './text/line.ts';
+import { detectTheme } from './text/theme.ts';
 
-export type DashboardOptions = {
-  readonly startOnWorkers?: boolean;
-  /** For the context switcher. The dashboard closes each session it leaves. */
-  readonly contexts?: { readonly names: readonly string[]; open(name: string): Promise<Session> };
+export type DashboardOptions = ControllerOptions & {
+  /** Draw with ASCII characters only. */
+  readonly ascii?: boolean;
+  /** Quits when it aborts. */
+  readonly signal?: AbortSignal;
 };
 
-/** Runs the screen until the user quits, closes the session, and gives the exit code. */
-export async function showDashboard(_session: Session, _options: DashboardOptions = {}): Promise<number> {
-  throw new UsageError('the dashboard is not built yet');
+/** Runs the screen until the user quits or a signal comes, closes the session, and gives the exit code. */
+export async function showDashboard(session: Session, options: DashboardOptions = {}): Promise<number> {
+  const terminal = new Terminal();
+  const theme = detectTheme(process.env, options.ascii ?? false);
+  let ui: Controller | undefined;
+  try {
+    return await new Promise<number>((finish, onCrash) => {
+      const controller = new Controller(session, { finish, suspend: terminal.suspend, copy: terminal.copy }, options);
+      ui = controller;
+      terminal.open((size) => createElement(App, { ui: controller, theme, ...size }), {
+        onSignal: (signal, exitCode) => controller.quit(exitCode, signal === 'SIGINT'),
+        onCrash,
+      });
+      const quit = (): void => controller.quit(exitCodes.done, false);
+      if (options.signal?.aborted) quit();
+      options.signal?.addEventListener('abort', quit);
+    });
+  } finally {
+    terminal.close();
+    const { outcomes = [], running = [] } = ui?.changes ?? {};
+    // The alternate screen has taken what it showed with it.
+    const cutShort = [...running].map((change) => `${plainText(change.headline())}; left before its end`);
+    for (const line of [...outcomes.flatMap(({ lines }) => lines), ...cutShort]) process.stdout.write(`${line}\n`);
+    ui?.close();
+  }
 }

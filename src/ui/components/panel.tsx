@@ -1,0 +1,35 @@
+import type { ReactNode } from 'react';
+import type { Content } from '../panes/pane.ts';
+import { Lines } from '../terminal/lines.tsx';
+import { clip, type Line, lineWidth, pad, type Size, styled } from '../text/line.ts';
+import type { Style } from '../text/theme.ts';
+
+type Props = Size & { readonly content: Content; readonly hasBorders: boolean; readonly isFocused?: boolean };
+
+/** A top or bottom border with a text set in at each end. The right one goes when the left one needs the room. */
+function edge(corners: string, left: Line, right: Line, width: number, style: Style): Line {
+  const padded = (line: Line): Line => (lineWidth(line) > 0 ? [' ', ...line, ' '] : []);
+  const room = width - 4;
+  const end = Math.min(lineWidth(left), room / 2) + lineWidth(right) + 5 <= room ? padded(right) : [];
+  const start = padded(clip(left, room - lineWidth(end) - 3));
+  const rule = '─'.repeat(Math.max(0, room - lineWidth(start) - lineWidth(end)));
+  return [styled(style, `${corners[0]}─`), ...start, styled(style, rule), ...end, styled(style, `─${corners[1]}`)];
+}
+
+export function Panel({ content, width, height, hasBorders, isFocused }: Props): ReactNode {
+  const { title, corner = [], lines, note = [], status = [] } = content;
+  const rows = (count: number, draw: (line: Line) => Line): Line[] =>
+    Array.from({ length: count }, (_, row) => draw(lines[row] ?? []));
+  if (!hasBorders) return <Lines lines={rows(height, (line) => clip(line, width))} />;
+  const style = isFocused ? 'accent' : 'muted';
+  const side = styled(style, '│');
+  return (
+    <Lines
+      lines={[
+        edge('╭╮', title, corner, width, style),
+        ...rows(height - 2, (line) => [side, ' ', ...pad(line, width - 4), ' ', side]),
+        edge('╰╯', note, status, width, style),
+      ]}
+    />
+  );
+}

@@ -1,0 +1,40 @@
+import { keyEntries, keyGroups } from '../keys.ts';
+import { lastResult } from '../moment.ts';
+import type { Page } from '../panes/pane.ts';
+import { TextPage } from '../panes/text-page.ts';
+import { hang, type Line, pad, styled } from '../text/line.ts';
+import { sections } from './layout.ts';
+
+const signs = [
+  ['- ·', 'unknown, and a gap in a trend; 0 and ▁ are measured'],
+  ['≥ ≤ ~', 'at least, at most, about'],
+  ['dimmed', 'the last figures from a source that is silent'],
+] as const;
+
+const keyWidth = 13;
+const narrowestColumn = 54;
+
+function row(keys: string, summary: string, width: number): Line[] {
+  const lead = [styled('accent', keys.padEnd(keyWidth))];
+  return keys.length < keyWidth ? hang(lead, [summary], width) : [lead, ...row('', summary, width)];
+}
+
+function describeKeys(fullWidth: number): Line[] {
+  const isWide = fullWidth >= 2 * narrowestColumn;
+  const width = isWide ? Math.floor(fullWidth / 2) - 1 : fullWidth;
+  const groups = keyGroups.map((title): [string, Line[]] => [
+    title,
+    keyEntries.flatMap(([, { group, keys, summary }]) => (group === title ? row(keys.join(' '), summary, width) : [])),
+  ]);
+  groups.push(['Signs', signs.flatMap(([sign, meaning]) => row(sign, meaning, width))]);
+  if (!isWide) return sections(groups);
+  const [left = [], right = []] = [0, 1].map((side) => sections(groups.filter((_, at) => at % 2 === side)));
+  return Array.from({ length: Math.max(left.length, right.length) }, (_, at) => [
+    ...pad(left[at] ?? [], width + 2),
+    ...(right[at] ?? []),
+  ]);
+}
+
+export function helpPage(): Page {
+  return new TextPage('Help', lastResult(describeKeys));
+}

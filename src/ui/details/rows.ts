@@ -1,0 +1,222 @@
+import { unique } from '../../collections.ts';
+import { formatMetric } from '../../fleet/figures.ts';
+import type { Subject } from '../../fleet/history.ts';
+import { type Bounds, type Metrics, metricNames } from '../../fleet/metrics.ts';
+import type { Finding, Origin, QueueRow, ServiceRow, WorkerRow } from '../../fleet/snapshot.ts';
+import { workerLabel } from '../../fleet/workers.ts';
+import { formatClock, formatCount, formatDuration, formatList, unknown } from '../../text/format.ts';
+import { queueHandlers, scaleHandlers, workerHandlers } from '../actions.ts';
+import type { Controller } from '../controller.ts';
+import type { Handlers } from '../keys.ts';
+import type { Moment } from '../moment.ts';
+import type { Page } from '../panes/pane.ts';
+import { TextPage } from '../panes/text-page.ts';
+import { drainCell, formatSeconds } from '../tables/queues.ts';
+import { formatWorkerCount } from '../tables/services.ts';
+import { formatWhen, metricLabels } from '../text/figures.ts';
+import { sparkline } from '../text/graph.ts';
+import { type Line, muted, pad, styled, wrap } from '../text/line.ts';
+import { findingSpan, stateCell } from '../text/states.ts';
+import { type Entry, entries, sections } from './layout.ts';
+
+type Part = readonly [title: string, lines: readonly Line[]];
+
+const boundWords = { atLeast: 'at least', atMost: 'at most', about: 'an estimate' } as const;
+const mostJobsListed = 200;
+
+type Measured = { readonly metrics: Partial<Metrics>; readonly bounds?: Bounds; readonly origins: readonly Origin[] };
+
+/** Each figure with its trend, or with why it is unknown. */
+function figures(
+  moment: Moment,
+  subject: Subject,
+  key: string,
+  { metrics, bounds, origins }: Measured,
+  width: number,
+): Part {
+  const cells = Math.max(0, Math.min(60, width - 44));
+  const lines = metricNames.map((name): Entry => {
+    const label = metricLabels[name];
+    if (metrics[name] === undefined) return [label, null];
+    const reasons = unique(origins.flatMap(({ report }) => report.unknown?.[name] ?? []));
+    if (metrics[name] === null) {
+      const systems = formatList(unique(origins.map(({ report }) => report.system.name)));
+      const fallback = origins.some(({ report }) => report.sampling)
+        ? 'not measured yet'
+        : `not reported by ${systems}`;
+      return [label, [`${unknown} `, muted(`unknown: ${reasons.join('; ') || fallback}`)]];
+    }
+    const bound = bounds?.[name];
+    const trend = sparkline(
+      moment.trend(subject, key, name, cells),
+      name === 'errorsPerSec' ? 'bad' : 'accent',
+      name === 'memoryBytes',
+    );
+    return [
+      label,
+      [...pad([formatMetric(name, metrics, bounds)], 10), ...trend, muted(bound ? `  ${boundWords[bound]}` : '')],
+    ];
+  });
+  return [`Figures, and the last ${moment.spanLabel}`, entries(lines, width)];
+}
+
+function findings(moment: Moment, scope: Finding['scope'], subject: string, width: number): Part {
+  const own = moment.snapshot.findings.filter((finding) => finding.scope === scope && finding.subject === subject);
+  return ['', own.flatMap((finding) => wrap([findingSpan(finding)], width))];
+}
+
+function sources(origins: readonly Origin[], now: number, width: number): Part {
+  const lines = origins.flatMap(({ source, report, stale, seenAt }): Entry[] => [
+    [
+      report.system.name,
+      [source, styled('warning', stale ? `  not answering; last heard ${formatWhen(seenAt, now)}` : '')],
+    ],
+    ...(report.notices ?? []).map((notice): Entry => ['', styled('warning', notice)]),
+    ['', report.unknown?.workers && muted(`workers: ${report.unknown.workers}`)],
+    ['', report.unknown?.logs && muted(`logs: ${report.unknown.logs}`)],
+  ]);
+  return ['Known from', entries(lines, width)];
+}
+
+function runningJobs(workers: readonly WorkerRow[], now: number, width: number): Part {
+  const jobs = workers.flatMap((worker) => worker.jobs.map((job) => ({ ...job, worker })));
+  jobs.sort((a, b) => (a.startedAt ?? now) - (b.startedAt ?? now));
+  const lines = jobs
+    .slice(0, mostJobsListed)
+    .map(
+      ({ name, queue, startedAt, worker }): Entry => [
+        formatDuration(startedAt === null ? null : now - startedAt),
+        [name, muted(`${queue === null ? '' : `  from ${queue}`}  on ${workerLabel(worker)}`)],
+      ],
+    );
+  return [`Running jobs (${formatCount(jobs.length)}), longest first`, entries(lines, width)];
+}
+
+/** A page that follows its row, and keeps what was last known once the row has gone. */
+function rowPage<Row>(
+  ui: Controller,
+  title: string,
+  first: Row,
+  find: (moment: Moment) => Row | undefined,
+  parts: (row: Row, moment: Moment, width: number) => Part[],
+  actions: (row: Row) => Handlers,
+): Page {
+  let last = first;
+  const text = (width: number): Line[] => {
+    const row = find(ui.moment);
+    last = row ?? last;
+    const gone = row ? [] : wrap([styled('warning', 'It has gone. This is what was last known.')], width);
+    return sections([['', gone], ...parts(last, ui.moment, width)]);
+  };
+  return new TextPage(title, text, () => {
+    const row = find(ui.moment);
+    return row ? actions(row) : {};
+  });
+}
+
+function serviceParts(row: ServiceRow, moment: Moment, width: number): Part[] {
+  const { now } = moment;
+  const about: Entry[] = [
+    ['Name', row.name],
+    ['State', stateCell(row.state, now - row.seenAt, false)],
+    ['Workers', formatWorkerCount(row)],
+    [
+      'Queues',
+      row.queues.length > 0
+        ? `${formatList(
+            row.queues.map(({ name }) => name),
+            20,
+          )}; ${formatCount(row.queued)} waiting`
+        : null,
+    ],
+    ...Object.entries(row.facts),
+  ];
+  const crashes = row.crashes.toSorted((a, b) => b.at - a.at).slice(0, 10);
+  return [
+    findings(moment, 'service', row.name, width),
+    ['', entries(about, width)],
+    figures(moment, 'service', row.name, row, width),
+    [
+      'Latest crashes',
+      entries(
+        crashes.map(({ at, reason }) => [formatClock(at), reason]),
+        width,
+      ),
+    ],
+    sources(row.origins, now, width),
+    runningJobs(row.workers, now, width),
+  ];
+}
+
+function workerParts(row: WorkerRow, moment: Moment, width: number): Part[] {
+  const { now } = moment;
+  const origins = row.parts.map(({ origin }) => origin);
+  const queues = unique(row.parts.flatMap(({ worker }) => worker.queues ?? []));
+  const about: Entry[] = [
+    ['Service', row.service],
+    [
+      'State',
+      [stateCell(row.stale ? 'stale' : row.state, now - row.seenAt, false), row.reason ? `: ${row.reason}` : ''],
+    ],
+    ['Host', row.host ?? unknown],
+    ['Pool', row.pool],
+    ['Pid', String(row.pid ?? unknown)],
+    ['Up for', formatDuration(row.startedAt === null ? null : now - row.startedAt)],
+    ['Jobs in hand', row.busy === null ? null : formatCount(row.busy)],
+    ['Queues', queues.length > 0 ? formatList(queues, 20) : null],
+    ...row.parts.flatMap(({ worker }) => Object.entries(worker.facts ?? {})),
+  ];
+  return [
+    ['', entries(about, width)],
+    figures(moment, 'worker', row.id, { ...row, origins }, width),
+    sources(origins, now, width),
+    runningJobs([row], now, width),
+  ];
+}
+
+function queueParts(row: QueueRow, moment: Moment, width: number): Part[] {
+  const { jobsPerSec, errorsPerSec, bounds, origin } = row;
+  const backlog = sparkline(moment.trend('queue', row.id, 'waiting', Math.max(0, Math.min(60, width - 44))), 'accent');
+  const about: Entry[] = [
+    ['Problem', row.problem && styled('bad', row.problem)],
+    ['Paused', row.paused === null ? null : row.paused ? 'yes' : 'no'],
+    ['Waiting', [...pad([formatCount(row.waiting)], 10), ...backlog]],
+    ['Oldest wait', formatSeconds(row.oldestWaitSec)],
+    ['Time to drain', drainCell(row)],
+    ['Active', formatCount(row.active)],
+    ['Delayed', formatCount(row.delayed)],
+    ['Failed', formatCount(row.failed)],
+    ['Workers', formatCount(row.consumers)],
+    ...Object.entries(row.facts ?? {}),
+  ];
+  return [
+    findings(moment, 'queue', row.name, width),
+    ['', entries(about, width)],
+    figures(moment, 'queue', row.id, { metrics: { jobsPerSec, errorsPerSec }, bounds, origins: [origin] }, width),
+    sources([origin], moment.now, width),
+  ];
+}
+
+export function serviceDetails(ui: Controller, first: ServiceRow): Page {
+  return rowPage(
+    ui,
+    `Service ${first.label}`,
+    first,
+    (moment) => moment.service(first.name),
+    serviceParts,
+    (row) => ({
+      ...workerHandlers(ui, row.workers, { service: row.name }),
+      ...scaleHandlers(ui, row),
+    }),
+  );
+}
+
+export function workerDetails(ui: Controller, first: WorkerRow): Page {
+  const find = (moment: Moment): WorkerRow | undefined => moment.snapshot.workers.find(({ id }) => id === first.id);
+  return rowPage(ui, `Worker ${workerLabel(first)}`, first, find, workerParts, (row) => workerHandlers(ui, [row]));
+}
+
+export function queueDetails(ui: Controller, first: QueueRow): Page {
+  const find = (moment: Moment): QueueRow | undefined => moment.snapshot.queues.find(({ id }) => id === first.id);
+  return rowPage(ui, `Queue ${first.name}`, first, find, queueParts, (row) => queueHandlers(ui, row, 'all'));
+}

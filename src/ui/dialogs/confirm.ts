@@ -1,0 +1,173 @@
+import { describeError, HivetopError } from '../../errors.ts';
+import type { Preview } from '../../operations/gate.ts';
+import type { Change } from '../changes.ts';
+import type { Controller } from '../controller.ts';
+import { type Entry, entries, paragraph } from '../details/layout.ts';
+import type { Handlers } from '../keys.ts';
+import type { Content, Dialog } from '../panes/pane.ts';
+import { Scroller } from '../panes/scroller.ts';
+import { Field } from '../text/field.ts';
+import { type Line, lineWidth, muted, type Size, strong, styled } from '../text/line.ts';
+import { Buttons } from './buttons.ts';
+
+type Toggles = { readonly allowDowntime: boolean; readonly skipSingletons: boolean };
+
+export type Request<Plan extends Preview> = {
+  plan(toggles: Toggles): Plan | Promise<Plan>;
+  /** Null when the fleet has changed so that the preview no longer holds. */
+  start(plan: Plan): Change | null;
+  hasSingletons?(plan: Plan): boolean;
+  /** Changes the number that the plan is about. */
+  readonly step?: (by: number) => void;
+};
+
+/** The preview that every write goes through. */
+export class Confirm<Plan extends Preview> implements Dialog {
+  /** On a protected context the subject's name has to be typed. */
+  readonly field: Field | undefined;
+  readonly #scroller = new Scroller();
+  #buttons = new Buttons(['No', 'Yes']);
+  #toggles: Toggles = { allowDowntime: false, skipSingletons: false };
+  #plan: Plan | null = null;
+  #problem: string | null = null;
+  #notice: string | null = null;
+  /** Only the answer to the last question counts. Null when none is open. */
+  #question: object | null = null;
+
+  constructor(
+    private readonly ui: Controller,
+    private readonly request: Request<Plan>,
+  ) {
+    this.field = ui.session.settings.protected ? new Field() : undefined;
+    void this.#replan();
+  }
+
+  draw({ width, height }: Size): Content {
+    const plan = this.#plan;
+    const foot = [...this.#toggleLines(), ...this.#answerLines(width)].slice(-Math.max(1, height - 1));
+    const gap = foot.length > 0 && height > foot.length + 3 ? [[]] : [];
+    return {
+      title: [styled('title', plan ? `${plan.title}?` : this.#problem ? 'Cannot do that' : 'Preview')],
+      corner: [styled('warning', 'PREVIEW'), muted(': nothing is changed yet')],
+      lines: [...this.#scroller.window(this.#body(width), height - foot.length - gap.length), ...gap, ...foot],
+      status: this.#scroller.status,
+    };
+  }
+
+  handlers(): Handlers {
+    const { step } = this.request;
+    const close = (): void => this.ui.closeDialog();
+    const toggle = (name: keyof Toggles): (() => void) | false =>
+      this.#offers(name) &&
+      (() => {
+        this.#toggles = { ...this.#toggles, [name]: !this.#toggles[name] };
+        void this.#replan();
+      });
+    const stepBy = (by: number) => (): void => {
+      step?.(by);
+      void this.#replan();
+    };
+    const answers: Handlers = this.field
+      ? { choose: { hint: 'confirm', run: () => this.#confirmByName() } }
+      : {
+          ...this.#buttons.handlers((label) => (label === 'Yes' ? this.#start() : close())),
+          confirm: { hint: 'yes', run: () => this.#start() },
+        };
+    return {
+      ...this.#scroller.handlers(),
+      ...(this.#isReady() && answers),
+      ...(step &&
+        !this.field && { scaleUp: { hint: 'more', run: stepBy(1) }, scaleDown: { hint: 'fewer', run: stepBy(-1) } }),
+      // The name being typed may hold a "-".
+      ...(step && this.field && { up: { hint: 'more', run: stepBy(1) }, down: { hint: 'fewer', run: stepBy(-1) } }),
+      allowDowntime: toggle('allowDowntime'),
+      skipSingletons: toggle('skipSingletons'),
+      cancel: close,
+    };
+  }
+
+  #isReady(): boolean {
+    return this.#question === null && this.#plan?.refusal === null;
+  }
+
+  #offers(name: keyof Toggles): boolean {
+    const plan = this.#plan;
+    if (this.#toggles[name]) return true;
+    return (
+      plan !== null && (name === 'allowDowntime' ? plan.causesDowntime : Boolean(this.request.hasSingletons?.(plan)))
+    );
+  }
+
+  async #replan(): Promise<void> {
+    const question = {};
+    this.#question = question;
+    let [plan, problem]: [Plan | null, string | null] = [null, null];
+    try {
+      plan = await this.request.plan(this.#toggles);
+    } catch (error) {
+      problem = describeError(error);
+    }
+    if (question !== this.#question) return;
+    [this.#plan, this.#problem, this.#question] = [plan, problem, null];
+    this.#buttons = new Buttons(['No', 'Yes']);
+    this.ui.redraw();
+  }
+
+  #confirmByName(): void {
+    if (this.field?.text.trim() === this.#plan?.subject) this.#start();
+    else this.#notice = 'That is not the name. Nothing was changed.';
+  }
+
+  #start(): void {
+    try {
+      const change = this.#plan && this.request.start(this.#plan);
+      if (change) {
+        this.ui.begin(change);
+        return;
+      }
+      this.#notice = 'The workers have changed since the preview. This is the new one.';
+      void this.#replan();
+    } catch (error) {
+      if (!(error instanceof HivetopError)) throw error;
+      [this.#plan, this.#problem] = [null, error.message];
+    }
+  }
+
+  /** What stands against it comes first, so that a small window does not hide it. */
+  #body(width: number): Line[] {
+    const plan = this.#plan;
+    if (!plan) return paragraph(this.#problem ?? 'Working it out…', width, this.#problem ? 'bad' : 'muted');
+    const lines: Entry[] = [
+      ['Refused', plan.refusal && styled('alarm', plan.refusal)],
+      ...plan.warnings.map((text): Entry => ['Warning', styled('warning', text)]),
+      ...plan.lines.map(({ label, text }): Entry => [label, text]),
+    ];
+    return entries(lines, width, 8);
+  }
+
+  #toggleLines(): Line[] {
+    const line = (name: keyof Toggles, key: string, text: string): Line[] =>
+      this.#offers(name)
+        ? [
+            [
+              `[${this.#toggles[name] ? 'x' : ' '}] ${text}  `,
+              styled('title', this.field ? `ctrl-${key}` : key),
+              muted(' changes this'),
+            ],
+          ]
+        : [];
+    return [
+      ...line('allowDowntime', 'd', 'allow downtime'),
+      ...line('skipSingletons', 'o', 'skip singletons: leave out services with one worker'),
+    ];
+  }
+
+  #answerLines(width: number): Line[] {
+    if (this.#plan?.refusal !== null) return [];
+    const notice = this.#notice ? [[styled('alarm', this.#notice)]] : [];
+    if (!this.field) return [...notice, this.#buttons.line()];
+    const lead = ['Type ', strong(this.#plan.subject), ' to confirm: '];
+    const room = width - lineWidth(lead);
+    return room > 10 ? [...notice, [...lead, ...this.field.line(room)]] : [...notice, lead, this.field.line(width)];
+  }
+}

@@ -1,0 +1,183 @@
+import { fleetFigures } from '../../fleet/aggregate.ts';
+import { formatMetric } from '../../fleet/figures.ts';
+import type { Rollout, RolloutSummary } from '../../operations/restart/rollout.ts';
+import type { Phase, StepProgress, StuckChoice } from '../../operations/restart/step.ts';
+import { formatCount, formatDuration } from '../../text/format.ts';
+import type { Change, Outcome } from '../changes.ts';
+import type { Controller } from '../controller.ts';
+import { paragraph } from '../details/layout.ts';
+import type { Handlers } from '../keys.ts';
+import type { Content } from '../panes/pane.ts';
+import { Scroller } from '../panes/scroller.ts';
+import { progressBar } from '../text/graph.ts';
+import { type Line, lineWidth, muted, pad, type Size, spread, strong, styled, wrap } from '../text/line.ts';
+import type { Style } from '../text/theme.ts';
+import { Buttons } from './buttons.ts';
+
+const phaseStyles: Readonly<Record<Phase, Style>> = {
+  waiting: 'muted',
+  draining: 'title',
+  starting: 'title',
+  settling: 'title',
+  stuck: 'alarm',
+  done: 'good',
+  skipped: 'warning',
+  failed: 'alarm',
+};
+
+const mostStepsShown = 10;
+
+const isInHand = (step: StepProgress): boolean => step.phase !== 'waiting' && step.endedAt === null;
+
+/** A rolling restart: its steps, the question at a stuck worker, and its summary. */
+export class RolloutProgress implements Change {
+  readonly done: Promise<Outcome>;
+  readonly rolls: ReadonlySet<string>;
+  readonly #scroller = new Scroller();
+  #summary: RolloutSummary | null = null;
+  #question: { readonly step: StepProgress; readonly buttons: Buttons<StuckChoice> } | null = null;
+  /** The window moves to the step in hand when that changes, and can be scrolled in between. */
+  #shownStep = -1;
+
+  constructor(
+    private readonly ui: Controller,
+    private readonly rollout: Rollout,
+  ) {
+    this.rolls = new Set(rollout.plan.services.map(({ service }) => service.name));
+    rollout.subscribe(() => this.#onProgress());
+    this.done = rollout.done.then((summary) => {
+      this.#summary = summary;
+      return summary;
+    });
+  }
+
+  stop(): void {
+    this.rollout.stop();
+  }
+
+  headline(): Line {
+    const { steps, state } = this.rollout.progress;
+    const step = steps.find(isInHand);
+    const doing = `${step ? `, ${step.worker} ${step.phase}` : ''}${state === 'running' ? '' : ` (${state})`}`;
+    return [
+      styled(this.#question ? 'alarm' : 'accent', `${this.rollout.plan.title}: ${this.#count(steps)} done${doing}`),
+    ];
+  }
+
+  draw({ width, height }: Size): Content {
+    const { steps, state, startedAt } = this.rollout.progress;
+    const summary = this.#summary;
+    const finished = steps.filter((step) => step.endedAt !== null).length;
+    const bar = [
+      ...progressBar(finished / steps.length, Math.min(40, Math.floor(width / 2))),
+      strong(`  ${this.#count(steps)}`),
+    ];
+    const head = summary ? [] : [[...bar, muted(`   ${formatDuration(Date.now() - startedAt)}`)]];
+    const foot = summary ? this.#foot(width).slice(0, height) : this.#foot(width);
+    const room = Math.min(mostStepsShown, height - head.length - foot.length - 1);
+    const inHand = steps.findLastIndex((step) => step.phase !== 'waiting');
+    const shown = this.#scroller.window(
+      steps,
+      room,
+      inHand === this.#shownStep ? undefined : Math.min(inHand + 1, steps.length - 1),
+    );
+    this.#shownStep = inHand;
+    const outcomeStyle = summary?.outcome === 'done' ? 'good' : 'alarm';
+    return {
+      title: [styled('title', this.rollout.plan.title)],
+      corner: [
+        styled(
+          summary ? outcomeStyle : state === 'running' ? 'accent' : 'warning',
+          (summary?.outcome ?? state).toUpperCase(),
+        ),
+      ],
+      lines: [...head, ...this.#stepLines(shown, width), ...(room > 0 ? [[]] : []), ...foot].slice(-height),
+      status: this.#scroller.status,
+    };
+  }
+
+  handlers(): Handlers {
+    const { rollout, ui } = this;
+    const { state } = rollout.progress;
+    const question = this.#question;
+    const close = (): void => ui.closeDialog();
+    if (this.#summary)
+      return { ...this.#scroller.handlers(), cancel: { hint: 'close', run: close }, open: { hint: '', run: close } };
+    return {
+      ...this.#scroller.handlers(),
+      ...question?.buttons.handlers((choice) => rollout.choose(question.step.id, choice)),
+      holdRollout: state !== 'stopping' && {
+        hint: state === 'paused' ? 'resume' : 'pause',
+        run: () => rollout.togglePause(),
+      },
+      stopRollout: state !== 'stopping' && (() => rollout.stop()),
+      cancel: { hint: 'hide', run: close },
+    };
+  }
+
+  #onProgress(): void {
+    const step = this.rollout.progress.steps.find(({ phase }) => phase === 'stuck');
+    if (!step) this.#question = null;
+    else if (step.id !== this.#question?.step.id) {
+      this.#question = { step, buttons: new Buttons(step.choices) };
+      // It must not take the keys from something that is being typed or confirmed.
+      if (!this.ui.prompt) this.ui.dialog ??= this;
+    }
+    this.ui.redrawSoon();
+  }
+
+  #count(steps: readonly StepProgress[]): string {
+    return `${formatCount(steps.filter(({ phase }) => phase === 'done').length)} of ${formatCount(steps.length)}`;
+  }
+
+  #stepLines(steps: readonly StepProgress[], width: number): Line[] {
+    const names = steps.map(
+      ({ service, worker, replacement }): Line => [
+        this.rolls.size > 1 ? `${this.ui.moment.serviceLabel(service)} ` : '',
+        worker,
+        replacement === null ? '' : ` → ${replacement.replace(worker.slice(0, worker.lastIndexOf(':') + 1), '')}`,
+      ],
+    );
+    // There is room for the replacement's pid from the start, so the notes do not move.
+    const nameWidth = Math.max(0, ...names.map((name) => lineWidth(name.slice(0, 2)))) + 12;
+    return steps.map((step, at) => {
+      const { phase, note, startedAt, endedAt } = step;
+      const word = styled(
+        phaseStyles[phase],
+        (phase === 'done' || phase === 'waiting' ? phase : phase.toUpperCase()).padEnd(10),
+      );
+      const took = startedAt === null ? [] : [muted(formatDuration((endedAt ?? Date.now()) - startedAt))];
+      return spread([word, ...pad(names[at] ?? [], nameWidth), note], took, width);
+    });
+  }
+
+  #foot(width: number): Line[] {
+    const summary = this.#summary;
+    if (summary) return paragraph(summary.lines.join('\n'), width, summary.outcome === 'done' ? 'good' : 'bad');
+    if (this.#question) {
+      const { step, buttons } = this.#question;
+      return [...wrap([styled('alarm', `${step.worker} is stuck: ${step.note}`)], width, 3), buttons.line()];
+    }
+    const before = this.rollout.plan.services.map(({ service }) => service);
+    const services = this.ui.session.fleet.whole().services.filter(({ name }) => this.rolls.has(name));
+    const [was, is] = [fleetFigures(before, []), fleetFigures(services, [])];
+    const serving = services
+      .flatMap(({ workers }) => workers)
+      .filter((row) => row.state === 'running' && !row.stale).length;
+    const strength = this.rollout.plan.services.reduce((sum, plan) => sum + plan.strength, 0);
+    const figure = (label: string, name: 'errorsPerSec' | 'loadPercent'): Line => [
+      muted(`   ${label} `),
+      formatMetric(name, is.metrics, is.bounds),
+      muted(` (${formatMetric(name, was.metrics, was.bounds)} before)`),
+    ];
+    return [
+      [
+        muted('Serving '),
+        `${formatCount(serving)} of ${formatCount(strength)}`,
+        ...figure('errors/s', 'errorsPerSec'),
+        ...figure('load', 'loadPercent'),
+      ],
+      [muted('Quitting now stops the restart after the worker in hand.')],
+    ];
+  }
+}

@@ -1,0 +1,129 @@
+import { formatMetric } from '../fleet/figures.ts';
+import type { MetricName } from '../fleet/metrics.ts';
+import type { Finding, Snapshot, SourceStatus } from '../fleet/snapshot.ts';
+import { formatClock, formatCount, plural, unknown } from '../text/format.ts';
+import type { Controller } from './controller.ts';
+import { formatAge, formatErrorRatio } from './text/figures.ts';
+import {
+  clip,
+  joinLines,
+  type Line,
+  lineWidth,
+  muted,
+  type Size,
+  type Span,
+  spread,
+  strong,
+  styled,
+} from './text/line.ts';
+import { findingSpan } from './text/states.ts';
+
+/* Read from the top: can I trust this, how bad is it, and where. */
+
+const gap = '   ';
+
+function sourceState({ state, seenAt, retryAt }: SourceStatus, now: number): Span {
+  if (state === 'connected') return styled('good', 'CONNECTED');
+  if (state === 'connecting') return styled('warning', 'CONNECTING');
+  if (state === 'stale') return styled('warning', `SILENT FOR ${formatAge(now - (seenAt ?? now))}`);
+  return styled('alarm', retryAt !== null && retryAt > now ? `RETRY IN ${formatAge(retryAt - now + 999)}` : 'RETRYING');
+}
+
+/** Each source by name if there is room, else by kind, else only counted. */
+function sourcesLine({ sources, time }: Snapshot, room: number): Line {
+  const listed = (nameOf: (source: SourceStatus) => string): Line =>
+    joinLines(
+      sources.map((source) => [`${nameOf(source)} `, sourceState(source, time)]),
+      gap,
+    );
+  const up = sources.filter(({ state }) => state === 'connected').length;
+  const counted = [styled(up === sources.length ? 'good' : 'alarm', `${up}/${sources.length} up`)];
+  return [listed(({ name }) => name), listed(({ kind }) => kind)].find((line) => lineWidth(line) <= room) ?? counted;
+}
+
+function statusLine({ session, moment, isPaused }: Controller, width: number): Line {
+  const { context, readOnly, protected: isProtected } = session.settings;
+  const scope = Object.entries(session.fleet.scope).flatMap(([noun, name]) =>
+    name === undefined ? [] : [`${noun} ${name}`],
+  );
+  const mode = readOnly
+    ? styled('good', 'READ-ONLY')
+    : isProtected
+      ? styled('warning', 'PROTECTED')
+      : muted('WRITES ON');
+  const clock = isPaused ? styled('match', ` PAUSED ${formatClock(moment.now)} `) : formatClock(moment.now);
+  const right = width >= 60 ? [mode, gap, clock] : isPaused ? [styled('match', 'PAUSED')] : [];
+  const left = joinLines(
+    [[styled('title', context ?? 'hivetop')], scope.length > 0 ? [styled('warning', `only ${scope.join(', ')}`)] : []],
+    gap,
+  );
+  // Whether the sources answer is told as it is now, even on a paused screen.
+  const sources = sourcesLine(session.fleet.snapshot, width - lineWidth(left) - lineWidth(right) - 2 * gap.length);
+  return spread([...left, gap, ...sources], right, width, 0);
+}
+
+function totalsLine({ services, totals, origins }: Snapshot, width: number): Line {
+  const { metrics, bounds, workers, staleWorkers, queued, coveredServices } = totals;
+  const figure = (name: MetricName, label: string): Line => [
+    strong(formatMetric(name, metrics, bounds)),
+    muted(` ${label}`),
+  ];
+  const ifKnown = (name: MetricName, label: string): Line => (metrics[name] === null ? [] : figure(name, label));
+  const isKnown = origins.length > 0;
+  const ratio = formatErrorRatio(totals);
+  const isPartial = coveredServices > 0 && coveredServices < services.length;
+  const cover = isPartial ? [styled('warning', `rates cover ${coveredServices} of ${services.length}`)] : [];
+  const parts: Line[] = [
+    [strong(isKnown ? formatCount(services.length) : unknown), muted(services.length === 1 ? ' service' : ' services')],
+    [
+      strong(isKnown ? formatCount(workers) : unknown),
+      muted(workers === 1 ? ' worker' : ' workers'),
+      styled('warning', staleWorkers > 0 ? ` up, ${formatCount(staleWorkers)} unknown` : ''),
+    ],
+    figure('jobsPerSec', 'jobs/s'),
+    [...figure('errorsPerSec', 'errors/s'), muted(ratio === unknown ? '' : ` (${ratio})`)],
+    queued === null ? [] : [strong(formatCount(queued)), muted(' queued')],
+    metrics.notificationsPerSec ? figure('notificationsPerSec', 'notifications/s') : [],
+    ifKnown('loadPercent', 'load'),
+    ifKnown('cpuPercent', 'CPU'),
+    ifKnown('memoryBytes', 'memory'),
+  ];
+  const room = width - (isPartial ? lineWidth(cover) + 1 : 0);
+  // The counts of services and workers give way before the rates do.
+  while (parts.length > 1 && lineWidth(joinLines(parts, gap)) > room) parts.length > 4 ? parts.pop() : parts.shift();
+  return spread(joinLines(parts, gap), cover, width);
+}
+
+/** Worst first, as many as fit. */
+function findingLines({ findings, sources }: Snapshot, width: number, mostRows: number): Line[] {
+  const notices = sources.flatMap((source) => source.notices).length;
+  const told = notices > 0 ? [muted(`${plural(notices, 'notice')}: press i`)] : [];
+  if (findings.length === 0) {
+    const isWhole = sources.every(({ state }) => state === 'connected');
+    return [spread([isWhole ? styled('good', 'No findings') : muted('Waiting for the first answer')], told, width)];
+  }
+  const moreRoom = 18;
+  const rows: Line[] = [];
+  let shown = 0;
+  for (; shown < findings.length; shown++) {
+    const span = findingSpan(findings[shown] as Finding);
+    const joined = [...(rows.at(-1) ?? []), gap, span];
+    if (rows.length > 0 && lineWidth(joined) <= width - (rows.length < mostRows ? 0 : moreRoom))
+      rows[rows.length - 1] = joined;
+    else if (rows.length < mostRows) rows.push([span]);
+    else break;
+  }
+  const more = shown < findings.length ? [muted(`${formatCount(findings.length - shown)} more: press i`)] : [];
+  return rows.map((row, at) => (at === rows.length - 1 ? spread(row, more, width) : clip(row, width)));
+}
+
+export function headerLines(ui: Controller, { width: fullWidth, height }: Size): Line[] {
+  const width = fullWidth - 2;
+  const { snapshot } = ui.moment;
+  const lines = [
+    ...(height >= 4 ? [statusLine(ui, width)] : []),
+    ...(height >= 12 ? [totalsLine(snapshot, width)] : []),
+    ...(height >= 8 ? findingLines(snapshot, width, height >= 30 ? 2 : 1) : []),
+  ];
+  return lines.map((line) => [' ', ...line]);
+}

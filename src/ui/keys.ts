@@ -1,0 +1,132 @@
+export const keyGroups = ['Moving', 'Views', 'Tables', 'Logs', 'Actions', 'Dialogs', 'General'] as const;
+
+export type KeyRecord = {
+  readonly keys: readonly string[];
+  readonly group: (typeof keyGroups)[number];
+  readonly summary: string;
+  /** Its word in the row of hints. A key with none is only in the help. */
+  readonly hint?: string;
+  /** It leads to a write, after a preview. Read-only mode refuses it, and pasted text never presses it. */
+  readonly writes?: true;
+};
+
+/** Every key of the screen. Dispatch, hints, help and the manual all come from here. Hints keep this order. */
+export const keyRecords = {
+  confirm: { keys: ['y'], group: 'Dialogs', summary: 'confirm the change shown', writes: true },
+  choose: { keys: ['enter'], group: 'Dialogs', summary: 'take the selected choice', hint: 'choose', writes: true },
+  allowDowntime: { keys: ['d', 'ctrl-d'], group: 'Dialogs', summary: 'allow downtime, where the preview needs it' },
+  skipSingletons: { keys: ['o', 'ctrl-o'], group: 'Dialogs', summary: 'leave out services with one worker' },
+  holdRollout: { keys: ['p'], group: 'Dialogs', summary: 'pause or resume a restart', hint: 'pause' },
+  stopRollout: { keys: ['x'], group: 'Dialogs', summary: 'stop after the worker in hand', hint: 'stop after this one' },
+  cancel: { keys: ['esc', 'n'], group: 'Dialogs', summary: 'cancel, or hide a running restart', hint: 'cancel' },
+
+  up: { keys: ['up', 'k'], group: 'Moving', summary: 'up' },
+  down: { keys: ['down', 'j'], group: 'Moving', summary: 'down' },
+  pageUp: { keys: ['pgup', 'ctrl-b'], group: 'Moving', summary: 'a page up' },
+  pageDown: { keys: ['pgdn', 'ctrl-f'], group: 'Moving', summary: 'a page down' },
+  top: { keys: ['g', 'home'], group: 'Moving', summary: 'first row' },
+  bottom: { keys: ['G', 'end'], group: 'Moving', summary: 'last row; in logs, follow again' },
+  open: { keys: ['enter'], group: 'Moving', summary: 'open the row or log entry', hint: 'open' },
+  back: { keys: ['esc'], group: 'Moving', summary: 'clear the filter or marks, else go back', hint: 'back' },
+  previous: { keys: ['left'], group: 'Moving', summary: 'previous set of jobs, or choice' },
+  next: { keys: ['right'], group: 'Moving', summary: 'next set of jobs, or choice', hint: 'next set' },
+
+  services: { keys: ['1'], group: 'Views', summary: 'services' },
+  workers: { keys: ['2'], group: 'Views', summary: 'all workers' },
+  hosts: { keys: ['3'], group: 'Views', summary: 'workers by host' },
+  pools: { keys: ['4'], group: 'Views', summary: 'workers by pool' },
+  queues: { keys: ['5'], group: 'Views', summary: 'queues' },
+  classes: { keys: ['6'], group: 'Views', summary: 'job classes' },
+  events: { keys: ['7'], group: 'Views', summary: 'events' },
+  logs: { keys: ['l'], group: 'Views', summary: 'logs of the row, full screen', hint: 'logs' },
+  filter: { keys: ['/'], group: 'Tables', summary: 'filter by regex; a leading ! inverts it', hint: 'filter' },
+  search: {
+    keys: ['/'],
+    group: 'Logs',
+    summary: 'filter: regex !regex service:regex !host:regex pool:regex',
+    hint: 'filter',
+  },
+
+  restart: {
+    keys: ['r'],
+    group: 'Actions',
+    summary: 'restart the marked rows, or this one',
+    hint: 'restart',
+    writes: true,
+  },
+  retry: { keys: ['r'], group: 'Actions', summary: 'retry failed jobs', hint: 'retry', writes: true },
+  delete: { keys: ['x'], group: 'Actions', summary: 'delete failed jobs', hint: 'delete', writes: true },
+  holdQueue: { keys: ['z'], group: 'Actions', summary: 'pause or resume the queue', hint: 'pause queue', writes: true },
+  scaleUp: { keys: ['+', '='], group: 'Actions', summary: 'one worker more', hint: 'scale', writes: true },
+  scaleDown: { keys: ['-'], group: 'Actions', summary: 'one worker fewer', writes: true },
+  act: {
+    keys: ['a'],
+    group: 'Actions',
+    summary: 'quiet, dump, start, stop or kill a worker',
+    hint: 'actions',
+    writes: true,
+  },
+  progress: { keys: ['o'], group: 'Actions', summary: 'show the running or last change', hint: 'progress' },
+
+  details: { keys: ['d'], group: 'Views', summary: 'details of the row, and why a figure is unknown', hint: 'details' },
+  overview: { keys: ['i'], group: 'Views', summary: 'every finding, source and notice' },
+
+  sort: { keys: ['s'], group: 'Tables', summary: 'sort menu; the same column again reverses', hint: 'sort' },
+  sortBy: {
+    keys: ['S', 'W', 'P', 'H', 'I', 'M', 'N', 'C', 'E', 'U', 'L'],
+    group: 'Tables',
+    summary: 'sort by service, workers, pool, host, pid, memory, notifications, jobs, errors, CPU, load',
+  },
+  mark: { keys: ['space'], group: 'Tables', summary: 'mark the row', hint: 'mark' },
+
+  level: { keys: ['v'], group: 'Logs', summary: 'choose the lowest level shown', hint: 'level' },
+  everything: { keys: ['a'], group: 'Logs', summary: 'all logs, or only those of the row', hint: 'all' },
+  follow: { keys: ['s'], group: 'Logs', summary: 'stop or start following', hint: 'follow' },
+  wrap: { keys: ['w'], group: 'Logs', summary: 'wrap long lines', hint: 'wrap' },
+  times: { keys: ['t'], group: 'Logs', summary: 'hide or show times' },
+  divider: { keys: ['m'], group: 'Logs', summary: 'draw a line under the newest entry' },
+  copy: { keys: ['c'], group: 'Logs', summary: 'copy the entry to the clipboard' },
+  save: { keys: ['ctrl-s'], group: 'Logs', summary: 'save the matching entries to a new file', hint: 'save' },
+
+  pause: { keys: ['p'], group: 'General', summary: 'freeze the screen; collecting goes on', hint: 'pause' },
+  pane: { keys: ['tab'], group: 'General', summary: 'switch between table and logs', hint: 'pane' },
+  zoom: { keys: ['f'], group: 'General', summary: 'give the pane the whole screen', hint: 'zoom' },
+  context: { keys: ['c'], group: 'General', summary: 'switch context', hint: 'context' },
+  suspend: { keys: ['ctrl-z'], group: 'General', summary: 'suspend to the shell' },
+  help: { keys: ['?'], group: 'General', summary: 'this help', hint: 'help' },
+  quit: { keys: ['q', 'Q', 'ctrl-c'], group: 'General', summary: 'quit', hint: 'quit' },
+} as const satisfies Readonly<Record<string, KeyRecord>>;
+
+export type KeyName = keyof typeof keyRecords;
+
+export const keyEntries = Object.entries(keyRecords) as readonly (readonly [KeyName, KeyRecord])[];
+
+type Run = (key: string) => void;
+
+/** What keys do right now. A key that is left out or false does nothing and is not offered. */
+export type Handlers = Readonly<Partial<Record<KeyName, Run | { readonly hint: string; readonly run: Run } | false>>>;
+
+export type Binding = KeyRecord & { readonly name: KeyName; readonly run: Run };
+
+/** The keys in force. Where two share a key, the one that comes first in `keyRecords` has it. */
+export function bind(handlers: Handlers): Binding[] {
+  const bindings: Binding[] = [];
+  for (const [name, record] of keyEntries) {
+    const handler = handlers[name];
+    if (!handler || bindings.some((earlier) => earlier.keys[0] === record.keys[0])) continue;
+    bindings.push({ ...record, name, ...(typeof handler === 'function' ? { run: handler } : handler) });
+  }
+  return bindings;
+}
+
+/** The handlers that move a position `by` some rows. */
+export function moveHandlers(move: (by: number) => void, pageRows: number): Handlers {
+  return {
+    up: () => move(-1),
+    down: () => move(1),
+    pageUp: () => move(-pageRows),
+    pageDown: () => move(pageRows),
+    top: () => move(Number.NEGATIVE_INFINITY),
+    bottom: () => move(Number.POSITIVE_INFINITY),
+  };
+}

@@ -1,0 +1,128 @@
+import { type LogEntry, levelNames, levels } from '../../logs/entry.ts';
+import type { Range } from '../../logs/pattern.ts';
+import type { LogSearch } from '../../logs/search.ts';
+import { formatClock } from '../../text/format.ts';
+import { entries, paragraph, sections } from '../details/layout.ts';
+import { formatDate } from '../text/figures.ts';
+import { clip, hang, type Line, lineWidth, muted, pad, restyle, type Span, spaces, styled } from '../text/line.ts';
+import type { Style } from '../text/theme.ts';
+
+export type Look = {
+  readonly width: number;
+  /** How many rows one entry may take. */
+  readonly rows: number;
+  readonly times: boolean;
+  /** Null when the entries are all of one service. */
+  readonly serviceLabel: ((name: string) => string) | null;
+};
+
+const levelWords = ['FATAL', 'ALERT', 'CRIT', 'ERROR', 'WARN', 'NOTE', 'INFO', 'DEBUG', 'TRACE'] as const;
+
+function levelStyle(level: number): Style {
+  if (level <= levels.error) return 'alarm';
+  return level === levels.warning ? 'warning' : level <= levels.info ? 'accent' : 'muted';
+}
+
+function milliseconds(time: number): string {
+  return `.${String(Math.floor(time) % 1000).padStart(3, '0')}`;
+}
+
+function processName({ host, pid }: LogEntry): string {
+  return [host, pid].filter((part) => part !== null).join(':');
+}
+
+/** The part of `text` from `from` to `to`, with its matches picked out. */
+function highlight(text: string, ranges: readonly Range[], from = 0, to = text.length): Span[] {
+  const spans: Span[] = [];
+  let at = from;
+  for (const [start, end] of ranges) {
+    if (end <= at || start >= to) continue;
+    spans.push(
+      text.slice(at, Math.max(at, start)),
+      styled('match', text.slice(Math.max(at, start), Math.min(end, to))),
+    );
+    at = Math.min(end, to);
+  }
+  return [...spans, text.slice(at, to)];
+}
+
+function messageRows(lead: Line, message: string, ranges: readonly Range[], { width, rows }: Look): Line[] {
+  if (rows === 1) return [clip([...lead, ...highlight(message.replaceAll('\n', ' '), ranges)], width)];
+  const lines: Line[] = [];
+  let from = 0;
+  for (const text of message.split('\n')) {
+    if (lines.length >= rows) break;
+    const start = from === 0 ? lead : [spaces(Math.min(lineWidth(lead), width / 2))];
+    lines.push(...hang(start, highlight(message, ranges, from, from + text.length), width, rows - lines.length));
+    from += text.length + 1;
+  }
+  return lines;
+}
+
+/** Lays entries out in columns, which only ever widen so that the text holds still as it scrolls. */
+export class EntryLayout {
+  #serviceWidth = 0;
+  #processWidth = 0;
+
+  constructor(private readonly search: LogSearch) {}
+
+  /** The rows of each entry. The one at `cursor` is marked. */
+  lines(shown: readonly LogEntry[], cursor: number, look: Look): Line[][] {
+    const { width, rows, times, serviceLabel } = look;
+    const messages = shown.map(({ message }) => message.slice(0, Math.max(1000, 2 * width * rows)));
+    const services = shown.map(({ service }) => serviceLabel?.(service) ?? '');
+    const processes = shown.map(processName);
+    const [inMessage, inService, inHost] = [
+      this.search.ranges(messages),
+      this.search.ranges(services, 'service'),
+      this.search.ranges(processes, 'host'),
+    ];
+    const widest = (texts: readonly string[], least: number): number =>
+      Math.max(least, ...texts.map((text) => lineWidth([text])));
+    this.#serviceWidth = widest(services, this.#serviceWidth);
+    this.#processWidth = widest(processes, this.#processWidth);
+    const column = (line: Line, wanted: number): Line =>
+      wanted > 0 ? [...pad(line, Math.min(wanted, Math.floor(width / 5))), '  '] : [];
+    return shown.map((entry, at) => {
+      const time = formatClock(entry.time) + (width >= 100 ? milliseconds(entry.time) : '');
+      const who = highlight(processes[at] ?? '', inHost[at] ?? []).map((span) =>
+        typeof span === 'string' ? muted(span) : span,
+      );
+      const lead: Line = [
+        ...(times && width >= 50 ? [muted(time), '  '] : []),
+        ...column(highlight(services[at] ?? '', inService[at] ?? []), serviceLabel ? this.#serviceWidth : 0),
+        ...column(who, width >= (serviceLabel ? 100 : 70) ? this.#processWidth : 0),
+        styled(levelStyle(entry.level), (levelWords[entry.level - 1] ?? '').padEnd(5)),
+        ' ',
+      ];
+      const gutter = cursor < 0 ? [] : [styled('title', at === cursor ? '> ' : '  ')];
+      return messageRows(
+        [...gutter, ...(at === cursor ? restyle(lead, 'selected') : lead), ' '],
+        messages[at] ?? '',
+        inMessage[at] ?? [],
+        look,
+      );
+    });
+  }
+
+  /** One entry, whole. */
+  page(entry: LogEntry, width: number): Line[] {
+    const { time, level, service, host, pool, pid, message } = entry;
+    const about = entries(
+      [
+        ['Time', formatDate(time) + milliseconds(time)],
+        ['Level', styled(levelStyle(level), levelNames[level - 1] ?? '')],
+        ['Service', service],
+        ['Host', host],
+        ['Pool', pool],
+        ['Pid', pid?.toString()],
+      ],
+      width,
+      8,
+    );
+    return sections([
+      ['', about],
+      ['', paragraph(message, width)],
+    ]);
+  }
+}

@@ -1,0 +1,221 @@
+import { describeError } from '../../errors.ts';
+import { type LogEntry, levelNames, levels } from '../../logs/entry.ts';
+import { type LogQuery, parseTerms } from '../../logs/filter.ts';
+import { LogSearch } from '../../logs/search.ts';
+import { formatClock, formatCount, plural } from '../../text/format.ts';
+import type { Controller } from '../controller.ts';
+import { paragraph } from '../details/layout.ts';
+import { Menu } from '../dialogs/menu.ts';
+import { type Handlers, moveHandlers } from '../keys.ts';
+import { lastResult } from '../moment.ts';
+import type { Content, LogScope, Pane } from '../panes/pane.ts';
+import { TextPage } from '../panes/text-page.ts';
+import { Field } from '../text/field.ts';
+import { joinLines, type Line, muted, type Size, styled } from '../text/line.ts';
+import { EntryLayout } from './entry-lines.ts';
+import type { LogBook } from './log-book.ts';
+import { LogWindow } from './log-window.ts';
+import { entryText, saveLogs, suggestFileName } from './save.ts';
+
+/** How long the newest notice stands in the border. */
+const noticeMs = 30_000;
+
+/** The logs of the row at the cursor, below the table or on the whole screen. */
+export class LogPane implements Pane {
+  readonly #search: LogSearch;
+  readonly #window: LogWindow;
+  readonly #layout: EntryLayout;
+  #filter = '';
+  #level: number = levels.trace;
+  #scope: LogScope | null = null;
+  readonly #shows = { everything: false, wrap: false, times: true };
+  #dividerAfter: number | undefined;
+  #height = 1;
+
+  constructor(
+    private readonly ui: Controller,
+    private readonly book: LogBook,
+  ) {
+    this.#search = new LogSearch(book.store, () => ui.redraw());
+    this.#window = new LogWindow(this.#search);
+    this.#layout = new EntryLayout(this.#search);
+  }
+
+  close(): void {
+    this.#search.close();
+  }
+
+  /** Takes the scope of the row at the cursor. */
+  select(scope: LogScope | null): void {
+    if (scope?.label !== this.#scope?.label) this.#window.cursor = null;
+    this.#scope = scope;
+  }
+
+  draw({ width, height }: Size): Content {
+    this.#height = height;
+    this.#search.update(this.#query());
+    const lines = this.#window.lines(height, this.ui.logEnd, (sequences) => this.#layOut(sequences, width));
+    const level = this.#level < levels.trace ? `  ${levelNames[this.#level - 1]} and worse` : '';
+    const { first } = this.book.store;
+    return {
+      title: [
+        styled('title', `Logs: ${this.#label()}`),
+        styled('warning', `${this.#filter && `  /${this.#filter}/`}${level}`),
+      ],
+      corner: this.#corner(),
+      lines: lines.length > 0 ? lines : paragraph(this.#whyEmpty(), width, 'muted').slice(0, height),
+      note: this.#note(),
+      status: [styled(first > 0 ? 'warning' : 'muted', `${formatCount(first)} dropped`)],
+    };
+  }
+
+  handlers(): Handlers {
+    const { ui } = this;
+    const window = this.#window;
+    const entry = this.book.store.get(window.cursor ?? window.last ?? -1);
+    const toggle = (name: 'everything' | 'wrap' | 'times') => (): void => {
+      this.#shows[name] = !this.#shows[name];
+    };
+    return {
+      ...moveHandlers((by) => window.move(by, ui.logEnd), this.#height),
+      ...(this.#filter && { back: { hint: 'clear filter', run: () => this.#setFilter('') } }),
+      search: () => this.#askFilter(),
+      level: () => this.#askLevel(),
+      everything: this.#scope !== null && {
+        hint: this.#shows.everything ? 'this row only' : 'all',
+        run: toggle('everything'),
+      },
+      follow: {
+        hint: window.cursor === null ? 'hold' : 'follow',
+        run: () => window.move(window.cursor === null ? -1 : Number.POSITIVE_INFINITY, ui.logEnd),
+      },
+      wrap: toggle('wrap'),
+      times: toggle('times'),
+      divider: () => {
+        this.#dividerAfter = this.#search.before(ui.logEnd, 1)[0];
+      },
+      open:
+        entry &&
+        (() =>
+          ui.push(
+            new TextPage(
+              'Log entry',
+              lastResult((width) => this.#layout.page(entry, width)),
+              () => ({ copy: { hint: 'copy', run: () => this.#copy(entry) } }),
+            ),
+          )),
+      copy: entry && (() => this.#copy(entry)),
+      save: () => this.#askFileName(suggestFileName(this.#label())),
+    };
+  }
+
+  #narrowedTo(): LogScope | null {
+    return this.#shows.everything ? null : this.#scope;
+  }
+
+  #label(): string {
+    return this.#narrowedTo()?.label ?? 'all';
+  }
+
+  #query(): LogQuery {
+    return { terms: parseTerms(this.#filter), level: this.#level, only: this.#narrowedTo()?.only };
+  }
+
+  #layOut(sequences: readonly number[], width: number): Line[][] {
+    const { moment } = this.ui;
+    const only = this.#narrowedTo()?.only;
+    const rows = this.#layout.lines(
+      sequences.flatMap((sequence) => this.book.store.get(sequence) ?? []),
+      sequences.indexOf(this.#window.cursor ?? -1),
+      {
+        width,
+        rows: this.#shows.wrap ? this.#height : 1,
+        times: this.#shows.times,
+        serviceLabel: only?.services || only?.workers ? null : (name) => moment.serviceLabel(name),
+      },
+    );
+    const divided = rows[sequences.indexOf(this.#dividerAfter ?? -1)];
+    if (divided && divided.length < this.#height) divided.push([styled('warning', '─'.repeat(width))]);
+    return rows;
+  }
+
+  #corner(): Line {
+    const { cursor, last } = this.#window;
+    const isHeld = cursor !== null || this.ui.isPaused;
+    const below = `${formatCount(this.#search.countFrom((last ?? -1) + 1))} below`;
+    return [
+      isHeld ? styled('warning', `HELD, ${below}`) : styled('good', 'FOLLOWING'),
+      muted(this.#shows.wrap ? '  wrapped' : ''),
+    ];
+  }
+
+  #note(): Line {
+    const { count, done, error } = this.#search;
+    if (error) return [styled('bad', error)];
+    const { store, notices } = this.book;
+    const notice = notices.at(-1);
+    const kept = `${formatCount(count)} of ${plural(store.size, 'kept line')}${done ? ' match' : ' match so far'}`;
+    const isNew = notice && count > 0 && Date.now() - notice.time < noticeMs;
+    const told = isNew ? styled('warning', notice.text) : muted(`${plural(notices.length, 'notice')}: press i`);
+    return joinLines([[muted(kept)], notice ? [told] : []], '   ');
+  }
+
+  #whyEmpty(): string {
+    const { store, notices, isReady } = this.book;
+    if (!isReady) return 'Reading the logs…';
+    if (!this.#search.done) return 'Searching…';
+    const told = notices.slice(-3).map(({ time, text }) => `${formatClock(time)}  ${text}`);
+    if (store.size === 0) return ['Nothing has been logged yet.', ...told].join('\n');
+    const others = this.#narrowedTo()
+      ? ` ${this.ui.focus === 'logs' ? 'Press' : 'Press l, then'} a for the logs of everything.`
+      : '';
+    if (this.#filter || this.#level < levels.trace) return `No kept line matches the filter.${others}`;
+    return `Nothing has been logged by ${this.#label()}.${others}`;
+  }
+
+  #setFilter(text: string): void {
+    this.#filter = text;
+    this.#window.cursor = null;
+  }
+
+  #askFilter(): void {
+    const before = this.#filter;
+    this.ui.prompt = {
+      label: '/',
+      field: new Field(before, (text) => this.#setFilter(text)),
+      help: 'regex  !regex  service:regex  !host:regex  pool:regex',
+      problem: () => this.#search.error,
+      cancel: () => this.#setFilter(before),
+    };
+  }
+
+  #askLevel(): void {
+    const choices = levelNames.map((label) => ({
+      label,
+      run: (): void => {
+        this.#level = levels[label];
+        this.#window.cursor = null;
+      },
+    }));
+    this.ui.dialog = new Menu(this.ui, 'Lowest level shown', choices, this.#level - 1);
+  }
+
+  #askFileName(suggested: string): void {
+    const { ui } = this;
+    ui.prompt = {
+      label: 'Save to: ',
+      field: new Field(suggested),
+      help: 'a new file; none is overwritten',
+      accept: (path) =>
+        void saveLogs(this.book.store, this.#query(), path.trim()).then(
+          (result) => ui.say(result, 'good'),
+          (error) => ui.say(describeError(error), 'bad'),
+        ),
+    };
+  }
+
+  #copy(entry: LogEntry): void {
+    this.ui.host.copy(entryText(entry).trimEnd());
+    this.ui.say('Sent to the clipboard, if this terminal allows that.', 'good');
+  }
+}

@@ -1,0 +1,23 @@
+import type { JobClassReport } from '../../sources/report.ts';
+import { formatRate, unknown } from '../../text/format.ts';
+import { whyEmpty } from './empty.ts';
+import { countColumn, metricColumn, textColumn } from './shared-columns.ts';
+import type { Table } from './table.ts';
+
+export const classTable: Table<JobClassReport> = {
+  title: 'Job classes',
+  columns: [
+    textColumn('Class', (row) => row.name),
+    metricColumn('jobsPerSec', { drop: 1 }),
+    metricColumn('errorsPerSec', { drop: 2 }),
+    countColumn('Mean time', (row) => row.meanMs, {
+      drop: 3,
+      cell: ({ meanMs }) => (meanMs === null ? unknown : `${formatRate(meanMs)} ms`),
+    }),
+  ],
+  sortedBy: 'Jobs/s',
+  rows: ({ snapshot }) => snapshot.jobClasses,
+  id: (row) => row.name,
+  texts: (row) => [row.name],
+  empty: (moment) => whyEmpty(moment, 'These sources keep no figures by job class.'),
+};

@@ -1,0 +1,81 @@
+import type { Moment } from '../moment.ts';
+import type { Line, Span } from '../text/line.ts';
+
+type Common = {
+  readonly title: string;
+  /** As the screen narrows, the highest goes first. A column with none stays to the last. */
+  readonly drop?: number;
+};
+
+export type ValueColumn<Row> = Common & {
+  /** `number` is set to the right and sorts highest first. `text` may be cut, down to `minWidth`. */
+  readonly kind: 'number' | 'text';
+  /** Its name in the sort menu. The sort carries over to other tables that have a column of this name. */
+  readonly name: string;
+  readonly sortKey?: string;
+  readonly minWidth?: number;
+  /** Left out while no row has a value for it. */
+  readonly optional?: true;
+  /** What it sorts by. Unknown comes last either way. */
+  value(row: Row, moment: Moment): number | string | null;
+  /** The value itself, unless given. */
+  cell?(row: Row, moment: Moment): Span;
+};
+
+/** A graph of the column before it, as wide as there is room for. */
+export type TrendColumn<Row> = Omit<Common, 'title'> & {
+  readonly kind: 'trend';
+  draw(row: Row, moment: Moment, width: number): Line;
+};
+
+export type Column<Row> = ValueColumn<Row> | TrendColumn<Row>;
+
+export type Placed<Row> = { readonly column: Column<Row>; width: number };
+
+const narrowestTrend = 10;
+const widestTrend = 30;
+/** Text is given this much before the trends grow. */
+const roomyText = 32;
+
+/** A trend has a second space ahead of it, as has text that follows a number. */
+export function gapBefore<Row>(placed: readonly Placed<Row>[], at: number): number {
+  if (at === 0) return 0;
+  return placed[at]?.column.kind === 'number' ? 1 : 2;
+}
+
+/** Shares out `room`. A number shows whole or not at all. `kept` is dropped last. */
+export function placeColumns<Row>(
+  columns: readonly Column<Row>[],
+  naturalWidth: (column: ValueColumn<Row>) => number,
+  room: number,
+  kept: Column<Row>,
+): Placed<Row>[] {
+  const placed = columns.map((column): Placed<Row> => {
+    if (column.kind === 'trend') return { column, width: narrowestTrend };
+    const width = naturalWidth(column);
+    return { column, width: column.kind === 'text' ? Math.min(width, column.minWidth ?? width) : width };
+  });
+  const spare = (): number => placed.reduce((left, { width }, at) => left - width - gapBefore(placed, at), room);
+  const dropRank = ({ column }: Placed<Row>): number => (column === kept ? 0 : (column.drop ?? 0));
+  while (spare() < 0 && placed.length > 1) {
+    placed.splice(placed.map(dropRank).lastIndexOf(Math.max(...placed.map(dropRank))), 1);
+  }
+
+  const widen = (kind: Column<Row>['kind'], limit: (column: Column<Row>) => number): void => {
+    const growing = placed.filter(({ column }) => column.kind === kind);
+    growing.sort((a, b) => limit(a.column) - a.width - (limit(b.column) - b.width));
+    growing.forEach((one, at) => {
+      const share = Math.floor(spare() / (growing.length - at));
+      one.width += Math.min(share, Math.max(0, limit(one.column) - one.width));
+    });
+  };
+  const natural = (column: Column<Row>): number => (column.kind === 'trend' ? 0 : naturalWidth(column));
+  widen('text', (column) => Math.min(roomyText, natural(column)));
+  widen('trend', () => widestTrend / 2);
+  widen('text', natural);
+  widen('trend', () => widestTrend);
+  // What is left goes to the widest text, so that the figures keep to the right edge.
+  const [widest] = placed.filter(({ column }) => column.kind === 'text').sort((a, b) => b.width - a.width);
+  if (widest) widest.width += spare();
+  return placed;
+}

@@ -1,0 +1,37 @@
+import type { Handlers } from '../keys.ts';
+import type { Moment } from '../moment.ts';
+import type { LogScope, Page } from '../panes/pane.ts';
+import type { Line } from '../text/line.ts';
+import type { Column } from './column.ts';
+
+/** All that sets one table apart from the others. */
+export type Table<Row> = {
+  readonly title: string;
+  /** It is sorted by the one named `sortedBy` until the user chooses. */
+  readonly columns: readonly Column<Row>[];
+  readonly sortedBy: string;
+  rows(moment: Moment): readonly Row[];
+  /** The cursor and the marks hold on to it. */
+  id(row: Row): string;
+  /** Orders rows that the sorted column does not, ahead of their ids. */
+  tieBreak?(a: Row, b: Row): number;
+  /** The texts that the filter looks at. */
+  texts(row: Row): readonly (string | null)[];
+  /** Why there are no rows. */
+  empty(moment: Moment): string;
+  isStale?(row: Row): boolean;
+  /** New rows arrive on top, and the cursor stays there until it is moved. */
+  readonly isFeed?: true;
+  /** What Enter leads to, and its word in the hints. */
+  readonly open?: { readonly hint: string; page(row: Row): Page };
+  details?(row: Row): Page;
+  logScope?(row: Row): LogScope | null;
+  /** The writes on offer for the marked rows, or else for the one at the cursor. */
+  actions?(rows: readonly Row[]): Handlers;
+  /** Its actions take one row at a time. */
+  readonly hasNoMarks?: boolean;
+  /** Keys that need no row. */
+  handlers?(): Handlers;
+  corner?(): Line;
+  note?(): Line;
+};

@@ -1,0 +1,78 @@
+import { constants } from 'node:os';
+import { type Instance, render } from 'ink';
+import type { ReactNode } from 'react';
+import type { Size } from '../text/line.ts';
+import { Screen } from './screen.ts';
+
+export type TerminalEvents = {
+  /** `exitCode` is 128 plus the signal's number. */
+  onSignal(signal: NodeJS.Signals, exitCode: number): void;
+  onCrash(error: unknown): void;
+};
+
+const endSignals = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT'] as const;
+
+/** Holds the real terminal for an Ink app, and gives it back as it was on every way out. */
+export class Terminal {
+  readonly #screen = new Screen(process.stdout);
+  readonly #undo: (() => void)[] = [];
+  #ink: Instance | undefined;
+
+  open(app: (size: Size) => ReactNode, { onSignal, onCrash }: TerminalEvents): void {
+    const screen = this.#screen;
+    const signalled = (signal: NodeJS.Signals) => (): void => onSignal(signal, 128 + constants.signals[signal]);
+    const repaint = (): void => {
+      screen.forget();
+      this.#ink?.rerender(app(screen.size));
+    };
+    for (const signal of endSignals) this.#listen(process, signal, signalled(signal));
+    this.#listen(process, 'uncaughtException', onCrash);
+    this.#listen(process, 'exit', () => screen.leave());
+    this.#listen(process, 'SIGTSTP', this.suspend);
+    this.#listen(process, 'SIGCONT', repaint);
+    this.#listen(process.stdout, 'resize', repaint);
+    // After a hang-up every read and write fails. These stay, as that goes on to the end of the process.
+    for (const stream of [process.stdin, process.stdout]) stream.on('error', signalled('SIGHUP'));
+
+    screen.enter();
+    // In debug mode Ink hands over every frame whole and at once, also under CI=true.
+    this.#ink = render(app(screen.size), {
+      stdout: screen as unknown as NodeJS.WriteStream,
+      debug: true,
+      exitOnCtrlC: false,
+      patchConsole: false,
+      isScreenReaderEnabled: false,
+    });
+    this.#ink.waitUntilExit().catch(onCrash);
+  }
+
+  /** In raw mode the terminal sends Ctrl-Z as a key, so stopping the job is up to us. */
+  readonly suspend = (): void => {
+    const { stdin } = process;
+    this.#screen.leave();
+    if (stdin.isTTY) stdin.setRawMode(false);
+    process.off('SIGTSTP', this.suspend);
+    // The whole group, as the shell waits for a launcher such as npx too. The call returns after `fg`.
+    process.kill(0, 'SIGTSTP');
+    process.on('SIGTSTP', this.suspend);
+    if (stdin.isTTY) stdin.setRawMode(true);
+    this.#screen.enter();
+    // The window may have changed meanwhile, and a stopped job is not told.
+    process.kill(process.pid, 'SIGWINCH');
+  };
+
+  copy(text: string): void {
+    process.stdout.write(`\x1b]52;c;${Buffer.from(text).toString('base64')}\x07`);
+  }
+
+  close(): void {
+    this.#screen.leave();
+    this.#ink?.unmount();
+    for (const undo of this.#undo.splice(0)) undo();
+  }
+
+  #listen(emitter: NodeJS.EventEmitter, event: string, listener: (error: unknown) => void): void {
+    emitter.on(event, listener);
+    this.#undo.push(() => emitter.off(event, listener));
+  }
+}

@@ -1,0 +1,57 @@
+import { type Line, muted, styled } from './line.ts';
+import type { Style } from './theme.ts';
+
+/** Oldest first. Null is a gap. */
+export type Trend = readonly (number | null)[];
+
+const blocks = ' ▁▂▃▄▅▆▇█';
+
+export function known(trend: Trend): number[] {
+  return trend.filter((value) => value !== null);
+}
+
+/** The lowest block is a measured zero, so anything above zero stands higher. */
+function eighths(share: number, tallest: number): number {
+  return share <= 0 ? 1 : Math.max(2, Math.round(1 + share * (tallest - 1)));
+}
+
+/** Bars from `floor` to `top`, top row first. A gap is a dot, and the time before the first reading is blank. */
+export function bars(trend: Trend, rows: number, floor: number, top: number): string[] {
+  const first = trend.findIndex((value) => value !== null);
+  // In a table, full blocks would run into those of the row above.
+  const tallest = rows === 1 ? 6 : rows * 8;
+  const heights = trend.map((value) =>
+    value === null ? null : eighths((value - floor) / (top - floor || 1), tallest),
+  );
+  return Array.from({ length: rows }, (_, row) => {
+    const below = (rows - 1 - row) * 8;
+    let text = '';
+    heights.forEach((height, cell) => {
+      if (height !== null) text += blocks.charAt(Math.max(0, Math.min(8, height - below)));
+      else text += below === 0 && first >= 0 && cell > first ? '·' : ' ';
+    });
+    return text;
+  });
+}
+
+/** One row of bars. `magnified` fits the scale to the readings, so that slow growth shows. */
+export function sparkline(trend: Trend, style: Style, magnified = false): Line {
+  const values = known(trend);
+  const top = Math.max(0, ...values);
+  // A change of less than a tenth stays small.
+  const floor = magnified ? Math.min(...values) * 0.98 : 0;
+  const [text = ''] = bars(trend, 1, floor, Math.max(top, floor * 1.12));
+  return [top > 0 ? styled(style, text) : muted(text)];
+}
+
+/** The next round number at or above `peak`. */
+export function roundScale(peak: number): number {
+  if (peak <= 1) return 1;
+  const unit = 10 ** Math.floor(Math.log10(peak));
+  return unit * ([1, 1.5, 2, 3, 4, 5, 6, 8].find((step) => step * unit >= peak) ?? 10);
+}
+
+export function progressBar(share: number, width: number): Line {
+  const full = Math.round(share * width);
+  return [styled('accent', '█'.repeat(full)), muted('░'.repeat(width - full))];
+}

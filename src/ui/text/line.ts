@@ -1,0 +1,115 @@
+import { cellWidth, takeCells } from '../terminal/cells.ts';
+import type { Style } from './theme.ts';
+
+export type Size = { readonly width: number; readonly height: number };
+
+export type Span = string | { readonly text: string; readonly style: Style };
+
+/** One row of the screen. It holds no line feed and no escape code. */
+export type Line = readonly Span[];
+
+export function styled(style: Style, text: string): Span {
+  return { text, style };
+}
+
+export const muted = (text: string): Span => styled('muted', text);
+export const strong = (text: string): Span => styled('strong', text);
+
+function textOf(span: Span): string {
+  return typeof span === 'string' ? span : span.text;
+}
+
+function withText(span: Span, text: string): Span {
+  return typeof span === 'string' ? text : { text, style: span.style };
+}
+
+export function plainText(line: Line): string {
+  return line.map(textOf).join('');
+}
+
+export function restyle(line: Line, style: Style): Line {
+  return [styled(style, plainText(line))];
+}
+
+export function lineWidth(line: Line): number {
+  return line.reduce((width, span) => width + cellWidth(textOf(span)), 0);
+}
+
+export function spaces(count: number): string {
+  return ' '.repeat(Math.max(0, count));
+}
+
+/** The parts that are not empty, with `gap` between them. */
+export function joinLines(parts: readonly Line[], gap: Span): Line {
+  return parts.filter((part) => part.length > 0).flatMap((part, index) => (index > 0 ? [gap, ...part] : part));
+}
+
+type Split = { readonly head: Span[]; readonly width: number; readonly rest: Line };
+
+function split(line: Line, room: number): Split {
+  const head: Span[] = [];
+  let width = 0;
+  for (const [index, span] of line.entries()) {
+    const text = textOf(span);
+    const taken = takeCells(text, room - width);
+    width += taken.width;
+    if (taken.head.length < text.length) {
+      head.push(withText(span, taken.head));
+      return { head, width, rest: [withText(span, text.slice(taken.head.length)), ...line.slice(index + 1)] };
+    }
+    head.push(span);
+  }
+  return { head, width, rest: [] };
+}
+
+function cutTo(line: Line, room: number): Split {
+  const whole = split(line, room);
+  if (whole.rest.length === 0 || room < 1) return whole;
+  const { head, width, rest } = split(line, room - 1);
+  return { head: [...head, withText(head.at(-1) ?? '', '…')], width: width + 1, rest };
+}
+
+/** At most `room` cells wide. A cut shows as an ellipsis. */
+export function clip(line: Line, room: number): Line {
+  return cutTo(line, room).head;
+}
+
+/** Exactly `room` cells wide. */
+export function pad(line: Line, room: number, align: 'left' | 'right' = 'left'): Line {
+  const { head, width } = cutTo(line, room);
+  if (width >= room) return head;
+  return align === 'left' ? [...head, spaces(room - width)] : [spaces(room - width), ...head];
+}
+
+/** One part at each end of a row. The left one is cut to make room, but not below `least` cells. */
+export function spread(left: Line, right: Line, room: number, least = 24): Line {
+  const rightWidth = lineWidth(right);
+  return rightWidth === 0 || rightWidth + least >= room
+    ? pad(left, room)
+    : [...pad(left, room - rightWidth - 1), ' ', ...right];
+}
+
+/** Breaks a line into at most `limit` rows, after a space where one is near the edge. */
+export function wrap(line: Line, room: number, limit = Number.POSITIVE_INFINITY): Line[] {
+  const rows: Line[] = [];
+  for (let rest = line; rest.length > 0 || rows.length === 0; ) {
+    if (rows.length === limit - 1) return [...rows, clip(rest, room)];
+    let row = split(rest, room);
+    if (row.width === 0 && row.rest.length > 0) return [...rows, clip(rest, room)];
+    if (row.rest.length > 0) {
+      const text = plainText(row.head);
+      const breakAt = cellWidth(text.slice(0, text.lastIndexOf(' ') + 1));
+      if (breakAt > room / 2) row = split(rest, breakAt);
+    }
+    rows.push(row.head);
+    rest = row.rest;
+  }
+  return rows;
+}
+
+/** Wraps `body` beside `lead`, so that its later rows line up under its first. */
+export function hang(lead: Line, body: Line, room: number, limit?: number): Line[] {
+  const indent = lineWidth(lead);
+  if (indent > room / 2) return wrap([...lead, ...body], room, limit);
+  return wrap(body, room - indent, limit).map((row, index) => [...(index === 0 ? lead : [spaces(indent)]), ...row]);
+}
