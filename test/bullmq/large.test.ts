@@ -1,3 +1,5 @@
+import { once } from 'node:events';
+import { connect } from 'node:net';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { listJobs } from '../../src/operations/queues.ts';
 import { createBullQueue, fillLargeFleet } from '../support/bullmq.ts';
@@ -44,6 +46,28 @@ describe('1,000 queues, a million jobs waiting and 100,000 failed', () => {
     const retry = await hivetop(['queue', 'retry', server.url, '-q', 'tenant-500', '--all', '--yes']);
     expect(retry).toMatchObject({ code: 0, stdout: expect.stringContaining('retried 10 of 10 jobs') });
   });
+});
+
+test('1,000 workers are listed, and a crowded server is not asked for its clients at every poll', async () => {
+  const server = await startRedis();
+  const client = redisClient(server);
+  await createBullQueue(server);
+  // Each worker holds two connections, and names one.
+  const sockets = [];
+  for (let at = 0; at < 2000; at++) {
+    const socket = connect(server.port, '127.0.0.1');
+    socket.write(at % 2 ? 'PING\r\n' : `CLIENT SETNAME bull:bWFpbA==:w:w${at}\r\n`);
+    await once(socket, 'data');
+    sockets.push(socket);
+  }
+  const { row, readings, session } = await watchQueue(server.url);
+  expect([row().consumers, session.fleet.snapshot.workers.length]).toEqual([1000, 1000]);
+  const { slow, bytes } = await costOf(client, () => eventually(() => readings.length > 8));
+  expect(slow).toEqual([]);
+  // One list is over 600 kB.
+  expect(bytes).toBeLessThan(3 * megabyte);
+  for (const socket of sockets) socket.destroy();
+  await eventually(() => row().consumers === 0);
 });
 
 test('a 30 MB payload, error or return value shows as its size, and is not read again and again', async () => {

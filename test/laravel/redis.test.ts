@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { createBullQueue } from '../support/bullmq.ts';
-import { hivetop, topJson } from '../support/cli.ts';
+import { hivetop, startHivetop, topJson } from '../support/cli.ts';
 import { createLaravelApp } from '../support/laravel.ts';
 import { eventually } from '../support/processes.ts';
 import { costOf, jobsJson, near, queueJson, readOnlyUrl, watchQueue } from '../support/queue-views.ts';
@@ -144,4 +144,28 @@ test('1,000 queues and a million jobs are read with no KEYS, no unbounded read a
   expect(cost.commands).not.toContain('keys');
   expect(cost.slow).toEqual([]);
   expect(cost.bytes).toBeLessThan(2 * megabyte);
+});
+
+test('under hivetop run, workers have backlog and rates in one row, and a restart runs every job once', async () => {
+  const server = await startRedis();
+  const app = createLaravelApp({ redisPort: server.port });
+  const ids = await app.push({ count: 150, ms: 200 });
+  const patterns = ['--ok', 'Processed:|DONE', '--fail', 'Failed:|FAIL'];
+  const flags = ['--name', 'shop', '--count', '2', '--queue', 'default', '--settle', '1', '--to', server.url];
+  const pool = startHivetop(['run', ...flags, ...patterns, '--', ...app.workerCommand()]);
+  await eventually(async () => {
+    const [shop] = (await topJson(server.url)).services;
+    return shop.workers === 2 && shop.queued > 0 && shop.jobsPerSec > 0;
+  });
+  const restart = await hivetop(['restart', server.url, '--service', 'shop', '--yes']);
+  expect(restart.code, restart.stdout + restart.stderr).toBe(0);
+  await eventually(() => app.runs().length >= ids.length, 60_000);
+  expect(
+    app
+      .runs('start')
+      .map((run) => run.id)
+      .sort(),
+  ).toEqual(ids.toSorted());
+  pool.signal('SIGTERM');
+  await pool.exited;
 });
