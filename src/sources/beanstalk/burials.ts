@@ -1,5 +1,4 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { describeError } from '../../errors.ts';
 import { type LogEntry, levels } from '../../logs/entry.ts';
 import { plural } from '../../text/format.ts';
 import type { LogRequest } from '../source.ts';
@@ -37,7 +36,7 @@ export class BurialLog {
     const history = await this.#toEntries(client, fresh.slice(Math.max(0, fresh.length - request.history)), null);
     this.#remember(fresh);
     if (request.live) {
-      this.#follow(client, figure(server, 'cmd-bury'), request).catch((error) => client.close(describeError(error)));
+      this.#follow(client, figure(server, 'cmd-bury'), request).catch((error) => client.close(error));
     }
     return history;
   }

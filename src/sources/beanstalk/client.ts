@@ -23,15 +23,15 @@ export class Client {
         try {
           reader.push(chunk);
         } catch (error) {
-          this.close(describeError(error));
+          this.close(error);
         }
       })
-      .on('error', (error) => this.close(describeError(error)))
+      .on('error', (error) => this.close(error))
       .on('close', () => this.close(`the server closed the connection${heard ? '' : ' at once; is it Beanstalkd?'}`));
   }
 
-  close(reason = 'the connection was closed'): void {
-    this.#failure ??= new SourceError(reason);
+  close(cause: unknown = 'the connection was closed'): void {
+    this.#failure ??= cause instanceof SourceError ? cause : new SourceError(describeError(cause));
     this.#socket.destroy();
     for (const waiter of this.#waiters.splice(0)) waiter.reject(this.#failure);
   }

@@ -69,7 +69,7 @@ export function queueControls(client: Client, meters: TubeMeters): QueueControls
   /** `unlisted` jobs were counted but not found. They are first in line once the listed ones have gone. */
   function moveJobs(tube: string, ids: readonly number[], unlisted: number, move: Move): Change {
     const total = ids.length + unlisted;
-    const which = unlisted === 0 && total > 0 && total <= 8 ? `: ${ids.join(', ')}` : '';
+    const which = unlisted === 0 && total <= 8 ? `: ${ids.join(', ')}` : '';
     return {
       effects: [`${moves[move].effect} ${plural(total, 'buried job')} of ${tube}${which}.`],
       async apply(signal, progress) {
@@ -98,6 +98,7 @@ export function queueControls(client: Client, meters: TubeMeters): QueueControls
   async function planMove(tube: string, selection: JobSelection, move: Move): Promise<Change | Refusal> {
     if (selection === 'all') {
       const { jobs, total } = await find(tube, 'failed');
+      if (total === 0) return { refusal: `${tube} has no buried jobs` };
       return moveJobs(tube, jobs.map(jobId).reverse(), total - jobs.length, move);
     }
     const ids = [...new Set(selection)];

@@ -1,3 +1,4 @@
+import { getOrAdd } from '../../collections.ts';
 import { RateMeter } from '../../fleet/rate.ts';
 import { cleanName } from '../../text/clean.ts';
 import { formatCount, formatDuration, formatList, formatPercent, formatRate } from '../../text/format.ts';
@@ -60,7 +61,7 @@ export class Poller {
     const reading = await this.#read();
     const server = reading.after;
     this.meters.add(reading);
-    const facts = this.#serverFacts(server);
+    const facts = this.#serverFacts(reading);
     await this.#readNextJobs(reading.tubes);
 
     const queues: QueueReport[] = [];
@@ -89,6 +90,7 @@ export class Poller {
 
   async #read(): Promise<Reading> {
     const names = await this.client.tubes();
+    const at = performance.now();
     const [before, found, after] = await Promise.all([
       this.client.serverStats(),
       Promise.all(names.map((name) => this.client.stats('tube', name))),
@@ -98,7 +100,7 @@ export class Poller {
     names.forEach((name, index) => {
       if (found[index]) tubes.set(name, found[index]);
     });
-    return { before, tubes, after };
+    return { at, before, tubes, after };
   }
 
   /** A peek carries the job's whole body, so it is repeated only for a tube whose counts have moved. */
@@ -142,9 +144,9 @@ export class Poller {
       paused,
       jobsPerSec: completions,
       errorsPerSec: null,
+      arrivalsPerSec: arrivals,
       consumers,
       facts: {
-        'Arrivals/s': formatRate(arrivals),
         Load: formatPercent(loadPercent(active, consumers)),
         'Blocked in reserve': formatCount(figure(tube, 'current-waiting')),
         Urgent: formatCount(figure(tube, 'current-jobs-urgent')),
@@ -173,12 +175,9 @@ export class Poller {
     return this.#defaultUsed || queue.paused === true || queue.consumers !== 0;
   }
 
-  #serverFacts(server: Stats): Facts {
-    const rate = (key: string, total: number): number | null => {
-      const meter = this.#serverMeters.get(key) ?? new RateMeter();
-      this.#serverMeters.set(key, meter);
-      return meter.add(total);
-    };
+  #serverFacts({ after: server, at }: Reading): Facts {
+    const rate = (key: string, total: number): number | null =>
+      getOrAdd(this.#serverMeters, key, () => new RateMeter()).add(total, at);
     const cpuSec = figure(server, 'rusage-utime') + figure(server, 'rusage-stime');
     return Object.fromEntries([
       ['Version', cleanName(server.get('version') ?? '-')],

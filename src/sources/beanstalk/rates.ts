@@ -1,10 +1,17 @@
+import { getOrAdd } from '../../collections.ts';
 import { RateMeter } from '../../fleet/rate.ts';
 import { figure, type Stats } from './replies.ts';
 
 export type TubeRates = { readonly arrivals: number | null; readonly completions: number | null };
 
 /** The server's counters are read on both sides of the tubes', since jobs move while we read. */
-export type Reading = { readonly before: Stats; readonly tubes: ReadonlyMap<string, Stats>; readonly after: Stats };
+export type Reading = {
+  /** When it was asked for: a reply that is slow to arrive holds the counts of that time. */
+  readonly at: number;
+  readonly before: Stats;
+  readonly tubes: ReadonlyMap<string, Stats>;
+  readonly after: Stats;
+};
 
 type Meters = { readonly arrivals: RateMeter; readonly completions: RateMeter };
 
@@ -21,7 +28,8 @@ export class TubeMeters {
   readonly #meters = new Map<string, Meters>();
   readonly #doubtedAt = new Map<string, number>();
 
-  add(reading: Reading, now: number = performance.now()): void {
+  add(reading: Reading): void {
+    const now = reading.at;
     const doubted = this.#last ? mayHaveLostCounts(this.#last, reading) : new Set();
     for (const name of this.#meters.keys()) if (!reading.tubes.has(name)) this.restart(name);
     for (const [name, at] of this.#doubtedAt) if (now - at > doubtMs) this.#doubtedAt.delete(name);
@@ -31,8 +39,7 @@ export class TubeMeters {
       if (doubted.has(name)) this.#doubtedAt.set(name, now);
       else if (!reset && figure(earlier, 'cmd-delete') > 0) this.#doubtedAt.delete(name);
       if (reset || doubted.has(name)) this.restart(name);
-      const meters = this.#meters.get(name) ?? { arrivals: new RateMeter(), completions: new RateMeter() };
-      this.#meters.set(name, meters);
+      const meters = getOrAdd(this.#meters, name, () => ({ arrivals: new RateMeter(), completions: new RateMeter() }));
       meters.arrivals.add(figure(tube, 'total-jobs'), now);
       meters.completions.add(figure(tube, 'cmd-delete'), now);
     }

@@ -1,4 +1,4 @@
-import { SourceError } from '../../errors.ts';
+import { RefusedError, SourceError } from '../../errors.ts';
 import { cleanName } from '../../text/clean.ts';
 
 export type Reply = {
@@ -22,7 +22,7 @@ const withoutBody =
   /^(NOT_FOUND|DELETED|KICKED|PAUSED|USING|WATCHING|OUT_OF_MEMORY|INTERNAL_ERROR|BAD_FORMAT|UNKNOWN_COMMAND)(?: \S+)?$/;
 
 function notBeanstalkd(start: string): SourceError {
-  return new SourceError(`this is not a Beanstalkd server: it answered "${cleanName(start.slice(0, 40))}"`);
+  return new RefusedError(`this is not a Beanstalkd server: it answered "${cleanName(start.slice(0, 40))}"`);
 }
 
 type OpenReply = { status: string; id: string | null; bytes: number; read: number; parts: Buffer[] };
