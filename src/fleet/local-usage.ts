@@ -42,7 +42,7 @@ export class LocalUsage {
         return { childPids, ...worker, metrics: { ...worker.metrics, cpuPercent, memoryBytes } };
       });
       return needsSecondSample
-        ? { ...report, workers, sampling: true, leastWindowMs: shortestSampleMs }
+        ? { ...report, workers, sampling: true, samplingMs: undefined, leastWindowMs: shortestSampleMs }
         : { ...report, workers };
     });
   }
