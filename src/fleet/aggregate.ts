@@ -57,13 +57,23 @@ function coveredBy(claims: readonly Claim[]): Set<WorkerRow> {
   return new Set(claims.flatMap((claim) => claim.rows));
 }
 
+/** Where a keeper counts a figure for the same workers as their queue does, the queue's is dropped. */
+function withoutDoubles(claims: readonly Claim[], name: MetricName): readonly Claim[] {
+  const isStandIn = (claim: Claim): boolean => claim.report.standsInForQueue !== undefined;
+  const counted = coveredBy(
+    claims.filter((claim) => !isStandIn(claim) && typeof claim.report.metrics?.[name] === 'number'),
+  );
+  return claims.filter((claim) => !isStandIn(claim) || !claim.rows.some((row) => counted.has(row)));
+}
+
 /** The figures of any group of workers. A claim replaces the rows it covers, so nothing is counted twice. */
 export function groupFigures(rows: readonly WorkerRow[], claims: readonly Claim[] = []): Figures {
   const live = rows.filter(hasProcess);
   return figures((name) => {
     const fromRows = sum(live, name);
-    const speaking = claims.filter((claim) => claim.report.metrics?.[name] !== undefined);
-    if (speaking.length === 0) return fromRows;
+    const given = claims.filter((claim) => claim.report.metrics?.[name] !== undefined);
+    if (given.length === 0) return fromRows;
+    const speaking = withoutDoubles(given, name);
     const covered = coveredBy(speaking);
     const fromClaims = sum([...speaking.map(claimTerm), ...live.filter((row) => !covered.has(row))], name);
     return fromClaims.value === null || (!fromClaims.complete && fromRows.complete) ? fromRows : fromClaims;

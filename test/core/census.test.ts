@@ -106,6 +106,8 @@ describe('figures of services and of the fleet', () => {
       { name: 'mailers', workerCount: 2, queued: 7, metrics: { jobsPerSec: 10, errorsPerSec: 2 } },
     ]);
     expect(totals.metrics.jobsPerSec).toBe(10);
+    const counting = { ...pool, services: [{ name: 'mailers', metrics: { jobsPerSec: 9 } }] };
+    expect(census([broker, counting]).totals.metrics.jobsPerSec).toBe(9);
     // With two queues of that name, nobody can say which is meant.
     expect(census([broker, broker, pool]).services.map((service) => service.name)).toEqual(['mail', 'mailers']);
   });

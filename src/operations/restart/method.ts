@@ -18,7 +18,7 @@ export function canRestart(row: WorkerRow): boolean {
   return row.state !== 'stopped' && row.parts.some(({ origin }) => origin.report.system.restart);
 }
 
-/** Stopping and starting go to the system that can respawn; draining to the one that can quiet. */
+/** Stopping and starting go to the system that can respawn; draining to the job system, if it can quiet. */
 export function chooseMethod(parts: readonly WorkerPart[]): Method | Refusal {
   const offers: Offer[] = [];
   let refusal: Refusal | undefined;
@@ -34,7 +34,7 @@ export function chooseMethod(parts: readonly WorkerPart[]): Method | Refusal {
       refusal ?? { refusal: `${systems} cannot restart workers; add the source that keeps them up, or use hivetop run` }
     );
   }
-  const quieter = offers.find(({ steps }) => steps.quiet);
+  const quieter = offers.findLast(({ steps }) => steps.quiet);
   return { ...main, quieter, drains: (quieter ?? main).steps.drains };
 }
 
