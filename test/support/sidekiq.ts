@@ -94,3 +94,76 @@ export function sidekiqApp(redis) {
   };
   return app;
 }
+
+export function failedJob(name, message, fields = {}) {
+  const failure = { error_class: 'RuntimeError', error_message: message, failed_at: Date.now() / 1000, retry_count: 0 };
+  return JSON.stringify(jobPayload(name, [], { ...failure, ...fields }));
+}
+
+/** Writes one heartbeat as Sidekiq 6 does. `info` and `hash` override its fields; undefined leaves one out. */
+export async function writeHeartbeat(
+  client,
+  pid,
+  { prefix = '', ttl = 60, clockSec = 0, info = {}, hash = {}, identity = `app-1:${pid}:0123456789ab` } = {},
+) {
+  const now = Date.now() / 1000 + clockSec;
+  const about = {
+    hostname: 'app-1',
+    started_at: now - 600,
+    pid,
+    tag: 'shop',
+    concurrency: 10,
+    queues: ['default'],
+    labels: [],
+    identity,
+    ...info,
+  };
+  const fields = { info: JSON.stringify(about), busy: 0, beat: now, quiet: 'false', rss: 2048, rtt_us: 150, ...hash };
+  await Promise.all([
+    client.hset(prefix + identity, JSON.parse(JSON.stringify(fields))),
+    ttl && client.pexpire(prefix + identity, Math.round(ttl * 1000)),
+    client.sadd(`${prefix}processes`, identity),
+  ]);
+  return identity;
+}
+
+/** 1,000 queues, a million waiting jobs and 100,000 failed ones. `beat()` writes 1,000 processes' heartbeats. */
+export async function largeSidekiq(client) {
+  const fill = `
+    local q, now = ARGV[1], tonumber(ARGV[2])
+    local function job(n, rest)
+      return '{"retry":true,"queue":"q' .. q .. '","class":"Job' .. n % 20 .. '","args":[' .. n .. '],"jid":"' .. q .. '-' .. n .. '","enqueued_at":' .. now .. rest .. '}'
+    end
+    redis.call('SADD', 'queues', 'q' .. q)
+    local waiting = {}
+    for n = 1, 1000 do waiting[n] = job(n, '') end
+    redis.call('LPUSH', 'queue:q' .. q, unpack(waiting))
+    for n = 1, 100 do
+      local at = now - n * 100 - q / 10
+      local failure = ',"error_class":"Timeout","error_message":"no answer","retry_count":3,"failed_at":' .. at
+      redis.call('ZADD', n > 90 and 'dead' or 'retry', n > 90 and at or at + 86400, job(1000 + n, failure))
+    end`;
+  const all = Array.from({ length: 1000 }, (_, at) => at);
+  const startedAt = Date.now() / 1000 - 600;
+  await Promise.all(all.map((at) => client.eval(fill, 0, at, Math.floor(Date.now() / 1000))));
+  const beatOne = async (at) => {
+    const info = {
+      hostname: `app-${at % 50}`,
+      tag: `service-${at % 25}`,
+      queues: [`q${at}`],
+      version: '8.1.7',
+      started_at: startedAt,
+    };
+    const identity = await writeHeartbeat(client, 1000 + at, { info, hash: { busy: 1 } });
+    const work = {
+      queue: `q${at}`,
+      payload: JSON.stringify(jobPayload('Job1')),
+      run_at: Math.floor(Date.now() / 1000),
+    };
+    await Promise.all([
+      client.hset(`${identity}:work`, 'thread', JSON.stringify(work)),
+      client.incrby('stat:processed', 10),
+    ]);
+  };
+  return { beat: () => Promise.all(all.map(beatOne)) };
+}

@@ -1,6 +1,6 @@
 import { isIP } from 'node:net';
 import { Cluster, Redis, type RedisOptions } from 'ioredis';
-import { describeError, SourceError } from '../../errors.ts';
+import { describeError, RefusedError, SourceError } from '../../errors.ts';
 import { cleanName } from '../../text/clean.ts';
 import { formatList } from '../../text/format.ts';
 import { describeRedisError, known, replyCode, tryReply } from './replies.ts';
@@ -32,6 +32,15 @@ function batchWrites(node: Redis): void {
     }
     return send(command, stream);
   };
+}
+
+/** Whether trying again cannot help. */
+function isLasting(error: unknown): boolean {
+  const { code = '', message } = error as NodeJS.ErrnoException;
+  return (
+    /CERT|SIGN|ISSUER/.test(code) ||
+    /^(WRONGPASS|NOAUTH|NOPERM|DENIED|ERR (invalid password|DB index)|Unknown RESP)/.test(message)
+  );
 }
 
 function explainConnectError(error: unknown, secure: boolean): string {
@@ -89,7 +98,10 @@ class Dialer {
       return await work();
     } catch (error) {
       if (error instanceof SourceError) throw error;
-      throw new SourceError(explainConnectError(cause ?? error, this.target.tls !== null), { cause: error });
+      throw new (isLasting(cause ?? error) ? RefusedError : SourceError)(
+        explainConnectError(cause ?? error, this.target.tls !== null),
+        { cause: error },
+      );
     }
   }
 
@@ -123,13 +135,15 @@ class Dialer {
     const { db, mode: wanted } = this.target;
     const { client, mode, isReplica } = await this.server(address, this.target);
     if (mode === 'sentinel')
-      throw new SourceError('this is a Sentinel; write the URL as redis+sentinel://host:port/name');
+      throw new RefusedError('this is a Sentinel; write the URL as redis+sentinel://host:port/name');
     if (mode === 'cluster')
-      throw new SourceError('this is a node of a cluster; write the URL as redis+cluster://host:port');
+      throw new RefusedError('this is a node of a cluster; write the URL as redis+cluster://host:port');
     if (wanted === 'sentinel' && isReplica) throw new SourceError('the master is being replaced by a failover');
     if (db !== 0) {
       await client.select(db).catch((error) => {
-        throw new SourceError(`cannot use database ${db}: ${describeRedisError(error)}`);
+        throw new (isLasting(error) ? RefusedError : SourceError)(
+          `cannot use database ${db}: ${describeRedisError(error)}`,
+        );
       });
     }
     return client;
@@ -146,7 +160,7 @@ class Dialer {
       return this.server(sentinel, this.target);
     });
     if (mode !== null && mode !== 'sentinel')
-      throw new SourceError('this is no Sentinel; write the URL as redis://host:port');
+      throw new RefusedError('this is no Sentinel; write the URL as redis://host:port');
     const masterNames = async (): Promise<string[]> =>
       ((await client.call('sentinel', 'masters')) as string[][]).map(
         (fields) => fields[fields.indexOf('name') + 1] ?? '',
@@ -159,7 +173,7 @@ class Dialer {
       master === null
         ? 'name the master, as in redis+sentinel://host:port/name'
         : `no master is named "${cleanName(master)}"`;
-    throw new SourceError(`${trouble}; the Sentinel watches ${watched}`);
+    throw new RefusedError(`${trouble}; the Sentinel watches ${watched}`);
   }
 
   async cluster(): Promise<Cluster> {
@@ -170,7 +184,7 @@ class Dialer {
       ...(await this.server(address, this.target)),
     }));
     if (mode !== null && mode !== 'cluster')
-      throw new SourceError('this server is in no cluster; write the URL as redis://host:port');
+      throw new RefusedError('this server is in no cluster; write the URL as redis://host:port');
     const credentials = signedIn ? { username: username ?? undefined, password: password ?? '' } : {};
     const cluster = new Cluster([seed], {
       lazyConnect: true,
@@ -195,7 +209,8 @@ class Dialer {
 
 function firstToAnswer<T>(servers: readonly ServerAddress[], ask: (server: ServerAddress) => Promise<T>): Promise<T> {
   return Promise.any(servers.map(ask)).catch(({ errors }: AggregateError) => {
-    throw new SourceError([...new Set(errors.map(describeRedisError))].join('; '));
+    const Failure = errors.every((error) => error instanceof RefusedError) ? RefusedError : SourceError;
+    throw new Failure([...new Set(errors.map(describeRedisError))].join('; '));
   });
 }
 

@@ -2,6 +2,11 @@ const largestPage = 200;
 const pageBytes = 1024 * 1024;
 export const mostBytes = 64 * pageBytes;
 
+/** How many members to ask for, after `count` of them came to `bytes`. */
+export function nextPageSize(count: number, bytes: number): number {
+  return Math.min(count * 4, largestPage, Math.ceil((count * pageBytes) / bytes));
+}
+
 /**
  * Reads up to `limit` members of a list or sorted set, whose sizes cannot be known beforehand. Pages start with
  * one member and grow while members stay light. It stops short once it has taken in 64 MiB.
@@ -18,12 +23,15 @@ export async function readInPages<T>(
     if (page.length < count) break;
     const bytes = page.reduce((sum, member) => sum + sizeOf(member), 1);
     total += bytes;
-    count = Math.min(count * 4, largestPage, Math.ceil((count * pageBytes) / bytes));
+    count = nextPageSize(count, bytes);
   }
   return members;
 }
 
 /** The reply of a command with WITHSCORES. */
 export function withScores(reply: readonly string[]): { member: string; score: number }[] {
-  return reply.flatMap((member, at) => (at % 2 === 0 ? [{ member, score: Number(reply[at + 1]) }] : []));
+  return Array.from({ length: reply.length / 2 }, (_, at) => ({
+    member: reply[2 * at] ?? '',
+    score: Number(reply[2 * at + 1]?.replace('inf', 'Infinity')),
+  }));
 }

@@ -20,6 +20,8 @@ import { Signals } from './signals.ts';
 const maxQueues = 20_000;
 /** How long one poll may spend on the sorted sets: long where there may be no second poll. */
 const setsMs = { once: 1200, first: 100, usual: 25 };
+/** How long a command waits for large sets to be read through. */
+const longestReadMs = 5000;
 /** Sidekiq stamps its start only after the application has loaded. */
 const bootMs = 300_000;
 
@@ -109,8 +111,10 @@ export class Installation {
       jobClasses: rates.classes,
       totals: { jobsPerSec: rates.perSec?.jobs ?? null, errorsPerSec: rates.perSec?.errors ?? null },
       unknown: this.#unknown(rates),
-      sampling: isReadingSets || rates.samplingMs !== undefined,
-      ...(isReadingSets ? {} : { samplingMs: rates.samplingMs }),
+      sampling: isReadingSets || rates.sampling,
+      // The default window is shorter than a heartbeat, so only one that the user asks for is worth waiting out.
+      samplingMs: isReadingSets ? longestReadMs : 0,
+      unconfirmed: rates.sampling && !rates.perSec,
       notices: notices
         .filter(Boolean)
         .map((text) => `${system.name}${space.namespace && ` (${space.namespace})`}: ${text}.`),
@@ -123,7 +127,7 @@ export class Installation {
     this.#failures = totals?.errors;
     await Promise.all(
       sets.map((set) => {
-        const budgetMs = this.space.link.once ? setsMs.once : set.isIndexed ? setsMs.usual : setsMs.first;
+        const budgetMs = set.isIndexed ? setsMs.usual : this.space.link.once ? setsMs.once : setsMs.first;
         return set.refresh(budgetMs, hasFailed && set.state !== 'scheduled' ? 'failed' : 'none');
       }),
     );

@@ -1,5 +1,6 @@
 import { SourceError } from '../../errors.ts';
 import { formatCount } from '../../text/format.ts';
+import { readInPages } from '../redis/pages.ts';
 import type { QueueReport } from '../report.ts';
 import type { JobDetail, JobSet as JobKind, JobPage, JobSummary } from '../system.ts';
 import { type Entry, type JobSet, maxIndexed } from './job-set.ts';
@@ -8,9 +9,6 @@ import { noQueue, Payload } from './payload.ts';
 import type { Roster } from './roster.ts';
 import { currentEntries, fetchJobs, type StoredJob } from './stored-jobs.ts';
 
-const listPage = 100;
-/** How far into a queue a waiting job is looked for by its id. */
-const maxSearched = 100_000;
 const maxRemembered = 200_000;
 
 type Found = {
@@ -24,6 +22,8 @@ type Found = {
 export class JobLists {
   /** Where the jobs last listed are, which saves searching for one that is then picked. */
   readonly #listed = new Map<string, Entry>();
+  /** A waiting job only moves forward, so it is no further back than any list has reached. */
+  #deepest = 1000;
 
   constructor(
     private readonly space: Keyspace,
@@ -43,6 +43,7 @@ export class JobLists {
         jobs.push(job);
       }
     }
+    if (kind === 'waiting') this.#deepest = Math.max(this.#deepest, jobs.length);
     if (!entries) return { jobs, total: queue[kind] };
     const note = this.gap(kind === 'failed' ? 'failed' : 'delayed');
     return { jobs, total: note ? null : entries.length, note };
@@ -51,7 +52,7 @@ export class JobLists {
   async detail(queue: QueueReport, { id, state }: JobSummary): Promise<JobDetail | null> {
     const search =
       state === 'waiting' || state === 'active'
-        ? this.#unsorted(queue, state, maxSearched)
+        ? this.#unsorted(queue, state, this.#deepest)
         : this.#founds(this.withIds(queue, state === 'scheduled' ? 'delayed' : 'failed', [id]));
     for await (const batch of search) {
       const found = batch.find(({ payload }) => payload.id === id);
@@ -122,18 +123,12 @@ export class JobLists {
       return;
     }
     if (queue.problem) throw new SourceError(`cannot read queue ${queue.name}: ${queue.problem}`);
-    for (let taken = 0; taken < limit && queue.id !== noQueue.id; taken += listPage) {
-      const page = await space.client.lrange(
-        space.key(`queue:${queue.id}`),
-        -Math.min(limit, taken + listPage),
-        -taken - 1,
-      );
-      yield page
-        .reverse()
-        .map((text) => new Payload(text))
-        .map((payload) => ({ payload, state: kind, time: local(payload.enqueuedAt) }));
-      if (page.length < listPage) return;
-    }
+    if (queue.id === noQueue.id) return;
+    const key = space.key(`queue:${queue.id}`);
+    const readPage = async (first: number, last: number): Promise<string[]> =>
+      (await space.client.lrange(key, -last - 1, -first - 1)).reverse();
+    const payloads = (await readInPages(limit, readPage, (text) => text.length)).map((text) => new Payload(text));
+    yield payloads.map((payload) => ({ payload, state: kind, time: local(payload.enqueuedAt) }));
   }
 
   #local(workerTime: number): number {

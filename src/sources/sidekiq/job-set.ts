@@ -1,14 +1,18 @@
 import { getOrAdd } from '../../collections.ts';
+import { nextPageSize, withScores } from '../redis/pages.ts';
 import type { Keyspace } from './keyspace.ts';
 import { glance } from './payload.ts';
 
-const pageSize = 250;
 /** Past this many jobs a set is not split by queue. */
 export const maxIndexed = 200_000;
 /** A job as large as this gets a segment to itself, so that its neighbours' changes do not fetch it again. */
 const largePayload = 250_000;
 /** A job can replace another without a count changing, so one segment is read afresh this often. */
 const auditMs = 10_000;
+/** More jobs than this in one segment all share a score. */
+const longRun = 500;
+/** The counts by queue may trail a changing set by this share of its jobs. */
+const tolerance = 0.02;
 
 /** All that is kept of a job: enough to count it, to order it and to fetch it again. */
 export type Entry = {
@@ -43,11 +47,14 @@ const fingerprint = ({ score, length, queue }: Entry): string => `${score} ${len
 export class JobSet {
   /** Null when it cannot be read. */
   size: number | null = null;
+  /** Every part of it has been read, so the counts by queue are known. */
+  isIndexed = false;
   /** Hears of each job that was not there before. `isFirstRead` says that it may be an old one. */
   onJob: ((entry: Entry, text: string, isFirstRead: boolean) => void) | null = null;
   #segments: Segment[] = [{ min: Number.NEGATIVE_INFINITY, entries: [], stale: true, readAt: null, ties: [] }];
   #byQueue: Map<string, Entry[]> | null = null;
   readonly #queueNames = new Map<string, string>();
+  #pageSize = 8;
   #auditAt = performance.now() + auditMs;
   #turn: Promise<unknown> = Promise.resolve();
 
@@ -64,11 +71,6 @@ export class JobSet {
 
   get subject(): string {
     return `the ${this.name} set`;
-  }
-
-  /** Every part of it has been read, so the counts by queue are known. */
-  get isIndexed(): boolean {
-    return this.size !== null && this.size <= maxIndexed && this.#segments.every(({ readAt }) => readAt !== null);
   }
 
   /** In order of score. */
@@ -90,6 +92,7 @@ export class JobSet {
     const deadline = performance.now() + budgetMs;
     const turn = this.#turn.then(async () => {
       this.size = await this.space.read(this.subject, this.#catchUp(deadline, suspicion));
+      this.isIndexed = this.size !== null && this.#covers(this.size);
     });
     this.#turn = turn.catch(() => {});
     return turn;
@@ -114,6 +117,12 @@ export class JobSet {
       await this.#readPage(next);
     }
     return size;
+  }
+
+  #covers(size: number): boolean {
+    if (size > maxIndexed || this.#segments.some(({ readAt }) => readAt === null)) return false;
+    const indexed = this.#segments.reduce((sum, { entries }) => sum + entries.length, 0);
+    return !this.#nextStale() || Math.abs(indexed - size) <= tolerance * size;
   }
 
   #clear(): void {
@@ -157,6 +166,7 @@ export class JobSet {
   async #readPage(segment: Segment): Promise<void> {
     const at = this.#segments.indexOf(segment);
     const { ties } = segment;
+    const pageSize = this.#pageSize;
     const reply = await this.space.client.zrangebyscore(
       this.key,
       ...this.#range(at),
@@ -166,13 +176,15 @@ export class JobSet {
       pageSize,
     );
     const texts = new Map<Entry, string>();
-    for (let index = 0; index < reply.length; index += 2) {
-      const text = reply[index] ?? '';
-      const entry = this.#entry(text, Number(reply[index + 1]?.replace('inf', 'Infinity')));
-      if (this.onJob) texts.set(entry, text);
+    let length = 1;
+    for (const { member, score } of withScores(reply)) {
+      const entry = this.#entry(member, score);
+      if (this.onJob) texts.set(entry, member);
       ties.push(entry);
+      length += member.length;
     }
     const isFull = reply.length === 2 * pageSize;
+    if (isFull) this.#pageSize = Math.max(2, nextPageSize(pageSize, length));
     const lastScore = ties.at(-1)?.score ?? 0;
     if (isFull && ties[0]?.score === lastScore) {
       this.#announce(segment, texts);
@@ -216,7 +228,7 @@ export class JobSet {
 
 /** Cheap enough to read again on a mere suspicion. */
 function isLight({ entries }: Segment): boolean {
-  return entries.length <= 2 * pageSize && entries.every(({ length }) => length < largePayload);
+  return entries.length <= longRun && entries.every(({ length }) => length < largePayload);
 }
 
 function isolateLarge(min: number, entries: readonly Entry[]): Segment[] {

@@ -23,7 +23,8 @@ export class Keyspace {
 
   /** Turns a time on the server's clock into one on ours. */
   toLocal(time: number): number {
-    return Math.round(time + Date.now() - this.link.now());
+    // In whole seconds, so that a time reads the same after a reconnect.
+    return Math.round(time) + 1000 * Math.round((Date.now() - this.link.now()) / 1000);
   }
 
   key(name: string): string {

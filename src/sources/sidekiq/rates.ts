@@ -17,8 +17,8 @@ export type RateReading = {
   readonly classes: readonly JobClassReport[];
   /** Why `perSec` is unknown. */
   readonly unknown?: string;
-  /** Set while the rates are not yet measured: how long that takes. */
-  readonly samplingMs?: number;
+  /** The rates will be measured once each process has beaten again. */
+  readonly sampling?: true;
   /** For one who asks once and gets no measured rate. */
   readonly notice?: string;
 };
@@ -68,19 +68,19 @@ export class Rates {
     if (measured) return { totals, perSec: measured, classes };
     if (beats.length === 0) return { totals, perSec: null, classes, unknown: 'No process is running.' };
 
-    const samplingMs = Math.max(...beats.map(({ dialect }) => dialect.beatMs));
-    const window = `--window ${samplingMs / 1000 + 1}`;
+    const beatMs = Math.max(...beats.map(({ dialect }) => dialect.beatMs));
+    const window = `--window ${beatMs / 1000 + 1}`;
     const stored = beats.every(({ dialect }) => dialect === dialects.sidekiq7) ? overallRates(this.#classes) : null;
     if (stored) {
       const notice = `rates are averages over the last ${formatDuration(this.#classes.spanMs)}; ${window} measures the present ones`;
-      return { totals, perSec: stored, classes, samplingMs, notice };
+      return { totals, perSec: stored, classes, sampling: true, notice };
     }
-    const cause = `count jobs only once every ${formatDuration(samplingMs)}`;
+    const cause = `count jobs only once every ${formatDuration(beatMs)}`;
     return {
       totals,
       perSec: null,
       classes,
-      samplingMs,
+      sampling: true,
       unknown: `Warming up: workers ${cause}.`,
       notice: `rates are unknown because workers ${cause}; use ${window} or more`,
     };

@@ -1,0 +1,106 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { escapeGlob, KeyScanner } from '../../src/sources/redis/scan.ts';
+import { database, watch } from '../sidekiq/fixtures.ts';
+import { hivetop, topJson } from '../support/cli.ts';
+import { eventually } from '../support/processes.ts';
+import { redisClient, startCluster, startSentinel, startTlsRedis } from '../support/redis.ts';
+import { startRedis } from '../support/servers.ts';
+import { failedJob, writeHeartbeat } from '../support/sidekiq.ts';
+
+const addKeys = (client, count) =>
+  client.eval("for n = 1, ARGV[1] do redis.call('SET', 'cache:' .. n, 1) end", 0, count);
+
+test('an empty database says that nothing was found, and what was looked for', async () => {
+  const { code, stdout, stderr } = await hivetop(['top', '--json', (await startRedis()).url]);
+  expect([code, JSON.parse(stdout).services]).toEqual([0, []]);
+  expect(stderr).toMatch(/nothing.*Sidekiq, BullMQ, Laravel/i);
+});
+
+test('a system is found among many keys, also when it starts later', async () => {
+  const { url, client } = await database();
+  await addKeys(client, 5000);
+  const { fleet } = await watch(url);
+  expect(fleet().workers).toEqual([]);
+  await writeHeartbeat(client, 7, { prefix: 'late:' });
+  await eventually(() => fleet().workers.length === 1);
+  expect((await topJson(url)).workers).toHaveLength(1);
+});
+
+test('a search that is not through says how far it has come', async () => {
+  const { client } = await database();
+  await addKeys(client, 5000);
+  const scanner = new KeyScanner(() => [client], ['cache:1?']);
+  await scanner.advance(0);
+  expect(scanner.notices).toEqual([expect.stringMatching(/1,0\d\d of 5,000 keys/)]);
+  await scanner.advance(20_000);
+  expect([scanner.notices, scanner.keys('cache:1?').length]).toEqual([[], 10]);
+});
+
+test('patterns match as they do in Redis', async () => {
+  const { client } = await database();
+  const text = fc.string({ unit: fc.constantFrom(...'ab:.*?[]\\{$\n'), minLength: 1, maxLength: 4 });
+  const pattern = fc.array(fc.oneof(text.map(escapeGlob), fc.constantFrom('*', '?', '[ab]', '[^a]')), {
+    minLength: 1,
+    maxLength: 3,
+  });
+  await client.mset(fc.sample(text, 500).flatMap((key) => [key, '']));
+  await fc.assert(
+    fc.asyncProperty(pattern, async (parts) => {
+      const glob = parts.join('');
+      const scanner = new KeyScanner(() => [client], [glob]);
+      await scanner.advance(20_000);
+      expect(scanner.keys(glob)).toEqual((await client.keys(glob)).sort());
+    }),
+  );
+});
+
+test("one system that may not be read does not hide another's queues", async () => {
+  const { server, client } = await database();
+  await client.hset('bull:mail:meta', 'version', 'bullmq:5.0.0');
+  await client.acl('SETUSER', 'bull', 'on', '>pw', '~bull:*', '+@read');
+  const { queues, sources } = await topJson(`redis://bull:pw@127.0.0.1:${server.port}`, '--window', '0');
+  expect(queues).toMatchObject([{ name: 'mail' }]);
+  expect(sources[0].notices.join()).toMatch(/cannot read Sidekiq: this Redis user may not/);
+});
+
+test('TLS with a private authority', async () => {
+  const server = await startTlsRedis();
+  await writeHeartbeat(redisClient(server), 7);
+  expect((await topJson(server.tlsUrl, '--ca', server.certificate.ca)).workers).toHaveLength(1);
+  expect(await hivetop(['top', '--json', server.tlsUrl])).toMatchObject({
+    code: 3,
+    stderr: expect.stringContaining('--ca'),
+  });
+});
+
+test('a Sentinel failover is followed', { timeout: 90_000 }, async () => {
+  const master = await startRedis(['--repl-diskless-sync-delay', 0]);
+  const replica = await startRedis(['--replicaof', '127.0.0.1', master.port]);
+  const [before, after] = [redisClient(master), redisClient(replica)];
+  await before.sadd('queues', 'before');
+  await eventually(() => after.exists('queues'));
+  const sentinel = await startSentinel(master);
+  await eventually(async () =>
+    (await redisClient(sentinel).call('sentinel', 'replicas', 'jobs')).flat().includes('ok'),
+  );
+  const { fleet } = await watch(sentinel.url);
+  expect(fleet().queues).toMatchObject([{ name: 'before' }]);
+  await master.kill();
+  await eventually(() => after.sadd('queues', 'after'), 60_000);
+  await eventually(() => fleet().queues.length === 2);
+});
+
+test('a cluster is searched on every master, and a job moves only within one slot', async () => {
+  const { url, client } = await startCluster();
+  // The two tags fall on different masters.
+  for (const prefix of ['{a}:', '{b}:', '']) {
+    const queue = prefix[1] ?? 'plain';
+    await writeHeartbeat(client, prefix.charCodeAt(1) || 1, { prefix, info: { queues: [queue] } });
+    await client.zadd(`${prefix}dead`, 1, failedJob('A', 'x', { queue }));
+  }
+  expect((await topJson(url)).workers).toHaveLength(3);
+  const retry = (queue) => hivetop(['queue', 'retry', url, '--queue', queue, '--all', '--yes']);
+  expect([(await retry('a')).code, await client.llen('{a}:queue:a')]).toEqual([0, 1]);
+  expect([(await retry('plain')).code, await client.zcard('dead')]).toEqual([2, 1]);
+});
