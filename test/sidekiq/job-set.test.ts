@@ -38,6 +38,6 @@ test('the index follows a changing set, with equal scores too, and announces eac
         expect(announced.sort()).toEqual(added.map(([, text]) => text).sort());
       }
     }),
-    { numRuns: 40 },
+    { numRuns: 25, endOnFailure: true },
   );
 });

@@ -28,7 +28,7 @@ test('a glance agrees with parsing, whatever the arguments hold', () => {
   fc.assert(
     fc.property(trickyArgs, fc.string({ unit: 'grapheme' }), fc.boolean(), (args, queue, wasRetried) => {
       const text = JSON.stringify({ args, queue, failed_at: 1.7e9, retried_at: wasRetried ? 1.8e12 : undefined });
-      expect(glance(text)).toEqual({ queue, failedAt: wasRetried ? 1.8e12 : 1.7e12 });
+      expect(glance(text)).toEqual({ jid: null, queue, failedAt: wasRetried ? 1.8e12 : 1.7e12 });
     }),
   );
   expect(glance('{"args":[{"retried_at":5}],"queue":"q","failed_at":1700000000.5}').failedAt).toBe(1_700_000_000_500);

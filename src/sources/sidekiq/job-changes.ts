@@ -48,7 +48,7 @@ export class JobChanges {
     const selected = await this.#select(queue, selection);
     if ('refusal' in selected) return selected;
     const retry = async ({ entry, bytes, payload }: StoredJob): Promise<Outcome> => {
-      if (!payload.fields) return 'notJson';
+      if (payload.fields?.queue !== queue.id) return 'notJson';
       const keys = [entry.set.key, space.key(`queue:${queue.id}`), space.key('queues')];
       return (await requeue(space.client, keys, [bytes, forRetry(bytes, space.link.now()), queue.id])) === 1
         ? 'done'

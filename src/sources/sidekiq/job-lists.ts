@@ -3,13 +3,11 @@ import { formatCount } from '../../text/format.ts';
 import { readInPages } from '../redis/pages.ts';
 import type { QueueReport } from '../report.ts';
 import type { JobDetail, JobSet as JobKind, JobPage, JobSummary } from '../system.ts';
-import { type Entry, type JobSet, maxIndexed } from './job-set.ts';
+import { type Entry, type JobSet, markOf, maxIndexed } from './job-set.ts';
 import type { Keyspace } from './keyspace.ts';
 import { noQueue, Payload } from './payload.ts';
 import type { Roster } from './roster.ts';
 import { currentEntries, fetchJobs, type StoredJob } from './stored-jobs.ts';
-
-const maxRemembered = 200_000;
 
 type Found = {
   readonly payload: Payload;
@@ -20,8 +18,6 @@ type Found = {
 
 /** Lists the jobs of a queue, wherever Sidekiq keeps them. */
 export class JobLists {
-  /** Where the jobs last listed are, which saves searching for one that is then picked. */
-  readonly #listed = new Map<string, Entry>();
   /** A waiting job only moves forward, so it is no further back than any list has reached. */
   #deepest = 1000;
 
@@ -35,13 +31,8 @@ export class JobLists {
     const jobs: JobSummary[] = [];
     const sets = kind === 'failed' || kind === 'delayed' ? this.sets[kind] : null;
     const entries = sets && (await currentEntries(sets, queue.id));
-    if (this.#listed.size > maxRemembered) this.#listed.clear();
     for await (const batch of entries ? this.#stored(entries.slice(0, limit)) : this.#unsorted(queue, kind, limit)) {
-      for (const found of batch.slice(0, limit - jobs.length)) {
-        const job = this.#summary(queue, found);
-        if (found.entry) this.#listed.set(job.id, found.entry);
-        jobs.push(job);
-      }
+      for (const found of batch.slice(0, limit - jobs.length)) jobs.push(this.#summary(queue, found));
     }
     if (kind === 'waiting') this.#deepest = Math.max(this.#deepest, jobs.length);
     if (!entries) return { jobs, total: queue[kind] };
@@ -82,17 +73,16 @@ export class JobLists {
 
   /** The jobs of a sorted set that have these ids. */
   async *withIds(queue: QueueReport, kind: 'failed' | 'delayed', ids: readonly string[]): AsyncGenerator<StoredJob[]> {
-    const missing = new Set(ids);
+    const wanted = new Set(ids);
+    const marks = new Set([0, ...ids.map(markOf)]);
     const entries = await currentEntries(this.sets[kind], queue.id);
-    const scores = new Set(ids.map((id) => this.#listed.get(id)?.score));
-    for (const likely of [true, false]) {
-      const searched = entries.filter(({ score }) => scores.has(score) === likely);
-      for await (const batch of fetchJobs(this.space, searched)) {
-        const found = batch.filter(({ payload }) => missing.has(payload.id));
-        for (const { payload } of found) missing.delete(payload.id);
-        yield found;
-        if (missing.size === 0) return;
-      }
+    // Jobs that share a score are fetched together.
+    const scores = new Set(entries.filter(({ mark }) => marks.has(mark)).map(({ score }) => score));
+    for await (const batch of fetchJobs(
+      this.space,
+      entries.filter(({ score }) => scores.has(score)),
+    )) {
+      yield batch.filter(({ payload }) => wanted.has(payload.id));
     }
   }
 

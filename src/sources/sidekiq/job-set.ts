@@ -20,6 +20,8 @@ export type Entry = {
   readonly score: number;
   readonly queue: string;
   readonly length: number;
+  /** From `markOf` its id; 0 for a job with none. */
+  readonly mark: number;
   /** When it failed, or is due if it has not. */
   readonly time: number;
 };
@@ -37,7 +39,14 @@ type Segment = {
 
 /** A score as Redis reads it. */
 export const scoreBound = (score: number): string => String(score).replace('Infinity', 'inf');
-const fingerprint = ({ score, length, queue }: Entry): string => `${score} ${length} ${queue}`;
+const fingerprint = ({ score, length, mark }: Entry): string => `${score} ${length} ${mark}`;
+
+/** A small number that stands for a job's id, and takes far less memory. Ids may share one. */
+export function markOf(jid: string): number {
+  let mark = 0;
+  for (let at = 0; at < jid.length; at++) mark = (mark * 31 + jid.charCodeAt(at)) % 0x3fff_ffdd;
+  return mark;
+}
 
 /**
  * One of Sidekiq's sorted sets, which mix the jobs of all queues. Telling them apart means reading every
@@ -209,7 +218,7 @@ export class JobSet {
   }
 
   #entry(text: string, score: number): Entry {
-    const { queue: name, failedAt } = glance(text);
+    const { jid, queue: name, failedAt } = glance(text);
     let queue = this.#queueNames.get(name);
     if (queue === undefined) {
       // A piece of a string keeps the whole payload alive; the copy lets it go.
@@ -221,6 +230,7 @@ export class JobSet {
       score,
       queue,
       length: text.length,
+      mark: markOf(jid ?? ''),
       time: (this.state === 'retry' ? failedAt : null) ?? score * 1000,
     };
   }

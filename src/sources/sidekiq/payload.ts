@@ -123,10 +123,10 @@ function unpackBacktrace(stored: string): unknown {
   }
 }
 
-/** The two things that are needed of every job in a sorted set. */
-export type Glance = { readonly queue: string; readonly failedAt: number | null };
+/** What is needed of every job in a sorted set. */
+export type Glance = { readonly jid: string | null; readonly queue: string; readonly failedAt: number | null };
 
-const glancedFields = /"(queue|failed_at|retried_at)"\s*:\s*(?:"([^"\\]*)"|([\d.]+)(?=[,}]))?/g;
+const glancedFields = /"(jid|queue|failed_at|retried_at)"\s*:\s*(?:"([^"\\]*)"|([\d.]+)(?=[,}]))?/g;
 
 /** Several times faster than parsing, which is left for payloads where a field's name turns up twice or oddly. */
 export function glance(text: string): Glance {
@@ -135,13 +135,15 @@ export function glance(text: string): Glance {
   for (let match = glancedFields.exec(text); match; match = glancedFields.exec(text)) {
     const name = match[1] ?? '';
     const value = match[2] ?? match[3];
-    if (value === undefined || name in found) {
+    // A job's own `retried_at` follows its `failed_at`.
+    if (value === undefined || name in found || (name === 'retried_at' && !('failed_at' in found))) {
       found = parseFields(text) ?? {};
       break;
     }
     found[name] = value;
   }
   return {
+    jid: asName(found.jid),
     queue: typeof found.queue === 'string' ? found.queue : noQueue.id,
     failedAt: asTime(found.retried_at) ?? asTime(found.failed_at),
   };
