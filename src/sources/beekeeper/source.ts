@@ -1,6 +1,7 @@
 import { busOf } from '../mqtt/bus.ts';
 import { connectLink } from '../mqtt/connect.ts';
 import { Rpc } from '../mqtt/rpc.ts';
+import { MqttPoolReader } from '../pool/mqtt-reader.ts';
 import type { Report } from '../report.ts';
 import type { Connection, OpenSource } from '../source.ts';
 import { readLogs } from './logs.ts';
@@ -9,16 +10,18 @@ import { StatusReader } from './status-reader.ts';
 
 function openConnection(rpc: Rpc, roster: Roster, once: boolean): Connection {
   const beekeeper = new StatusReader(rpc, roster);
+  const pools = new MqttPoolReader(rpc);
   let last: readonly Report[] = [];
   return {
     async poll() {
-      const own = await beekeeper.poll();
-      if (once) beekeeper.checkAnswered();
-      if (own !== last[0]) last = [own];
+      const [own, ofPools] = await Promise.all([beekeeper.poll(), pools.poll()]);
+      if (once && ofPools.length === 0) beekeeper.checkAnswered();
+      const reports = beekeeper.isEmpty && ofPools.length > 0 ? ofPools : [own, ...ofPools];
+      if (reports.length !== last.length || reports.some((report, at) => report !== last[at])) last = reports;
       return last;
     },
     ping: () => rpc.link.ping(),
-    readLogs: (request) => readLogs(rpc, request, async () => []),
+    readLogs: (request) => readLogs(rpc, request, (count) => pools.history(count)),
     close: () => rpc.link.close(),
   };
 }
