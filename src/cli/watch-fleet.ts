@@ -1,4 +1,5 @@
 import { contextNames, resolveSettings } from '../config/resolve.ts';
+import { RefusedError } from '../errors.ts';
 import type { Scope } from '../fleet/snapshot.ts';
 import { Session } from '../session.ts';
 import type { DashboardOptions } from '../ui/dashboard.ts';
@@ -8,12 +9,17 @@ import type { commonFlags, Invocation } from './command.ts';
 export async function watchFleet(
   { operands, flags }: Invocation<typeof commonFlags>,
   scope: Scope,
-  options: DashboardOptions & { readonly ascii: boolean },
+  options: DashboardOptions,
 ): Promise<number> {
   const session = await Session.open(await resolveSettings(operands, flags), { scope });
   // The sources connect while the screen's code loads.
   const [{ showDashboard }, names] = await Promise.all([import('../ui/dashboard.ts'), contextNames()]);
   const open = async (context: string): Promise<Session> =>
     Session.open(await resolveSettings([], { ...flags, context }));
-  return showDashboard(session, { ...options, contexts: { names, open } });
+  // A source that is away is waited for, but a wrong password will not mend itself.
+  const quit = new AbortController();
+  void session.refusals().then((lines) => lines.length > 0 && quit.abort(new RefusedError(lines.join('; '))));
+  const exitCode = await showDashboard(session, { ...options, contexts: { names, open }, signal: quit.signal });
+  quit.signal.throwIfAborted();
+  return exitCode;
 }

@@ -32,8 +32,9 @@ export function formatDuration(ms: number | null): string {
   const minutes = Math.floor(seconds / 60);
   const hours = Math.floor(minutes / 60);
   if (seconds < 60) return `${seconds}s`;
-  if (minutes < 60) return `${minutes}m ${seconds % 60}s`;
-  return hours < 24 ? `${hours}h ${minutes % 60}m` : `${Math.floor(hours / 24)}d ${hours % 24}h`;
+  const join = (large: string, small: number, unit: string): string => (small > 0 ? `${large} ${small}${unit}` : large);
+  if (minutes < 60) return join(`${minutes}m`, seconds % 60, 's');
+  return hours < 24 ? join(`${hours}h`, minutes % 60, 'm') : join(`${Math.floor(hours / 24)}d`, hours % 24, 'h');
 }
 
 /** Local time of day, HH:MM:SS. */

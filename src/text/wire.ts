@@ -17,10 +17,10 @@ export function parseFields(json: string): Fields | null {
   }
 }
 
-/** A finite number of zero or more, also when it comes as a string. */
+/** A number from zero to 2^53, also when it comes as a string. */
 export function asAmount(value: unknown): number | null {
   const amount = typeof value === 'string' && value.trim() !== '' ? Number(value) : value;
-  return typeof amount === 'number' && Number.isFinite(amount) && amount >= 0 ? amount : null;
+  return typeof amount === 'number' && amount >= 0 && amount <= Number.MAX_SAFE_INTEGER ? amount : null;
 }
 
 /** A name that is safe to print. */

@@ -81,6 +81,15 @@ function describeWaits(methods: readonly Method[], { timeoutMs, killAfterMs, ski
   return `up to ${drain} to drain${then}; the new one must stay healthy ${formatDuration(Math.max(1000, longest(settleMsOf)))}`;
 }
 
+function describeTargets(plans: readonly ServicePlan[], place: string | undefined): string {
+  const [plan, ...others] = plans;
+  if (!plan || others.length > 0)
+    return `${plural(plans.length, 'service')}${place === undefined ? '' : ` of ${place}`}`;
+  const { service, steps } = plan;
+  if (steps.length >= (service.workerCount ?? 0)) return service.label;
+  return `${steps.length === 1 && steps[0] ? workerLabel(steps[0].row) : plural(steps.length, 'worker')} of ${service.label}`;
+}
+
 /** The words of a restart's preview, for the screen and the command alike. */
 export function describePlan(
   session: Session,
@@ -128,7 +137,7 @@ export function describePlan(
   ];
   const audit = recentAudit();
   return {
-    title: `Restart ${only ? subject : `${plural(services.length, 'service')}${place === undefined ? '' : ` of ${place}`}`}`,
+    title: `Restart ${describeTargets(services, place)}`,
     subject,
     lines,
     warnings: unique(services.flatMap((plan) => [...warningsFor(plan, options, audit)])),
