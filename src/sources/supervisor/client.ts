@@ -1,0 +1,130 @@
+import { Agent, type IncomingMessage, request } from 'node:http';
+import { describeError, RefusedError, SourceError } from '../../errors.ts';
+import { cleanName } from '../../text/clean.ts';
+import { formatBytes } from '../../text/format.ts';
+import { asFields } from '../../text/wire.ts';
+import { decodeReply, encodeCall, type Value } from './xmlrpc.ts';
+
+export type Listener = {
+  readonly place: { readonly socketPath: string } | { readonly host: string; readonly port: number };
+  /** `user:password`. */
+  readonly auth: string | null;
+};
+
+/** A method of the `supervisor.` namespace and its parameters. */
+export type Call = readonly [method: string, ...params: Value[]];
+
+export const faultCodes = { unknownMethod: 1, shuttingDown: 6, alreadyStarted: 60, notRunning: 70 } as const;
+
+/** Supervisord understood a call and turned it down. */
+export class Fault extends SourceError {
+  constructor(
+    readonly code: number,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+const maxReplyBytes = 64 * 2 ** 20;
+const wrongServer = "this is not Supervisord's HTTP interface; check the address";
+
+const socketErrors: Readonly<Record<string, string>> = {
+  EACCES: 'permission denied on the socket; run as its owner, or set chmod and chown under [unix_http_server]',
+  ENOENT: 'no such socket; is Supervisord running?',
+  ECONNREFUSED: 'nothing listens on that socket; is Supervisord running?',
+};
+
+function asFault(value: unknown): Fault | null {
+  const { faultCode, faultString } = asFields(value) ?? {};
+  if (typeof faultCode !== 'number') return null;
+  if (faultCode === faultCodes.shuttingDown) return new Fault(faultCode, 'Supervisord is shutting down or restarting');
+  if (faultCode === faultCodes.unknownMethod) {
+    return new Fault(faultCode, "the server lacks Supervisord's methods; is [rpcinterface:supervisor] in its config?");
+  }
+  return new Fault(faultCode, cleanName(String(faultString)));
+}
+
+/** Gives a call's result, or throws its fault unless that is one of the `harmless` ones. */
+export function unwrap(result: unknown, ...harmless: number[]): unknown {
+  if (result instanceof Fault && !harmless.includes(result.code)) throw result;
+  return result;
+}
+
+/** XML-RPC to one Supervisord. */
+export class Client {
+  /** The two ends of the link have one address, or it is a unix socket. */
+  mayBeLocal = false;
+
+  readonly #agent = new Agent({ keepAlive: true, noDelay: true });
+  #answered = false;
+  #closed = false;
+
+  constructor(private readonly listener: Listener) {}
+
+  /** Supervisord runs the calls in one turn of its loop. Gives a result or a Fault for each. */
+  async batch(calls: readonly Call[], signal?: AbortSignal): Promise<unknown[]> {
+    if (calls.length === 0) return [];
+    const entries = calls.map(([method, ...params]) => ({ methodName: `supervisor.${method}`, params }));
+    const reply = decodeReply(await this.#post(encodeCall('system.multicall', [entries]), signal));
+    if (!Array.isArray(reply) || reply.length !== calls.length) throw asFault(reply) ?? new RefusedError(wrongServer);
+    this.#answered = true;
+    // Against the standard, Supervisord does not wrap each result in an array.
+    return reply.map((result) => asFault(result) ?? result);
+  }
+
+  close(): void {
+    this.#closed = true;
+    this.#agent.destroy();
+  }
+
+  async #post(body: string, signal?: AbortSignal): Promise<string> {
+    if (this.#closed) throw new SourceError('the connection was lost');
+    const { place, auth } = this.listener;
+    const headers = { 'Content-Type': 'text/xml', 'Content-Length': Buffer.byteLength(body) };
+    try {
+      const response = await new Promise<IncomingMessage>((resolve, reject) => {
+        const options = { ...place, auth, headers, signal, agent: this.#agent, method: 'POST', path: '/RPC2' };
+        request(options, resolve).on('error', reject).end(body);
+      });
+      const { localAddress, remoteAddress } = response.socket;
+      this.mayBeLocal = localAddress === remoteAddress || Boolean(remoteAddress?.startsWith('127.'));
+      return await this.#read(response);
+    } catch (error) {
+      throw error instanceof SourceError ? error : this.#explain(error);
+    }
+  }
+
+  async #read(response: IncomingMessage): Promise<string> {
+    if (response.statusCode !== 200) {
+      response.destroy();
+      if (response.statusCode === 401) {
+        const hint = 'it needs a user and password, as in supervisor://user:password@host:9001';
+        throw new RefusedError(this.listener.auth === null ? hint : 'wrong user or password');
+      }
+      if (this.#answered) throw new Fault(0, `Supervisord answered HTTP ${response.statusCode}; its log says why`);
+      // A proxy answers so while the daemon behind it is down.
+      if (Number(response.statusCode) >= 500) throw new SourceError(`the server answered HTTP ${response.statusCode}`);
+      throw new RefusedError(`HTTP ${response.statusCode}: ${wrongServer}`);
+    }
+    const pieces: Buffer[] = [];
+    let size = 0;
+    for await (const piece of response) {
+      size += piece.length;
+      if (size > maxReplyBytes) throw new SourceError(`a reply is larger than ${formatBytes(maxReplyBytes)}`);
+      pieces.push(piece);
+    }
+    return Buffer.concat(pieces).toString();
+  }
+
+  #explain(error: unknown): SourceError {
+    const { code = '' } = error as NodeJS.ErrnoException;
+    if (code.startsWith('HPE_'))
+      return this.#answered ? new SourceError('a reply was cut short') : new RefusedError(wrongServer);
+    const cause = ('socketPath' in this.listener.place && socketErrors[code]) || describeError(error);
+    if (code === 'EACCES') return new RefusedError(cause);
+    return new SourceError(
+      code === 'ECONNRESET' && !this.#answered ? `${cause}; is it Supervisord's HTTP interface?` : cause,
+    );
+  }
+}

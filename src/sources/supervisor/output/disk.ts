@@ -1,0 +1,87 @@
+import { closeSync, fstatSync, openSync, readSync, type Stats, statSync } from 'node:fs';
+import { formatBytes } from '../../../text/format.ts';
+import { type Chunk, type Cursor, cursorAfter, markBytes, noBytes, type Wanted } from './files.ts';
+
+type Part = { readonly path: string; readonly stat: Stats; readonly from: number };
+
+/** Thrown when a file is rotated while it is being read. */
+class Moved extends Error {}
+
+function readRange({ path, stat }: Part, from: number, to: number): Buffer {
+  if (to <= from) return noBytes;
+  const handle = openSync(path, 'r');
+  try {
+    const bytes = Buffer.allocUnsafe(to - from);
+    if (fstatSync(handle).ino !== stat.ino || readSync(handle, bytes, 0, to - from, from) < to - from)
+      throw new Moved();
+    return bytes;
+  } finally {
+    closeSync(handle);
+  }
+}
+
+function holds(part: Part, { offset, mark, inode }: Cursor): boolean {
+  if (part.stat.size < offset || inode !== part.stat.ino) return false;
+  return readRange(part, offset - mark.length, offset).equals(mark);
+}
+
+/** The file and its rotated copies, newest first, back to the one that holds the cursor or fills the limit. */
+function findParts({ file, cursor, limit }: Wanted, stat: Stats): { parts: Part[]; gap: string | null } {
+  const parts: Part[] = [];
+  let size = 0;
+  for (let part: Part | undefined = { path: file.path, stat, from: 0 }; part; ) {
+    const found = cursor !== null && holds(part, cursor);
+    const from = found ? cursor.offset : 0;
+    size += part.stat.size - from;
+    parts.push({ ...part, from: from + Math.max(0, size - limit) });
+    if (size > limit && (found || !cursor)) {
+      return { parts, gap: cursor && `${formatBytes(size - limit)} came too fast and were skipped` };
+    }
+    if (found) return { parts, gap: null };
+    const path: string = `${file.path}.${parts.length}`;
+    const older = statSync(path, { throwIfNoEntry: false });
+    part = older?.isFile() ? { path, stat: older, from: 0 } : undefined;
+  }
+  if (!cursor) return { parts, gap: null };
+  // The rotated copies may be older than the cursor, so only the present file is sure to be new.
+  const gap = cursor.inode === undefined ? null : 'it was emptied or rotated away, so lines may be missing';
+  return { parts: parts.slice(0, 1), gap };
+}
+
+function read(wanted: Wanted, stat: Stats): Chunk {
+  const { parts, gap } = findParts(wanted, stat);
+  const kept = parts.filter((part, at) => at === 0 || part.from < part.stat.size);
+  const bytes = Buffer.concat(kept.map((part) => readRange(part, part.from, part.stat.size)).reverse());
+  // A rotation in the meantime has shifted the copies' names.
+  if (parts.length > 1 && statSync(wanted.file.path).ino !== stat.ino) throw new Moved();
+  const newest = parts[0] as Part;
+  const end = bytes.length >= markBytes ? bytes : readRange(newest, Math.max(0, stat.size - markBytes), stat.size);
+  return {
+    bytes,
+    cursor: { ...cursorAfter(end, stat.size), inode: stat.ino, changedAt: stat.mtimeMs },
+    midLine: (gap !== null || !wanted.cursor) && (kept.at(-1) as Part).from > 0,
+    gap,
+    writtenAt: Math.round(stat.mtimeMs),
+  };
+}
+
+/**
+ * Reads a log on this machine. Unlike Supervisord's calls, this reaches the lines that a rotation has just
+ * moved away. Null when there is nothing new, or nothing can be read just now.
+ */
+export function readFromDisk(wanted: Wanted): Chunk | null {
+  const { file, cursor } = wanted;
+  // Each try is a race with the next rotation.
+  for (let tries = 0; tries < 3; tries++) {
+    try {
+      const stat = statSync(file.path);
+      if (!stat.isFile()) return null;
+      return stat.ino === cursor?.inode && stat.size === cursor.offset && stat.mtimeMs === cursor.changedAt
+        ? null
+        : read(wanted, stat);
+    } catch (error) {
+      if (!(error instanceof Moved) && (error as NodeJS.ErrnoException).code === undefined) throw error;
+    }
+  }
+  return null;
+}

@@ -1,0 +1,182 @@
+import { constants } from 'node:os';
+import { unique } from '../../collections.ts';
+import type { ProcessStat } from '../../os/process-table.ts';
+import type { Refusal, RestartSteps } from '../system.ts';
+import { faultCodes } from './client.ts';
+import type { Daemon } from './daemon.ts';
+import { catches, LocalProcesses, maySignal, sendSignal, signalName } from './local-processes.ts';
+import type { Slot } from './slots.ts';
+
+/** One process in a slot, past or present. */
+export type Run = Pick<Slot, 'address' | 'start'> & { readonly pid: number };
+
+/** What asking a run to leave will do. */
+export type Outlook = {
+  readonly signalName: string;
+  /** The worker is a child of the slot's process, and has to go before that does. */
+  readonly wrapped: boolean;
+  readonly drains: RestartSteps['drains'];
+  readonly warnings: readonly string[];
+};
+
+const { SIGCONT, SIGKILL, SIGTERM } = constants.signals;
+
+/** Laravel finishes its job on TERM in every version, and on other signals only in some. */
+export function stopSignalOf(daemon: Daemon, run: Pick<Run, 'address'>): number {
+  const program = daemon.programOf(run);
+  return !program || program.command.laravel ? SIGTERM : program.stopSignal;
+}
+
+/** Supervisord signals only a slot's own process, and cannot see any other. */
+export function refuseFromAfar(daemon: Daemon, run: Pick<Run, 'address'>): Refusal | null {
+  const command = daemon.local ? undefined : daemon.programOf(run)?.command;
+  const advice = 'run hivetop on that machine';
+  if (command?.laravel?.mode === 'listen') {
+    return { refusal: `the child of queue:listen cannot be seen from here; ${advice}, or use queue:work` };
+  }
+  return command?.behindShell
+    ? {
+        refusal: `a signal would end only its shell and leave the worker running; ${advice}, or put exec before the command`,
+      }
+    : null;
+}
+
+export function outlookFor(daemon: Daemon, run: Run): Outlook | Refusal {
+  const refusal = refuseFromAfar(daemon, run);
+  if (refusal) return refusal;
+  const program = daemon.programOf(run);
+  const slot = daemon.slotAt(run.address);
+  const signal = stopSignalOf(daemon, run);
+  const name = signalName(signal);
+  const warnings = program ? [] : ["this Supervisord does not tell a program's stop signal, so TERM is sent"];
+  const outlook: Outlook = { signalName: name, wrapped: false, drains: 'unknown', warnings };
+  if (signal === SIGKILL) return { ...outlook, drains: 'no' };
+  if (!daemon.local) {
+    return {
+      ...outlook,
+      warnings: [...warnings, 'from another machine, a child that outlives its worker is not seen'],
+    };
+  }
+  const { workers, others } = daemon.processes.survey(run.pid, signal);
+  const wrapped = workers.length > 0 && others.length > 0;
+  if (others.length > 0 && ![...workers, ...others].filter(({ pid }) => pid !== run.pid).every(maySignal)) {
+    return { refusal: "it runs behind a wrapper, as another user; run hivetop as the worker's user or as root" };
+  }
+  // One that is starting may not have set its handler yet, and one that is leaving may have taken it down.
+  if (workers.length === 0 && others.length > 0 && slot?.state === 'RUNNING' && !daemon.departureOf(run)) {
+    return {
+      ...outlook,
+      drains: 'no',
+      warnings: [...warnings, `${slot.group} has no handler for ${name}, so it dies at once`],
+    };
+  }
+  // PHP always seems to catch TERM. Only Laravel's own handlers, which need pcntl, catch CONT as well.
+  const mode = program?.command.laravel?.mode;
+  const finishes = mode === 'listen' || (mode === 'work' && workers.some((stat) => catches(stat, SIGCONT)));
+  return { ...outlook, wrapped, drains: finishes ? 'yes' : 'unknown' };
+}
+
+/** Asks one run to leave. It never uses Supervisord's stop call, which kills after `stopwaitsecs`. */
+export class Retirement {
+  constructor(
+    private readonly daemon: Daemon,
+    private readonly run: Run,
+  ) {}
+
+  /** Signals the workers behind a wrapper. Were the wrapper to go first, their output would break in mid-job. */
+  async quiet(abort: AbortSignal): Promise<void> {
+    if (!(await this.#isInSlot(abort)) || !this.daemon.local) return;
+    const { workers, others } = new LocalProcesses().survey(this.run.pid, this.#signal);
+    // Once it has been quieted, a wrapper that loops may have started another, which `stop` deals with.
+    if (others.length > 0 && !this.daemon.departureOf(this.run)) this.#signalOnce(workers, workers);
+  }
+
+  /** Signals all that has not had its signal yet. */
+  async stop(abort: AbortSignal): Promise<void> {
+    const { daemon, run } = this;
+    const inSlot = await this.#isInSlot(abort);
+    const processes = new LocalProcesses();
+    if (!inSlot) {
+      const orphans = this.#leftovers(processes);
+      const topmost = orphans.filter((stat) => !orphans.some(({ pid }) => pid === stat.parent));
+      const endless = topmost.filter(
+        (stat) => processes.handles(stat, this.#signal) && !processes.leavesByItself(stat),
+      );
+      if (endless.length > 0) this.#signalOnce(endless, []);
+      return;
+    }
+    const { workers, others } = daemon.local ? processes.survey(run.pid, this.#signal) : { workers: [], others: [] };
+    if (!daemon.departureOf(run)?.signalled.includes(run.pid)) {
+      await daemon.ask([['signalProcess', run.address, String(this.#signal)]], abort, faultCodes.notRunning);
+      this.#note([run.pid], [], workers);
+    }
+    const rest = [...workers, ...others].filter(({ pid }) => pid !== run.pid);
+    if (rest.length > 0) this.#signalOnce(rest, []);
+  }
+
+  async kill(abort: AbortSignal): Promise<void> {
+    const { daemon, run } = this;
+    const inSlot = await this.#isInSlot(abort);
+    const processes = new LocalProcesses();
+    const children = inSlot && daemon.local ? processes.descendants(run.pid) : [];
+    if (inSlot) {
+      await daemon.ask([['signalProcess', run.address, 'KILL']], abort, faultCodes.notRunning);
+      this.#note([run.pid], [], children);
+    }
+    for (const { pid } of [...children, ...this.#leftovers(processes)]) sendSignal(pid, SIGKILL);
+  }
+
+  /** The signalled workers behind a wrapper that have not finished. */
+  workersLeft(processes: LocalProcesses): number {
+    return this.daemon.departureOf(this.run)?.workers.filter((pid) => processes.isAlive(pid)).length ?? 0;
+  }
+
+  /** Whether any child of it is still alive, once its own process has gone. */
+  hasLeftovers(): boolean {
+    return this.#leftovers(new LocalProcesses()).length > 0;
+  }
+
+  get #signal(): number {
+    return stopSignalOf(this.daemon, this.run);
+  }
+
+  /** Calls name a slot, not a pid, so they would reach a newcomer too. */
+  async #isInSlot(abort: AbortSignal): Promise<boolean> {
+    const { pid, start } = await this.daemon.look(this.run.address, abort);
+    return pid === this.run.pid && start === this.run.start;
+  }
+
+  #leftovers(processes: LocalProcesses): ProcessStat[] {
+    const departure = this.daemon.departureOf(this.run);
+    return departure && this.daemon.local ? processes.leftovers(departure) : [];
+  }
+
+  #signalOnce(targets: readonly ProcessStat[], workers: readonly ProcessStat[]): void {
+    const done = this.daemon.departureOf(this.run)?.signalled ?? [];
+    const pids = targets.map(({ pid }) => pid).filter((pid) => !done.includes(pid));
+    for (const pid of pids) sendSignal(pid, this.#signal);
+    this.#note(pids, workers, targets);
+  }
+
+  #note(signalled: readonly number[], workers: readonly ProcessStat[], members: readonly ProcessStat[]): void {
+    const { daemon, run } = this;
+    const before = daemon.departureOf(run);
+    daemon.book.note({
+      daemon: daemon.pid,
+      address: run.address,
+      pid: run.pid,
+      start: run.start,
+      at: Date.now(),
+      signalled: [...(before?.signalled ?? []), ...signalled],
+      workers: before?.workers ?? workers.map(({ pid }) => pid),
+      // Until a new process has set its group up, it is in the daemon's.
+      groups: daemon.local
+        ? unique([
+            run.pid,
+            ...(before?.groups ?? []),
+            ...members.filter(({ pid }) => pid !== run.pid).map(({ group }) => group),
+          ])
+        : [],
+    });
+  }
+}
