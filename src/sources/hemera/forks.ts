@@ -77,12 +77,14 @@ export class Forks {
   async confirmStart(service: string, before: Family, answer: Answer, signal: AbortSignal): Promise<Started> {
     const pid = isPid(answer.result.pid) ? answer.result.pid : null;
     const isNew = ({ id }: Instance): boolean => !before.instances.some((old) => old.id === id);
-    const found = await this.watch(service, signal, (now) => {
+    const look = (now: Instance[]): Instance | undefined => {
       const fresh = now.filter(isNew);
       const ours = fresh.find(({ id }) => this.localPids.pids.get(id) === pid) ?? fresh.at(-1);
       if (ours && pid !== null && fresh.length === 1) this.startedPids.set(ours.id, pid);
       return ours;
-    });
+    };
+    // Waiting for a reply that never came has already given it the time to connect.
+    const found = await this.watch(service, signal, look, answer.outcome === 'silent' ? 0 : confirmMs);
     if (found) return { id: found.id, pid };
     const said = pid === null ? 'did not answer scaleUp' : `reported the new pid ${pid}`;
     throw new HivetopError(

@@ -79,6 +79,18 @@ async function stopOld(forks: Forks, worker: WorkerReport, signal: AbortSignal):
   }
 }
 
+/** A stand-in whose own parent has died cannot be killed, so it stays as the replacement. */
+async function relieveStandIn(
+  forks: Forks,
+  service: string,
+  replacement: Replacement | undefined,
+  signal: AbortSignal,
+): Promise<void> {
+  const { home, pid } = replacement ?? {};
+  if (!home || !pid || !allForks(await forks.familyNow(service, signal)).includes(pid)) return;
+  if (await forks.startUnder(service, home, signal)) await killIfListed(forks, service, pid, signal);
+}
+
 export function restartSteps(
   forks: Forks,
   worker: WorkerReport,
@@ -110,9 +122,7 @@ export function restartSteps(
     discard: (signal) => killIfListed(forks, service, replacements.get(id)?.pid, signal),
     async stop(signal) {
       await stopOld(forks, worker, signal);
-      const { home, pid } = replacements.get(id) ?? {};
-      if (home && pid && (await forks.startUnder(service, home, signal)))
-        await killIfListed(forks, service, pid, signal);
+      await relieveStandIn(forks, service, replacements.get(id), signal);
     },
   };
 }

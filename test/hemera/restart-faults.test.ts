@@ -1,0 +1,66 @@
+import { expect, onTestFinished, test } from 'vitest';
+import { eventually } from '../support/processes.ts';
+import { startControlled } from './fleet.ts';
+
+/** A restart under load, at the moment when its first replacement is up. */
+async function halfway(count, setup) {
+  const fleet = await startControlled(count, setup);
+  await fleet.add({ fixture: 'controlplane', callsPerSec: 20 });
+  const [parent, ...oldForks] = (await fleet.members()).sort((a, b) => a - b);
+  const counts = [];
+  const counter = setInterval(
+    () =>
+      fleet.members().then(
+        ({ length }) => counts.push(length),
+        () => {},
+      ),
+    50,
+  );
+  onTestFinished(() => clearInterval(counter));
+  const restart = fleet.begin('restart', '--allow-downtime');
+  await eventually(() => restart.stdout.includes('settling'), 60_000);
+  const oldOnesLeft = async () =>
+    (await fleet.members()).filter((id) => id === parent || oldForks.includes(id)).length - 1;
+  return { ...fleet, restart, oldOnesLeft, fewest: () => Math.min(...counts) };
+}
+
+test('hivetop killed halfway leaves one fork too many, and a second run replaces the old one', async () => {
+  const { restart, run, members, oldOnesLeft, fewest } = await halfway(2);
+  await restart.kill();
+  expect(await members()).toHaveLength(3);
+  expect(await run('restart', '--allow-downtime')).toMatchObject({ code: 0 });
+  expect([await oldOnesLeft(), fewest()]).toEqual([0, 2]);
+});
+
+test('a connection lost halfway is made anew, and the restart goes on', async () => {
+  const { restart, relay, members, oldOnesLeft, fewest } = await halfway(2, { remote: true });
+  relay.dropConnections();
+  expect(await restart.exited, restart.stdout).toBe(0);
+  expect([await oldOnesLeft(), (await members()).length, fewest()]).toEqual([0, 2, 2]);
+});
+
+test('a broker that restarts halfway is not taken for a finished restart', async () => {
+  const { restart, nats, run, members, forkPids } = await halfway(2);
+  await nats.restart();
+  expect(await restart.exited, restart.stdout).toBe(1);
+  expect(process.kill(forkPids()[0], 0)).toBe(true);
+  await eventually(async () => (await members()).length >= 2);
+  expect(await run('restart', '--allow-downtime')).toMatchObject({ code: 0 });
+  expect(() => process.kill(forkPids()[0], 0)).toThrow();
+});
+
+test('a fork that dies before its turn is replaced all the same', async () => {
+  const { restart, members, forkPids, oldOnesLeft } = await halfway(3);
+  const [older, newer] = forkPids();
+  // The fork whose turn it is goes too, as it may be the other's child.
+  for (const pid of [newer, older]) process.kill(pid, 'SIGKILL');
+  expect(await restart.exited, restart.stdout).toBe(0);
+  expect([await oldOnesLeft(), (await members()).length]).toEqual([0, 3]);
+});
+
+test('two operators at once leave a fork too many, and never one too few', async () => {
+  const { restart, run, members, oldOnesLeft, fewest } = await halfway(2);
+  await Promise.all([run('restart', '--allow-downtime'), restart.exited]);
+  expect([await oldOnesLeft(), fewest()]).toEqual([0, 2]);
+  expect((await members()).length).toBeLessThanOrEqual(4);
+});

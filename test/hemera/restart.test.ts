@@ -1,0 +1,54 @@
+import { expect, test } from 'vitest';
+import { hivetop, topJson } from '../support/cli.ts';
+import { eventually } from '../support/processes.ts';
+import { startControlled } from './fleet.ts';
+
+test('the preview says that requests will be lost, and nothing happens without --allow-downtime', async () => {
+  const { run, members } = await startControlled(2);
+  const before = await members();
+  const { code, stdout, stderr } = await run('restart');
+  expect([code, stderr]).toEqual([2, expect.stringContaining('--allow-downtime')]);
+  expect(stdout).toContain('requests in flight will be lost');
+  expect(stdout).toMatch(/Left out .*did not fork it/);
+  expect(await members()).toEqual(before);
+});
+
+// With two forks a process, the second round finds the parent at its limit.
+test.each([false, true])(
+  'every fork is replaced, twice over, and the count never drops (remote: %s)',
+  async (remote) => {
+    const { add, url, run, members } = await startControlled(3, { remote });
+    await add({ fixture: 'controlplane', callsPerSec: 20 });
+    let fewest = 3;
+    const counter = setInterval(async () => (fewest = Math.min(fewest, (await members()).length)), 50);
+    for (let round = 0; round < 2; round++) {
+      const before = await members();
+      expect(await run('restart', '--allow-downtime')).toMatchObject({ code: 0 });
+      const after = await members();
+      expect([after.length, after.filter((id) => before.includes(id))]).toEqual([3, [Math.min(...before)]]);
+    }
+    clearInterval(counter);
+    expect(fewest).toBe(3);
+    expect((await topJson(url)).services[0].facts.Forks).toMatch(/^\d+, \d+$/);
+  },
+  150_000,
+);
+
+test('a replacement that dies after a few seconds stops the restart, and the old fork stays', async () => {
+  const { run, deploy, members } = await startControlled(2);
+  const before = await members();
+  deploy('dies soon');
+  const { code, stdout } = await run('restart', '--allow-downtime');
+  expect([code, stdout]).toEqual([1, expect.stringContaining('its replacement died')]);
+  expect((await members()).sort()).toEqual(before.sort());
+});
+
+test('while listening, a replacement that fails every request is taken back', async () => {
+  const { add, url, deploy, members } = await startControlled(2);
+  await add({ fixture: 'controlplane', callsPerSec: 40 });
+  const before = await members();
+  deploy('fails');
+  const { code, stdout } = await hivetop(['restart', `${url}&listen=1`, '--all', '--yes', '--allow-downtime']);
+  expect([code, stdout]).toEqual([1, expect.stringContaining('of jobs are failing')]);
+  await eventually(async () => String((await members()).sort()) === String(before.sort()));
+});
