@@ -20,12 +20,7 @@ async function setUp(major, failures = 0) {
   }
   async function expectEachRunsOnce(ids) {
     await work(() => mail.runs().length >= ids.length);
-    expect(
-      mail
-        .runs()
-        .map((run) => run.id)
-        .sort(),
-    ).toEqual(ids.toSorted());
+    expect(mail.doneIds()).toEqual(ids.toSorted());
   }
   const ids = failures > 0 ? await mail.add(failures, { failTimes: 1, logs: ['tried'] }) : [];
   if (failures > 0) await work(async () => (await mail.queue.getFailedCount()) === failures);

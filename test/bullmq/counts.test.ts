@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { createBullQueue } from '../support/bullmq.ts';
 import { hivetop, topJson } from '../support/cli.ts';
 import { eventually } from '../support/processes.ts';
-import { jobsJson, near, queueJson, readOnlyUrl, watchQueue } from '../support/queue-views.ts';
+import { jobsJson, near, queueJson, readOnlyUrl } from '../support/queue-views.ts';
 import { changeCount, redisClient, startCluster } from '../support/redis.ts';
 import { startRedis } from '../support/servers.ts';
 
@@ -113,15 +113,34 @@ test('a read-only user sees all that can be read, and why the workers are unknow
   expect(await mail.queue.getFailedCount()).toBe(3);
 });
 
-test('workers that may not name their connection are unknown, not absent', async () => {
+test('a user with the permissions that the manual lists sees workers and can act, within its keys', async () => {
   const server = await startRedis();
   const client = redisClient(server);
+  const url = await readOnlyUrl(server, client);
+  const rules = '+client|list +time +@write +eval +evalsha resetkeys ~bull:mail:*';
+  await client.call('acl', 'setuser', 'viewer', ...rules.split(' '));
+  await busyQueue(server, {});
+  await createBullQueue(server, { name: 'secret' });
+  const { queues, sources } = await topJson(url);
+  expect(queues).toMatchObject([{ ...busyCounts, consumers: 1 }]);
+  expect(sources[0].notices.join()).toContain('may not read bull:secret:meta');
+  for (const action of ['retry --id 5', 'delete --all', 'pause', 'resume']) {
+    expect(await hivetop(['queue', ...action.split(' '), url, '-q', 'mail', '-y'])).toMatchObject({ code: 0 });
+  }
+});
+
+test('workers that may not name their connection are unknown, not absent', async () => {
+  const server = await startRedis();
   const mail = await createBullQueue(server);
   await mail.add(1);
-  const { row } = await watchQueue(server.url);
-  expect(row().consumers).toBe(0);
-  await client.xadd('bull:mail:events', '*', 'event', 'active', 'jobId', '1', 'prev', 'waiting');
-  await eventually(() => row().consumers === null);
+  expect((await queueJson(server.url)).consumers).toBe(0);
+  const feed = mail.feed(20);
+  await redisClient(server).call('acl', 'setuser', 'default', '-client|setname');
+  await mail.startWorker();
+  await eventually(() => mail.runs().length > 20);
+  const top = await topJson(server.url);
+  expect([top.queues[0].consumers, top.services[0].workers, top.findings]).toEqual([null, null, []]);
+  await feed.stop();
 });
 
 test('the oldest wait counts from when a job became ready, whatever clock stamped it', async () => {

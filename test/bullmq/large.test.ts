@@ -74,7 +74,7 @@ test('a 30 MB payload, error or return value shows as its size, and is not read 
   const server = await startRedis();
   const client = redisClient(server);
   const mail = await createBullQueue(server);
-  const { row, readings } = await watchQueue(server.url);
+  const { row, readings, session } = await watchQueue(server.url);
   await mail.add(1, { failTimes: 1, padding: 'x'.repeat(30 * megabyte) });
   await mail.add(1, { returnBytes: 30 * megabyte });
   const worker = await mail.startWorker();
@@ -84,8 +84,12 @@ test('a 30 MB payload, error or return value shows as its size, and is not read 
   await mail.add(1, { padding: 'x'.repeat(30 * megabyte) });
   await eventually(() => row().waiting === 1);
 
+  await listJobs(session, row(), 'failed', 10);
   const polls = readings.length;
-  const watching = await costOf(client, () => eventually(() => readings.length > polls + 3));
+  const watching = await costOf(client, async () => {
+    await eventually(() => readings.length > polls + 3);
+    await listJobs(session, row(), 'failed', 10);
+  });
   expect(watching.bytes).toBeLessThan(megabyte);
   expect(await queueJson(server.url)).toMatchObject({ waiting: 1, failed: 1, problem: null });
   const tooLarge = '(30M, too large to show)';

@@ -45,12 +45,7 @@ describe.each([
 
     const ids = await feed.stop();
     await eventually(() => mail.runs().length >= ids.length);
-    expect(
-      mail
-        .runs()
-        .map((run) => run.id)
-        .sort(),
-    ).toEqual(ids.toSorted());
+    expect(mail.doneIds()).toEqual(ids.toSorted());
     expect(mail.runs('start')).toHaveLength(ids.length + 1);
     pool.signal('SIGTERM');
     await pool.exited;

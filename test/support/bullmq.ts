@@ -78,6 +78,12 @@ export async function createBullQueue(server, { major = 6, name = 'mail', prefix
     runs(event = 'done') {
       return jsonLines(readFileSync(runsFile, 'utf8')).filter((run) => run.event === event);
     },
+    /** Sorted, with an id once for each time its job succeeded. */
+    doneIds() {
+      return this.runs()
+        .map((run) => run.id)
+        .sort();
+    },
   };
 }
 

@@ -130,7 +130,7 @@ async function confirm(queue: WatchedQueue, paused: boolean): Promise<string> {
   const { link, keys, label } = queue;
   queue.due = true;
   const [meta, { waiting }] = await Promise.all([readMeta(link.client, keys), readCounts(link.client, keys)]);
-  if (meta?.paused !== paused)
+  if (known(meta)?.paused !== paused)
     throw new HivetopError(`somebody else has ${paused ? 'resumed' : 'paused'} ${label} again`);
   return `${label} is ${paused ? 'paused' : 'running'}, with ${formatCount(waiting)} waiting`;
 }

@@ -13,13 +13,14 @@ export type Meta = {
   readonly rateLimit: string | null;
 };
 
-export const defaultMaxEvents = 10_000;
+const defaultMaxEvents = 10_000;
 
 /** Null when the key is no BullMQ queue's. */
-export async function readMeta(client: RedisLink['client'], { base }: QueueKeys): Promise<Meta | null> {
+export async function readMeta(client: RedisLink['client'], { base }: QueueKeys): Promise<Meta | null | Unreadable> {
   const fields = ['version', 'opts.maxLenEvents', 'paused', 'concurrency', 'max', 'duration'];
-  const [version, maxEvents, paused, concurrency, max, duration] =
-    known(await tryReply(client.hmget(`${base}meta`, ...fields))) ?? [];
+  const reply = await tryReply(client.hmget(`${base}meta`, ...fields));
+  if (reply instanceof Unreadable) return reply.kind === 'denied' ? reply : null;
+  const [version, maxEvents, paused, concurrency, max, duration] = reply;
   if (!maxEvents && !version?.startsWith('bullmq')) return null;
   return {
     version: asName(version),

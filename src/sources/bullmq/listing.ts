@@ -6,7 +6,7 @@ import { describeProblem, readCounts } from './counts.ts';
 import { type JobFields, readDetail, readJob, showId, storedId } from './jobs.ts';
 import { isMarker } from './keys.ts';
 import type { WatchedQueue } from './queue.ts';
-import { clockSlackMs } from './stream.ts';
+import { clockSlackMs, isSpent } from './stream.ts';
 
 const pageSize = 500;
 /** How many events are searched for the true time of a failure. */
@@ -22,7 +22,7 @@ const partsOf = {
 type Part = (typeof partsOf)[JobSet][number];
 
 /** The score is a failed job's finish time, and holds a delayed one's due time. */
-export type Member = { readonly id: string; readonly score: number | null };
+type Member = { readonly id: string; readonly score: number | null };
 
 export function scoredIds(reply: readonly string[]): { id: string; score: number }[] {
   return withScores(reply).map(({ member, score }) => ({ id: member, score }));
@@ -40,17 +40,26 @@ export function failureTime(link: RedisLink, stamped: number | null, eventAt: nu
   return onOurClock(link, time > link.now() + clockSlackMs ? link.now() : time);
 }
 
-export type Failure = { readonly id: string; readonly job: JobFields; readonly time: number };
+type Failure = { readonly id: string; readonly job: JobFields; readonly time: number };
+
+/** Searches only for failures that the last listing did not have: a search may pass a huge return value. */
+async function eventTimes(queue: WatchedQueue, members: readonly Member[]): Promise<(number | undefined)[]> {
+  const { stream, searchBudget, failureEvents: before } = queue;
+  const keyOf = ({ id, score }: Member): string => `${score} ${id}`;
+  const searches = !isSpent(searchBudget);
+  const fresh = members.filter((member) => !before.has(keyOf(member))).map(({ id }) => id);
+  const found = await stream.timesOf('failed', fresh, searchBudget, failureReach);
+  const times = members.map((member) => before.get(keyOf(member)) ?? found.get(member.id));
+  if (searches) queue.failureEvents = new Map(members.map((member, at) => [keyOf(member), times[at]]));
+  return times;
+}
 
 export async function readFailures(queue: WatchedQueue, members: readonly Member[]): Promise<Failure[]> {
   const ids = members.map(({ id }) => id);
-  const [jobs, times] = await Promise.all([
-    readJobs(queue, ids),
-    queue.stream.timesOf('failed', ids, queue.searchBudget, failureReach),
-  ]);
+  const [jobs, times] = await Promise.all([readJobs(queue, ids), eventTimes(queue, members)]);
   return jobs.map((job, at) => {
     const { id, score } = members[at] as Member;
-    return { id, job, time: failureTime(queue.link, score, times.get(id)) };
+    return { id, job, time: failureTime(queue.link, score, times[at]) };
   });
 }
 

@@ -39,7 +39,7 @@ export function sortOutcomes(events: readonly QueueEvent[]): Outcomes {
 const jobsCheckedAtOnce = 500;
 const jobsRemembered = 5000;
 
-export type CheckedRetries = {
+type CheckedRetries = {
   readonly retried: readonly QueueEvent[];
   /** Set when some jobs could not be checked, which makes the count a bound. */
   readonly bound: 'atLeast' | 'atMost' | null;

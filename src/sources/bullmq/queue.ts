@@ -1,4 +1,5 @@
 import type { RedisLink } from '../redis/reader.ts';
+import { known } from '../redis/replies.ts';
 import { Activity, type News } from './activity.ts';
 import { type Counts, type Meta, readCounts, readMeta } from './counts.ts';
 import type { QueueKeys } from './keys.ts';
@@ -31,6 +32,8 @@ export class WatchedQueue {
 
   /** The last poll's, so that listing the jobs of many queues stays within it too. */
   searchBudget: Budget = budgetOf(0);
+  /** When the failures of the last listing had their event, where one was found. */
+  failureEvents = new Map<string, number | undefined>();
 
   readonly stream: EventStream;
   readonly activity: Activity;
@@ -59,7 +62,7 @@ export class WatchedQueue {
     this.due = false;
     const { client } = this.link;
     const [meta, counts] = await Promise.all([
-      this.counts ? readMeta(client, this.keys) : this.meta,
+      this.counts ? readMeta(client, this.keys).then(known) : this.meta,
       readCounts(client, this.keys),
     ]);
     // Jobs outlive a `meta` key that was evicted or overwritten.

@@ -2,8 +2,9 @@ import { compareText, groupBy } from '../../collections.ts';
 import { HivetopError } from '../../errors.ts';
 import type { LogEntry } from '../../logs/entry.ts';
 import { cleanName } from '../../text/clean.ts';
+import { formatList } from '../../text/format.ts';
 import type { CreateReader, RedisLink, RedisReader } from '../redis/reader.ts';
-import { known, tryReply } from '../redis/replies.ts';
+import { known, tryReply, Unreadable } from '../redis/replies.ts';
 import type { QueueReport, Report } from '../report.ts';
 import type { LogRequest } from '../source.ts';
 import type { System } from '../system.ts';
@@ -30,6 +31,8 @@ class BullReader implements RedisReader {
   readonly #queues = new Map<string, WatchedQueue>();
   /** Keys that only look like a queue's, and the poll in which to try each again. */
   readonly #strangers = new Map<string, number>();
+  /** Those among them that this user may not read. */
+  readonly #denied = new Set<string>();
   readonly #workers: WorkerList;
   readonly #prefix: string | null;
   #polls = 0;
@@ -80,7 +83,9 @@ class BullReader implements RedisReader {
 
     const present = queues.filter((queue) => !queue.gone).sort((a, b) => compareText(a.label, b.label));
     for (const queue of queues) if (queue.gone) this.#queues.delete(queue.keys.base);
-    return present.length > 0 ? [buildReport(this.#system, present, this.#workers)] : [];
+    if (present.length === 0) return [];
+    const denied = `This Redis user may not read ${formatList([...this.#denied], 3)}, so queues may be missing.`;
+    return [{ ...buildReport(this.#system, present, this.#workers), notices: this.#denied.size > 0 ? [denied] : [] }];
   }
 
   readLogs(request: LogRequest): Promise<readonly LogEntry[]> {
@@ -110,7 +115,9 @@ class BullReader implements RedisReader {
     if (candidates.size === 0) return;
     const checks = [...candidates.values()].map(async (keys) => {
       const meta = await readMeta(this.link.client, keys);
-      if (meta) this.#queues.set(keys.base, new WatchedQueue(this.link, keys, meta));
+      if (meta instanceof Unreadable) this.#denied.add(cleanName(`${keys.base}meta`));
+      else this.#denied.delete(cleanName(`${keys.base}meta`));
+      if (meta && !(meta instanceof Unreadable)) this.#queues.set(keys.base, new WatchedQueue(this.link, keys, meta));
       else this.#strangers.set(keys.base, this.#polls + Math.min(roundTripPolls, Math.ceil(candidates.size / 50)));
     });
     await Promise.all(checks);

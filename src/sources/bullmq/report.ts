@@ -100,6 +100,15 @@ function workerReports({ keys, label }: WatchedQueue, list: WorkerList): WorkerR
   }));
 }
 
+function needsAnotherPoll(
+  { activity, counts, listedAt }: WatchedQueue,
+  { jobsPerSec, consumers }: QueueReport,
+): boolean {
+  if (jobsPerSec === null) return !activity.unreadable || typeof counts?.completedTotal === 'number';
+  // Work was done and no worker has been listed: either the last has just left, or they have no names.
+  return jobsPerSec > 0 && consumers === 0 && listedAt === Number.NEGATIVE_INFINITY;
+}
+
 const underPool = 'start the workers with hivetop run --queue NAME';
 
 export function buildReport(system: System, watched: readonly WatchedQueue[], list: WorkerList): Report {
@@ -112,10 +121,7 @@ export function buildReport(system: System, watched: readonly WatchedQueue[], li
     queues,
     services: rows.map(({ queue, report }) => serviceReport(queue, report)),
     workers: watched.flatMap((queue) => workerReports(queue, list)),
-    sampling: rows.some(
-      ({ queue: { activity, counts }, report }) =>
-        report.jobsPerSec === null && (!activity.unreadable || typeof counts?.completedTotal === 'number'),
-    ),
+    sampling: rows.some(({ queue, report }) => needsAnotherPoll(queue, report)),
     unknown: {
       jobsPerSec: watched.some(({ activity }) => activity.unreadable)
         ? noRates

@@ -14,7 +14,7 @@ export type QueueEvent = {
 };
 
 /** Newest first. `complete` is false when the read stopped before the oldest entry that was asked for. */
-export type Stretch = { readonly events: readonly QueueEvent[]; readonly complete: boolean };
+type Stretch = { readonly events: readonly QueueEvent[]; readonly complete: boolean };
 
 /** What several reads may take in together. Each still gets its first page. */
 export type Budget = { entries: number; bytes: number };

@@ -5,13 +5,13 @@ import { mostBytes, readInPages, withScores } from '../redis/pages.ts';
 import type { RedisLink } from '../redis/reader.ts';
 import { known, tryReply, Unreadable } from '../redis/replies.ts';
 import type { QueueReport } from '../report.ts';
-import type { JobDetail, JobSet, QueueControls } from '../system.ts';
+import type { JobDetail, QueueControls } from '../system.ts';
 import { hiddenArguments, parsePayload } from './payload.ts';
 
 export const failedElsewhere = 'Laravel keeps failed jobs outside Redis; list them with php artisan queue:failed';
 
 const states = { waiting: 'ready', delayed: 'delayed', active: 'reserved' } as const;
-export type State = (typeof states)[keyof typeof states];
+type State = (typeof states)[keyof typeof states];
 
 type Stored = { readonly member: string; readonly score: number | null };
 
@@ -56,7 +56,7 @@ const searchedJobs = 1000;
 
 export function queueControls(link: RedisLink): QueueControls {
   return {
-    async jobs(queue, set: JobSet, limit) {
+    async jobs(queue, set, limit) {
       if (set === 'failed') return { jobs: [], total: null, note: failedElsewhere };
       const stored = await tryReply(readStored(link.client, queue.id, states[set], limit));
       if (stored instanceof Unreadable) return { jobs: [], total: null, note: stored.reason };

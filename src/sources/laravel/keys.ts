@@ -7,3 +7,8 @@ export function parseKey(key: string): QueueKeys | null {
   const [, prefix, name] = /^(.*?)queues:(.+?)(?::(?:delayed|reserved|notify))?$/s.exec(key) ?? [];
   return prefix === undefined || name === undefined ? null : { prefix, name, list: `${prefix}queues:${name}` };
 }
+
+/** Other systems are not known to end a key so. */
+export function isTypicalKey(key: string): boolean {
+  return key.endsWith(':notify') || key.endsWith(':reserved');
+}

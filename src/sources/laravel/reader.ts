@@ -4,13 +4,16 @@ import type { CreateReader, RedisLink, RedisReader } from '../redis/reader.ts';
 import type { Report } from '../report.ts';
 import type { System } from '../system.ts';
 import { failedElsewhere, queueControls } from './jobs.ts';
-import { keyPattern, parseKey, type QueueKeys } from './keys.ts';
+import { isTypicalKey, keyPattern, parseKey, type QueueKeys } from './keys.ts';
 import { isLaravelQueue, WatchedQueue } from './queue.ts';
 
 /** An empty queue has no keys, so it stays only because it is remembered. Past this many, empty ones are let go. */
 const mostRemembered = 2000;
 /** A queue that was empty when checked gets another chance; many keys that are no queue get it less often. */
 const recheckMsPerKey = 20;
+
+/** A BullMQ prefix such as "queues" makes a candidate of every job. */
+const checkedAtOnce = 2000;
 
 const fromOutput = 'Laravel counts nothing in Redis; run the workers under hivetop run or Supervisord';
 
@@ -54,7 +57,7 @@ class LaravelReader implements RedisReader {
     }
     const candidates = new Map<string, QueueKeys>();
     for (const key of found) {
-      if (this.#checked.has(key)) continue;
+      if (this.#checked.has(key) || (candidates.size >= checkedAtOnce && !isTypicalKey(key))) continue;
       this.#checked.add(key);
       const keys = parseKey(key);
       if (keys && !this.#queues.has(keys.list) && this.#isWanted(keys)) candidates.set(keys.list, keys);
