@@ -40,17 +40,20 @@ test('a search that is not through says how far it has come', async () => {
 test('patterns match as they do in Redis', async () => {
   const { client } = await database();
   const text = fc.string({ unit: fc.constantFrom(...'ab:.*?[]\\{$\n'), minLength: 1, maxLength: 4 });
-  const pattern = fc.array(fc.oneof(text.map(escapeGlob), fc.constantFrom('*', '?', '[ab]', '[^a]')), {
-    minLength: 1,
-    maxLength: 3,
-  });
-  await client.mset(fc.sample(text, 500).flatMap((key) => [key, '']));
+  const pattern = fc.array(
+    fc.oneof(text.map(escapeGlob), fc.constantFrom('*', '*', 'ab:a', 'b:ba', '?', '[ab]', '[^a]')),
+    {
+      minLength: 1,
+      maxLength: 3,
+    },
+  );
+  await client.mset(fc.sample(text, 300).flatMap((key) => [key, '', `${key}ab:a`, '', `b:ba${key}`, '']));
   await fc.assert(
-    fc.asyncProperty(pattern, async (parts) => {
-      const glob = parts.join('');
-      const scanner = new KeyScanner(() => [client], [glob]);
+    fc.asyncProperty(pattern, pattern, async (...both) => {
+      const globs = both.map((parts) => parts.join(''));
+      const scanner = new KeyScanner(() => [client], globs);
       await scanner.advance(20_000);
-      expect(scanner.keys(glob)).toEqual((await client.keys(glob)).sort());
+      for (const glob of globs) expect(scanner.keys(glob)).toEqual((await client.keys(glob)).sort());
     }),
   );
 });

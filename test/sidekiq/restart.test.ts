@@ -13,6 +13,7 @@ async function loadedFleet(expect) {
   const pids = async () => (await app.processes()).map(({ pid }) => pid).sort((a, b) => a - b);
   const old = await pids();
   const feed = app.feed(5, { seconds: 0.5 });
+  const quiet = async () => (await app.processes()).some((process) => process.quiet);
   let fewestServing = 2;
   const timer = setInterval(async () => {
     fewestServing = Math.min(fewestServing, (await app.processes()).filter(({ quiet }) => !quiet).length);
@@ -29,7 +30,8 @@ async function loadedFleet(expect) {
       '--json',
       ...(flags.length > 0 ? flags : ['--service', 'shop']),
     ],
-    untilQuiet: () => eventually(async () => (await app.processes()).find(({ quiet }) => quiet), 60_000),
+    quiet,
+    untilQuiet: () => eventually(quiet, 60_000),
     survivors: async () => (await pids()).filter((pid) => old.includes(pid)),
     async expectNoHarm() {
       const ids = Array.from({ length: await feed.stop() }, (_, id) => id);
@@ -72,10 +74,9 @@ describe.concurrent('a rolling restart', { timeout: 300_000 }, () => {
     const proxy = await startProxy(fleet.redis.port);
     const run = startHivetop(fleet.restart(`redis://127.0.0.1:${proxy.port}`, '--pid', String(fleet.old[0])));
     await eventually(
-      async () => (await fleet.app.client.keys('*-signals')).length > 0 || run.stdout.includes('draining'),
+      async () => (await fleet.app.client.keys('*-signals')).length > 0 || (await fleet.quiet()),
       60_000,
     );
-    await eventually(async () => (await fleet.app.client.info('commandstats')).includes('cmdstat_lrange'));
     proxy.mode = 'refuse';
     proxy.dropConnections();
     await fleet.untilQuiet();

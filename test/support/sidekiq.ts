@@ -67,6 +67,8 @@ export function sidekiqApp(redis) {
       const timer = setInterval(() => {
         while (pushes.length < ((performance.now() - began) * perSec) / 1000) {
           pushes.push(app.push('WorkJob', [pushes.length, seconds], { queue }));
+          // A push that fails matters only to one who calls `stop`.
+          pushes.at(-1).catch(() => {});
         }
       }, 20);
       onCleanup(() => clearInterval(timer));

@@ -1,4 +1,5 @@
 import type { Redis } from 'ioredis';
+import { unique } from '../../collections.ts';
 import { formatCount } from '../../text/format.ts';
 import { known, tryReply, Unreadable } from './replies.ts';
 
@@ -10,7 +11,7 @@ const restMs = 3000;
 const laterPages = 2;
 
 /** A pattern as SCAN reads it, as the source of a regex. */
-export function globSource(glob: string): string {
+function globSource(glob: string): string {
   const literal = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
   return glob.replace(/\\(.)|\[[^\]]+\]|./gs, (token, escaped?: string) => {
     if (escaped !== undefined) return literal(escaped);
@@ -25,6 +26,16 @@ export function escapeGlob(text: string): string {
   return text.replace(/[\\*?[\]]/g, '\\$&');
 }
 
+/**
+ * One pattern that lets through every key of all `patterns` and few others. It is made of four plain
+ * characters from each: `*:meta` and `*queues:*` give `*[mu][ee][ts][a:]*`.
+ */
+function sieveFor(patterns: readonly string[]): string {
+  const pieces = patterns.map((pattern) => /.*([\w:]{4})/s.exec(pattern.replace(/\\.|\[[^\]]+\]/gs, '?'))?.[1]);
+  if (pieces.includes(undefined)) return '*';
+  return `*${[0, 1, 2, 3].map((at) => `[${unique(pieces.map((piece) => piece?.[at])).join('')}]`).join('')}*`;
+}
+
 type Search = {
   readonly regex: RegExp;
   /** Each key, with the last pass that saw it. */
@@ -34,10 +45,11 @@ type Search = {
 
 /**
  * Walks the key names a page at a time, for all patterns at once. SCAN takes only one pattern and visits
- * every key whatever it is, so matching here costs the server one walk instead of one for each pattern.
+ * every key whatever it is, so the server sifts roughly, in one walk, and the exact matching is done here.
  */
 export class KeyScanner {
   readonly #searches = new Map<string, Search>();
+  readonly #sieve: string;
   #cursors = new Map<Redis, string>();
   #pass = 0;
   #visited = 0;
@@ -49,6 +61,7 @@ export class KeyScanner {
     private readonly nodes: () => readonly Redis[],
     patterns: readonly string[],
   ) {
+    this.#sieve = sieveFor(patterns);
     for (const pattern of patterns) {
       this.#searches.set(pattern, { regex: new RegExp(`^${globSource(pattern)}$`, 's'), found: new Map(), list: null });
     }
@@ -75,7 +88,7 @@ export class KeyScanner {
       .map(([pattern]) => `Only the first ${formatCount(maxKeysPerPattern)} keys like ${pattern} are used.`);
     if (this.complete) return notices;
     const share = `${formatCount(this.#visited)}${this.#keyCount ? ` of ${formatCount(this.#keyCount)}` : ''}`;
-    return [...notices, `Searched ${share} keys so far; queues and prefixes among the rest are not shown.`];
+    return [...notices, `Searched about ${share} keys so far; queues and prefixes among the rest are not shown.`];
   }
 
   /** Goes on with the first pass for up to `budgetMs`, or with a later one for a few pages. */
@@ -95,12 +108,12 @@ export class KeyScanner {
   }
 
   async #readPage(node: Redis, cursor: string): Promise<void> {
-    const page = await tryReply(node.scan(cursor, 'COUNT', pageSize));
+    const page = await tryReply(node.scan(cursor, 'MATCH', this.#sieve, 'COUNT', pageSize));
     this.#refusal = page instanceof Unreadable ? page.reason : null;
     const [next, keys] = known(page) ?? ['0', []];
     if (next === '0') this.#cursors.delete(node);
     else this.#cursors.set(node, next);
-    this.#visited += keys.length;
+    this.#visited += pageSize;
     for (const search of this.#searches.values()) {
       for (const key of keys) {
         if (!search.regex.test(key)) continue;

@@ -35,16 +35,18 @@ class RedisConnection implements Connection {
   readonly #scanner: KeyScanner;
   #polled = false;
 
-  constructor(client: Redis | Cluster, { db, prefix }: RedisTarget, once: boolean) {
-    this.#link = {
+  constructor(client: Redis | Cluster, { db, prefix }: RedisTarget, once: boolean, remembered: Set<string>) {
+    const link = {
       client,
       db,
       prefix,
       once,
+      remembered,
       nodes: () => ('nodes' in client ? client.nodes('master') : [client]),
       now: () => this.#clock.now(),
-      keys: (pattern) => this.#scanner.keys(pattern),
+      keys: (pattern: string) => this.#scanner.keys(pattern),
     };
+    this.#link = link;
     this.#readers = Object.entries(systems).map(([name, create]) => ({ name, reader: create(this.#link) }));
     this.#scanner = new KeyScanner(
       this.#link.nodes,
@@ -116,10 +118,11 @@ function failLink(error: unknown): never {
 
 export const open: OpenSource = (address, { tls, once }) => {
   const target = parseRedisTarget(address, tls);
+  const remembered = new Set<string>();
   return {
     name: address.label,
     kind: 'redis',
     looksFor: Object.keys(systems).join(', '),
-    connect: async (signal) => new RedisConnection(await connectRedis(target, signal), target, once),
+    connect: async (signal) => new RedisConnection(await connectRedis(target, signal), target, once, remembered),
   };
 };

@@ -111,10 +111,10 @@ export class Installation {
       jobClasses: rates.classes,
       totals: { jobsPerSec: rates.perSec?.jobs ?? null, errorsPerSec: rates.perSec?.errors ?? null },
       unknown: this.#unknown(rates),
-      sampling: isReadingSets || rates.sampling,
-      // The default window is shorter than a heartbeat, so only one that the user asks for is worth waiting out.
-      samplingMs: isReadingSets ? longestReadMs : 0,
-      unconfirmed: rates.sampling && !rates.perSec,
+      sampling: isReadingSets || rates.leastWindowMs !== undefined,
+      ...(isReadingSets ? { samplingMs: longestReadMs } : { leastWindowMs: rates.leastWindowMs }),
+      // A check or a restart needs the error ratio, and the same heartbeat shows who is really alive.
+      unconfirmed: rates.leastWindowMs !== undefined && !rates.perSec,
       notices: notices
         .filter(Boolean)
         .map((text) => `${system.name}${space.namespace && ` (${space.namespace})`}: ${text}.`),

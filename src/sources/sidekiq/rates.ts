@@ -17,8 +17,8 @@ export type RateReading = {
   readonly classes: readonly JobClassReport[];
   /** Why `perSec` is unknown. */
   readonly unknown?: string;
-  /** The rates will be measured once each process has beaten again. */
-  readonly sampling?: true;
+  /** Set while the rates are being measured: how long that takes. */
+  readonly leastWindowMs?: number;
   /** For one who asks once and gets no measured rate. */
   readonly notice?: string;
 };
@@ -73,14 +73,14 @@ export class Rates {
     const stored = beats.every(({ dialect }) => dialect === dialects.sidekiq7) ? overallRates(this.#classes) : null;
     if (stored) {
       const notice = `rates are averages over the last ${formatDuration(this.#classes.spanMs)}; ${window} measures the present ones`;
-      return { totals, perSec: stored, classes, sampling: true, notice };
+      return { totals, perSec: stored, classes, leastWindowMs: beatMs, notice };
     }
     const cause = `count jobs only once every ${formatDuration(beatMs)}`;
     return {
       totals,
       perSec: null,
       classes,
-      sampling: true,
+      leastWindowMs: beatMs,
       unknown: `Warming up: workers ${cause}.`,
       notice: `rates are unknown because workers ${cause}; use ${window} or more`,
     };
