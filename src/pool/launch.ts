@@ -1,29 +1,44 @@
 import { type ChildProcess, spawn } from 'node:child_process';
-import { existsSync } from 'node:fs';
+import { closeSync, existsSync } from 'node:fs';
+import { Socket } from 'node:net';
 import { describeError } from '../errors.ts';
+import { makePipes } from './pipes.ts';
 import type { ServiceSpec } from './spec.ts';
+
+export type Launched = { readonly child: ChildProcess; readonly stdout: Socket; readonly stderr: Socket };
 
 /** Perl and Python hold back what they print to a pipe, which would make rates jump and an idle line come late. */
 function unbuffered(env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
   return { PYTHONUNBUFFERED: '1', ...env, PERL5OPT: `${env.PERL5OPT ?? ''} -M5;$|=1`.trim() };
 }
 
-/** Starts a worker in a process group of its own, so that Ctrl-C reaches the pool alone. */
-export function launch(spec: ServiceSpec, pool: string): ChildProcess {
+function environment(spec: ServiceSpec, pool: string): NodeJS.ProcessEnv {
   // These hold the broker's password.
   const { HIVETOP_TO: _to, HIVETOP_SOURCES: _sources, ...inherited } = process.env;
+  return {
+    ...unbuffered({ ...inherited, ...spec.env }),
+    HIVETOP_POOL: pool,
+    HIVETOP_SERVICE: spec.name,
+    HIVETOP_STOP_SIGNAL: spec.signal,
+  };
+}
+
+/** Starts a worker in a process group of its own, so that Ctrl-C reaches the pool alone. */
+export function launch(spec: ServiceSpec, pool: string): Launched {
   const [program = '', ...words] = spec.shell ? ['/bin/sh', '-c', spec.command.join(' ')] : spec.command;
-  return spawn(program, words, {
-    cwd: spec.cwd,
-    detached: true,
-    stdio: ['ignore', 'pipe', 'pipe'],
-    env: {
-      ...unbuffered({ ...inherited, ...spec.env }),
-      HIVETOP_POOL: pool,
-      HIVETOP_SERVICE: spec.name,
-      HIVETOP_STOP_SIGNAL: spec.signal,
-    },
-  });
+  const pipes = makePipes() ?? [];
+  const [stdout, stderr] = pipes.map(({ read }) => new Socket({ fd: read, writable: false }).resume());
+  try {
+    const child = spawn(program, words, {
+      cwd: spec.cwd,
+      env: environment(spec, pool),
+      detached: true,
+      stdio: ['ignore', pipes[0]?.write ?? 'pipe', pipes[1]?.write ?? 'pipe'],
+    });
+    return { child, stdout: stdout ?? (child.stdout as Socket), stderr: stderr ?? (child.stderr as Socket) };
+  } finally {
+    for (const { write } of pipes) closeSync(write);
+  }
 }
 
 export function explainLaunchError(spec: ServiceSpec, error: unknown): string {

@@ -25,7 +25,10 @@ const signal = v.pipe(
 
 const service = v.pipe(
   v.strictObject({
-    command: v.union([v.pipe(v.array(word), v.nonEmpty()), text]),
+    command: v.pipe(
+      v.union([v.array(word), word]),
+      v.check((command) => Boolean(command[0]), 'must name a program'),
+    ),
     count: v.optional(v.pipe(v.number(), v.integer(), v.minValue(0), v.maxValue(maxWorkers)), serviceDefaults.count),
     shell: v.optional(v.boolean()),
     cwd: v.optional(text),

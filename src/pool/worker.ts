@@ -1,5 +1,4 @@
-import type { ChildProcess } from 'node:child_process';
-import type { Socket } from 'node:net';
+import { once } from 'node:events';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { levels } from '../logs/entry.ts';
 import { type ProcessTable, processTable } from '../os/process-table.ts';
@@ -8,12 +7,12 @@ import { cleanName } from '../text/clean.ts';
 import { formatDuration } from '../text/format.ts';
 import { sleep } from '../time.ts';
 import type { Guardian } from './guardian.ts';
-import { explainLaunchError, launch } from './launch.ts';
+import { explainLaunchError, type Launched, launch } from './launch.ts';
 import type { OutputMatcher } from './output/patterns.ts';
 import type { JobFigures, StopKind, WorkerStatus } from './protocol.ts';
 import { groupMembers, judgeStop, sendSignal } from './signals.ts';
 import type { ServiceSpec } from './spec.ts';
-import { type OutputSink, WorkerOutput } from './worker-output.ts';
+import { type OutputSink, type StreamName, WorkerOutput } from './worker-output.ts';
 
 /** What the workers of one service need from their pool. */
 export type Surroundings = Pick<OutputSink, 'redact' | 'lines'> & {
@@ -69,12 +68,12 @@ export class Worker {
       lines: around.lines,
       entry: (level, message, time) => around.entry(this.pid, level, message, time),
     });
-    let child: ChildProcess | undefined;
+    let launched: Launched | undefined;
     const ending = new Promise<{ reason: string; clean: boolean }>((resolve, reject) => {
-      child = launch(around.spec, around.pool).on('error', reject);
-      if (child.pid) resolve(this.#follow(child));
+      launched = launch(around.spec, around.pool);
+      if (launched.child.on('error', reject).pid) resolve(this.#follow(launched));
     }).catch((error) => ({ reason: explainLaunchError(around.spec, error), clean: false }));
-    this.pid = child?.pid ?? null;
+    this.pid = launched?.child.pid ?? null;
     if (this.pid) around.guardian.watch(this.pid, around.spec.signal);
     this.exited = ending.then(({ reason, clean }) => {
       const livedMs = performance.now() - this.#born;
@@ -183,26 +182,28 @@ export class Worker {
     sendSignal(-pid, 'CONT');
   }
 
-  async #follow(child: ChildProcess): Promise<{ reason: string; clean: boolean }> {
-    for (const stream of ['stdout', 'stderr'] as const) {
-      const take = (piece: Buffer | null): void => {
-        const wasReady = this.#output.ready;
-        this.#output.take(stream, piece);
-        if (this.#phase === 'awaiting-idle') void this.#stopIfIdle();
-        if (this.#output.ready !== wasReady) this.around.changed();
-      };
-      // A daemon that it started may keep these open for ever.
-      (child[stream] as Socket)
-        .on('data', take)
-        .on('error', () => {})
-        .on('close', () => take(null))
-        .unref();
-    }
+  #take(stream: StreamName, piece: Buffer | null): void {
+    const wasReady = this.#output.ready;
+    this.#output.take(stream, piece);
+    if (this.#phase === 'awaiting-idle') void this.#stopIfIdle();
+    if (this.#output.ready !== wasReady) this.around.changed();
+  }
+
+  async #follow(launched: Launched): Promise<{ reason: string; clean: boolean }> {
     const drained = new AbortController();
-    child.once('close', () => drained.abort());
-    const [code, signal] = await new Promise<[number | null, string | null]>((resolve) => {
-      child.once('exit', (...ending) => resolve(ending));
-    });
+    let open = 2;
+    for (const stream of ['stdout', 'stderr'] as const) {
+      // A daemon that it started may keep these open for ever.
+      launched[stream]
+        .unref()
+        .on('data', (piece) => this.#take(stream, piece))
+        .on('error', () => {})
+        .on('close', () => {
+          this.#take(stream, null);
+          if (--open === 0) drained.abort();
+        });
+    }
+    const [code, signal] = await once(launched.child, 'exit');
     await sleep(200, drained.signal);
     const words = code ? this.#output.lastWords : null;
     return { reason: signal ? `ended by ${signal}` : `exit ${code}${words ? `: ${words}` : ''}`, clean: code === 0 };

@@ -22,17 +22,18 @@ const levelWords = new Map<string, number>([
 ]);
 
 const words = [...levelWords.keys()].join('|');
-/** A level in capitals, in brackets, after "level=", or opening the line before a colon. "0 errors" is none. */
-const levelInText = new RegExp(
-  `\\b(${words.toUpperCase()})\\b|[[<](${words})[\\]>]|\\blevel="?(${words})\\b|^(?:PHP )?(\\w+)(?: error)?:`,
-);
+/** A level in capitals, in brackets or after "level=". "0 errors" is none. */
+const levelInText = new RegExp(`\\b(${words.toUpperCase()})\\b|[[<](${words})[\\]>]|\\blevel="?(${words})\\b`);
+/** "Warning:", "TypeError:", "PHP Fatal error:". */
+const openingWord = /^(?:PHP )?(\w+)(?: error)?:/;
 /** Levels stand near the start; further on, the same words are part of the message. */
 const prefixLength = 120;
 
 function levelOfText(line: string): number | null {
-  const match = levelInText.exec(line.length > prefixLength ? line.slice(0, prefixLength) : line);
-  if (!match) return null;
-  const word = match[1] ?? match[2] ?? match[3] ?? match[4] ?? '';
+  const prefix = line.slice(0, prefixLength);
+  const match = levelInText.exec(prefix);
+  const word = match ? (match[1] ?? match[2] ?? match[3]) : openingWord.exec(prefix)?.[1];
+  if (word === undefined) return null;
   return levelWords.get(word.toLowerCase()) ?? (/(?:Error|Exception)$/.test(word) ? levels.error : null);
 }
 

@@ -1,0 +1,3 @@
+import { describeBrokerFaults } from './broker-faults.ts';
+
+describeBrokerFaults('Redis');

@@ -1,0 +1,59 @@
+import { expect, test } from 'vitest';
+import { processTable, psTable } from '../../src/os/process-table.ts';
+import { ProcessSampler, readProcess } from '../../src/os/processes.ts';
+import { judgeStop } from '../../src/pool/signals.ts';
+import { sleep } from '../../src/time.ts';
+import { eventually, start } from '../support/processes.ts';
+
+test.each([
+  ['/proc', processTable],
+  ['ps', psTable],
+])("%s gives a process's start, command, memory and children", async (_, openTable) => {
+  const shell = start('sh', ['-c', 'perl -e \'$| = 1; $0 = "a) b"; $x = "x" x 50e6; print "up"; sleep\'; true']);
+  const before = Date.now();
+  await eventually(() => shell.stdout);
+  const { startedAt, command } = readProcess(shell.pid, openTable());
+  expect(Math.abs(startedAt - before)).toBeLessThan(3000);
+  expect(command).toMatch(/^sh -c perl/);
+  const usage = new ProcessSampler(openTable).sample([shell.pid]).get(shell.pid);
+  expect(usage).toMatchObject({ cpuPercent: null, childPids: [expect.any(Number)] });
+  expect(usage.memoryBytes).toBeGreaterThan(50e6);
+  await shell.kill();
+  expect(readProcess(shell.pid, openTable())).toBeNull();
+});
+
+test('the CPU of short-lived children is counted exactly once', async () => {
+  const burn = `perl -e 'while (1) { my @t = times; last if $t[0] + $t[1] >= 0.2 }'`;
+  const shell = start('sh', ['-c', `read go; for n in 1 2 3 4 5 6; do ${burn}; done; echo done; read end`]);
+  const sampler = new ProcessSampler();
+  sampler.sample([shell.pid]);
+  let [seconds, last] = [0, performance.now()];
+  shell.child.stdin.write('\n');
+  for (let finished = false; !finished; ) {
+    finished = shell.stdout !== '';
+    await sleep(250);
+    const { cpuPercent } = sampler.sample([shell.pid]).get(shell.pid);
+    seconds += (cpuPercent * (performance.now() - last)) / 100_000;
+    last = performance.now();
+  }
+  expect(seconds).toBeGreaterThan(1.05);
+  expect(seconds).toBeLessThan(1.45);
+});
+
+const perl = (setUp) => ['perl', '-e', `${setUp}; syswrite STDOUT, "up"; sleep`];
+
+test.each([
+  ['dies', perl('')],
+  ['handles', perl('$SIG{TERM} = sub {}')],
+  ['ignores', perl('$SIG{TERM} = "IGNORE"')],
+  ['handles', ['sh', '-c', '"$@"; true', 'sh', ...perl('$SIG{TERM} = sub {}')]],
+  // These catch TERM whether or not the program has a handler.
+  ['unknown', [process.execPath, '-e', 'console.log("up"); setTimeout(() => {}, 1e6)']],
+  ['unknown', ['ruby', '-e', '$stdout.syswrite "up"; sleep']],
+  ['dies or unknown', ['php', '-r', 'echo "up"; sleep(1000);']],
+])('the verdict on TERM is "%s" for %j', async (verdict, [program, ...args]) => {
+  const { pid, child } = start(program, args);
+  await new Promise((resolve) => child.stdout.once('data', resolve));
+  const { childPids } = new ProcessSampler().sample([pid]).get(pid);
+  expect(verdict.split(' or ')).toContain(judgeStop(processTable(), pid, childPids, 'TERM'));
+});
