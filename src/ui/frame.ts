@@ -21,7 +21,7 @@ export type Frame = {
   readonly header: readonly Line[];
   readonly charts: { readonly moment: Moment; readonly height: number } | null;
   readonly panels: readonly PanelFrame[];
-  readonly footer: Line;
+  readonly footer: readonly Line[];
 };
 
 const shortestTable = 6;
@@ -75,5 +75,5 @@ export function composeFrame(ui: Controller, { width, height }: Size): Frame {
     panels.unshift({ ...main, content: { ...main.content, corner, note: running?.headline() ?? main.content.note } });
   }
   const charts = hasCharts ? { moment: ui.moment, height: chartHeight } : null;
-  return { width, hasBorders, header, charts, panels, footer: footerLine(ui, width) };
+  return { width, hasBorders, header, charts, panels, footer: height > 1 ? [footerLine(ui, width)] : [] };
 }

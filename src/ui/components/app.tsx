@@ -30,7 +30,7 @@ export function App({ ui, theme, width, height }: Props): ReactNode {
         {panels.map(({ name, ...panel }) => (
           <Panel key={name} {...panel} width={width} hasBorders={hasBorders} />
         ))}
-        <Lines lines={[footer]} />
+        <Lines lines={footer} />
       </Box>
     </ThemeContext>
   );

@@ -1,5 +1,6 @@
 import { fleetFigures } from '../../fleet/aggregate.ts';
 import { formatMetric } from '../../fleet/figures.ts';
+import type { ServiceRow } from '../../fleet/snapshot.ts';
 import type { Rollout, RolloutSummary } from '../../operations/restart/rollout.ts';
 import type { Phase, StepProgress, StuckChoice } from '../../operations/restart/step.ts';
 import { formatCount, formatDuration } from '../../text/format.ts';
@@ -161,10 +162,8 @@ export class RolloutProgress implements Change {
     const before = this.rollout.plan.services.map(({ service }) => service);
     const services = this.ui.session.fleet.whole().services.filter(({ name }) => this.rolls.has(name));
     const [was, is] = [fleetFigures(before, []), fleetFigures(services, [])];
-    const serving = services
-      .flatMap(({ workers }) => workers)
-      .filter((row) => row.state === 'running' && !row.stale).length;
-    const strength = this.rollout.plan.services.reduce((sum, plan) => sum + plan.strength, 0);
+    const serving = (rows: readonly ServiceRow[]): string =>
+      formatCount(rows.flatMap(({ workers }) => workers).filter((row) => row.state === 'running' && !row.stale).length);
     const figure = (label: string, name: 'errorsPerSec' | 'loadPercent'): Line => [
       muted(`   ${label} `),
       formatMetric(name, is.metrics, is.bounds),
@@ -173,7 +172,8 @@ export class RolloutProgress implements Change {
     return [
       [
         muted('Serving '),
-        `${formatCount(serving)} of ${formatCount(strength)}`,
+        serving(services),
+        muted(` (${serving(before)} before)`),
         ...figure('errors/s', 'errorsPerSec'),
         ...figure('load', 'loadPercent'),
       ],

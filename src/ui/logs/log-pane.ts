@@ -157,7 +157,7 @@ export class LogPane implements Pane {
     const kept = `${formatCount(count)} of ${plural(store.size, 'kept line')}${done ? ' match' : ' match so far'}`;
     const isNew = notice && count > 0 && Date.now() - notice.time < noticeMs;
     const told = isNew ? styled('warning', notice.text) : muted(`${plural(notices.length, 'notice')}: press i`);
-    return joinLines([[muted(kept)], notice ? [told] : []], '   ');
+    return joinLines([store.size > 0 ? [muted(kept)] : [], notice ? [told] : []], '   ');
   }
 
   #whyEmpty(): string {

@@ -1,4 +1,6 @@
+import { closeSync } from 'node:fs';
 import { constants } from 'node:os';
+import { isatty } from 'node:tty';
 import { type Instance, render } from 'ink';
 import type { ReactNode } from 'react';
 import type { Size } from '../text/line.ts';
@@ -11,6 +13,14 @@ export type TerminalEvents = {
 };
 
 const endSignals = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT'] as const;
+
+/** Node aborts at exit when it cannot reset a terminal that has hung up, unless the descriptor is closed. */
+function exitQuietlyAfterHangUp(): void {
+  const terminals = [0, 1, 2].filter(isatty);
+  process.once('exit', () => {
+    for (const descriptor of terminals) if (!isatty(descriptor)) closeSync(descriptor);
+  });
+}
 
 /** Holds the real terminal for an Ink app, and gives it back as it was on every way out. */
 export class Terminal {
@@ -33,6 +43,7 @@ export class Terminal {
     this.#listen(process.stdout, 'resize', repaint);
     // After a hang-up every read and write fails. These stay, as that goes on to the end of the process.
     for (const stream of [process.stdin, process.stdout]) stream.on('error', signalled('SIGHUP'));
+    exitQuietlyAfterHangUp();
 
     screen.enter();
     // In debug mode Ink hands over every frame whole and at once, also under CI=true.

@@ -1,0 +1,103 @@
+import { spawnSync } from 'node:child_process';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { fileURLToPath } from 'node:url';
+import { build } from 'esbuild';
+import { inkPlugins } from '../../scripts/ink-plugins.ts';
+import { startBeekeeper } from '../support/beekeeper.ts';
+import { eventually, stopAll, tempDir } from '../support/processes.ts';
+import { openHivetop } from '../support/terminal.ts';
+import { bareNode, cpuPercents, percentile, type Result, timeCommands } from './measure.ts';
+
+const env = { NODE_EXTRA_CA_CERTS: '' };
+
+/** Resolves with the time at which the program has written something that matches. */
+function whenWritten(terminal, pattern): Promise<number> {
+  return new Promise((resolve) => {
+    let written = '';
+    const listener = terminal.child.onData((data) => {
+      written += data;
+      if (!pattern.test(written)) return;
+      listener.dispose();
+      resolve(performance.now());
+    });
+  });
+}
+
+async function firstPaintMs(url): Promise<number> {
+  const times = [];
+  for (let run = 0; run < 7; run++) {
+    const started = performance.now();
+    const terminal = openHivetop([url], { env });
+    times.push((await whenWritten(terminal, /quit/)) - started);
+    await terminal.kill();
+  }
+  return percentile(times, 0.5) - timeCommands([bareNode])[0];
+}
+
+/** From writing a key to reading the frame with the cursor's new place. The keys span several updates. */
+async function keyToPaintMs(terminal): Promise<number> {
+  await terminal.press('g');
+  const times = [];
+  for (let row = 2; row < 152; row++) {
+    const painted = whenWritten(terminal, new RegExp(`m${row}/5,`));
+    const started = performance.now();
+    terminal.child.write('j');
+    times.push((await painted) - started);
+    await sleep(20 + (row % 30));
+  }
+  return percentile(times, 0.95);
+}
+
+/** How much the heap grows between hour 14, when every store is full, and hour 24. */
+async function heapGrowthPercent(): Promise<number> {
+  const outfile = join(tempDir(), 'soak.mjs');
+  await build({
+    entryPoints: [fileURLToPath(new URL('screen-soak.ts', import.meta.url))],
+    outfile,
+    bundle: true,
+    format: 'esm',
+    platform: 'node',
+    define: { 'process.env.NODE_ENV': '"production"' },
+    banner: {
+      js: 'import{createRequire as __createRequire}from"node:module";const require=__createRequire(import.meta.url);',
+    },
+    plugins: inkPlugins,
+  });
+  const stepMs = process.env.SOAK_STEP_MS ?? '10000';
+  const { status, output } = spawnSync(process.execPath, ['--expose-gc', outfile, stepMs], {
+    stdio: ['ignore', 'ignore', 'inherit', 'pipe'],
+  });
+  if (status !== 0) throw new Error(`the soak exited with ${status}`);
+  const heaps = JSON.parse(output[3]);
+  return (100 * (heaps[23] - heaps[13])) / heaps[13];
+}
+
+export async function run(): Promise<Result[]> {
+  const app = await startBeekeeper({ main: { 'Shop::Cart::Worker': 9 } });
+  const firstPaint = await firstPaintMs(app.url);
+
+  const terminal = openHivetop([app.url], { env });
+  await terminal.waitFor('10 workers');
+  // V8 is still compiling and shrinking its heap for the first seconds.
+  await sleep(10_000);
+  const [idleCpu] = await cpuPercents([terminal.pid], 20);
+
+  await app.crowd(5000, 50);
+  await terminal.press('2', 'C');
+  await terminal.waitFor(/Workers \(5,0\d\d\)/);
+  const quiet = await keyToPaintMs(terminal);
+  const flood = app.flood(1_000_000, 50_000);
+  await eventually(() => /of \d+,\d{3} kept lines/.test(terminal.text()));
+  const flooded = await keyToPaintMs(terminal);
+  await flood.kill();
+  await stopAll();
+
+  return [
+    { work: 'screen: first paint, above bare Node', unit: 'ms', ours: firstPaint, target: 200 },
+    { work: 'screen: CPU while watching 10 workers', unit: '%', ours: idleCpu, target: 0.5 },
+    { work: 'screen: key to paint, p95, 5,000 workers', unit: 'ms', ours: quiet, target: 16 },
+    { work: 'screen: the same, under 50,000 log entries/s', unit: 'ms', ours: flooded, target: 50 },
+    { work: 'screen: heap growth, hours 14 to 24', unit: '%', ours: await heapGrowthPercent(), target: 2 },
+  ];
+}

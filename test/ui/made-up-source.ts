@@ -1,0 +1,142 @@
+/** A source that lives in memory, so that a test can put any fleet on the screen and see every write. */
+export function madeUpSource({ name = 'test://fleet', drainMs = 0 } = {}) {
+  let nextPid = 100;
+  let live = null;
+  const change = (what, effect = () => {}) =>
+    Promise.resolve({
+      effects: [`will ${what}`],
+      async apply() {
+        fleet.writes.push(what);
+        effect();
+        return `did ${what}`;
+      },
+    });
+  const remove = (id) => {
+    fleet.workers = fleet.workers.filter((worker) => worker.id !== id);
+  };
+  const replace = (old) => {
+    remove(old.id);
+    fleet.addWorker(old.service, { host: old.host, pool: old.pool, ...fleet.release });
+  };
+  const removeJobs = (verb) => (_queue, ids) =>
+    change(`${verb} ${ids}`, () => {
+      fleet.jobs.failed = fleet.jobs.failed.filter((job) => ids !== 'all' && !ids.includes(job.id));
+    });
+
+  const fleet = {
+    workers: [],
+    queues: [],
+    jobs: { failed: [], waiting: [], delayed: [], active: [] },
+    /** More fields of the report. */
+    report: {},
+    /** Fields of the workers that a restart starts. */
+    release: {},
+    /** Ids of workers that ignore a request to stop. */
+    stubborn: new Set(),
+    /** Set it, and every poll fails with it. */
+    failure: null,
+    writes: [],
+    history: [],
+    addWorker(service, { metrics, ...fields } = {}) {
+      const pid = nextPid++;
+      const worker = {
+        id: `w${pid}`,
+        service,
+        host: 'app-1',
+        pool: 'main',
+        pid,
+        startedAt: Date.now() - 60_000,
+        state: 'running',
+        metrics: {
+          jobsPerSec: 10,
+          errorsPerSec: 0,
+          loadPercent: 20,
+          cpuPercent: 5,
+          memoryBytes: 50 * 2 ** 20,
+          ...metrics,
+        },
+        ...fields,
+      };
+      fleet.workers = [...fleet.workers, worker];
+      return worker;
+    },
+    addQueue(queueName, fields = {}) {
+      const counts = { waiting: 0, active: 0, delayed: 0, failed: 0, oldestWaitSec: 0, consumers: 1 };
+      fleet.queues.push({
+        id: queueName,
+        name: queueName,
+        ...counts,
+        paused: false,
+        jobsPerSec: 1,
+        errorsPerSec: 0,
+        ...fields,
+      });
+    },
+    log(message, fields = {}) {
+      const entry = {
+        time: Date.now(),
+        level: 7,
+        service: 'mail',
+        host: 'app-1',
+        pool: 'main',
+        pid: 100,
+        message,
+        ...fields,
+      };
+      if (live) live(entry);
+      else fleet.history.push(entry);
+    },
+    system: {
+      id: 'made-up',
+      name: 'Madeup',
+      role: 'keeper',
+      restart: (worker) => ({
+        order: 'stop-first',
+        summary: 'ask it to stop',
+        drains: 'yes',
+        respawns: true,
+        settleMs: 0,
+        timeoutMs: fleet.stubborn.size > 0 ? 1000 : undefined,
+        recovery: 'read its log',
+        async stop() {
+          fleet.writes.push(`stop ${worker.id}`);
+          if (!fleet.stubborn.has(worker.id)) setTimeout(() => replace(worker), drainMs);
+        },
+        async kill() {
+          fleet.writes.push(`kill ${worker.id}`);
+          replace(worker);
+        },
+      }),
+      scale: (service, count) => change(`scale ${service} to ${count}`),
+      workerActions: { quiet: (worker) => change(`quiet ${worker.id}`) },
+      queues: {
+        jobs: async (_queue, set) => ({ jobs: fleet.jobs[set], total: fleet.jobs[set].length }),
+        detail: async (_queue, job) =>
+          fleet.jobs.failed.some(({ id }) => id === job.id)
+            ? { ...job, arguments: `{"order":${job.id}}`, backtrace: ['at charge (pay.js:7)'], logs: [], facts: {} }
+            : null,
+        retry: removeJobs('retry'),
+        delete: removeJobs('delete'),
+        pause: (queue) => change(`pause ${queue.name}`),
+      },
+    },
+    source: {
+      name,
+      kind: 'test',
+      looksFor: 'made-up workers',
+      connect: async () => ({
+        async poll() {
+          if (fleet.failure) throw new Error(fleet.failure);
+          const workers = fleet.workers.map((worker) => ({ ...worker, metrics: { ...worker.metrics } }));
+          return [{ system: fleet.system, workers, queues: [...fleet.queues], ...fleet.report }];
+        },
+        async readLogs(request) {
+          live = request.live;
+          return fleet.history;
+        },
+        close() {},
+      }),
+    },
+  };
+  return fleet;
+}

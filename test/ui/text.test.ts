@@ -1,0 +1,62 @@
+import * as original from '@alcalzone/ansi-tokenize';
+import fc from 'fast-check';
+import stringWidth from 'string-width';
+import { expect, test } from 'vitest';
+import { cellWidth, graphemes, isPlain } from '../../src/ui/terminal/cells.ts';
+import * as standIn from '../../src/ui/terminal/styled-chars.ts';
+import { bars } from '../../src/ui/text/graph.ts';
+import { pad, plainText, styled, wrap } from '../../src/ui/text/line.ts';
+import { detectTheme, paintLine } from '../../src/ui/text/theme.ts';
+
+const text = fc.string({ unit: fc.constantFrom(...'ab  ─│▆…≥é日本', 'e\u0301', '👍', '👩‍👩‍👧', '🇪🇸'), maxLength: 30 });
+const style = fc.constantFrom('muted', 'strong', 'selected', 'title', 'bad', 'match');
+const line = fc.array(
+  fc.oneof(
+    text,
+    fc.tuple(style, text).map((pair) => styled(...pair)),
+  ),
+  { maxLength: 6 },
+);
+
+test('every character taken as plain is one cell and one grapheme', () => {
+  const plain = Array.from({ length: 0x3000 }, (_, code) => String.fromCharCode(code)).filter(isPlain);
+  expect(plain.filter((character) => stringWidth(character) !== 1)).toEqual([]);
+  expect([...new Intl.Segmenter().segment(plain.join(''))]).toHaveLength(plain.length);
+});
+
+test('the stand-ins give Ink what its own packages would', () => {
+  const through = ({ tokenize, styledCharsFromTokens, styledCharsToString }, painted) =>
+    styledCharsToString(styledCharsFromTokens(tokenize(painted)));
+  fc.assert(
+    fc.property(line, (spans) => {
+      const painted = paintLine(spans, { palette: 'dark', ascii: false });
+      expect(through(standIn, painted)).toBe(through(original, painted));
+      expect(cellWidth(painted)).toBe(stringWidth(painted));
+    }),
+  );
+});
+
+test('padding gives the exact width, and wrapping loses and splits nothing', () => {
+  fc.assert(
+    fc.property(line, fc.integer({ min: 2, max: 60 }), (spans, width) => {
+      expect(stringWidth(plainText(pad(spans, width)))).toBe(width);
+      const rows = wrap(spans, width).map(plainText);
+      expect(rows.flatMap(graphemes)).toEqual(graphemes(plainText(spans)));
+      expect(Math.max(...rows.map((row) => stringWidth(row)))).toBeLessThanOrEqual(width);
+    }),
+  );
+});
+
+test('a trend tells apart the time before it began, a gap, zero and nearly zero', () => {
+  expect(bars([null, 0, 0.01, null, 100], 1, 0, 100)).toEqual([' ▁▂·▆']);
+});
+
+test.each([
+  [{}, 'dark', false],
+  [{ NO_COLOR: '1' }, 'none', false],
+  [{ COLORFGBG: '0;15', LANG: 'de_DE.utf8' }, 'light', false],
+  [{ LANG: 'en_US.UTF-8', LC_ALL: 'de_DE.ISO-8859-1' }, 'dark', true],
+  [{ TERM: 'linux' }, 'dark', true],
+])('the environment %j chooses the look', (env, palette, ascii) => {
+  expect(detectTheme(env, false)).toEqual({ palette, ascii });
+});
