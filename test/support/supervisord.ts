@@ -1,9 +1,12 @@
+import assert from 'node:assert/strict';
 import { execFile } from 'node:child_process';
 import { appendFileSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
+import { defaultSettings } from '../../src/config/settings.ts';
 import { processTable } from '../../src/os/process-table.ts';
+import { Session } from '../../src/session.ts';
 import { Client } from '../../src/sources/supervisor/client.ts';
 import { eventually, freePort, onCleanup, startServer, tempDir } from './processes.ts';
 
@@ -69,6 +72,7 @@ export async function startSupervisord(programs, { auth, daemon = {}, extra = ''
   Object.assign(server, {
     dir,
     socket,
+    client,
     config,
     configure,
     url: `supervisor://127.0.0.1:${port}`,
@@ -116,16 +120,76 @@ export function ledgerWorker({ seconds = 0.1, failEvery = 0 } = {}) {
   return {
     command: `perl ${workerScript} ${dir} ${seconds} ${failEvery}`,
     /** `boot`, `start`, `done`, `signal` or `exit`. */
-    entries,
     pids: (event) => entries(event).map(({ pid }) => pid),
     /** The pids that began a job, have gone, and never finished it. */
     lost() {
+      const gone = entries('boot')
+        .map(({ pid }) => pid)
+        .filter((pid) => !isAlive(pid));
       const done = new Set(entries('done').map(({ pid, job }) => `${pid} ${job}`));
-      const isGone = (pid) => processTable().stat(pid)?.zombie !== false;
-      const open = entries('start').filter(({ pid, job }) => !done.has(`${pid} ${job}`) && isGone(pid));
-      return open.filter(({ pid }) => !entries('exit').some((exit) => exit.pid === pid)).map(({ pid }) => pid);
+      return entries('start')
+        .filter(({ pid, job }) => gone.includes(pid) && !done.has(`${pid} ${job}`))
+        .map(({ pid }) => pid);
+    },
+    /** The most workers that were ever out at once, from a signal until the next process had started. */
+    mostOut(count) {
+      const serving = new Set();
+      let [most, full] = [0, false];
+      for (const [event, pid] of readFileSync(ledger, 'utf8')
+        .split('\n')
+        .map((line) => line.split(' '))) {
+        if (event === 'boot') serving.add(pid);
+        if (event === 'signal') serving.delete(pid);
+        full ||= serving.size === count;
+        if (full) most = Math.max(most, count - serving.size);
+      }
+      return most;
     },
     /** Processes that start from now on `crash` after three seconds, `fail` every job, or are `good`. */
     deploy: (kind) => writeFileSync(join(dir, 'deploy'), kind),
   };
+}
+
+export function isAlive(pid) {
+  return processTable().stat(pid)?.zombie === false;
+}
+
+/** Busy ledger workers as the program `work`. `oldPids` are the workers' own, in the order of their slots. */
+export async function startPool(job = {}, config = {}, wrap = (command) => command) {
+  const worker = ledgerWorker(job);
+  const work = { command: wrap(worker.command), numprocs: 2, stopwaitsecs: 1, autorestart: true, ...config };
+  const server = await startSupervisord({ work });
+  await eventually(() => new Set(worker.pids('start')).size === work.numprocs);
+  const oldSlotPids = await server.pids();
+  const oldPids = oldSlotPids.map((top) => worker.pids('boot').find((pid) => processTable().stat(pid).group === top));
+  return { server, worker, oldPids, oldSlotPids };
+}
+
+export function restartArgs(url, ...more) {
+  return ['restart', url, '--yes', ...(more.includes('--pool') ? [] : ['--all']), ...more];
+}
+
+/** Every old worker finished its job and left, one at a time, and every slot runs a new one. */
+export async function expectReplaced({ server, worker, oldPids }) {
+  assert.deepEqual(
+    await server.states(),
+    oldPids.map(() => 'RUNNING'),
+  );
+  assert.deepEqual(
+    oldPids.filter((pid) => isAlive(pid) || !worker.pids('exit').includes(pid)),
+    [],
+  );
+  assert.deepEqual(worker.lost(), []);
+  assert.equal(worker.mostOut(oldPids.length), 1);
+}
+
+/** Watches as the dashboard does. Resolves, once `until` holds, with a way to get the latest snapshot. */
+export async function watch(
+  urls,
+  { until = ({ sources }) => sources.every(({ state }) => state === 'connected') } = {},
+) {
+  const session = await Session.open({ ...defaultSettings, sources: [urls].flat() });
+  onCleanup(() => session.close());
+  await eventually(() => until(session.fleet.snapshot));
+  return () => session.fleet.snapshot;
 }

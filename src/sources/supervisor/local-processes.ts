@@ -107,7 +107,7 @@ export class LocalProcesses {
   }
 
   /** What lives on of a run whose own process has gone. Supervisord gives each run a process group. */
-  leftovers({ groups, at }: Departure): ProcessStat[] {
+  leftovers({ groups, at }: Pick<Departure, 'groups' | 'at'>): ProcessStat[] {
     return groups.flatMap((group) => {
       const members = probe(-group) === 'gone' ? [] : this.#list().filter((stat) => stat.group === group);
       // A group of later processes only has been given the same number anew.

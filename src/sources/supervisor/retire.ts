@@ -102,7 +102,7 @@ export class Retirement {
       const endless = topmost.filter(
         (stat) => processes.handles(stat, this.#signal) && !processes.leavesByItself(stat),
       );
-      if (endless.length > 0) this.#signalOnce(endless, []);
+      this.#signalOnce(endless, []);
       return;
     }
     const { workers, others } = daemon.local ? processes.survey(run.pid, this.#signal) : { workers: [], others: [] };
@@ -111,7 +111,7 @@ export class Retirement {
       this.#note([run.pid], [], workers);
     }
     const rest = [...workers, ...others].filter(({ pid }) => pid !== run.pid);
-    if (rest.length > 0) this.#signalOnce(rest, []);
+    this.#signalOnce(rest, []);
   }
 
   async kill(abort: AbortSignal): Promise<void> {
@@ -124,6 +124,15 @@ export class Retirement {
       this.#note([run.pid], [], children);
     }
     for (const { pid } of [...children, ...this.#leftovers(processes)]) sendSignal(pid, SIGKILL);
+  }
+
+  /** For a run that was stopped as it began: signals whatever it has left. Gives whether there is any. */
+  signalStrays(): boolean {
+    const { daemon, run } = this;
+    if (!daemon.local) return false;
+    const strays = new LocalProcesses().leftovers(daemon.departureOf(run) ?? { groups: [run.pid], at: Date.now() });
+    this.#signalOnce(strays, []);
+    return strays.length > 0;
   }
 
   /** The signalled workers behind a wrapper that have not finished. */
@@ -155,7 +164,7 @@ export class Retirement {
     const done = this.daemon.departureOf(this.run)?.signalled ?? [];
     const pids = targets.map(({ pid }) => pid).filter((pid) => !done.includes(pid));
     for (const pid of pids) sendSignal(pid, this.#signal);
-    this.#note(pids, workers, targets);
+    if (pids.length > 0) this.#note(pids, workers, targets);
   }
 
   #note(signalled: readonly number[], workers: readonly ProcessStat[], members: readonly ProcessStat[]): void {
@@ -169,7 +178,7 @@ export class Retirement {
       at: Date.now(),
       signalled: [...(before?.signalled ?? []), ...signalled],
       workers: before?.workers ?? workers.map(({ pid }) => pid),
-      // Until a new process has set its group up, it is in the daemon's.
+      // The slot's own process is left out: until it has set its group up, it is in the daemon's.
       groups: daemon.local
         ? unique([
             run.pid,

@@ -5,7 +5,7 @@ import { type Call, Fault, faultCodes } from './client.ts';
 import type { Daemon } from './daemon.ts';
 import { LocalProcesses } from './local-processes.ts';
 import { Retirement, type Run } from './retire.ts';
-import { type Slot, slotLabel } from './slots.ts';
+import { parseSlot, type Slot, slotLabel } from './slots.ts';
 
 type Progress = (note: string) => void;
 
@@ -133,10 +133,11 @@ export class SlotStopper {
   async #park(seen: Slot, ageMs: number): Promise<Slot> {
     const { daemon, address, abort } = this;
     if (seen.state === 'STOPPED') return seen;
+    const look: Call = ['getProcessInfo', address];
     const stop: Call = ['stopProcess', address, false];
     // A stop call needs a process, so one is started, and ended in the same turn. Until it has become the
     // program, it swallows the signals that Supervisord handles itself. ALRM is not among them.
-    const startAndStop: Call[] = [['startProcess', address, false], ['signalProcess', address, 'ALRM'], stop];
+    const startAndStop: Call[] = [['startProcess', address, false], ['signalProcess', address, 'ALRM'], look, stop];
     let slot = seen;
     if (ageMs >= unbornMs && seen.pid === null) {
       const asked = performance.now();
@@ -144,30 +145,31 @@ export class SlotStopper {
       if (slot.pid !== null && ageMs + performance.now() - asked >= newbornMs) return slot;
     }
     const isUnborn = slot.pid === null && slot.state !== 'BACKOFF';
-    await daemon.ask(isUnborn ? startAndStop : [stop], abort, faultCodes.alreadyStarted, faultCodes.notRunning);
-    return this.#awaitStopped();
+    const calls: Call[] = isUnborn ? startAndStop : [look, stop];
+    const results = await daemon.ask(calls, abort, faultCodes.alreadyStarted, faultCodes.notRunning);
+    const newborn = parseSlot(results[calls.indexOf(look)]);
+    return newborn.pid === null ? this.#look() : this.#awaitStopped({ ...newborn, pid: newborn.pid });
   }
 
-  async #awaitStopped(): Promise<Slot> {
+  async #awaitStopped(newborn: Run): Promise<Slot> {
+    const { daemon, abort } = this;
+    const retirement = new Retirement(daemon, newborn);
+    const graceMs = (daemon.programOf(newborn)?.stopWaitSec ?? 10) * 1000;
     const began = performance.now();
-    let newborn: Retirement | undefined;
     for (;;) {
       const slot = await this.#look();
       const waitedMs = performance.now() - began;
-      if (slot.state !== 'STOPPING' || slot.pid === null) {
-        const graceMs = (this.daemon.programOf(slot)?.stopWaitSec ?? 10) * 1000;
-        if (!newborn || slot.exitStatus !== -1 || waitedMs < graceMs - closeLookMs) return slot;
+      if (slot.pid !== newborn.pid) {
+        // A shell needs only a moment to start its child, which no call of Supervisord's reaches.
+        while (retirement.signalStrays()) await pause(lookEveryMs, abort);
+        if (slot.exitStatus !== -1 || waitedMs < Math.max(newbornMs, graceMs - lookEveryMs)) return slot;
         throw new HivetopError(
           `${slotLabel(slot)} is stopped, but Supervisord had started it again and killed that process after ${formatDuration(graceMs)}`,
         );
       }
       // It may have swallowed the first signal.
-      if (!newborn && waitedMs > lookEveryMs) {
-        newborn = new Retirement(this.daemon, { ...slot, pid: slot.pid });
-        this.#retired.push(newborn);
-        await newborn.stop(this.abort);
-      }
-      await pause(closeLookMs, this.abort);
+      if (waitedMs > lookEveryMs) await retirement.stop(abort);
+      await pause(closeLookMs, abort);
     }
   }
 }
