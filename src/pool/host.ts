@@ -43,8 +43,7 @@ async function prepareView(
     new Session({ ...settings, sources: [] }, [localSource(name, pool, options.moreReports)]);
   if (options.view === 'dashboard') {
     const { showDashboard } = await import('../ui/dashboard.ts');
-    const look = { startOnWorkers: false, ascii: options.flags.ascii };
-    return () => showDashboard(open(), look);
+    return () => showDashboard(open(), { ascii: options.flags.ascii });
   }
   const { printSession } = await import('../cli/print-fleet.ts');
   return () => {

@@ -2,6 +2,7 @@ import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { readProcess } from '../../src/os/processes.ts';
+import { sendSignal } from '../../src/pool/signals.ts';
 import { busUrl, startBus } from '../support/beekeeper.ts';
 import { hivetopBin, topJson } from '../support/cli.ts';
 import { eventually, onCleanup, start, tempDir } from '../support/processes.ts';
@@ -35,7 +36,7 @@ export function startRun(args, { clockOffMs = 0, ...options } = {}) {
   const living = () => started().filter(isAlive);
   async function end() {
     const killed = run.kill();
-    for (const pid of living()) process.kill(-pid, 'SIGKILL');
+    for (const pid of living()) sendSignal(-pid, 'KILL');
     await killed;
   }
   onCleanup(end);

@@ -3,12 +3,11 @@ import type { LogEntry } from '../../logs/entry.ts';
 import { decodeStatus } from '../../pool/decode.ts';
 import { decodeBatch } from '../../pool/log-batch.ts';
 import { mqttTopics, statusLifeMs } from '../../pool/protocol.ts';
-import { plural } from '../../text/format.ts';
 import { sleep } from '../../time.ts';
 import { decodeMessage, type Rpc, TokenError } from '../mqtt/rpc.ts';
 import type { Report } from '../report.ts';
 import type { Heard } from './channel.ts';
-import { PoolReports } from './reports.ts';
+import { malformedNotice, PoolReports } from './reports.ts';
 
 /** How long the first pool, and then each further one, is given to answer a hello. */
 const firstAnswerMs = 600;
@@ -44,8 +43,7 @@ export class MqttPoolReader {
     // A silent broker must not pass for silent pools.
     if (this.#pools.size > 0) await this.rpc.link.ping();
     else if (this.#malformed === 0) return noReports;
-    const skipped = `Skipped ${plural(this.#malformed, 'malformed pool status', 'malformed pool statuses')}.`;
-    return this.#reports.of(this.#heard(), this.#malformed > 0 ? [skipped] : []);
+    return this.#reports.of(this.#heard(), malformedNotice(this.#malformed));
   }
 
   /** What the pools themselves have kept, oldest first. */

@@ -3,17 +3,24 @@ import { decodeStatus } from '../../pool/decode.ts';
 import { commandLifeMs, redisKeys, statusLifeMs } from '../../pool/protocol.ts';
 import { plural } from '../../text/format.ts';
 import { parseFields } from '../../text/wire.ts';
+import { readSet } from '../redis/collections.ts';
 import type { CreateReader } from '../redis/reader.ts';
 import { describeRedisError, known, tryReply, Unreadable } from '../redis/replies.ts';
 import type { Heard, PoolChannel } from './channel.ts';
 import { PoolLogs } from './redis-logs.ts';
-import { PoolReports } from './reports.ts';
+import { malformedNotice, PoolReports } from './reports.ts';
+
+const maxPools = 10_000;
+
+function isHeard(answer: Heard | 'malformed' | null): answer is Heard {
+  return answer !== null && answer !== 'malformed';
+}
 
 export const createReader: CreateReader = (link) => {
   const { client } = link;
   const keys = redisKeys(link.prefix);
   const closed = new AbortController();
-  let malformed = 0;
+  let notices: readonly string[] = [];
 
   /** How long a status has left to live tells its age, with no clock involved. */
   async function readOne(id: string): Promise<Heard | 'malformed' | null> {
@@ -25,14 +32,19 @@ export const createReader: CreateReader = (link) => {
     return { status, at: askedAt - Math.max(0, statusLifeMs - leftMs) };
   }
 
+  async function readAll(): Promise<Heard[]> {
+    // A user who may not read these keys is here for another system.
+    const listing = known(await tryReply(readSet(client, keys.pools, maxPools)));
+    const answers = await Promise.all([...(listing?.items ?? [])].sort().map(readOne));
+    notices = [
+      ...malformedNotice(answers.filter((answer) => answer === 'malformed').length),
+      ...(listing?.cut ? [`Only ${plural(answers.length, 'pool')} are shown; there are more.`] : []),
+    ];
+    return answers.filter(isHeard);
+  }
+
   const channel: PoolChannel = {
-    async read(id) {
-      // A user who may not read these keys is here for another system.
-      const ids = id === undefined ? (known(await tryReply(client.smembers(keys.pools))) ?? []) : [id];
-      const answers = await Promise.all(ids.sort().map(readOne));
-      if (id === undefined) malformed = answers.filter((answer) => answer === 'malformed').length;
-      return answers.filter((answer) => answer !== null && answer !== 'malformed');
-    },
+    read: async (id) => (id === undefined ? readAll() : [await readOne(id)].filter(isHeard)),
     async send(id, command) {
       const key = keys.commands(id);
       await Promise.all([client.rpush(key, JSON.stringify(command)), client.pexpire(key, commandLifeMs)]).catch(
@@ -46,13 +58,7 @@ export const createReader: CreateReader = (link) => {
 
   return {
     patterns: [],
-    async poll() {
-      const pools = await channel.read();
-      return reports.of(
-        pools,
-        malformed > 0 ? [`Skipped ${plural(malformed, 'malformed pool status', 'malformed pool statuses')}.`] : [],
-      );
-    },
+    poll: async () => reports.of(await readAll(), notices),
     readLogs: async (request) =>
       known(await tryReply(new PoolLogs(link, keys.logs, request, closed.signal).start())) ?? [],
     close: () => closed.abort(),

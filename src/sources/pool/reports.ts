@@ -1,6 +1,6 @@
 import { groupBy } from '../../collections.ts';
 import type { ServiceStatus, StopKind, WorkerStatus } from '../../pool/protocol.ts';
-import { formatDuration } from '../../text/format.ts';
+import { formatDuration, plural } from '../../text/format.ts';
 import type { Facts, Report, ServiceReport, WorkerReport } from '../report.ts';
 import type { Refusal, System } from '../system.ts';
 import { type Heard, isLate, type PoolChannel, poolLabel } from './channel.ts';
@@ -63,6 +63,10 @@ function workerReport(heard: Heard, skewMs: number, service: ServiceStatus, work
   }
   const metrics = { jobsPerSec, errorsPerSec, loadPercent, cpuPercent, memoryBytes };
   return { ...identity, state, reason, busy: busy ?? undefined, metrics, facts: factsOf(worker, service) };
+}
+
+export function malformedNotice(count: number): string[] {
+  return count > 0 ? [`Skipped ${plural(count, 'malformed pool status', 'malformed pool statuses')}.`] : [];
 }
 
 /** Turns what pools say into reports and controls, whatever carried it. */
