@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { hivetop, topJson } from '../support/cli.ts';
+import { subscribe } from '../support/hemera.ts';
 import { eventually } from '../support/processes.ts';
 import { startControlled } from './fleet.ts';
 
@@ -33,6 +34,26 @@ test.each([false, true])(
   },
   150_000,
 );
+
+test('in a fleet too large to list its forks while watching, the parent is still left out', async () => {
+  const { nats, url, run, members } = await startControlled(2);
+  for (let at = 0; at < 32; at++) {
+    const { socket } = await subscribe(nats.port, 'store queue.store', 'controlplane queue.controlplane');
+    socket.on('data', (text) => {
+      for (const [, inbox] of text.matchAll(/^MSG controlplane \d+ (\S+)/gm)) {
+        const reply = JSON.stringify({ error: { name: 'PatternNotFound' } });
+        socket.write(`PUB ${inbox} ${reply.length}\r\n${reply}\r\n`);
+      }
+    });
+  }
+  expect((await topJson(url)).services[0].facts.Forks).toMatch(/^unknown: over 32/);
+  const before = await members();
+  expect(await run('restart', '--allow-downtime')).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining('taken for the parent'),
+  });
+  expect((await members()).filter((id) => before.includes(id))).toEqual([Math.min(...before)]);
+});
 
 test('a replacement that dies after a few seconds stops the restart, and the old fork stays', async () => {
   const { run, deploy, members } = await startControlled(2);

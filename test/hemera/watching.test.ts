@@ -1,31 +1,16 @@
-import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
-import { connect } from 'node:net';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { startBeanstalkd } from '../support/beanstalkd.ts';
 import { hivetop, topJson } from '../support/cli.ts';
-import { startHemera, startNats } from '../support/hemera.ts';
+import { startHemera, startNats, subscribe } from '../support/hemera.ts';
 import { eventually, freePort, tempDir } from '../support/processes.ts';
 import { near } from '../support/queue-views.ts';
 import { makeCertificate, startRedis } from '../support/servers.ts';
 import { startFleet } from './fleet.ts';
 
 const mebibyte = 2 ** 20;
-
-/** A bare client that only subscribes. */
-async function subscribe(port, ...subscriptions) {
-  const socket = connect(port, '127.0.0.1').setEncoding('utf8');
-  onTestFinished(() => socket.destroy());
-  const client = { socket, heard: '' };
-  socket.on('error', () => socket.destroy()).on('data', (text) => (client.heard += text));
-  socket.write(
-    `CONNECT {"verbose":false}\r\n${subscriptions.map((words, id) => `SUB ${words} ${id}\r\n`).join('')}PING\r\n`,
-  );
-  while (!client.heard.includes('PONG')) await once(socket, 'data');
-  return client;
-}
 
 async function failure(...args) {
   const { code, stdout, stderr } = await hivetop(['top', '--json', ...args]);

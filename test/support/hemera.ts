@@ -1,5 +1,7 @@
+import { once } from 'node:events';
+import { connect } from 'node:net';
 import { fileURLToPath } from 'node:url';
-import { eventually, freePort, start, startServer } from './processes.ts';
+import { eventually, freePort, onCleanup, start, startServer } from './processes.ts';
 
 const script = fileURLToPath(new URL('../hemera/service.cjs', import.meta.url));
 
@@ -33,4 +35,17 @@ export async function startHemera({ port }, setup = {}) {
     return true;
   });
   return handle;
+}
+
+/** A bare client that only subscribes, each time to "SUBJECT" or "SUBJECT GROUP". */
+export async function subscribe(port, ...subscriptions) {
+  const socket = connect(port, '127.0.0.1').setEncoding('utf8');
+  onCleanup(() => socket.destroy());
+  const client = { socket, heard: '' };
+  socket.on('error', () => socket.destroy()).on('data', (text) => (client.heard += text));
+  socket.write(
+    `CONNECT {"verbose":false}\r\n${subscriptions.map((words, id) => `SUB ${words} ${id}\r\n`).join('')}PING\r\n`,
+  );
+  while (!client.heard.includes('PONG')) await once(socket, 'data');
+  return client;
 }

@@ -2,9 +2,10 @@ import { groupBy } from '../../collections.ts';
 import { describeError } from '../../errors.ts';
 import { allForks, type Place } from './family.ts';
 import type { Forks } from './forks.ts';
-import { type Instance, membership } from './instances.ts';
+import { type Instance, membership, oldestFirst } from './instances.ts';
 
-type Entry = { readonly members: string; readonly forks: string; readonly places: ReadonlyMap<string, Place> };
+type Listing = { readonly forks: string; readonly places: ReadonlyMap<string, Place> };
+type Entry = Listing & { readonly instances: readonly Instance[] };
 
 /** A `list` that reaches another service is logged there as an error, and a survey takes a few for each member. */
 const maxMembers = 32;
@@ -30,25 +31,37 @@ export class Roster {
     return this.#entries.get(service)?.places.get(id);
   }
 
+  /** Why an instance cannot be restarted, where the plugin's list is not there to tell. */
+  doubtAbout(service: string, id: string): string | undefined {
+    const entry = this.#entries.get(service);
+    if (!entry) return this.#surveying ? undefined : 'it does not load the controlplane plugin';
+    if (entry.places.size > 0) return undefined;
+    const ip = entry.instances.find((instance) => instance.id === id)?.ip;
+    const isOldest = oldestFirst(entry.instances).find((instance) => instance.ip === ip)?.id === id;
+    return isOldest ? `as the oldest on its host it is taken for the parent (the forks are ${entry.forks})` : undefined;
+  }
+
   /** Runs beside the polls, which a slow instance must not hold up. */
   update(instances: readonly Instance[]): void {
     if (this.#surveying) return;
     const members = instances.filter((instance) => instance.hasControlplane);
     const services = groupBy(members, (instance) => instance.service);
     for (const service of this.#entries.keys()) if (!services.has(service)) this.#entries.delete(service);
-    const changed = [...services].filter(([service, own]) => this.#entries.get(service)?.members !== membership(own));
+    const changed = [...services].filter(
+      ([service, own]) => membership(this.#entries.get(service)?.instances ?? []) !== membership(own),
+    );
     if (changed.length === 0) return;
     this.#surveying = true;
     void (async () => {
       for (const [service, own] of changed) {
-        this.#entries.set(service, { members: membership(own), ...(await this.#survey(service, members.length)) });
+        this.#entries.set(service, { instances: own, ...(await this.#survey(service, members.length)) });
       }
       this.#surveying = false;
     })();
   }
 
-  async #survey(service: string, members: number): Promise<Omit<Entry, 'members'>> {
-    const unknown = (why: string): Omit<Entry, 'members'> => ({ forks: `unknown: ${why}`, places: new Map() });
+  async #survey(service: string, members: number): Promise<Listing> {
+    const unknown = (why: string): Listing => ({ forks: `unknown: ${why}`, places: new Map() });
     if (members > maxMembers)
       return unknown(`over ${maxMembers} instances load the plugin; scale --dry-run lists them`);
     try {

@@ -22,10 +22,12 @@ function hemeraSystem(forks: Forks, roster: Roster, replacements: Replacements):
     role: 'jobs',
     // An instance is dated by its connection, which it makes anew whenever the broker restarts.
     bootMs: Number.POSITIVE_INFINITY,
-    restart: (worker) =>
-      roster.forksOf(worker.service) === undefined && !roster.isSurveying
-        ? { refusal: 'it does not load the controlplane plugin' }
-        : restartSteps(forks, worker, roster.placeOf(worker.service, worker.id), replacements),
+    restart(worker) {
+      const refusal = roster.doubtAbout(worker.service, worker.id);
+      return refusal
+        ? { refusal }
+        : restartSteps(forks, worker, roster.placeOf(worker.service, worker.id), replacements);
+    },
     scale: (service, count) => planScale(forks, service, count),
     killByPid: (service, pid) => planKill(forks, service, pid),
     workerActions: {

@@ -1,0 +1,24 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { hivetopBin } from '../../support/cli.ts';
+import { openHivetop } from '../../support/terminal.ts';
+import { bareNode, cpuPercents, type Result, timeCommands } from '../measure.ts';
+
+/** `top --json` without the wait for rates, above bare Node. */
+export function timeTop(work: string, url: string): Result {
+  const top = [process.execPath, hivetopBin, 'top', '--json', '--window', '0', url];
+  const [ours, node] = timeCommands([top, bareNode], { runs: 7 });
+  return { work: `${work}: top --json above bare Node`, unit: 'ms', ours: ours - node, target: 70 };
+}
+
+/** What the open dashboard costs, in its own process and in the server's. `shown` is text to wait for. */
+export async function watchingCpu(work: string, url: string, shown: string, server): Promise<Result[]> {
+  const dashboard = openHivetop([url]);
+  await dashboard.waitFor(shown, 30_000);
+  await sleep(5000);
+  const [ours, servers] = await cpuPercents([dashboard.pid, server.process.pid], 10);
+  dashboard.child.kill();
+  return [
+    { work: `${work}: CPU while watching`, unit: '%', ours },
+    { work: `${work}: the server's CPU, workload included`, unit: '%', ours: servers },
+  ];
+}
