@@ -12,6 +12,8 @@ export type RedisLink = {
   readonly prefix: string | null;
   /** As in SourceOptions. */
   readonly once: boolean;
+  /** Outlives the link: for a reader to note what it could not find again after a reconnect. */
+  readonly remembered: Set<string>;
   /** The server, or each master of a cluster. */
   nodes(): readonly Redis[];
   /** The server's clock in milliseconds, or ours where TIME is not allowed. */
