@@ -36,7 +36,9 @@ describe('Laravel on Beanstalkd under Supervisord', () => {
     const [{ jobsPerSec, errorsPerSec, cpuPercent, memoryBytes, loadPercent }] = top.services;
     expect(Math.abs(jobsPerSec / truth - 1)).toBeLessThan(0.3);
     expect(errorsPerSec).toBe(jobsPerSec);
-    expect([cpuPercent > 0, memoryBytes > 0, loadPercent !== null]).toEqual([true, true, true]);
+    expect([cpuPercent > 0, memoryBytes > 0]).toEqual([true, true]);
+    // Between two jobs, a listener has no connection for Beanstalkd to count.
+    if (worker.mode === 'work') expect(loadPercent).not.toBeNull();
     expect(top.queues).toMatchObject([{ name: 'mail' }]);
     expect(top.queues[0].waiting).toBeGreaterThan(100);
 

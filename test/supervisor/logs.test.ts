@@ -109,7 +109,7 @@ describe.each([
     await tail.sees('line 49');
     proxy.mode = 'cut';
     server.printLines(numbered(50, 100));
-    await eventually(() => tail.run.stderr !== '');
+    await eventually(() => /closed|cut short/.test(tail.run.stderr));
     server.printLines(numbered(100, 150));
     proxy.mode = 'pass';
     await tail.sees('line 149');

@@ -15,7 +15,7 @@ const closeLookMs = 20;
 /** A process that is younger than this has not come as far as taking a job. */
 const unbornMs = 15;
 /** An older newcomer may have a job, and is drained like any worker. */
-const newbornMs = 250;
+const newbornMs = { local: 100, far: 250 } as const;
 const maxNewcomers = 5;
 const killWaitMs = 10_000;
 
@@ -104,6 +104,10 @@ export class SlotStopper {
     }
   }
 
+  get #newbornMs(): number {
+    return newbornMs[this.daemon.local ? 'local' : 'far'];
+  }
+
   #look(): Promise<Slot> {
     return this.daemon.look(this.address, this.abort);
   }
@@ -120,7 +124,7 @@ export class SlotStopper {
       const slot = await this.#look();
       const now = performance.now();
       if (slot.pid === null) return this.#park(slot, now - asked);
-      if (slot.pid !== run.pid) return now - before < newbornMs ? this.#park(slot, now - before) : slot;
+      if (slot.pid !== run.pid) return now - before < this.#newbornMs ? this.#park(slot, now - before) : slot;
       before = asked;
       if (!stopped && retirement.workersLeft(new LocalProcesses()) === 0) {
         stopped = true;
@@ -142,7 +146,7 @@ export class SlotStopper {
     if (ageMs >= unbornMs && seen.pid === null) {
       const asked = performance.now();
       slot = await this.#look();
-      if (slot.pid !== null && ageMs + performance.now() - asked >= newbornMs) return slot;
+      if (slot.pid !== null && ageMs + performance.now() - asked >= this.#newbornMs) return slot;
     }
     const isUnborn = slot.pid === null && slot.state !== 'BACKOFF';
     const calls: Call[] = isUnborn ? startAndStop : [look, stop];
@@ -162,7 +166,7 @@ export class SlotStopper {
       if (slot.pid !== newborn.pid) {
         // A shell needs only a moment to start its child, which no call of Supervisord's reaches.
         while (retirement.signalStrays()) await pause(lookEveryMs, abort);
-        if (slot.exitStatus !== -1 || waitedMs < Math.max(newbornMs, graceMs - lookEveryMs)) return slot;
+        if (slot.exitStatus !== -1 || waitedMs < Math.max(this.#newbornMs, graceMs - lookEveryMs)) return slot;
         throw new HivetopError(
           `${slotLabel(slot)} is stopped, but Supervisord had started it again and killed that process after ${formatDuration(graceMs)}`,
         );

@@ -12,6 +12,8 @@ export type Access = { readonly client: Client; readonly local: boolean };
 export type Batch = {
   readonly file: LogFile;
   readonly lines: readonly string[];
+  /** The file goes further back than they do. */
+  readonly cut: boolean;
   readonly gap: string | null;
   readonly writtenAt: number | null;
 };
@@ -41,8 +43,8 @@ export class Follower {
   readonly #onDisk = new Set<string>();
   #started = false;
 
-  /** `historyBytes` is how much of each file's past the first read takes. */
-  constructor(private readonly historyBytes: number) {}
+  /** `past` is how many bytes of what is already there the first read takes, at most. */
+  constructor(private readonly past: { readonly perFile: number; readonly total: number }) {}
 
   /** Gives the files that have news. Positions move only when the whole read has succeeded. */
   async read({ client, local }: Access, files: readonly LogFile[]): Promise<Batch[]> {
@@ -56,7 +58,9 @@ export class Follower {
       const onDisk = local && this.#onDisk.has(file.path);
       const total = onDisk ? diskBytes : rpcBytes;
       // Few files are busy at once, but all of them have a past.
-      const share = cursor ? total / Math.min(16, files.length) : Math.min(this.historyBytes, total / files.length);
+      const share = cursor
+        ? total / Math.min(16, files.length)
+        : Math.min(this.past.perFile, Math.min(this.past.total, total) / files.length);
       const wanted = { file, cursor, limit: Math.max(leastBytesPerFile, Math.floor(share)) };
       const chunk = onDisk ? readFromDisk(wanted) : null;
       if (chunk) chunks.set(file, chunk);
@@ -69,8 +73,10 @@ export class Follower {
     return files.flatMap((file) => {
       const chunk = chunks.get(file);
       const lines = chunk ? this.#split(file, chunk) : this.#flush(file, unfinishedMs);
-      if (lines.length === 0 && !chunk?.gap) return [];
-      return [{ file, lines, gap: chunk?.gap ?? null, writtenAt: chunk?.writtenAt ?? null }];
+      if (lines.length === 0 && !chunk) return [];
+      return [
+        { file, lines, cut: chunk?.midLine ?? false, gap: chunk?.gap ?? null, writtenAt: chunk?.writtenAt ?? null },
+      ];
     });
   }
 

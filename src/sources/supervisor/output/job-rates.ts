@@ -53,7 +53,8 @@ class Tally {
   }
 
   measure(slots: readonly Slot[]): void {
-    const totals = this.#counter.totals();
+    const now = performance.now();
+    const totals = this.#counter.totals(now);
     const [only] = slots.length === 1 ? slots : [];
     // A new process is not to be blamed for the errors of the last one.
     if ((only && only.pid !== this.#pid) || this.matcher.problem) {
@@ -63,13 +64,13 @@ class Tally {
     }
     const rate = (name: 'jobs' | 'errors' | 'busyMs', extra = 0): number | null => {
       const total = totals[name];
-      return total === null ? null : this.#meters[name].add(total + extra);
+      return total === null ? null : this.#meters[name].add(total + extra, now);
     };
     const [jobsPerSec, errorsPerSec] = [rate('jobs', this.#retried), rate('errors', this.#retried)];
     const timed = only && !this.isLaravel;
     const busyMsPerSec = timed ? rate('busyMs') : null;
     this.sampling = jobsPerSec === null && errorsPerSec === null && (totals.jobs ?? totals.errors) !== null;
-    const lost = performance.now() - this.gapAt < windowMs ? 'atLeast' : undefined;
+    const lost = now - this.gapAt < windowMs ? 'atLeast' : undefined;
     this.figures = this.fits
       ? {
           metrics: { jobsPerSec, errorsPerSec, loadPercent: busyMsPerSec && Math.min(100, busyMsPerSec / 10) },
@@ -83,7 +84,7 @@ class Tally {
 
 /** Jobs and errors a second, from what the workers print. */
 export class JobRates {
-  readonly #follower = new Follower(pastBytes);
+  readonly #follower = new Follower({ perFile: pastBytes, total: 2 ** 20 });
   #tallies = new Map<string, Tally>();
   #tallyOf = new Map<Slot, Tally>();
   #shared = new Set<Tally>();

@@ -11,7 +11,8 @@ import { type Batch, Follower } from './follower.ts';
 import type { Matchers } from './matchers.ts';
 import { timesOf } from './stamps.ts';
 
-const leastHistoryBytes = 2 ** 17;
+const leastBytesPerFile = 2 ** 17;
+const leastBytes = 2 ** 22;
 const bytesPerLine = 2048;
 /** A file that keeps losing lines says so only this often. */
 const gapNoticeMs = 10_000;
@@ -41,15 +42,34 @@ export class LogTail {
     if (unkept.length > 0) {
       request.notice(`the output of ${formatList(unkept)} cannot be read: its stdout_logfile is not a file`);
     }
-    const follower = new Follower(Math.max(leastHistoryBytes, request.history * bytesPerLine));
+    const wantedBytes = request.history * bytesPerLine;
+    const follower = new Follower({
+      perFile: Math.max(leastBytesPerFile, wantedBytes),
+      total: Math.max(leastBytes, wantedBytes),
+    });
     const batches = new Map((await follower.read(daemon, files)).map((batch) => [batch.file, batch]));
     if (request.live) this.#following = { follower, request, daemon };
+    let untimed = false;
     const history = files.flatMap((file) => {
       const batch = batches.get(file);
       if (batch?.gap) request.notice(`${describeFile(file)}: ${batch.gap}`);
       const lines = (batch?.lines ?? []).concat(request.live ? [] : follower.unfinished(file));
-      return this.#stored(daemon, file, lines.slice(-request.history), batch?.writtenAt ?? null);
+      const stored = this.#stored(daemon, file, lines.slice(-request.history), batch?.writtenAt ?? null);
+      untimed ||= !stored.timed && lines.length > 0;
+      return stored.entries;
     });
+    const cut = [...batches.values()].filter((batch) => batch.cut && batch.lines.length < request.history);
+    if (cut.length > 0 && history.length < request.history) {
+      request.notice(
+        `only the end of ${formatList(
+          cut.map(({ file }) => describeFile(file)),
+          3,
+        )} was read`,
+      );
+    }
+    if (untimed && request.history > 1) {
+      request.notice('Supervisord keeps no times: an earlier line that prints none has the latest time it can be from');
+    }
     return history.sort((a, b) => a.time - b.time).slice(-request.history);
   }
 
@@ -82,7 +102,12 @@ export class LogTail {
     for (const entry of this.#entries(daemon, file, lines, () => ({ time, pid }))) live?.(entry);
   }
 
-  #stored(daemon: Daemon, file: LogFile, lines: readonly string[], writtenAt: number | null): LogEntry[] {
+  #stored(
+    daemon: Daemon,
+    file: LogFile,
+    lines: readonly string[],
+    writtenAt: number | null,
+  ): { entries: LogEntry[]; timed: boolean } {
     const [slot] = file.slots;
     const stoppedAt = file.slots.every(({ pid, stop }) => pid === null && stop > 0)
       ? daemon.toOurClock((slot.stop + 1) * 1000)
@@ -91,10 +116,11 @@ export class LogTail {
     const times = timesOf(lines, latest);
     const startedAt = daemon.toOurClock(slot.start * 1000);
     // The file may hold the lines of earlier processes too.
-    return this.#entries(daemon, file, lines, (at) => {
+    const entries = this.#entries(daemon, file, lines, (at) => {
       const time = times?.[at] ?? latest;
       return { time, pid: times && time >= startedAt + (slot.stop === 0 ? 0 : 1000) ? slot.pid : null };
     });
+    return { entries, timed: times !== null };
   }
 
   #entries(

@@ -1,0 +1,40 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { hivetopBin } from '../support/cli.ts';
+import { startSupervisord } from '../support/supervisord.ts';
+import { startInTerminal } from '../support/terminal.ts';
+import { bareNode, cpuPercents, type Result, timeCommands } from './measure.ts';
+
+/** `targets` are in ms above bare Node, and in percent of a core. */
+async function measure(count: number, targets?: { aboveNodeMs: number; cpu: number }): Promise<Result[]> {
+  const program = { command: 'sleep 1000', numprocs: 5, startsecs: 0, redirect_stderr: true };
+  const programs = Object.fromEntries(Array.from({ length: count / 5 }, (_, at) => [`service-${at}`, program]));
+  const server = await startSupervisord(programs, { daemon: { minfds: 4096 } });
+  const url = `supervisor://${server.socket}`;
+  const top = [process.execPath, hivetopBin, 'top', '--json', '--window', '0', url];
+  const [ours, value, node] = timeCommands([top, ['supervisorctl', '-c', server.config, 'status'], bareNode], {
+    runs: 7,
+  });
+
+  const dashboard = startInTerminal(process.execPath, [hivetopBin, url]);
+  await dashboard.waitFor('service-', 30_000);
+  await sleep(6000);
+  const [watching, daemon] = await cpuPercents([dashboard.pid, server.process.pid], 15);
+  dashboard.child.kill();
+  await server.kill();
+  const peer = { name: 'supervisorctl status', value };
+  return [
+    {
+      work: `Supervisord top --json, ${count} processes`,
+      unit: 'ms',
+      ours,
+      peer,
+      target: targets && node + targets.aboveNodeMs,
+    },
+    { work: `CPU while watching ${count} processes`, unit: '%', ours: watching, target: targets?.cpu },
+    { work: "Supervisord's own CPU meanwhile", unit: '%', ours: daemon },
+  ];
+}
+
+export async function run(): Promise<Result[]> {
+  return [...(await measure(10, { aboveNodeMs: 70, cpu: 0.5 })), ...(await measure(500))];
+}
