@@ -1,10 +1,13 @@
 import { deflateSync } from 'node:zlib';
 import fc from 'fast-check';
+import packets from 'mqtt-packet';
 import { expect, test } from 'vitest';
 import { parseAddress } from '../../src/sources/address.ts';
 import { busOf } from '../../src/sources/mqtt/bus.ts';
+import { maxMessageBytes } from '../../src/sources/mqtt/link.ts';
 import { decodeLogFields, encodeLog } from '../../src/sources/mqtt/log.ts';
-import { decodeMessage, maxMessageBytes } from '../../src/sources/mqtt/rpc.ts';
+import { decodeMessage } from '../../src/sources/mqtt/rpc.ts';
+import { Sieve } from '../../src/sources/mqtt/sieve.ts';
 
 test('the token is the one that Beekeeper works out for the same bus', () => {
   expect(busOf(parseAddress('mqtt://h?bus=backend-1')).tokens.admin).toBe('I8AcfhkiNV41kQTZZpbgUA');
@@ -54,6 +57,50 @@ test('a log entry with odd fields is dropped, or is fit to show', () => {
       expect([1, 2, 3, 4, 5, 6, 7, 8, 9]).toContain(entry.level);
       expect(new Date(entry.time).getTime()).not.toBeNaN();
       expect(entry.service + entry.host + entry.message.replaceAll('\n', '')).not.toMatch(/\p{Cc}/u);
+    }),
+  );
+});
+
+test('the sieve takes and passes the same packets wherever the stream is cut', () => {
+  const publish = fc.record({
+    cmd: fc.constant('publish'),
+    topic: fc.constantFrom('log/7/蜂', 'priv/x'),
+    payload: fc.oneof(
+      fc.string({ unit: 'grapheme' }),
+      fc.nat(20_000).map((size) => 'x'.repeat(size)),
+    ),
+    properties: fc.constantFrom({}, { responseTopic: 'r'.repeat(200), userProperties: { auth: 'a' } }),
+  });
+  const stream = fc.array(fc.oneof(publish, fc.constant({ cmd: 'pingresp' })));
+  const encode = (packet) => packets.generate(packet, { protocolVersion: 5 });
+  fc.assert(
+    fc.property(stream, fc.array(fc.oneof(fc.nat(3), fc.nat(3000))), (sent, cuts) => {
+      const [taken, passed] = [[], []];
+      const sieve = new Sieve((topic) => (topic === 'log/7/蜂' ? (text) => taken.push(text) : null), 15_000);
+      let bytes = Buffer.concat(sent.map(encode));
+      for (const size of [...cuts, bytes.length]) {
+        const chunk = bytes.subarray(0, size);
+        passed.push(...sieve.sift(chunk).map((packet) => packet.toString('latin1')));
+        // The socket reads into the same buffer again.
+        chunk.fill(0);
+        bytes = bytes.subarray(size);
+      }
+      const isLog = ({ topic }) => topic === 'log/7/蜂';
+      expect(taken).toEqual(sent.filter(isLog).map(({ payload }) => (payload.length > 15_000 ? '' : payload)));
+      expect(passed).toEqual(
+        sent.filter((packet) => !isLog(packet)).map((packet) => encode(packet).toString('latin1')),
+      );
+    }),
+  );
+});
+
+test('the sieve leaves broken packets for MQTT.js to refuse', () => {
+  const chunks = fc.array(fc.array(fc.constantFrom(0x30, 0, 1, 2, 3, 0x80, 0xff)).map((bytes) => Buffer.from(bytes)));
+  fc.assert(
+    fc.property(chunks, (all) => {
+      const sieve = new Sieve(() => null, 100);
+      const passed = Buffer.concat(all.flatMap((chunk) => sieve.sift(chunk)));
+      expect(passed).toEqual(Buffer.concat(all).subarray(0, passed.length));
     }),
   );
 });

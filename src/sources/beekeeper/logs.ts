@@ -1,7 +1,8 @@
 import type { LogEntry } from '../../logs/entry.ts';
 import { plural } from '../../text/format.ts';
+import { parseFields } from '../../text/wire.ts';
 import { allLogTopics, decodeLogFields } from '../mqtt/log.ts';
-import { decodeMessage, type Rpc, TokenError } from '../mqtt/rpc.ts';
+import { type Rpc, TokenError } from '../mqtt/rpc.ts';
 import type { LogRequest } from '../source.ts';
 
 const tailMethod = '_bkpr.logtail.tail';
@@ -49,8 +50,8 @@ export async function readLogs(
   const { live, history, notice } = request;
   const skip = malformedCounter(notice);
   if (live) {
-    await rpc.link.subscribe(allLogTopics, (payload) => {
-      const entry = decodeLogFields(decodeMessage(payload)?.params);
+    await rpc.link.follow(allLogTopics, (text) => {
+      const entry = decodeLogFields(parseFields(text)?.params);
       if (entry) live(entry);
       else skip();
     });

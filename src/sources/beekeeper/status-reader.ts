@@ -1,7 +1,8 @@
 import { SourceError } from '../../errors.ts';
+import { parseFields } from '../../text/wire.ts';
 import { sleep } from '../../time.ts';
 import { callTopic, notificationTopic } from '../mqtt/bus.ts';
-import { decodeMessage, type Rpc } from '../mqtt/rpc.ts';
+import type { Rpc } from '../mqtt/rpc.ts';
 import { reportPeriodMs, statusMethods } from '../mqtt/status.ts';
 import type { Report } from '../report.ts';
 import type { System } from '../system.ts';
@@ -76,14 +77,14 @@ export class StatusReader {
     [this.#plans] = await Promise.all([
       readPoolPlans(),
       // A plain subscription gets a copy. A shared one would take the requests away from the supervisors.
-      link.subscribe(callTopic(bus, statusMethods.report), (payload) => this.#take(payload)),
-      link.subscribe(notificationTopic(bus, restartMethod), (payload) => this.#take(payload)),
+      link.follow(callTopic(bus, statusMethods.report), (text) => this.#take(text)),
+      link.follow(notificationTopic(bus, restartMethod), (text) => this.#take(text)),
       Promise.race([table, sleep(firstTableMs, answered.signal)]),
     ]).finally(() => answered.abort());
   }
 
-  #take(payload: Buffer): void {
-    const { method, params } = decodeMessage(payload) ?? {};
+  #take(text: string): void {
+    const { method, params } = parseFields(text) ?? {};
     if (method === statusMethods.report) this.roster.takeReport(params, performance.now());
     else if (method === statusMethods.exit) this.roster.takeExit(params, performance.now());
     else if (method === restartMethod) this.roster.takeRestart(params, performance.now());

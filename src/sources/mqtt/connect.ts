@@ -1,10 +1,12 @@
+import { isIP } from 'node:net';
+import { connect as connectTls } from 'node:tls';
 import { connect, type IClientOptions, MqttClient } from 'mqtt';
 import { describeError, RefusedError, SourceError } from '../../errors.ts';
 import { cleanName } from '../../text/clean.ts';
 import type { Endpoint, SourceAddress } from '../address.ts';
 import type { TlsOptions } from '../source.ts';
 import { Link } from './link.ts';
-import { pacedSocket } from './paced-socket.ts';
+import { type OpenSocket, pacedSocket, Transport } from './transport.ts';
 
 const defaultPorts: Readonly<Record<string, number>> = { mqtt: 1883, mqtts: 8883, ws: 80, wss: 443 };
 /** How long one member of a cluster is tried alone before the next one is tried as well. */
@@ -54,11 +56,19 @@ function createClient(address: SourceAddress, endpoint: Endpoint, tls: TlsOption
     writeCache: false,
     log: () => {},
   };
-  if (address.scheme === 'mqtt') return new MqttClient(() => pacedSocket(endpoint.host, port), options);
-  const isWebSocket = address.scheme.startsWith('ws');
-  const host = isWebSocket && endpoint.host.includes(':') ? `[${endpoint.host}]` : endpoint.host;
-  const protocol = address.scheme as IClientOptions['protocol'];
-  return connect({ ...options, ...tls, protocol, host, port, ...(isWebSocket && { path: address.path }) });
+  const { host } = endpoint;
+  if (address.scheme === 'ws' || address.scheme === 'wss') {
+    const urlHost = host.includes(':') ? `[${host}]` : host;
+    return connect({ ...options, ...tls, protocol: address.scheme, host: urlHost, port, path: address.path });
+  }
+  const secureSocket: OpenSocket = (take) =>
+    connectTls({ ...tls, host, port, servername: isIP(host) ? undefined : host })
+      .setNoDelay()
+      .on('data', take);
+  return new MqttClient(
+    () => new Transport(address.scheme === 'mqtts' ? secureSocket : pacedSocket(host, port)),
+    options,
+  );
 }
 
 /** Connects to the first host of the address that lets us in. Rejects with a SourceError that names the cause. */

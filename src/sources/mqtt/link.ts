@@ -1,6 +1,10 @@
 import type { IPublishPacket, MqttClient } from 'mqtt';
 import { describeError, RefusedError, SourceError } from '../../errors.ts';
 import { cleanName } from '../../text/clean.ts';
+import { Sieve } from './sieve.ts';
+import { Transport } from './transport.ts';
+
+export const maxMessageBytes = 64 * 1024 * 1024;
 
 export type MessageHandler = (payload: Buffer, packet: IPublishPacket) => void;
 
@@ -11,6 +15,8 @@ export type PublishOptions = {
 };
 
 type Route = { readonly filter: string; readonly matches: (topic: string) => boolean; readonly handle: MessageHandler };
+
+type Feed = { readonly matches: Route['matches']; readonly take: (text: string) => void };
 
 const reasonCodes = { noSubscribers: 0x10, notAuthorized: 0x87 } as const;
 
@@ -26,6 +32,7 @@ export class Link {
   readonly closed: Promise<SourceError>;
   #failure: SourceError | null = null;
   #routes: readonly Route[] = [];
+  #feeds: readonly Feed[] = [];
   #pongs: (() => void)[] = [];
   /** Ids of messages that had no subscriber. MQTT.js does not hand that code to the publisher. */
   readonly #unheard = new Set<number | undefined>();
@@ -33,6 +40,11 @@ export class Link {
 
   constructor(private readonly client: MqttClient) {
     this.closed = new Promise((resolve) => this.#waiting.add(resolve));
+    if (client.stream instanceof Transport) {
+      const takerFor = (topic: string): Feed['take'] | null =>
+        this.#feeds.find((feed) => feed.matches(topic))?.take ?? null;
+      client.stream.sieve = new Sieve(takerFor, maxMessageBytes);
+    }
     client.on('message', (topic, payload, packet) => {
       for (const route of this.#routes) if (route.matches(topic)) route.handle(payload, packet);
     });
@@ -85,6 +97,12 @@ export class Link {
         else resolve(unsubscribe);
       });
     });
+  }
+
+  /** For a busy topic that nothing else on this link subscribes to. A message that is too large reads as empty. */
+  async follow(filter: string, take: Feed['take']): Promise<void> {
+    this.#feeds = [...this.#feeds, { matches: matcher(filter), take }];
+    await this.subscribe(filter, (payload) => take(payload.length > maxMessageBytes ? '' : payload.toString()));
   }
 
   /** At QoS 0: nothing tells whether it arrived. */

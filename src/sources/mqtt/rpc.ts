@@ -2,11 +2,10 @@ import { inflateSync } from 'node:zlib';
 import { RefusedError } from '../../errors.ts';
 import { asFields, asName, type Fields, parseFields } from '../../text/wire.ts';
 import { type Bus, callTopic, notificationTopic } from './bus.ts';
-import type { Link } from './link.ts';
+import { type Link, maxMessageBytes } from './link.ts';
 
 /* JSON-RPC 2.0 as Beekeeper lays it on MQTT. */
 
-export const maxMessageBytes = 64 * 1024 * 1024;
 const zlibHeader = 0x78;
 
 export function encodeMessage(fields: Fields): string {
