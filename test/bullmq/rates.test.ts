@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { createBullQueue } from '../support/bullmq.ts';
+import { createBullQueue, fillBullQueue } from '../support/bullmq.ts';
 import { hivetop, jsonLines, startHivetop, topJson } from '../support/cli.ts';
 import { eventually } from '../support/processes.ts';
 import { jobsJson, near, queueJson, watchQueue } from '../support/queue-views.ts';
@@ -141,4 +141,32 @@ test('an idle queue reads as zero at once, and load is known where the queue lim
   await mail.startWorker({ concurrency: 10 });
   await eventually(async () => (await queueJson(server.url)).active === 3);
   expect((await topJson(server.url)).services[0].loadPercent).toBe(75);
+});
+
+test('the oldest wait is right while workers take jobs faster than they can be read', async () => {
+  const server = await startRedis();
+  const mail = await createBullQueue(server);
+  await fillBullQueue(redisClient(server), 'mail', { waiting: 200_000 });
+  const worker = await mail.startWorker({ concurrency: 10, removeOnComplete: { count: 100 } });
+  const { readings } = await watchQueue(server.url);
+  await eventually(() => readings.length > 5);
+  await worker.kill();
+  const waits = readings.map((reading) => reading.oldestWaitSec).filter((wait) => wait !== null);
+  expect(waits.length).toBeGreaterThan(2);
+  expect(Math.min(...waits)).toBeGreaterThan(60);
+});
+
+test('a history shorter than the window gives the rate of the time it covers, while it is being trimmed', async () => {
+  const server = await startRedis();
+  const mail = await createBullQueue(server);
+  await fillBullQueue(redisClient(server), 'mail', { waiting: 70_000 });
+  await redisClient(server).hset('bull:mail:meta', 'opts.maxLenEvents', 3000);
+  const worker = await mail.startWorker({ concurrency: 10, limiter: { max: 100, duration: 100 } });
+  await eventually(async () => {
+    const [before, began] = [await mail.queue.getCompletedCount(), performance.now()];
+    const { jobsPerSec, bounds } = (await topJson(server.url, '--window', '0')).queues[0];
+    const truth = ((await mail.queue.getCompletedCount()) - before) / ((performance.now() - began) / 1000);
+    return before > 3000 && near(jobsPerSec, truth, 0.2) && !bounds.jobsPerSec;
+  }, 60_000);
+  await worker.kill();
 });

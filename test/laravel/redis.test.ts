@@ -47,16 +47,20 @@ test('ready, delayed and reserved jobs show by class, also to a read-only user, 
   expect(await changeCount(client)).toBe(changes);
 });
 
-test.each(['work', 'listen'])('a queue that queue:%s empties stays on screen', async (mode) => {
+test.each(['work', 'listen'])('a queue that queue:%s empties stays on screen, also after a reconnect', async (mode) => {
   const server = await startRedis();
   const client = redisClient(server);
   const app = createLaravelApp({ redisPort: server.port });
   await app.push({ count: 3 });
-  const { row, readings } = await watchQueue(server.url, 'default');
+  const { row, readings, session } = await watchQueue(server.url, 'default');
   expect(row().waiting).toBe(3);
   const worker = app.startWorker({ mode });
   await eventually(async () => app.runs().length === 3 && (await client.dbsize()) === 0);
   await worker.kill();
+  await server.kill();
+  await eventually(() => session.fleet.snapshot.sources[0].state === 'retrying');
+  await server.restart();
+  await eventually(() => session.fleet.snapshot.sources[0].state === 'connected');
   // Long enough for a new scan of the keys.
   const polls = readings.length;
   await eventually(() => readings.length > polls + 5);

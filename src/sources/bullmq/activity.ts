@@ -8,7 +8,7 @@ import { type Outcomes, RetryChecker, sortOutcomes } from './outcomes.ts';
 import { adjacentId, type Budget, clockSlackMs, type EventStream, type QueueEvent } from './stream.ts';
 
 const windowMs = 5000;
-/** A shorter history says too little, so the rate is sampled instead. */
+/** A history that is shorter and has fewer events says too little, so the rate is sampled instead. */
 const shortestHistoryMs = 1000;
 const ampleHistory = 2000;
 
@@ -102,11 +102,12 @@ export class Activity {
 
   /** Entry ids are times, so the stored events give a rate at once. */
   async #start(budget: Budget, serverNow: () => number | null): Promise<null> {
+    // Taken before asking: a slow answer would add time in which no event can have been counted.
+    const [at, now] = [performance.now(), serverNow()];
     const newest = await this.stream.newest();
     if (newest instanceof Unreadable) return this.#lose(newest);
     this.unreadable = null;
     this.#cursor = newest?.id ?? null;
-    const [at, now] = [performance.now(), serverNow()];
     if (now !== null && (!newest || newest.at < now - windowMs)) this.#sample(at - windowMs);
     else if (now !== null && newest && newest.at < now + clockSlackMs)
       await this.#countHistory(budget, newest, at, now);
@@ -117,18 +118,17 @@ export class Activity {
   async #countHistory(budget: Budget, newest: QueueEvent, at: number, now: number): Promise<void> {
     const isAmple = (page: readonly QueueEvent[], total: number): boolean =>
       total >= ampleHistory && now - (page.at(-1)?.at ?? now) >= shortestHistoryMs;
-    const [stretch, length] = await Promise.all([
-      this.stream.readBack(String(now - windowMs), budget, isAmple),
-      this.stream.length(),
-    ]);
+    const stretch = await this.stream.readBack(String(now - windowMs), budget, isAmple);
     if (stretch instanceof Unreadable) return;
     const { events, complete } = stretch;
-    const coversWindow = complete && events.length < (length ?? 0);
-    const spanMs = coversWindow ? windowMs : now - (events.at(-1)?.at ?? now);
-    if (spanMs < shortestHistoryMs) return;
-    this.#sample(at - spanMs);
+    // Asked last, because a busy stream is trimmed while it is read.
+    const coversWindow = complete && (await this.stream.hasBetween('-', now - windowMs - 1));
+    const spanMs = Math.max(now, newest.at) - (coversWindow ? now - windowMs : (events.at(-1)?.at ?? now));
     // What came after `newest` is left to the next reading.
-    await this.#count(events.slice(events.findIndex((event) => event.id === newest.id)));
+    const from = events.findIndex((event) => event.id === newest.id);
+    if (from < 0 || (spanMs < shortestHistoryMs && events.length - from < ampleHistory)) return;
+    this.#sample(at - spanMs);
+    await this.#count(events.slice(from));
   }
 
   async #count(newestFirst: readonly QueueEvent[]): Promise<Outcomes> {

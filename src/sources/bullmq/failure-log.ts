@@ -12,10 +12,11 @@ const queuesAtOnce = 20;
 /** Past this many in one poll, a queue's entries go without the job's name. */
 const namedAtOnce = 500;
 
+/** In the order in which one job can have them, which settles entries of the same millisecond. */
 const endings = {
-  failed: { level: levels.error, text: 'failed' },
   retried: { level: levels.warning, text: 'failed and will be retried' },
   stalled: { level: levels.warning, text: 'stalled: its worker died or lost the lock' },
+  failed: { level: levels.error, text: 'failed' },
 } as const;
 type Ending = keyof typeof endings;
 

@@ -71,10 +71,6 @@ export class EventStream {
     return page[0] ? parseEvent(...page[0]) : null;
   }
 
-  async length(): Promise<number | null> {
-    return known(await tryReply(this.client.xlen(this.key)));
-  }
-
   /** Whether an entry lies between two ids or times. */
   async hasBetween(first: string | number, last: string | number): Promise<boolean> {
     return Boolean(known(await tryReply(this.client.xrange(this.key, first, last, 'COUNT', 1)))?.length);

@@ -26,6 +26,10 @@ class LaravelReader implements RedisReader {
 
   constructor(private readonly link: RedisLink) {
     this.#system = { id: 'laravel', name: 'Laravel', role: 'jobs', queues: queueControls(link) };
+    for (const key of link.remembered) {
+      const keys = parseKey(key);
+      if (keys) this.#watch(keys);
+    }
   }
 
   async poll(): Promise<readonly Report[]> {
@@ -39,7 +43,9 @@ class LaravelReader implements RedisReader {
     );
     const queues = (await Promise.all(reads)).sort((a, b) => compareText(a.name, b.name));
     for (const { id, waiting, delayed, active } of queues) {
-      if (this.#queues.size > mostRemembered && !waiting && !delayed && !active) this.#queues.delete(id);
+      if (this.#queues.size <= mostRemembered || waiting || delayed || active) continue;
+      this.#queues.delete(id);
+      this.link.remembered.delete(id);
     }
     const unknown = {
       jobsPerSec: fromOutput,
@@ -63,9 +69,14 @@ class LaravelReader implements RedisReader {
       if (keys && !this.#queues.has(keys.list) && this.#isWanted(keys)) candidates.set(keys.list, keys);
     }
     const checks = [...candidates.values()].map(async (keys) => {
-      if (await isLaravelQueue(this.link.client, keys)) this.#queues.set(keys.list, new WatchedQueue(this.link, keys));
+      if (await isLaravelQueue(this.link.client, keys)) this.#watch(keys);
     });
     await Promise.all(checks);
+  }
+
+  #watch(keys: QueueKeys): void {
+    this.#queues.set(keys.list, new WatchedQueue(this.link, keys));
+    this.link.remembered.add(keys.list);
   }
 
   #isWanted({ prefix }: QueueKeys): boolean {
