@@ -170,3 +170,20 @@ test('namespaces are found or named, and look-alikes are not taken for one', asy
   for (const prefix of ['us', 'us:'])
     expect((await topJson(`${url}?prefix=${prefix}`)).queues).toMatchObject([{ name: 'mail', waiting: 1 }]);
 });
+
+test('namespaces that share a tag and a queue name stay apart', async () => {
+  const { url, client } = await database();
+  for (const [at, prefix] of ['', 'staging:'].entries()) {
+    await writeHeartbeat(client, at + 1, { prefix });
+    await client.zadd(`${prefix}dead`, nowSec(), failedJob('A', 'x'));
+  }
+  const { services, queues } = await topJson(url);
+  expect([...services, ...queues].map(({ name }) => name)).toEqual([
+    'shop',
+    'staging:shop',
+    'default',
+    'staging:default',
+  ]);
+  expect((await hivetop(['queue', 'retry', url, '--queue', 'staging:default', '--all', '--yes'])).code).toBe(0);
+  expect([await client.llen('staging:queue:default'), await client.zcard('dead')]).toEqual([1, 1]);
+});

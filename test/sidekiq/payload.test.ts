@@ -7,7 +7,7 @@ import { hashFields, parseHeartbeat, parseWork } from '../../src/sources/sidekiq
 
 const payload = (fields) => new Payload(JSON.stringify(fields));
 const trickyKey = fc.oneof(
-  fc.constantFrom('queue', 'retry_count', 'enqueued_at', 'failed_at', 'retried_at'),
+  fc.constantFrom('jid', 'queue', 'retry_count', 'enqueued_at', 'failed_at', 'retried_at'),
   fc.string(),
 );
 const trickyArgs = fc.array(fc.oneof(fc.jsonValue(), fc.dictionary(trickyKey, fc.jsonValue({ maxDepth: 1 }))));
@@ -27,11 +27,19 @@ test('spans cover exactly the members, however the text is spaced', () => {
 test('a glance agrees with parsing, whatever the arguments hold', () => {
   fc.assert(
     fc.property(trickyArgs, fc.string({ unit: 'grapheme' }), fc.boolean(), (args, queue, wasRetried) => {
-      const text = JSON.stringify({ args, queue, failed_at: 1.7e9, retried_at: wasRetried ? 1.8e12 : undefined });
-      expect(glance(text)).toEqual({ jid: null, queue, failedAt: wasRetried ? 1.8e12 : 1.7e12 });
+      const text = JSON.stringify({
+        args,
+        jid: 'j',
+        queue,
+        failed_at: 1.7e9,
+        retried_at: wasRetried ? 1.8e12 : undefined,
+      });
+      expect(glance(text)).toEqual({ jid: 'j', queue, failedAt: wasRetried ? 1.8e12 : 1.7e12 });
     }),
   );
-  expect(glance('{"args":[{"retried_at":5}],"queue":"q","failed_at":1700000000.5}').failedAt).toBe(1_700_000_000_500);
+  expect(glance('{"args":[{"retried_at":5}],"jid":"j","queue":"q","failed_at":1700000000.5}').failedAt).toBe(
+    1_700_000_000_500,
+  );
 });
 
 test('a retry changes its two fields and no other byte', () => {

@@ -3,8 +3,8 @@ const pageBytes = 1024 * 1024;
 export const mostBytes = 64 * pageBytes;
 
 /** How many members to ask for, after `count` of them came to `bytes`. */
-export function nextPageSize(count: number, bytes: number): number {
-  return Math.min(count * 4, largestPage, Math.ceil((count * pageBytes) / bytes));
+export function nextPageSize(count: number, bytes: number, largest: number = largestPage): number {
+  return Math.min(count * 4, largest, Math.ceil((count * pageBytes) / bytes));
 }
 
 /**
@@ -30,8 +30,10 @@ export async function readInPages<T>(
 
 /** The reply of a command with WITHSCORES. */
 export function withScores(reply: readonly string[]): { member: string; score: number }[] {
-  return Array.from({ length: reply.length / 2 }, (_, at) => ({
-    member: reply[2 * at] ?? '',
-    score: Number(reply[2 * at + 1]?.replace('inf', 'Infinity')),
-  }));
+  const scored = [];
+  for (let at = 0; at < reply.length; at += 2) {
+    const score = reply[at + 1] ?? '';
+    scored.push({ member: reply[at] ?? '', score: Number(score.replace('inf', 'Infinity')) });
+  }
+  return scored;
 }

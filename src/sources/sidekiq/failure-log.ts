@@ -4,6 +4,7 @@ import { formatCount } from '../../text/format.ts';
 import type { LogRequest } from '../source.ts';
 import type { Entry, JobSet } from './job-set.ts';
 import type { Keyspace } from './keyspace.ts';
+import type { Namesakes } from './namesakes.ts';
 import { Payload } from './payload.ts';
 import type { Roster } from './roster.ts';
 import { currentEntries, fetchJobs } from './stored-jobs.ts';
@@ -18,6 +19,7 @@ export class FailureLog {
     private readonly space: Keyspace,
     private readonly roster: Roster,
     private readonly sets: readonly JobSet[],
+    private readonly namesakes: Namesakes,
   ) {}
 
   /** Sends each failure that a refresh of the sets finds from now on, and those since `since` that it has yet to read. */
@@ -48,6 +50,7 @@ export class FailureLog {
   }
 
   #logEntry(entry: Entry, payload: Payload): LogEntry {
+    const { namespace } = this.space;
     const isDead = entry.set.state === 'dead';
     const fields = {
       jid: payload.id,
@@ -58,7 +61,7 @@ export class FailureLog {
     return {
       time: this.#timeOf(entry),
       level: levels.error,
-      service: this.#serviceFor(entry.queue) ?? (this.space.namespace || 'sidekiq'),
+      service: this.namesakes.service(namespace, this.#serviceFor(entry.queue) ?? (namespace || 'sidekiq')),
       host: null,
       pool: null,
       pid: null,

@@ -10,6 +10,7 @@ import { JobChanges } from './job-changes.ts';
 import { JobLists } from './job-lists.ts';
 import { JobSet, maxIndexed } from './job-set.ts';
 import type { Keyspace } from './keyspace.ts';
+import type { Namesakes } from './namesakes.ts';
 import { noQueue } from './payload.ts';
 import { signalRefusal } from './process.ts';
 import { queueReports } from './queue-reports.ts';
@@ -35,8 +36,13 @@ export class Installation {
   readonly #lists: JobLists;
   readonly #controls: Omit<System, 'name'>;
   #failures: number | undefined;
+  /** The count of failures moved in the last poll. */
+  #hasFailed = false;
 
-  constructor(private readonly space: Keyspace) {
+  constructor(
+    readonly space: Keyspace,
+    namesakes: Namesakes,
+  ) {
     const roster = new Roster(space);
     // go-workers2 keeps its retries under a name of its own.
     const failed = [
@@ -48,7 +54,11 @@ export class Installation {
     const lists = new JobLists(space, roster, this.#sets);
     const changes = new JobChanges(space, lists, failed);
     const signals = new Signals(space, roster);
-    this.log = new FailureLog(space, roster, failed);
+    const leases = redisLeases(space.client, space.key('hivetop:lease:'));
+    // Another operator may see this namespace alone, and so call the service by its bare tag.
+    const tagOf = (service: string): string =>
+      service.slice(service.startsWith(space.prefix) ? space.prefix.length : 0);
+    this.log = new FailureLog(space, roster, failed, namesakes);
     this.#roster = roster;
     this.#lists = lists;
     this.#rates = new Rates(space, roster);
@@ -57,7 +67,10 @@ export class Installation {
       id: `sidekiq:${space.prefix}`,
       role: 'jobs',
       restart: (worker) => signals.restart(worker),
-      leases: redisLeases(space.client, space.key('hivetop:lease:')),
+      leases: {
+        take: (service, holder) => leases.take(tagOf(service), holder),
+        release: (service, holder) => leases.release(tagOf(service), holder),
+      },
       workerActions: { quiet: (worker) => signals.quiet(worker), dump: (worker) => signals.dump(worker) },
       queues: {
         jobs: (queue, set, limit) => lists.jobs(queue, set, limit),
@@ -71,13 +84,15 @@ export class Installation {
   async poll(): Promise<Report> {
     const { space } = this;
     const roster = this.#roster;
+    const sets = [...this.#sets.failed, ...this.#sets.delayed];
     const [rates, listed, paused] = await Promise.all([
       roster.refresh().then(() => this.#rates.read()),
       space.read('the list of queues', readSet(space.client, space.key('queues'), maxQueues)),
       space.read('which queues are paused', readSet(space.client, space.key('paused'), maxQueues)),
+      this.#refreshSets(sets),
     ]);
-    const sets = [...this.#sets.failed, ...this.#sets.delayed];
-    await this.#refreshSets(sets, rates);
+    this.#hasFailed = this.#failures !== undefined && rates.totals?.errors !== this.#failures;
+    this.#failures = rates.totals?.errors;
 
     // A queue joins the list only with its first push, and Lumpik keeps no list at all.
     const served = (roster.live ?? []).flatMap(({ beat }) => beat.queues);
@@ -122,13 +137,11 @@ export class Installation {
     };
   }
 
-  async #refreshSets(sets: readonly JobSet[], { totals }: RateReading): Promise<void> {
-    const hasFailed = totals?.errors !== this.#failures;
-    this.#failures = totals?.errors;
+  async #refreshSets(sets: readonly JobSet[]): Promise<void> {
     await Promise.all(
       sets.map((set) => {
         const budgetMs = set.isIndexed ? setsMs.usual : this.space.link.once ? setsMs.once : setsMs.first;
-        return set.refresh(budgetMs, hasFailed && set.state !== 'scheduled' ? 'failed' : 'none');
+        return set.refresh(budgetMs, this.#hasFailed && set.state !== 'scheduled' ? 'failed' : 'none');
       }),
     );
   }
@@ -144,14 +157,14 @@ export class Installation {
   #unknown({ unknown }: RateReading): Report['unknown'] {
     const rates =
       unknown ?? 'Sidekiq counts jobs for all its processes together, so only a service that is alone gets the figure.';
-    const { live, problem } = this.#roster;
+    const roster = this.#roster;
     return {
       jobsPerSec: rates,
       errorsPerSec: rates,
       cpuPercent: "Sidekiq reports no CPU. Run hivetop on the worker's machine, or the worker under hivetop run.",
       memoryBytes: 'This worker does not report its memory.',
       logs: 'Redis holds only the failures that are kept for a retry or as dead. For full logs, run the workers under Supervisord or hivetop run.',
-      ...(live ? {} : { workers: `The processes cannot be read: ${problem}.` }),
+      ...(roster.live ? {} : { workers: `The processes cannot be read: ${roster.problem}.` }),
     };
   }
 

@@ -9,8 +9,9 @@ export const maxIndexed = 200_000;
 const largePayload = 250_000;
 /** A job can replace another without a count changing, so one segment is read afresh this often. */
 const auditMs = 10_000;
-/** More jobs than this in one segment all share a score. */
-const longRun = 500;
+const largestPage = 1000;
+/** A segment is longer only where scores are equal. */
+const segmentSize = 200;
 /** The counts by queue may trail a changing set by this share of its jobs. */
 const tolerance = 0.02;
 
@@ -44,7 +45,7 @@ const fingerprint = ({ score, length, mark }: Entry): string => `${score} ${leng
 /** A small number that stands for a job's id, and takes far less memory. Ids may share one. */
 export function markOf(jid: string): number {
   let mark = 0;
-  for (let at = 0; at < jid.length; at++) mark = (mark * 31 + jid.charCodeAt(at)) % 0x3fff_ffdd;
+  for (let at = 0; at < jid.length; at++) mark = (Math.imul(mark, 31) + jid.charCodeAt(at)) & 0x3fff_ffff;
   return mark;
 }
 
@@ -193,7 +194,7 @@ export class JobSet {
       length += member.length;
     }
     const isFull = reply.length === 2 * pageSize;
-    if (isFull) this.#pageSize = Math.max(2, nextPageSize(pageSize, length));
+    if (isFull) this.#pageSize = Math.max(2, nextPageSize(pageSize, length, largestPage));
     const lastScore = ties.at(-1)?.score ?? 0;
     if (isFull && ties[0]?.score === lastScore) {
       this.#announce(segment, texts);
@@ -206,7 +207,7 @@ export class JobSet {
     const rest = isFull
       ? [{ ...segment, min: lastScore, entries: segment.entries.filter(({ score }) => score >= lastScore), ties: [] }]
       : [];
-    this.#segments.splice(at, 1, ...isolateLarge(segment.min, read), ...rest);
+    this.#segments.splice(at, 1, ...intoSegments(segment.min, read), ...rest);
     this.#byQueue = null;
   }
 
@@ -238,23 +239,23 @@ export class JobSet {
 
 /** Cheap enough to read again on a mere suspicion. */
 function isLight({ entries }: Segment): boolean {
-  return entries.length <= longRun && entries.every(({ length }) => length < largePayload);
+  return entries.length <= 2 * segmentSize && entries.every(({ length }) => length < largePayload);
 }
 
-function isolateLarge(min: number, entries: readonly Entry[]): Segment[] {
-  const fresh = (from: number): Segment => ({
-    min: from,
-    entries: [],
-    stale: false,
-    readAt: performance.now(),
-    ties: [],
-  });
-  const segments = [fresh(min)];
-  entries.forEach((entry, at) => {
-    const previous = entries[at - 1];
-    if (previous && previous.score < entry.score && Math.max(previous.length, entry.length) >= largePayload)
-      segments.push(fresh(entry.score));
-    segments.at(-1)?.entries.push(entry);
-  });
+function intoSegments(min: number, entries: readonly Entry[]): Segment[] {
+  const readAt = performance.now();
+  const fresh = (from: number): Segment => ({ min: from, entries: [], stale: false, readAt, ties: [] });
+  let segment = fresh(min);
+  const segments = [segment];
+  for (const entry of entries) {
+    const previous = segment.entries.at(-1);
+    const isEnough =
+      segment.entries.length >= segmentSize || Math.max(previous?.length ?? 0, entry.length) >= largePayload;
+    if (isEnough && previous && previous.score < entry.score) {
+      segment = fresh(entry.score);
+      segments.push(segment);
+    }
+    segment.entries.push(entry);
+  }
   return segments;
 }

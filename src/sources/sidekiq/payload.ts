@@ -126,26 +126,35 @@ function unpackBacktrace(stored: string): unknown {
 /** What is needed of every job in a sorted set. */
 export type Glance = { readonly jid: string | null; readonly queue: string; readonly failedAt: number | null };
 
-const glancedFields = /"(jid|queue|failed_at|retried_at)"\s*:\s*(?:"([^"\\]*)"|([\d.]+)(?=[,}]))?/g;
+/** Where a field's value begins: -1 if the name is not there, and NaN if it may be in the arguments. */
+function valueAt(text: string, nameAndQuote: string): number {
+  // A search that began with the opening quote would stop at every string.
+  const at = text.indexOf(nameAndQuote);
+  if (at < 0) return -1;
+  const end = at + nameAndQuote.length;
+  return text[at - 1] === '"' && text[end] === ':' && !text.includes(nameAndQuote, end) ? end + 1 : Number.NaN;
+}
 
-/** Several times faster than parsing, which is left for payloads where a field's name turns up twice or oddly. */
+/** Null for anything but a string without escapes. */
+function plainStringAt(text: string, at: number): string | null {
+  const value = text[at] === '"' ? text.slice(at + 1, text.indexOf('"', at + 1)) : null;
+  return value?.includes('\\') ? null : value;
+}
+
+/** Several times faster than parsing, which is left for payloads that are not laid out as Sidekiq writes them. */
 export function glance(text: string): Glance {
-  let found: Record<string, unknown> = {};
-  glancedFields.lastIndex = 0;
-  for (let match = glancedFields.exec(text); match; match = glancedFields.exec(text)) {
-    const name = match[1] ?? '';
-    const value = match[2] ?? match[3];
-    // A job's own `retried_at` follows its `failed_at`.
-    if (value === undefined || name in found || (name === 'retried_at' && !('failed_at' in found))) {
-      found = parseFields(text) ?? {};
-      break;
-    }
-    found[name] = value;
-  }
+  const jid = plainStringAt(text, valueAt(text, 'jid"'));
+  const queue = plainStringAt(text, valueAt(text, 'queue"'));
+  const [first, latest] = [valueAt(text, 'failed_at"'), valueAt(text, 'retried_at"')];
+  // A job's own `retried_at` follows its `failed_at`.
+  const at = latest === -1 ? first : latest > first ? latest : Number.NaN;
+  const failedAt = at > 0 ? asTime(Number.parseFloat(text.slice(at, at + 24))) : null;
+  if (jid !== null && queue !== null && (failedAt !== null || at === -1)) return { jid, queue, failedAt };
+  const fields = parseFields(text) ?? {};
   return {
-    jid: asName(found.jid),
-    queue: typeof found.queue === 'string' ? found.queue : noQueue.id,
-    failedAt: asTime(found.retried_at) ?? asTime(found.failed_at),
+    jid: asName(fields.jid),
+    queue: typeof fields.queue === 'string' ? fields.queue : noQueue.id,
+    failedAt: asTime(fields.retried_at) ?? asTime(fields.failed_at),
   };
 }
 

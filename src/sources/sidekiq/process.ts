@@ -116,6 +116,7 @@ export function workerReport(beat: Heartbeat, work: readonly Work[] | null, spac
   const pid = asAmount(info.pid ?? info.Pid);
   return {
     id: beat.identity,
+    label: cleanName(beat.identity),
     service: serviceOf(beat, space.namespace),
     host: asName(info.hostname),
     pool: null,

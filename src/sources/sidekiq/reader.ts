@@ -6,6 +6,7 @@ import type { Report } from '../report.ts';
 import type { LogRequest } from '../source.ts';
 import { Installation } from './installation.ts';
 import { Keyspace } from './keyspace.ts';
+import { Namesakes } from './namesakes.ts';
 import { recognise } from './recognise.ts';
 
 /** Only Sidekiq and its clones keep a counter for each day, so that key alone gives a namespace away. */
@@ -21,6 +22,7 @@ class SidekiqReader implements RedisReader {
   readonly patterns: readonly string[];
   readonly #home: string;
   readonly #installations = new Map<string, Installation>();
+  readonly #namesakes = new Namesakes();
   #probedAt = new Map<string, number>();
   #following: { readonly live: (entry: LogEntry) => void; readonly since: number } | null = null;
 
@@ -35,7 +37,10 @@ class SidekiqReader implements RedisReader {
       ...this.#candidates().map(([prefix, sure]) => this.#probe(prefix, sure)),
     ]);
     if (home instanceof Unreadable && this.#installations.size === 0) throw new SourceError(home.reason);
-    return Promise.all([...this.#installations.values()].map((installation) => installation.poll()));
+    const installations = [...this.#installations.values()];
+    const reports = await Promise.all(installations.map((installation) => installation.poll()));
+    this.#namesakes.learn(reports);
+    return reports.map((report, at) => this.#namesakes.qualify(installations[at]?.space.namespace ?? '', report));
   }
 
   async readLogs(request: LogRequest): Promise<readonly LogEntry[]> {
@@ -75,7 +80,7 @@ class SidekiqReader implements RedisReader {
     const space = new Keyspace(this.link, prefix);
     const verdict = await recognise(space, expected);
     if (verdict === true) {
-      const installation = new Installation(space);
+      const installation = new Installation(space, this.#namesakes);
       if (this.#following) installation.log.follow(this.#following.live, this.#following.since);
       this.#installations.set(prefix, installation);
     }

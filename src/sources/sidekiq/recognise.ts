@@ -17,27 +17,26 @@ export async function recognise(space: Keyspace, expected: boolean): Promise<boo
   const { client } = space;
   const sample = (name: string): Promise<string[] | Unreadable> =>
     tryReply(client.sscan(space.key(name), 0, 'COUNT', sampleSize).then(([, members]) => members));
-  const [processes, queues, processed, ...heads] = await Promise.all([
+  const [processes, queues, processed, ...sizes] = await Promise.all([
     sample('processes'),
     sample('queues'),
     tryReply(client.get(space.key('stat:processed'))),
-    ...sortedSets.map((name) => tryReply(client.zrangebyscore(space.key(name), '-inf', '+inf', 'LIMIT', 0, 1))),
+    ...sortedSets.map((name) => tryReply(client.zcard(space.key(name)))),
   ]);
   const [identities, names] = [known(processes) ?? [], known(queues) ?? []];
-  if (
-    expected &&
-    (identities.length > 0 || names.length > 0 || known(processed) !== null || known(heads[1] ?? [])?.length)
-  )
+  const filled = sortedSets.filter((_, at) => known(sizes[at]));
+  if (expected && (identities.length > 0 || names.length > 0 || known(processed) !== null || filled.includes('dead')))
     return true;
-  if (heads.some((head) => isJob(known(head)?.[0]))) return true;
-  const evidence = await Promise.all([
+  const probes = [
     ...identities
       .slice(0, sampleSize)
-      .map((identity) =>
-        tryReply(client.hmget(space.key(identity), 'beat', 'info').then((values) => !values.includes(null))),
-      ),
-    ...names.slice(0, sampleSize).map((name) => tryReply(client.lindex(space.key(`queue:${name}`), -1).then(isJob))),
-  ]);
+      .map(async (identity) => !(await client.hmget(space.key(identity), 'beat', 'info')).includes(null)),
+    ...names.slice(0, sampleSize).map(async (name) => isJob(await client.lindex(space.key(`queue:${name}`), -1))),
+    ...filled.map(async (name) =>
+      isJob((await client.zrangebyscore(space.key(name), '-inf', '+inf', 'LIMIT', 0, 1))[0]),
+    ),
+  ];
+  const evidence = await Promise.all(probes.map(tryReply));
   if (evidence.includes(true)) return true;
   return expected && processes instanceof Unreadable && processes.kind === 'denied' ? processes : false;
 }

@@ -1,4 +1,5 @@
 import { HivetopError } from '../../errors.ts';
+import { cleanName } from '../../text/clean.ts';
 import { formatDuration, formatList } from '../../text/format.ts';
 import { sleep } from '../../time.ts';
 import { describeRedisError } from '../redis/replies.ts';
@@ -24,7 +25,7 @@ export class Signals {
     const beat = this.#controllable(worker);
     if ('refusal' in beat) return beat;
     const { beatMs } = beat.dialect;
-    const orphans = this.#servedOnlyBy(worker);
+    const orphans = this.#servedOnlyBy(beat);
     const queues = new Set(worker.queues);
     return {
       order: 'stop-first',
@@ -53,7 +54,7 @@ export class Signals {
     const beat = this.#controllable(worker);
     if ('refusal' in beat) return beat;
     if (beat.quiet) return { refusal: 'it is quiet already' };
-    const orphans = this.#servedOnlyBy(worker);
+    const orphans = this.#servedOnlyBy(beat);
     return {
       effects: ['It finishes the jobs in hand and takes no new ones.'],
       warnings: ['Quieting cannot be undone: only a restart makes it work again.'],
@@ -89,10 +90,11 @@ export class Signals {
   }
 
   /** The queues that would have no one to take their jobs. */
-  #servedOnlyBy(worker: WorkerReport): string[] {
-    const others = this.roster.workers.filter(({ id, state }) => id !== worker.id && state === 'running');
-    return (worker.queues ?? [])
-      .filter((name) => !others.some(({ queues }) => queues?.includes(name)))
+  #servedOnlyBy({ identity, queues }: Heartbeat): string[] {
+    const others = this.roster.workers.filter(({ id, state }) => id !== identity && state === 'running');
+    return queues
+      .map((name) => cleanName(name))
+      .filter((name) => !others.some((other) => other.queues?.includes(name)))
       .map((name) => `queue ${name}`);
   }
 
