@@ -6,6 +6,7 @@ import { LogFilter, type LogQuery, type Term } from '../logs/filter.ts';
 import { parseLevel, parseSince } from '../logs/options.ts';
 import { LogPrinter } from '../logs/printer.ts';
 import type { Session } from '../session.ts';
+import { formatCount } from '../text/format.ts';
 import type { FlagValues, Invocation } from './command.ts';
 import type { logsFlags } from './commands/logs.ts';
 import { notify } from './output.ts';
@@ -65,7 +66,9 @@ async function tail(session: Session, flags: LogsFlags, query: LogQuery, filter:
   const ended = new Promise<number>((resolve, reject) => {
     [finish, fail] = [resolve, reject];
   });
-  const number = flags.number ?? (query.since === undefined ? defaultNumber : searchDepth);
+  const number = flags.number ?? (query.since === undefined ? defaultNumber : Infinity);
+  const searches = number > 0 && (query.terms.length > 0 || query.level !== undefined || query.since !== undefined);
+  const history = searches ? Math.max(flags.number ?? 0, searchDepth) : number;
   const colour = process.stdout.isTTY && !process.env.NO_COLOR && process.env.TERM !== 'dumb';
   const printer = new LogPrinter({ ...flags, output, filter, number, colour, notice: write, onError: fail });
   const notice = (text: string): void => {
@@ -74,7 +77,11 @@ async function tail(session: Session, flags: LogsFlags, query: LogQuery, filter:
   };
   const unreadable = new Set<string>();
   const sink: FeedSink = {
-    history: (entries) => printer.history(entries),
+    history(entries) {
+      if (searches && entries.length >= history)
+        notice(`only the last ${formatCount(history)} entries of a source are searched`);
+      printer.history(entries);
+    },
     entry: (entry) => printer.entry(entry),
     notice,
     failure(text, sources) {
@@ -83,8 +90,6 @@ async function tail(session: Session, flags: LogsFlags, query: LogQuery, filter:
     },
   };
   const read = async (): Promise<number> => {
-    const filtered = query.terms.length > 0 || query.level !== undefined;
-    const history = filtered && number > 0 ? Math.max(number, searchDepth) : number;
     const [code] = await Promise.all([
       reportFailures(session),
       session.readLogs({ history, follow: flags.follow, sink }),

@@ -90,6 +90,7 @@ export class LogSearch {
       if (query.terms.some((term) => term.regex === this.#runaway?.source)) throw this.#runaway;
       this.#use(query);
       this.#error = null;
+      this.#runaway = null;
       if (!isDeepStrictEqual(terms, query.terms)) this.#previousTerms = terms;
     } catch (error) {
       if (!(error instanceof PatternError)) throw error;
