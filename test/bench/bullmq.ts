@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
+import { formatCount } from '../../src/text/format.ts';
 import { createBullQueue, fillBullQueue, fillLargeFleet } from '../support/bullmq.ts';
 import { hivetopBin } from '../support/cli.ts';
 import { start } from '../support/processes.ts';
@@ -25,11 +26,11 @@ function timeBoth(size: string, server, runs: number): Result[] {
 }
 
 /** The peer only asks once a second; it draws nothing and has no rates. */
-async function watchBoth(size: string, server, settleMs: number): Promise<Result> {
+async function watchBoth(size: string, server, services: number): Promise<Result> {
   const dashboard = startInTerminal(process.execPath, [hivetopBin, server.url]);
   const peer = start(process.execPath, [getters, 'watch', String(server.port)]);
-  await dashboard.waitFor('mail', 30_000);
-  await sleep(settleMs);
+  await dashboard.waitFor(`${formatCount(services)} services`, 120_000);
+  await sleep(3000);
   const percents = await cpuPercents([dashboard.pid, peer.pid], 10);
   dashboard.child.kill();
   await peer.kill();
@@ -44,7 +45,7 @@ async function small(): Promise<Result[]> {
   const mail = await createBullQueue(server);
   const worker = await mail.startWorker();
   const feed = mail.feed(20);
-  const watching = await watchBoth('10 queues, 20 jobs/s', server, 3000);
+  const watching = await watchBoth('10 queues, 20 jobs/s', server, 10);
   await feed.stop();
   await worker.kill();
   return [...timings, watching];
@@ -54,7 +55,7 @@ async function large(): Promise<Result[]> {
   const server = await startRedis();
   await fillLargeFleet(redisClient(server));
   const size = '1,000 queues, 1.1M jobs';
-  return [...timeBoth(size, server, 3), await watchBoth(size, server, 12_000)];
+  return [...timeBoth(size, server, 3), await watchBoth(size, server, 1000)];
 }
 
 export async function run(): Promise<Result[]> {

@@ -40,6 +40,11 @@ async function select(queue: WatchedQueue, selection: JobSelection): Promise<{ j
   };
 }
 
+/** Another prefix may have a queue of the same name that the scan has not met yet. */
+function fullName({ label, keys }: WatchedQueue): string {
+  return `${label} (prefix ${cleanName(keys.prefix)})`;
+}
+
 /** BullMQ Pro keeps jobs in groups, and a later version may keep them anywhere. */
 function foreignLibrary({ label, meta: { version } }: WatchedQueue): Refusal | null {
   if (version === null || knownLibrary.test(version)) return null;
@@ -96,7 +101,7 @@ export async function changeJobs(
   }
   const named = selection === 'all' ? '' : ` (${formatList(jobs.map(({ id }) => showId(id)))})`;
   return {
-    effects: [effect(plural(jobs.length, 'failed job') + named, label)],
+    effects: [effect(plural(jobs.length, 'failed job') + named, fullName(queue))],
     warnings,
     async apply(signal, progress) {
       let [changed, moved] = [0, 0];
@@ -145,7 +150,9 @@ export async function pause(queue: WatchedQueue): Promise<Change | Refusal> {
   }
   return (
     foreignLibrary(queue) ?? {
-      effects: [`Pause ${label} for all workers, until it is resumed. Running jobs finish, and new ones can be added.`],
+      effects: [
+        `Pause ${fullName(queue)} for all workers, until it is resumed. Running jobs finish, and new ones can be added.`,
+      ],
       warnings: ['If BullMQ 5 and 6 both use this queue, resume it with hivetop or 6: a resume by 5 can lose jobs.'],
       async apply() {
         const result = await pauseQueue(link.client, [`${keys.base}meta`], [keys.base]);
@@ -161,7 +168,7 @@ export async function resume(queue: WatchedQueue): Promise<Change | Refusal> {
   if (!meta.paused && !counts?.sizes.paused) return { refusal: `${label} is not paused` };
   return (
     foreignLibrary(queue) ?? {
-      effects: [`Resume ${label}, with ${formatCount(counts?.waiting ?? null)} waiting.`],
+      effects: [`Resume ${fullName(queue)}, with ${formatCount(counts?.waiting ?? null)} waiting.`],
       async apply(signal) {
         while (await resumeQueue(link.client, [`${keys.base}meta`], [keys.base])) signal.throwIfAborted();
         return confirm(queue, false);
