@@ -3,7 +3,7 @@ import type { Settings } from './config/settings.ts';
 import { SourceError } from './errors.ts';
 import { Fleet } from './fleet/fleet.ts';
 import { LocalUsage } from './fleet/local-usage.ts';
-import { awaitFigures, type SampleOptions } from './fleet/sampling.ts';
+import { awaitFigures, awaitWholeAnswer, type SampleOptions } from './fleet/sampling.ts';
 import type { Scope, Snapshot } from './fleet/snapshot.ts';
 import { SourceWatcher } from './fleet/watcher.ts';
 import { type FeedSink, LogFeed } from './logs/feed.ts';
@@ -36,7 +36,7 @@ export class Session {
   constructor(
     readonly settings: Settings,
     sources: readonly Source[],
-    { scope = {}, logsOnly = false }: SessionOptions = {},
+    { scope = {}, once = false, logsOnly = false }: SessionOptions = {},
   ) {
     this.#watchers = sources.map((source, at) => {
       const namesakes = sources.slice(0, at).filter(({ name }) => name === source.name).length;
@@ -48,7 +48,9 @@ export class Session {
       });
     });
     this.fleet = new Fleet(this.#watchers, scope, settings.thresholds);
-    this.#firstAnswers = Promise.all(this.#watchers.map((watcher) => watcher.refresh()));
+    this.#firstAnswers = Promise.all(
+      this.#watchers.map((watcher) => (once ? awaitWholeAnswer(watcher) : watcher.refresh())),
+    );
     for (const watcher of this.#watchers) void watcher.run();
   }
 

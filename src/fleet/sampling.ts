@@ -10,8 +10,16 @@ export type SampleOptions = {
 };
 
 const defaultWindowMs = 2000;
+const longestSearchMs = 120_000;
 const confirmMs = 10_000;
 const lookEveryMs = 200;
+
+/** For those who look once: waits for the first answer, and then until the source has looked everywhere. */
+export async function awaitWholeAnswer(watcher: SourceWatcher): Promise<void> {
+  const deadline = performance.now() + longestSearchMs;
+  do await watcher.refresh();
+  while (watcher.connection?.searching && performance.now() < deadline);
+}
 
 /** For those who look once: waits until the source has given the figures that need more than one answer. */
 export async function awaitFigures(watcher: SourceWatcher, { windowSec, confirmed }: SampleOptions): Promise<void> {

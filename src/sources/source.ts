@@ -41,6 +41,8 @@ export type LogRequest = {
 export type Connection = {
   /** How long to wait before the next poll, read after each one. 1 s unless given. */
   readonly pollMs?: number;
+  /** It has not looked everywhere yet, and further polls may find more. Commands wait for that. */
+  readonly searching?: boolean;
   /** Sentences for the user that belong to no report, read after each poll. */
   readonly notices?: readonly string[];
   /**
