@@ -16,7 +16,7 @@ type Tally = { p: number; f: number; ms: number };
 /** What Sidekiq 7 and 8 have counted for each class over the last minute or two. */
 export type ClassMetrics = {
   readonly tallies: ReadonlyMap<string, Readonly<Tally>>;
-  /** How much time the tallies cover. Null when every process is too young to tell. */
+  /** How much time the tallies cover. Null when that cannot be told, as just after a start. */
   readonly spanMs: number | null;
 };
 
@@ -60,7 +60,11 @@ export async function readClassMetrics(
     tally[kind as keyof Tally] += asAmount(value) ?? 0;
     tallies.set(name, tally);
   }
-  return { tallies, spanMs: spanSince(minutes[0] ?? now, beats) };
+  const spanMs = spanSince(minutes[0] ?? now, beats);
+  // A process whose heartbeat has come due since it was read may have flushed once more than is known.
+  const due = beats.filter(({ beatAt, dialect }) => beatAt + dialect.beatMs < space.link.now());
+  const doubtMs = due.reduce((sum, { dialect }) => sum + dialect.beatMs / beats.length, 0);
+  return { tallies, spanMs: spanMs !== null && doubtMs <= spanMs / 20 ? spanMs : null };
 }
 
 function sum({ tallies }: ClassMetrics, kind: keyof Tally): number {

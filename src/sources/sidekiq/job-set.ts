@@ -164,8 +164,11 @@ export class JobSet {
   }
 
   async #compareCounts(): Promise<void> {
-    // An emptied segment's range falls to the one before it.
-    this.#segments = this.#segments.filter(({ entries, stale }, at) => at === 0 || stale || entries.length > 0);
+    // An emptied segment's range falls to the one before it, unless that is costly to read again.
+    this.#segments = this.#segments.filter(({ entries, stale }, at, all) => {
+      const previous = all[at - 1];
+      return !previous || stale || entries.length > 0 || !isLight(previous);
+    });
     await Promise.all(
       this.#segments.map(async (segment, at) => {
         segment.stale ||= (await this.space.client.zcount(this.key, ...this.#range(at))) !== segment.entries.length;
@@ -207,7 +210,12 @@ export class JobSet {
     const rest = isFull
       ? [{ ...segment, min: lastScore, entries: segment.entries.filter(({ score }) => score >= lastScore), ties: [] }]
       : [];
-    this.#segments.splice(at, 1, ...intoSegments(segment.min, read), ...rest);
+    this.#segments.splice(
+      at,
+      1,
+      ...intoSegments(segment.min, rest[0]?.min ?? this.#segments[at + 1]?.min, read),
+      ...rest,
+    );
     this.#byQueue = null;
   }
 
@@ -242,7 +250,7 @@ function isLight({ entries }: Segment): boolean {
   return entries.length <= 2 * segmentSize && entries.every(({ length }) => length < largePayload);
 }
 
-function intoSegments(min: number, entries: readonly Entry[]): Segment[] {
+function intoSegments(min: number, nextMin: number | undefined, entries: readonly Entry[]): Segment[] {
   const readAt = performance.now();
   const fresh = (from: number): Segment => ({ min: from, entries: [], stale: false, readAt, ties: [] });
   let segment = fresh(min);
@@ -257,5 +265,7 @@ function intoSegments(min: number, entries: readonly Entry[]): Segment[] {
     }
     segment.entries.push(entry);
   }
-  return segments;
+  const justAbove = (entries.at(-1)?.score ?? 0) * (1 + Number.EPSILON);
+  const hasRoom = justAbove > (entries.at(-1)?.score ?? 0) && justAbove < (nextMin ?? Number.POSITIVE_INFINITY);
+  return !isLight(segment) && hasRoom ? [...segments, fresh(justAbove)] : segments;
 }
