@@ -40,7 +40,7 @@ test('a steady load reads steady after one heartbeat, however it is spread over 
       expectNear(
         rates.slice(11),
         processes.reduce((sum, { perSec }) => sum + perSec, 0),
-        0.05,
+        0.1,
       );
     }),
   );

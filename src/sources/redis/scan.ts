@@ -69,7 +69,7 @@ export class KeyScanner {
 
   /** Every key has been looked at once, or none can be. */
   get complete(): boolean {
-    return this.#pass > 0;
+    return this.#pass > 0 || this.#searches.size === 0;
   }
 
   /** The very same array for as long as nothing changes. */

@@ -21,8 +21,8 @@ const systems: Readonly<Record<string, CreateReader>> = {
   'hivetop run pools': pools,
 };
 
-/** How long one poll may spend on the first search of the keys: long where there may be no second poll. */
-const searchMs = { once: 2000, usual: 100 };
+/** How long one poll may spend on the first search of the keys. A command waits for its end; the screen does not. */
+const searchMs = { once: 1000, usual: 100 };
 
 /** Replies that concern the whole server, not one reader. */
 const outages = new Set(['LOADING', 'BUSY', 'CLUSTERDOWN', 'MASTERDOWN', 'MOVED', 'NOAUTH']);
@@ -36,7 +36,7 @@ class RedisConnection implements Connection {
   #polled = false;
 
   constructor(client: Redis | Cluster, { db, prefix }: RedisTarget, once: boolean, remembered: Set<string>) {
-    const link = {
+    this.#link = {
       client,
       db,
       prefix,
@@ -44,14 +44,17 @@ class RedisConnection implements Connection {
       remembered,
       nodes: () => ('nodes' in client ? client.nodes('master') : [client]),
       now: () => this.#clock.now(),
-      keys: (pattern: string) => this.#scanner.keys(pattern),
+      keys: (pattern) => this.#scanner.keys(pattern),
     };
-    this.#link = link;
     this.#readers = Object.entries(systems).map(([name, create]) => ({ name, reader: create(this.#link) }));
     this.#scanner = new KeyScanner(
       this.#link.nodes,
       this.#readers.flatMap(({ reader }) => reader.patterns),
     );
+  }
+
+  get searching(): boolean {
+    return !this.#scanner.complete;
   }
 
   poll(): Promise<readonly Report[]> {
@@ -60,7 +63,7 @@ class RedisConnection implements Connection {
 
   async #poll(): Promise<readonly Report[]> {
     const { once, nodes } = this.#link;
-    const budgetMs = once && !this.#polled ? searchMs.once : searchMs.usual;
+    const budgetMs = once ? searchMs.once : searchMs.usual;
     await Promise.all([this.#clock.sync(nodes()[0]), this.#scanner.advance(budgetMs)]);
     const faults: string[] = [];
     const reports = await this.#fromEachReader(
