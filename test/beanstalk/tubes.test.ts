@@ -118,7 +118,7 @@ test('a Laravel worker on two queues lets its tubes vanish: the rate is unknown,
 test.each([
   ['Redis', startRedis, /not a Beanstalkd server: it answered "-ERR/],
   ['NATS', startNats, /not a Beanstalkd server: it answered "INFO/],
-  ['Mosquitto', startMosquitto, /closed the connection|no answer/],
+  ['Mosquitto', startMosquitto, /is it Beanstalkd\?/],
   ['a closed port', async () => ({ port: await freePort() }), /connection refused/],
 ])('%s in place of Beanstalkd gives one clear line', async (_, startOther, line) => {
   const { port } = await startOther();

@@ -1,7 +1,9 @@
 import { writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
+import { defaultSettings } from '../../src/config/settings.ts';
+import { Session } from '../../src/session.ts';
 import { startBeanstalkd } from '../support/beanstalkd.ts';
 import { hivetop, topJson } from '../support/cli.ts';
 import { startHemera, startNats, subscribe } from '../support/hemera.ts';
@@ -92,6 +94,20 @@ test('errors and latency come from listening, which takes no request and is off 
   expect(new Set(caller.stdout.split('\n').slice(1, -1))).toEqual(new Set(['ok', 'Error']));
 });
 
+test('errors are unknown, not zero, when replies are not JSON or too many requests await one', async () => {
+  const { nats } = await startFleet();
+  const { socket } = await subscribe(nats.port, 'flood queue.flood');
+  await subscribe(nats.port, 'packed queue.packed');
+  const session = await Session.open({ ...defaultSettings, sources: [`${nats.url}&listen=1`] });
+  onTestFinished(() => session.close());
+  const errors = () => session.fleet.snapshot.services.map(({ metrics }) => metrics.errorsPerSec);
+  await eventually(() => String(errors()) === '0,0');
+  socket.write('PUB packed _INBOX.p 1\r\n?\r\nPUB _INBOX.p 1\r\n!\r\n');
+  await eventually(() => errors()[0] === 0 && errors()[1] === null);
+  socket.write(Array.from({ length: 110_000 }, (_, at) => `PUB flood _INBOX.${at} 2\r\n{}\r\n`).join(''));
+  await eventually(() => errors()[0] === null);
+});
+
 test('instances are counted over several pages while other clients leave', async () => {
   const { nats } = await startFleet();
   const clients = async (count, words) => {
@@ -171,6 +187,7 @@ test('a closed monitor port, or the wrong kind of server on either port, gives o
   );
   expect(await at(nats.port, nats.port)).toContain('does not speak HTTP');
   expect(await at(nats.port, beanstalkd.port)).toContain('does not speak HTTP');
+  expect(await at(nats.port, redis.port)).toContain('the port that nats-server has as -m');
   expect(await at(closed, nats.monitorPort)).toContain('connection refused');
   expect(await at(redis.port, nats.monitorPort)).toMatch(/is it NATS\?/);
   expect(await at(nats.monitorPort, nats.monitorPort)).toMatch(/is it NATS\?/);

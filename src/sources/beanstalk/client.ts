@@ -17,6 +17,8 @@ export class Client {
   constructor(host: string, port: number) {
     const reader = new ReplyReader((reply) => this.#take(reply));
     let heard = false;
+    const hungUp = (): void =>
+      this.close(`the server closed the connection${heard ? '' : ' at once; is it Beanstalkd?'}`);
     this.#socket = connect({ host, port, noDelay: true })
       .on('data', (chunk) => {
         heard = true;
@@ -26,8 +28,8 @@ export class Client {
           this.close(error);
         }
       })
-      .on('error', (error) => this.close(error))
-      .on('close', () => this.close(`the server closed the connection${heard ? '' : ' at once; is it Beanstalkd?'}`));
+      .on('error', (error: NodeJS.ErrnoException) => (error.code === 'ECONNRESET' ? hungUp() : this.close(error)))
+      .on('close', hungUp);
   }
 
   close(cause: unknown = 'the connection was closed'): void {

@@ -18,8 +18,8 @@ class Tally {
   errors = 0;
   latencyMs = 0;
   unanswered = 0;
-  /** Some replies are not JSON, or go where we do not listen. */
-  opaque = false;
+  /** When a request last went unjudged: its reply was not JSON, went where we do not listen, or was one too many. */
+  missedAt = Number.NEGATIVE_INFINITY;
   readonly #meters = [new RateMeter(), new RateMeter(), new RateMeter()] as const;
 
   read(): Traffic {
@@ -28,7 +28,7 @@ class Tally {
     const errors = this.#meters[1].add(this.errors, now);
     const latencyMs = this.#meters[2].add(this.latencyMs, now);
     return {
-      errorsPerSec: this.opaque ? null : errors,
+      errorsPerSec: now - this.missedAt < replyWaitMs ? null : errors,
       meanMs: replies && latencyMs !== null ? latencyMs / replies : null,
       unanswered: this.unanswered,
     };
@@ -83,7 +83,7 @@ export class Listener {
     if (!reply) return;
     if (reply.startsWith('_INBOX.') && this.#pending.size < maxPending)
       this.#pending.set(reply, { tally, at: performance.now() });
-    else tally.opaque = true;
+    else tally.missedAt = performance.now();
   }
 
   #onReply(reply: Msg): void {
@@ -94,7 +94,7 @@ export class Listener {
     tally.replies++;
     tally.latencyMs += performance.now() - at;
     const fields = parseFields(reply.string());
-    tally.opaque = fields === null;
-    if (fields?.error) tally.errors++;
+    if (!fields) tally.missedAt = performance.now();
+    else if (fields.error) tally.errors++;
   }
 }

@@ -15,6 +15,7 @@ const maxReplyBytes = 64 * 1024 * 1024;
 export class Monitor {
   readonly #agents: Readonly<Record<string, Agent>>;
   #closed = false;
+  #heard = false;
 
   constructor(
     private readonly urls: readonly URL[],
@@ -87,11 +88,13 @@ export class Monitor {
     try {
       const page = parseFields(await this.#download(new URL(`${base.pathname.replace(/\/$/, '')}/${path}`, base)));
       if (typeof page?.server_id !== 'string') throw new Error('it is not the monitor of a NATS server');
+      this.#heard = true;
       return page;
     } catch (error) {
       const { code = '' } = error as NodeJS.ErrnoException;
       let cause = describeError(error);
       if (code === 'ECONNREFUSED') cause = 'connection refused; start nats-server with -m PORT and add ?monitor=PORT';
+      if (code === 'ECONNRESET' && !this.#heard) cause += '; is it the port that nats-server has as -m?';
       if (code.startsWith('HPE_'))
         cause = 'it does not speak HTTP; ?monitor= takes the port that nats-server has as -m';
       throw new SourceError(`monitor port ${base.host}: ${cause}`);
