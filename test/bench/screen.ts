@@ -13,12 +13,14 @@ const env = { NODE_EXTRA_CA_CERTS: '' };
 
 /** Resolves with the time at which the program has written something that matches. */
 function whenWritten(terminal, pattern): Promise<number> {
-  return new Promise((resolve) => {
+  return new Promise((resolve, reject) => {
     let written = '';
+    const timer = setTimeout(() => reject(new Error(`${pattern} was never painted:\n${terminal.text()}`)), 20_000);
     const listener = terminal.child.onData((data) => {
       written += data;
       if (!pattern.test(written)) return;
       listener.dispose();
+      clearTimeout(timer);
       resolve(performance.now());
     });
   });
@@ -53,7 +55,7 @@ async function keyToPaintMs(terminal): Promise<number> {
 async function heapGrowthPercent(): Promise<number> {
   const outfile = join(tempDir(), 'soak.mjs');
   await build({
-    entryPoints: [fileURLToPath(new URL('screen-soak.ts', import.meta.url))],
+    entryPoints: [fileURLToPath(new URL('../ui/soak.ts', import.meta.url))],
     outfile,
     bundle: true,
     format: 'esm',
@@ -84,8 +86,8 @@ export async function run(): Promise<Result[]> {
   const [idleCpu] = await cpuPercents([terminal.pid], 20);
 
   await app.crowd(5000, 50);
-  await terminal.press('2', 'C');
-  await terminal.waitFor(/Workers \(5,0\d\d\)/);
+  await terminal.press('2', 'I');
+  await terminal.waitFor(/Workers \(5,010\)/);
   const quiet = await keyToPaintMs(terminal);
   const flood = app.flood(1_000_000, 50_000);
   await eventually(() => /of \d+,\d{3} kept lines/.test(terminal.text()));

@@ -51,7 +51,9 @@ export function startInTerminal(command, args, { columns = 120, rows = 32, env =
     }),
     lines() {
       const { active } = emulator.buffer;
-      return Array.from({ length: emulator.rows }, (_, y) => active.getLine(active.baseY + y).translateToString(true));
+      return Array.from({ length: emulator.rows }, (_, y) =>
+        active.getLine(active.baseY + y).translateToString(true, 0, emulator.cols),
+      );
     },
     text: () => terminal.lines().join('\n'),
     /** Waits until the screen shows a string or matches a regex, and gives the screen. */

@@ -34,6 +34,8 @@ beforeAll(async () => {
   await eventually(async () => (await topJson(url)).workers.filter(({ state }) => state === 'running').length === 2);
 });
 
+const pids = async () => (await topJson(url)).workers.map(({ pid }) => pid);
+
 async function open(options, args = []) {
   const terminal = openHivetop([url, ...args], options);
   await terminal.waitFor(/> mailer/);
@@ -149,8 +151,22 @@ test('a pasted block does nothing', async () => {
   await terminal.kill();
 });
 
+test('a terminal that stops reading does not hold up a restart', async () => {
+  const terminal = await open({ columns: 400, rows: 200 });
+  const before = await pids();
+  await terminal.press('2', 'r');
+  await terminal.waitFor('> No <');
+  terminal.child.pause();
+  terminal.child.write('y');
+  // Each repaint is a whole window, which soon fills the terminal's buffer.
+  const repaints = setInterval(() => terminal.signal('SIGCONT'), 50);
+  await eventually(async () => !(await pids()).includes(Math.min(...before))).finally(() => clearInterval(repaints));
+  terminal.child.resume();
+  await terminal.waitFor('1 of 1 worker replaced');
+  await terminal.kill();
+});
+
 test('quitting during a restart finishes the worker in hand, and leaves the summary behind', async () => {
-  const pids = async () => (await topJson(url)).workers.map(({ pid }) => pid);
   const before = await pids();
   const terminal = await open();
   await terminal.press('r');

@@ -4,7 +4,19 @@ import type { LogSearch } from '../../logs/search.ts';
 import { formatClock } from '../../text/format.ts';
 import { entries, paragraph, sections } from '../details/layout.ts';
 import { formatDate } from '../text/figures.ts';
-import { clip, hang, type Line, lineWidth, muted, pad, restyle, type Span, spaces, styled } from '../text/line.ts';
+import {
+  clip,
+  clipName,
+  hang,
+  type Line,
+  lineWidth,
+  muted,
+  pad,
+  restyle,
+  type Span,
+  spaces,
+  styled,
+} from '../text/line.ts';
 import type { Style } from '../text/theme.ts';
 
 export type Look = {
@@ -69,9 +81,10 @@ export class EntryLayout {
   /** The rows of each entry. The one at `cursor` is marked. */
   lines(shown: readonly LogEntry[], cursor: number, look: Look): Line[][] {
     const { width, rows, times, serviceLabel } = look;
+    const widestColumn = Math.floor(width / 5);
     const messages = shown.map(({ message }) => message.slice(0, Math.max(1000, 2 * width * rows)));
-    const services = shown.map(({ service }) => serviceLabel?.(service) ?? '');
-    const processes = shown.map(processName);
+    const services = shown.map(({ service }) => clipName(serviceLabel?.(service) ?? '', widestColumn));
+    const processes = shown.map((entry) => clipName(processName(entry), widestColumn));
     const [inMessage, inService, inHost] = [
       this.search.ranges(messages),
       this.search.ranges(services, 'service'),
@@ -82,7 +95,7 @@ export class EntryLayout {
     this.#serviceWidth = widest(services, this.#serviceWidth);
     this.#processWidth = widest(processes, this.#processWidth);
     const column = (line: Line, wanted: number): Line =>
-      wanted > 0 ? [...pad(line, Math.min(wanted, Math.floor(width / 5))), '  '] : [];
+      wanted > 0 ? [...pad(line, Math.min(wanted, widestColumn)), '  '] : [];
     return shown.map((entry, at) => {
       const time = formatClock(entry.time) + (width >= 100 ? milliseconds(entry.time) : '');
       const who = highlight(processes[at] ?? '', inHost[at] ?? []).map((span) =>

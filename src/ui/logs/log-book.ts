@@ -1,7 +1,7 @@
 import { LogStore } from '../../logs/store.ts';
 import type { Session } from '../../session.ts';
 
-const historyEntries = 2000;
+const historyEntries = 20_000;
 const keptNotices = 50;
 
 /** A session's logs, and what the reader should know about them. */

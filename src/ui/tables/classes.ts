@@ -1,13 +1,13 @@
 import type { JobClassReport } from '../../sources/report.ts';
 import { formatRate, unknown } from '../../text/format.ts';
 import { whyEmpty } from './empty.ts';
-import { countColumn, metricColumn, textColumn } from './shared-columns.ts';
+import { countColumn, metricColumn, nameColumn } from './shared-columns.ts';
 import type { Table } from './table.ts';
 
 export const classTable: Table<JobClassReport> = {
   title: 'Job classes',
   columns: [
-    textColumn('Class', (row) => row.name),
+    nameColumn('Class', (row) => row.name),
     metricColumn('jobsPerSec', { drop: 1 }),
     metricColumn('errorsPerSec', { drop: 2 }),
     countColumn('Mean time', (row) => row.meanMs, {

@@ -14,6 +14,8 @@ export type ValueColumn<Row> = Common & {
   readonly name: string;
   readonly sortKey?: string;
   readonly minWidth?: number;
+  /** It is cut in the middle rather than at the end. */
+  readonly isName?: true;
   /** Left out while no row has a value for it. */
   readonly optional?: true;
   /** What it sorts by. Unknown comes last either way. */

@@ -5,7 +5,7 @@ import { paragraph } from '../details/layout.ts';
 import { TextPage } from '../panes/text-page.ts';
 import { styled } from '../text/line.ts';
 import type { Style } from '../text/theme.ts';
-import { countColumn, textColumn } from './shared-columns.ts';
+import { countColumn, nameColumn, textColumn } from './shared-columns.ts';
 import type { Table } from './table.ts';
 
 const styles: Readonly<Record<FleetEvent['kind'], Style>> = {
@@ -23,7 +23,7 @@ export function eventTable(ui: Controller): Table<FleetEvent> {
     columns: [
       countColumn('Happened', (row) => row.id, { title: 'TIME', cell: (row) => formatClock(row.time) }),
       textColumn('Kind', (row) => row.kind, { drop: 2, cell: (row) => styled(styles[row.kind], row.kind) }),
-      textColumn('Subject', (row, moment) => moment.serviceLabel(row.subject), { drop: 1 }),
+      nameColumn('Subject', (row, moment) => moment.serviceLabel(row.subject), { drop: 1 }),
       textColumn('Event', (row) => row.text, { minWidth: 30 }),
     ],
     sortedBy: 'Happened',

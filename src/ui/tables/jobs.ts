@@ -13,7 +13,7 @@ import { joinLines, type Line, styled } from '../text/line.ts';
 import type { ValueColumn } from './column.ts';
 import { JobReader } from './job-reader.ts';
 import { queueLogScope } from './queues.ts';
-import { countColumn, textColumn } from './shared-columns.ts';
+import { countColumn, nameColumn, textColumn } from './shared-columns.ts';
 import type { Table } from './table.ts';
 import { TablePage } from './table-page.ts';
 
@@ -81,7 +81,7 @@ function jobTable(
     columns: [
       textColumn('Id', (row) => row.id, { minWidth: 8 }),
       textColumn('Position', (row) => row.place, { title: '#', minWidth: undefined, drop: 6 }),
-      textColumn('Class', (row) => row.name, { drop: 2 }),
+      nameColumn('Class', (row) => row.name, { drop: 2 }),
       textColumn('Kept as', (row) => row.state, { minWidth: undefined, drop: 5 }),
       countColumn('Attempts', (row) => row.attempts, { title: 'TRIES', optional: true, drop: 4 }),
       timeColumn('Time', (row) => row.time),
@@ -105,7 +105,7 @@ function failureTable(ui: Controller, reader: JobReader): Table<JobGroup> {
     ...shared(ui, reader),
     title: `${queue} › Failures`,
     columns: [
-      textColumn('Class', (row) => row.name),
+      nameColumn('Class', (row) => row.name),
       countColumn('Jobs', (row) => row.jobs.length),
       timeColumn('Latest', latest),
       errorColumn(),

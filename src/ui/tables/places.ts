@@ -8,7 +8,7 @@ import type { Controller } from '../controller.ts';
 import { lastResult } from '../moment.ts';
 import { type State, stateCell, stateRank } from '../text/states.ts';
 import { whyEmpty } from './empty.ts';
-import { countColumn, errorRatioColumn, metricColumn, seenColumn, textColumn } from './shared-columns.ts';
+import { countColumn, errorRatioColumn, metricColumn, nameColumn, seenColumn, textColumn } from './shared-columns.ts';
 import type { Table } from './table.ts';
 import { TablePage } from './table-page.ts';
 import { workerTable } from './workers.ts';
@@ -54,7 +54,7 @@ export function placeTable(ui: Controller, by: 'host' | 'pool'): Table<Place> {
   return {
     title: `${noun}s`,
     columns: [
-      textColumn(noun, (row) => row.label, { sortKey: noun.charAt(0) }),
+      nameColumn(noun, (row) => row.label, { sortKey: noun.charAt(0) }),
       textColumn('State', (row) => stateRank(row.state), {
         minWidth: undefined,
         drop: 1,

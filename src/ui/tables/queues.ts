@@ -11,7 +11,7 @@ import { type State, stateCell, stateRank } from '../text/states.ts';
 import type { Column } from './column.ts';
 import { whyEmpty } from './empty.ts';
 import { jobsPage } from './jobs.ts';
-import { countColumn, metricColumn, textColumn, trendColumn } from './shared-columns.ts';
+import { countColumn, metricColumn, nameColumn, textColumn, trendColumn } from './shared-columns.ts';
 import type { Table } from './table.ts';
 
 /** Each queue's worst finding, by the queue's name. */
@@ -41,7 +41,7 @@ export function drainCell({ waiting, drainSec, growthPerSec }: QueueRow): Span {
 }
 
 const columns: readonly Column<QueueRow>[] = [
-  textColumn('Queue', (row) => row.name),
+  nameColumn('Queue', (row) => row.name),
   textColumn('System', (row) => row.origin.report.system.name, { minWidth: undefined, drop: 11 }),
   textColumn('State', (row, moment) => stateRank(stateOf(row, moment)), {
     minWidth: undefined,

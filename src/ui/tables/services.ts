@@ -6,7 +6,15 @@ import { serviceDetails } from '../details/rows.ts';
 import { stateCell, stateRank } from '../text/states.ts';
 import type { Column } from './column.ts';
 import { whyEmpty } from './empty.ts';
-import { countColumn, errorRatioColumn, metricColumn, seenColumn, textColumn, trendColumn } from './shared-columns.ts';
+import {
+  countColumn,
+  errorRatioColumn,
+  metricColumn,
+  nameColumn,
+  seenColumn,
+  textColumn,
+  trendColumn,
+} from './shared-columns.ts';
 import type { Table } from './table.ts';
 import { TablePage } from './table-page.ts';
 import { workerTable } from './workers.ts';
@@ -19,7 +27,7 @@ export function formatWorkerCount({ workerCount, expectedWorkers }: ServiceRow):
 
 function columns(ui: Controller): Column<ServiceRow>[] {
   return [
-    textColumn('Service', (row) => row.label, { sortKey: 'S', minWidth: 14 }),
+    nameColumn('Service', (row) => row.label, { sortKey: 'S' }),
     textColumn('State', (row) => stateRank(row.state), {
       minWidth: undefined,
       drop: 1,
@@ -50,6 +58,7 @@ export function serviceTable(ui: Controller): Table<ServiceRow> {
     sortedBy: 'State',
     rows: ({ snapshot }) => snapshot.services,
     id: nameOf,
+    tieBreak: (a, b) => Number(a.auxiliary) - Number(b.auxiliary),
     texts: (row) => [row.name, row.label, row.state],
     empty: (moment) => whyEmpty(moment, 'No service was found. Press 5 for the queues, or i for what was found.'),
     isStale: (row) => row.stale,

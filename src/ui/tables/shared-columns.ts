@@ -68,6 +68,14 @@ export function textColumn<Row>(
   return { kind: 'text', name, title: name.toUpperCase(), minWidth: 12, value, ...extra };
 }
 
+export function nameColumn<Row>(
+  name: string,
+  value: ValueColumn<Row>['value'],
+  extra: Extra<Row> = {},
+): ValueColumn<Row> {
+  return textColumn(name, value, { isName: true, minWidth: 18, ...extra });
+}
+
 export function trendColumn<Row>(
   subject: Subject,
   keyOf: (row: Row) => string,

@@ -7,6 +7,7 @@ import type { Content, LogScope, Page } from '../panes/pane.ts';
 import { Scroller } from '../panes/scroller.ts';
 import { Field } from '../text/field.ts';
 import {
+  clipName,
   joinLines,
   type Line,
   lineWidth,
@@ -183,9 +184,11 @@ export class TablePage<Row> implements Page {
       order.column,
     );
     const lines = rows.map((row, index) =>
-      this.#row(row, placed, ({ column, width: room }) =>
-        column.kind === 'trend' ? column.draw(row, this.ui.moment, room) : [cells.get(column)?.[index] ?? ''],
-      ),
+      this.#row(row, placed, ({ column, width: room }) => {
+        if (column.kind === 'trend') return column.draw(row, this.ui.moment, room);
+        const cell = cells.get(column)?.[index] ?? '';
+        return [column.isName && typeof cell === 'string' ? clipName(cell, room) : cell];
+      }),
     );
     return hasHeading ? [this.#heading(placed, order), ...lines] : lines;
   }

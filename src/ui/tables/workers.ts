@@ -13,7 +13,7 @@ import { muted, type Span, styled } from '../text/line.ts';
 import { stateCell, stateRank } from '../text/states.ts';
 import type { Column } from './column.ts';
 import { whyEmpty } from './empty.ts';
-import { countColumn, metricColumn, seenColumn, textColumn, trendColumn } from './shared-columns.ts';
+import { countColumn, metricColumn, nameColumn, seenColumn, textColumn, trendColumn } from './shared-columns.ts';
 import type { Table } from './table.ts';
 
 /** The service, host or pool whose workers are listed. */
@@ -44,8 +44,8 @@ function activity({ reason, jobs }: WorkerRow): string | null {
 }
 
 const columns: readonly Column<WorkerRow>[] = [
-  textColumn('Service', (row, moment) => moment.serviceLabel(row.service), { sortKey: 'S' }),
-  textColumn('Host', (row) => row.host, { sortKey: 'H', minWidth: 8, drop: 4 }),
+  nameColumn('Service', (row, moment) => moment.serviceLabel(row.service), { sortKey: 'S' }),
+  nameColumn('Host', (row) => row.host, { sortKey: 'H', minWidth: 10, drop: 4 }),
   textColumn('Pool', (row) => row.pool, { sortKey: 'P', minWidth: 8, optional: true, drop: 12 }),
   textColumn('Pid', (row) => row.pid, {
     sortKey: 'I',

@@ -13,6 +13,7 @@ export class Screen extends EventEmitter {
   #painted: readonly string[] = [];
   #frame: readonly string[] = [];
   #entered = false;
+  #isBehind = false;
 
   constructor(private readonly terminal: NodeJS.WriteStream) {
     super();
@@ -31,7 +32,8 @@ export class Screen extends EventEmitter {
   enter(): void {
     if (this.#entered) return;
     this.#entered = true;
-    this.terminal.write(enterCodes);
+    this.#setBlocking(false);
+    this.send(enterCodes);
     this.forget();
     this.#paint();
   }
@@ -39,6 +41,7 @@ export class Screen extends EventEmitter {
   leave(): void {
     if (!this.#entered) return;
     this.#entered = false;
+    this.#setBlocking(true);
     this.terminal.write(leaveCodes);
   }
 
@@ -47,14 +50,27 @@ export class Screen extends EventEmitter {
     this.#painted = [];
   }
 
+  send(codes: string): void {
+    this.terminal.write(codes, () => this.#isBehind && this.#paint());
+  }
+
   /** Called by Ink with each frame. */
   write(frame: string): boolean {
     this.#frame = frame.split('\n');
-    if (this.#entered) this.#paint();
+    this.#paint();
     return true;
   }
 
+  /** Node waits for a terminal to take each write, so a stalled link would stall a restart or a pool with it. */
+  #setBlocking(isBlocking: boolean): void {
+    (this.terminal as { _handle?: { setBlocking?(on: boolean): void } })._handle?.setBlocking?.(isBlocking);
+  }
+
+  /** A terminal that is behind gets only the newest frame, once it has caught up. */
   #paint(): void {
+    if (!this.#entered) return;
+    this.#isBehind = this.terminal.writableLength > 0;
+    if (this.#isBehind) return;
     const rows = Array.from({ length: this.size.height }, (_, row) => this.#frame[row] ?? '');
     let codes = '';
     rows.forEach((text, row) => {
@@ -62,6 +78,6 @@ export class Screen extends EventEmitter {
     });
     this.#painted = rows;
     // Terminals that know mode 2026 show the frame in one step.
-    if (codes) this.terminal.write(`\x1b[?2026h${codes}\x1b[?2026l`);
+    if (codes) this.send(`\x1b[?2026h${codes}\x1b[?2026l`);
   }
 }

@@ -72,9 +72,9 @@ export class Terminal {
     process.kill(process.pid, 'SIGWINCH');
   };
 
-  copy(text: string): void {
-    process.stdout.write(`\x1b]52;c;${Buffer.from(text).toString('base64')}\x07`);
-  }
+  readonly copy = (text: string): void => {
+    this.#screen.send(`\x1b]52;c;${Buffer.from(text).toString('base64')}\x07`);
+  };
 
   close(): void {
     this.#screen.leave();

@@ -1,4 +1,4 @@
-import { cellWidth, takeCells } from '../terminal/cells.ts';
+import { cellWidth, graphemes, takeCells } from '../terminal/cells.ts';
 import type { Style } from './theme.ts';
 
 export type Size = { readonly width: number; readonly height: number };
@@ -72,6 +72,15 @@ function cutTo(line: Line, room: number): Split {
 /** At most `room` cells wide. A cut shows as an ellipsis. */
 export function clip(line: Line, room: number): Line {
   return cutTo(line, room).head;
+}
+
+/** Names that are too long often share their start, so most of the end is kept. */
+export function clipName(name: string, room: number): string {
+  if (cellWidth(name) <= room || room < 8) return name;
+  const { head, width } = takeCells(name, Math.floor(room / 4));
+  const tail = graphemes(name).slice(-(room - width - 1));
+  while (cellWidth(tail.join('')) > room - width - 1) tail.shift();
+  return `${head}…${tail.join('')}`;
 }
 
 /** Exactly `room` cells wide. */

@@ -3,10 +3,10 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { defaultSettings } from '../../src/config/settings.ts';
 import { Session } from '../../src/session.ts';
 import { showDashboard } from '../../src/ui/dashboard.ts';
-import { madeUpSource } from '../ui/made-up-source.ts';
+import { madeUpSource } from './made-up-source.ts';
 
 /*
- * Run by screen.ts, bundled as the product is. It plays 24 hours of a changing fleet through the real screen,
+ * Run by the screen's benchmark, bundled as the product is. It plays 24 hours of a changing fleet through the real screen,
  * one update for every `stepMs`, and writes each hour's heap in bytes to descriptor 3.
  */
 
