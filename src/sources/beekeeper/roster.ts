@@ -32,8 +32,11 @@ export class Roster {
   readonly changes = { figures: 0, cast: 0 };
   /** When the table that was last taken had been asked for. */
   tableAt: number | null = null;
+  /** As of the last sweep, something has happened that only the table can explain: a worker is late, or new. */
+  needsTable = false;
 
   #listeningSince = 0;
+  #lastBirthAt = Number.NEGATIVE_INFINITY;
   /** A new supervisor's table lacks the workers that have not reported to it yet. */
   #tableFullFrom = 0;
   /** A table may still list these. */
@@ -70,15 +73,6 @@ export class Roster {
   /** Only reports tell that a worker is not stuck. */
   isConfirmed(member: Member, now: number): boolean {
     return member.heardAt !== null || member.stuck || (!member.pool.firstHand && this.hasHeardRound(now));
-  }
-
-  /** Something has happened that only the table can explain: a worker is late, or a new one has come. */
-  needsTable(now: number): boolean {
-    for (const member of this.members.values()) {
-      if (member.pool.firstHand && !member.stuck && now - member.silentSince > roundMs) return true;
-      if (member.bornAt !== null && now - member.bornAt < roundMs) return true;
-    }
-    return false;
   }
 
   takeReport(params: unknown, now: number): void {
@@ -138,11 +132,14 @@ export class Roster {
 
   /** Judges silences. All that the broker had sent by `now` must have been taken. */
   sweep(now: number): void {
-    for (const [key, member] of this.members) {
+    this.needsTable = now - this.#lastBirthAt < roundMs;
+    for (const member of this.members.values()) {
       const silentMs = now - member.silentSince;
+      if (silentMs < roundMs) continue;
+      this.needsTable ||= member.pool.firstHand && !member.stuck;
       if (silentMs < stuckMs) continue;
       const unvouched = now - (this.tableAt ?? Number.NEGATIVE_INFINITY) > memoryMs && silentMs > memoryMs;
-      if (unvouched || (member.carriedOver && !member.stuck)) this.#remove(key, now);
+      if (unvouched || (member.carriedOver && !member.stuck)) this.#remove(keyOf(member.identity), now);
       else if (!member.stuck && member.pool.firstHand && silentMs >= (this.#patienceMs.get(member.service) ?? 0)) {
         member.stuck = true;
         this.changes.cast++;
@@ -177,6 +174,7 @@ export class Roster {
   }
 
   #welcome(member: Member, now: number): void {
+    this.#lastBirthAt = now;
     member.distrustCpu(now);
     if (member.identity.class !== supervisorClass) return;
     this.#tableFullFrom = now + roundMs;

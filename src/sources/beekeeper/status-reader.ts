@@ -96,7 +96,7 @@ export class StatusReader {
     const { askedAt, pending } = this.#table;
     const { size } = this.roster.members;
     if (pending || now - askedAt < Math.max(900, size)) return false;
-    return now - askedAt >= Math.max(reportPeriodMs, size * 4) || this.roster.needsTable(now);
+    return now - askedAt >= Math.max(reportPeriodMs, size * 4) || this.roster.needsTable;
   }
 
   async #fetchTable(): Promise<void> {
