@@ -11,7 +11,8 @@ export function getOrAdd<K, V>(map: Map<K, V>, key: K, make: () => V): V {
 /** Map.groupBy, which Node 20 lacks. */
 export function groupBy<K, V>(items: Iterable<V>, keyOf: (item: V) => K): Map<K, V[]> {
   const groups = new Map<K, V[]>();
-  for (const item of items) getOrAdd(groups, keyOf(item), () => []).push(item);
+  const makeGroup = (): V[] => [];
+  for (const item of items) getOrAdd(groups, keyOf(item), makeGroup).push(item);
   return groups;
 }
 

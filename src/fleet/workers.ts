@@ -1,6 +1,6 @@
 import { getOrAdd } from '../collections.ts';
 import type { WorkerReport, WorkerState } from '../sources/report.ts';
-import { type Bounds, isUsage, type MetricName, metricNames, unknownMetrics } from './metrics.ts';
+import { type Bounds, isUsage, metricNames } from './metrics.ts';
 import type { Origin, WorkerPart, WorkerRow } from './snapshot.ts';
 
 /** Start times are rounded, and pass through two clocks. */
@@ -73,27 +73,8 @@ function groupParts(origins: readonly Origin[]): WorkerPart[][] {
   return groups;
 }
 
-/** Keepers are trusted first for what the operating system measures, job systems for the rest. */
-function mergeMetrics(parts: readonly WorkerPart[]): Pick<WorkerRow, 'metrics' | 'bounds'> {
-  const metrics: Record<MetricName, number | null> = { ...unknownMetrics };
-  let bounds = noBounds;
-  for (const name of metricNames) {
-    const knows = ({ worker }: WorkerPart): boolean => typeof worker.metrics[name] === 'number';
-    const part = isUsage(name) ? parts.find(knows) : parts.findLast(knows);
-    metrics[name] = part?.worker.metrics[name] ?? null;
-    if (part?.worker.bounds?.[name]) bounds = { ...bounds, [name]: part.worker.bounds[name] };
-  }
-  return { metrics, bounds };
-}
-
-function toRow(parts: readonly WorkerPart[]): WorkerRow {
-  const { origin, worker } = parts[0] as WorkerPart;
-  const fresh = parts.filter((part) => !part.origin.stale);
-  const trusted = fresh.length > 0 ? fresh : parts;
-  const worst = trusted.reduce((a, b) =>
-    stateOrder.indexOf(b.worker.state) < stateOrder.indexOf(a.worker.state) ? b : a,
-  );
-  const { metrics, bounds } = mergeMetrics(trusted);
+function rowFor(parts: readonly WorkerPart[], { origin, worker }: WorkerPart): WorkerRow {
+  const { metrics } = worker;
   return {
     id: `${origin.key} ${worker.id}`,
     service: worker.service,
@@ -101,19 +82,46 @@ function toRow(parts: readonly WorkerPart[]): WorkerRow {
     pool: worker.pool,
     pid: worker.pid,
     startedAt: worker.startedAt,
-    state: worst.worker.state,
-    reason: worst.worker.reason ?? null,
-    stale: fresh.length === 0,
-    seenAt: trusted.reduce((latest, part) => Math.max(latest, part.worker.seenAt ?? part.origin.seenAt), 0),
-    metrics,
-    bounds,
-    busy: trusted.findLast((part) => part.worker.busy !== undefined)?.worker.busy ?? null,
-    jobs: trusted.findLast((part) => part.worker.jobs)?.worker.jobs ?? noJobs,
+    state: worker.state,
+    reason: worker.reason ?? null,
+    stale: origin.stale,
+    seenAt: worker.seenAt ?? origin.seenAt,
+    // Spelled out, so that thousands of rows share one shape.
+    metrics: {
+      jobsPerSec: metrics.jobsPerSec ?? null,
+      notificationsPerSec: metrics.notificationsPerSec ?? null,
+      errorsPerSec: metrics.errorsPerSec ?? null,
+      loadPercent: metrics.loadPercent ?? null,
+      cpuPercent: metrics.cpuPercent ?? null,
+      memoryBytes: metrics.memoryBytes ?? null,
+    },
+    bounds: worker.bounds ?? noBounds,
+    busy: worker.busy ?? null,
+    jobs: worker.jobs ?? noJobs,
     parts,
   };
 }
 
+/** The keeper names the row and is trusted for what the operating system measures; the job system for the rest. */
+function overlay(keeper: WorkerRow, other: WorkerRow): WorkerRow {
+  const { id, service, host, pool, pid, startedAt } = keeper;
+  if (keeper.stale !== other.stale)
+    return keeper.stale ? { ...other, id, service, host, pool, pid, startedAt } : keeper;
+  const metrics = { ...keeper.metrics };
+  const bounds = { ...keeper.bounds };
+  for (const name of metricNames) {
+    if (other.metrics[name] === null || (isUsage(name) && metrics[name] !== null)) continue;
+    metrics[name] = other.metrics[name];
+    if (other.bounds[name]) bounds[name] = other.bounds[name];
+    else delete bounds[name];
+  }
+  const { state, reason } = stateOrder.indexOf(other.state) < stateOrder.indexOf(keeper.state) ? other : keeper;
+  const seenAt = Math.max(keeper.seenAt, other.seenAt);
+  const jobs = other.jobs === noJobs ? keeper.jobs : other.jobs;
+  return { ...keeper, state, reason, seenAt, metrics, bounds, busy: other.busy ?? keeper.busy, jobs };
+}
+
 /** One row for each process: the same host and pid, and a start time that agrees. */
 export function mergeWorkers(origins: readonly Origin[]): WorkerRow[] {
-  return groupParts(origins).map(toRow);
+  return groupParts(origins).map((parts) => parts.map((part) => rowFor(parts, part)).reduce(overlay));
 }

@@ -26,5 +26,6 @@ export function cleanText(text: string, limit: number = maxTextLength): string {
 
 /** As `cleanText`, for a name or a reason that must stay on one line. */
 export function cleanName(text: string, limit: number = maxNameLength): string {
+  if (text.length <= limit && !suspect.test(text)) return text;
   return cleanText(text, limit).replaceAll('\n', ' ');
 }
