@@ -89,6 +89,16 @@ describe('a daemon with programs in every state', () => {
   });
 });
 
+test('a large daemon, which is listed only when its log has moved, still shows each change', async () => {
+  const server = await startSupervisord({ many: { command: 'sleep 1000', numprocs: 40, startsecs: 0 } });
+  const snapshot = await watch(server.url);
+  await server.call('stopProcess', 'many:many_07');
+  await eventually(() => snapshot().services[0].workerCount === 39);
+  server.configure({ added: { command: 'sleep 1000', autostart: false } });
+  await server.ctl('update', 'added');
+  await eventually(() => named(snapshot().services, 'added'));
+});
+
 describe('crashes', () => {
   const programs = {
     flaky: { command: 'sh -c "sleep 0.3; exit 7"', startsecs: 0, autorestart: true },

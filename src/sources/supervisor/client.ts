@@ -84,7 +84,17 @@ export class Client {
     const headers = { 'Content-Type': 'text/xml', 'Content-Length': Buffer.byteLength(body) };
     try {
       const response = await new Promise<IncomingMessage>((resolve, reject) => {
-        const options = { ...place, auth, headers, signal, agent: this.#agent, method: 'POST', path: '/RPC2' };
+        // Without a server name, Node spends 10 ms of the start on finding one that only TLS would use.
+        const options = {
+          ...place,
+          servername: '',
+          auth,
+          headers,
+          signal,
+          agent: this.#agent,
+          method: 'POST',
+          path: '/RPC2',
+        };
         request(options, resolve).on('error', reject).end(body);
       });
       const { localAddress, remoteAddress } = response.socket;

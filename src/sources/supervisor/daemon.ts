@@ -11,6 +11,10 @@ export type Remains = { readonly departure: Departure; readonly pids: readonly n
 
 const callDeadlineMs = 10_000;
 const logTailBytes = 32_768;
+const readLogEnd: Call = ['readLog', -1024, 0];
+/** Up to this many, listing them is about as cheap as asking whether that is needed. */
+const manySlots = 30;
+const trustMsPerSlot = 20;
 
 /** One running Supervisord, as last seen over one connection. */
 export class Daemon {
@@ -25,6 +29,8 @@ export class Daemon {
   #slotAt = new Map<string, Slot>();
   #programs = new Map<string, Program>();
   #clockOffsetMs = 0;
+  /** The end of the daemon's log when the slots were listed, and how long that may stand in for a new list. */
+  #listed: { readonly logEnd: string; readonly until: number } | null = null;
   readonly #fullyGone = new WeakSet<Departure>();
 
   constructor(
@@ -35,9 +41,21 @@ export class Daemon {
 
   /** Gives whether any process has started or ended since the last time. */
   async refresh(): Promise<boolean> {
-    const results = await this.client.batch([['getPID'], ['getSupervisorVersion'], ['getAllProcessInfo']]);
+    this.processes = new LocalProcesses();
+    if (await this.#isUnchanged()) return false;
+    const [logEnd, ...results] = await this.client.batch([
+      readLogEnd,
+      ['getPID'],
+      ['getSupervisorVersion'],
+      ['getAllProcessInfo'],
+    ]);
     const [pid, version, infos] = results.map((result) => unwrap(result));
     const slots = parseSlots(infos);
+    const logsStarts = typeof logEnd === 'string' && / INFO (?:spawned|success): /.test(logEnd);
+    this.#listed =
+      logsStarts && slots.length > manySlots
+        ? { logEnd, until: performance.now() + Math.max(5000, slots.length * trustMsPerSlot) }
+        : null;
     const isFirst = this.pid === 0;
     if (!isFirst && pid !== this.pid) throw new SourceError('Supervisord was restarted');
     this.#setClock(slots[0]);
@@ -51,7 +69,6 @@ export class Daemon {
     this.version = asName(version);
     this.slots = slots;
     this.#slotAt = new Map(slots.map((slot) => [slot.address, slot]));
-    this.processes = new LocalProcesses();
     if (!this.local && changed.length > 0 && this.mayBeLocal && this.client.mayBeLocal) {
       this.local = this.processes.runsDaemon(this.pid, slots);
     }
@@ -108,6 +125,14 @@ export class Daemon {
       else if (!found.has(slot.address)) found.set(slot.address, { departure, pids });
     }
     return found;
+  }
+
+  /** Supervisord lists many processes slowly, in its only thread. It logs each start and exit, which is cheap to see. */
+  async #isUnchanged(): Promise<boolean> {
+    const listed = this.#listed;
+    if (!listed || performance.now() > listed.until) return false;
+    const [logEnd] = await this.client.batch([readLogEnd]);
+    return logEnd === listed.logEnd;
   }
 
   /** Its clock reads in whole seconds, so the offset is changed only when it is plainly wrong. */

@@ -19,7 +19,7 @@ const patternNames = ['ok', 'fail', 'start', 'idle'] as const;
 const defaultPort = 9001;
 
 /** Supervisord lists its processes slowly and in its only thread, so a large one is asked less often. */
-const pollMsPerSlot = 4;
+const pollMsPerSlot = 2;
 const longestPollMs = 10_000;
 
 function listenerOf({ endpoints, path, username, password, label }: SourceAddress): Listener {
