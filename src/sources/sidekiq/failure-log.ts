@@ -35,6 +35,7 @@ export class FailureLog {
   async history({ history, notice }: LogRequest): Promise<LogEntry[]> {
     if (history === 0) return [];
     const entries = await currentEntries(this.sets);
+    for (const { gap } of this.sets) if (gap) notice(`Sidekiq: some stored failures are missing: ${gap}`);
     if (Math.min(history, entries.length) > maxHistory) {
       notice(`Sidekiq: showing the last ${formatCount(maxHistory)} of ${formatCount(entries.length)} stored failures`);
     }

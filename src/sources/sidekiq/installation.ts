@@ -22,7 +22,7 @@ const maxQueues = 20_000;
 /** How long one poll may spend on the sorted sets: long where there may be no second poll. */
 const setsMs = { once: 1200, first: 100, usual: 25 };
 /** How long a command waits for large sets to be read through. */
-const longestReadMs = 5000;
+const longestReadMs = 20_000;
 /** Sidekiq stamps its start only after the application has loaded. */
 const bootMs = 300_000;
 
@@ -161,6 +161,7 @@ export class Installation {
     return {
       jobsPerSec: rates,
       errorsPerSec: rates,
+      notificationsPerSec: 'Sidekiq has no notifications.',
       cpuPercent: "Sidekiq reports no CPU. Run hivetop on the worker's machine, or the worker under hivetop run.",
       memoryBytes: 'This worker does not report its memory.',
       logs: 'Redis holds only the failures that are kept for a retry or as dead. For full logs, run the workers under Supervisord or hivetop run.',

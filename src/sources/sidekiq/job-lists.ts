@@ -1,9 +1,8 @@
 import { SourceError } from '../../errors.ts';
-import { formatCount } from '../../text/format.ts';
 import { readInPages } from '../redis/pages.ts';
 import type { QueueReport } from '../report.ts';
 import type { JobDetail, JobSet as JobKind, JobPage, JobSummary } from '../system.ts';
-import { type Entry, type JobSet, markOf, maxIndexed } from './job-set.ts';
+import { type Entry, type JobSet, markOf } from './job-set.ts';
 import type { Keyspace } from './keyspace.ts';
 import { noQueue, Payload } from './payload.ts';
 import type { Roster } from './roster.ts';
@@ -64,11 +63,7 @@ export class JobLists {
 
   /** Why a list of these jobs may lack some. */
   gap(kind: 'failed' | 'delayed'): string | undefined {
-    const set = this.sets[kind].find(({ isIndexed }) => !isIndexed);
-    if (!set) return undefined;
-    if (set.size === null) return `cannot read ${set.subject}: ${this.space.problem(set.subject)}`;
-    const reason = set.size > maxIndexed ? `at most ${formatCount(maxIndexed)} are read` : 'not all have been read yet';
-    return `${set.subject} holds ${formatCount(set.size)} jobs, and ${reason}`;
+    return this.sets[kind].find(({ gap }) => gap)?.gap;
   }
 
   /** The jobs of a sorted set that have these ids. */

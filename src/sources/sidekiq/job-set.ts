@@ -1,4 +1,5 @@
 import { getOrAdd } from '../../collections.ts';
+import { formatCount } from '../../text/format.ts';
 import { nextPageSize, withScores } from '../redis/pages.ts';
 import type { Keyspace } from './keyspace.ts';
 import { glance } from './payload.ts';
@@ -9,6 +10,8 @@ export const maxIndexed = 200_000;
 const largePayload = 250_000;
 /** A job can replace another without a count changing, so one segment is read afresh this often. */
 const auditMs = 10_000;
+const sliceMs = 500;
+const readThroughMs = 7000;
 const largestPage = 1000;
 /** A segment is longer only where scores are equal. */
 const segmentSize = 200;
@@ -65,6 +68,7 @@ export class JobSet {
   #byQueue: Map<string, Entry[]> | null = null;
   readonly #queueNames = new Map<string, string>();
   #pageSize = 8;
+  #throughUntil = 0;
   #auditAt = performance.now() + auditMs;
   #turn: Promise<unknown> = Promise.resolve();
 
@@ -106,6 +110,25 @@ export class JobSet {
     });
     this.#turn = turn.catch(() => {});
     return turn;
+  }
+
+  /** For a list or an action: reads all that has changed, in slices between which polls get their turn. */
+  async readThrough(): Promise<void> {
+    const began = performance.now();
+    if (began < this.#throughUntil) return;
+    do await this.refresh(sliceMs, 'exact');
+    while (this.size !== null && this.#nextStale() && performance.now() - began < readThroughMs);
+    // One who lists a thousand queues in a row need not have the set checked a thousand times.
+    this.#throughUntil = performance.now() + Math.min(1000, 10 * (performance.now() - began));
+  }
+
+  /** Why its jobs are not all known, if they are not. */
+  get gap(): string | undefined {
+    if (this.isIndexed) return undefined;
+    if (this.size === null) return `cannot read ${this.subject}: ${this.space.problem(this.subject)}`;
+    const reason =
+      this.size > maxIndexed ? `at most ${formatCount(maxIndexed)} are read` : 'not all have been read yet';
+    return `${this.subject} holds ${formatCount(this.size)} jobs, and ${reason}`;
   }
 
   async #catchUp(deadline: number, suspicion: 'none' | 'failed' | 'exact'): Promise<number> {

@@ -46,12 +46,9 @@ export async function* fetchJobs(space: Keyspace, entries: readonly Entry[]): As
   yield (await Promise.all(batch)).flat();
 }
 
-/** How long a list or an action may spend on reading the sets through. */
-const catchUpMs = 5000;
-
 /** Brings the sets up to date, and gives the entries of one queue or of all: failures newest first, others as they are due. */
 export async function currentEntries(sets: readonly JobSet[], queue?: string): Promise<Entry[]> {
-  await Promise.all(sets.map((set) => set.refresh(catchUpMs, 'exact')));
+  await Promise.all(sets.map((set) => set.readThrough()));
   const entries = sets.flatMap(({ byQueue }) =>
     queue === undefined ? [...byQueue.values()].flat() : (byQueue.get(queue) ?? []),
   );
