@@ -21,7 +21,7 @@ const metaPattern = '*:meta';
 const defaultPrefix = 'bull';
 /** Every so many polls, a silent queue's counts are read anyway, and a key that was no queue is tried again. */
 const roundTripPolls = 30;
-const leastRefreshed = 20;
+const leastRefreshed = 5;
 
 /** The writes and the library's scripts are loaded on first use. */
 const actions = (): Promise<typeof import('./actions.ts')> => import('./actions.ts');
