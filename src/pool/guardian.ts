@@ -23,6 +23,7 @@ for group in $groups; do kill -s KILL -- "-\${group#*:}"; done
 export class Guardian {
   readonly #signals = new Map<number, string>();
   #shell: ChildProcess | undefined;
+  #telling = false;
 
   watch(group: number, signal: string): void {
     this.#signals.set(group, signal);
@@ -35,12 +36,18 @@ export class Guardian {
   }
 
   close(): void {
-    this.#shell?.stdin?.end();
+    this.#shell?.stdin?.end('\n');
   }
 
+  /** Once for all workers that start together. */
   #tell(): void {
-    this.#shell ??= this.#start();
-    this.#shell.stdin?.write(`${Array.from(this.#signals, ([group, signal]) => `${signal}:${group}`).join(' ')}\n`);
+    if (this.#telling) return;
+    this.#telling = true;
+    queueMicrotask(() => {
+      this.#telling = false;
+      this.#shell ??= this.#start();
+      this.#shell.stdin?.write(`${Array.from(this.#signals, ([group, signal]) => `${signal}:${group}`).join(' ')}\n`);
+    });
   }
 
   #start(): ChildProcess {

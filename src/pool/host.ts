@@ -95,5 +95,8 @@ export async function hostPool(spec: PoolSpec, options: HostOptions): Promise<nu
     clearTimeout(reminder);
     await publisher?.close();
   }
-  return interrupted ? exitCodes.interrupted : exitCode;
+  if (interrupted) exitCode = exitCodes.interrupted;
+  // Output that nobody reads would keep us here for ever.
+  if (!show) setTimeout(() => process.exit(exitCode), patienceMs).unref();
+  return exitCode;
 }

@@ -9,7 +9,8 @@ export type Launched = { readonly child: ChildProcess; readonly stdout: Socket; 
 
 /** Perl and Python hold back what they print to a pipe, which would make rates jump and an idle line come late. */
 function unbuffered(env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
-  return { PYTHONUNBUFFERED: '1', ...env, PERL5OPT: `${env.PERL5OPT ?? ''} -M5;$|=1`.trim() };
+  // PERL5OPT takes no code, except after the name of a module. This one does nothing.
+  return { PYTHONUNBUFFERED: '1', ...env, PERL5OPT: `${env.PERL5OPT ?? ''} -Mvars;$|=1`.trim() };
 }
 
 function environment(spec: ServiceSpec, pool: string): NodeJS.ProcessEnv {

@@ -6,6 +6,8 @@ const maxUnreadBytes = 8 * 1024 * 1024;
 
 /** Prints the workers' lines on our own streams. A reader that falls behind loses lines, and holds nobody up. */
 export function passThrough(): Console {
+  // Nor does a closed pipe or a full disk end the pool.
+  for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
   const skipped = { stdout: 0, stderr: 0 };
   const isBehind = (stream: 'stdout' | 'stderr'): boolean => process[stream].writableLength > maxUnreadBytes;
   return {

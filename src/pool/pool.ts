@@ -106,9 +106,7 @@ export class Pool {
       services: this.#services.map((service) => service.status()),
       refusal: this.#refusal(),
       acks: this.#acks.map(({ ack }) => ack),
-      notices: this.#services.flatMap(({ around: { spec, matcher } }) =>
-        matcher.problem ? [`${spec.name} is not counted for now: ${matcher.problem}`] : [],
-      ),
+      notices: this.#notices(),
     };
   }
 
@@ -146,6 +144,12 @@ export class Pool {
     return this.options.readOnly ? 'it was started with --read-only' : undefined;
   }
 
+  #notices(): string[] {
+    return this.#services.flatMap(({ around: { spec, matcher } }) =>
+      matcher.problem ? [`${spec.name} is not counted for now: ${matcher.problem}`] : [],
+    );
+  }
+
   #changed(): void {
     for (const listener of this.listeners) listener();
   }
@@ -155,7 +159,7 @@ export class Pool {
     this.#table = processTable();
     const usage = this.#sampler.sample(workers.flatMap(({ pid, exit }) => (pid && !exit ? [pid] : [])));
     for (const worker of workers) worker.measure(this.#table, usage.get(worker.pid ?? 0));
-    for (const notice of this.status().notices ?? []) {
+    for (const notice of this.#notices()) {
       if (!this.#problems.has(notice)) this.warn(notice);
       this.#problems.add(notice);
     }

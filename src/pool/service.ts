@@ -19,12 +19,14 @@ const longestBackOffMs = 30_000;
 /** A worker that lived this long starts the back-off over. */
 const provenMs = 30_000;
 const keptCrashes = 20;
+const startsPerTurn = 10;
 
 /** Keeps one service of a pool at its count, and carries out the steps of a restart. */
 export class Service {
   /** Every worker that still has a process, in a slot or on its way out. */
   readonly living = new Set<Worker>();
-  #slots: Slot[] = [];
+  readonly #slots: Slot[] = [];
+  #count = 0;
   #crashes: Crash[] = [];
   #serial = 0;
   #holder: string | null = null;
@@ -33,10 +35,8 @@ export class Service {
   constructor(readonly around: Surroundings) {}
 
   scale(count: number): void {
-    while (this.#slots.length < count) {
-      const name = `${this.around.spec.name}-${++this.#serial}.`;
-      this.#slots.push({ name, current: this.#start(name), candidate: null, failures: 0 });
-    }
+    this.#count = count;
+    this.#grow();
     // The empty slots go first, then the newest.
     this.#slots.sort((a, b) => Number(a.current.exit !== null) - Number(b.current.exit !== null));
     for (const slot of this.#slots.splice(count)) {
@@ -58,7 +58,7 @@ export class Service {
   execute(order: Order): string | undefined {
     switch (order.action) {
       case 'scale':
-        this.around.tell(null, levels.notice, `scaling from ${this.#slots.length} to ${order.count}`);
+        this.around.tell(null, levels.notice, `scaling from ${this.#count} to ${order.count}`);
         this.scale(order.count);
         return undefined;
       case 'lease':
@@ -84,7 +84,7 @@ export class Service {
       queues,
       workers: Array.from(all, (worker) => ({ ...worker.status(), surplus: !counted.has(worker) })),
       keeping: {
-        count: this.#slots.length,
+        count: this.#count,
         signal,
         stopFirst,
         settleMs: settle * 1000,
@@ -92,6 +92,18 @@ export class Service {
         crashes: this.#crashes,
       },
     };
+  }
+
+  /** A few at a time, as the pool answers nobody while it starts a process. */
+  #grow(): void {
+    for (let started = 0; this.#slots.length < this.#count; started++) {
+      if (started === startsPerTurn) {
+        setImmediate(() => this.#grow());
+        return;
+      }
+      const name = `${this.around.spec.name}-${++this.#serial}.`;
+      this.#slots.push({ name, current: this.#start(name), candidate: null, failures: 0 });
+    }
   }
 
   #step(verb: WorkerVerb, id: string): void {

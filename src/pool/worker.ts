@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { sumKnown } from '../collections.ts';
 import { levels } from '../logs/entry.ts';
 import { type ProcessTable, processTable } from '../os/process-table.ts';
 import type { ProcessUsage } from '../os/processes.ts';
@@ -37,6 +38,10 @@ export type Exit = {
 /** With no ready pattern, a worker counts as started once it has lived this long. */
 const startingMs = 1000;
 const stuckAfterMs = 30_000;
+/** CPU time comes in steps of 10 ms, so a light worker shows only over several beats. */
+const cpuBeats = 5;
+/** After a read this large, a worker waits a turn, so that a flood does not keep the pool from its other work. */
+const floodBytes = 16_384;
 
 /** One process of a service, and all that it starts. */
 export class Worker {
@@ -52,6 +57,8 @@ export class Worker {
   readonly #output: WorkerOutput;
   #phase: 'working' | 'awaiting-idle' | 'checking-idle' | 'signalled' | 'gone' = 'working';
   #usage: ProcessUsage | undefined;
+  #cpuPercents: number[] = [];
+  #reads = 0;
   #figures: JobFigures = {};
   #onStop: StopKind = 'unknown';
   #suspended = false;
@@ -116,7 +123,9 @@ export class Worker {
   }
 
   measure(table: ProcessTable, usage: ProcessUsage | undefined): void {
-    this.#usage = usage;
+    this.#cpuPercents = [...this.#cpuPercents, usage?.cpuPercent ?? []].flat().slice(-cpuBeats);
+    const cpuSum = sumKnown(this.#cpuPercents);
+    this.#usage = usage && { ...usage, cpuPercent: cpuSum && cpuSum / this.#cpuPercents.length };
     this.#figures = this.#output.measure();
     if (!this.pid || this.exit) return;
     this.#suspended = table.stat(this.pid)?.suspended ?? false;
@@ -173,8 +182,11 @@ export class Worker {
     this.#phase = 'checking-idle';
     sendSignal(-pid, 'STOP');
     for (let waits = 0; waits < 100 && processTable().stat(pid)?.suspended === false; waits++) await sleep(1);
-    await nextTurn();
-    await nextTurn();
+    for (let quietTurns = 0, turns = 0; quietTurns < 3 && turns < 100; turns++) {
+      const reads = this.#reads;
+      await nextTurn();
+      quietTurns = this.#reads === reads ? quietTurns + 1 : 0;
+    }
     if (this.#phase === 'checking-idle') {
       this.#allSignalled = this.#output.idle && sendSignal(-pid, this.around.spec.signal);
       this.#phase = this.#allSignalled ? 'signalled' : 'awaiting-idle';
@@ -183,6 +195,7 @@ export class Worker {
   }
 
   #take(stream: StreamName, piece: Buffer | null): void {
+    this.#reads++;
     const wasReady = this.#output.ready;
     this.#output.take(stream, piece);
     if (this.#phase === 'awaiting-idle') void this.#stopIfIdle();
@@ -194,9 +207,14 @@ export class Worker {
     let open = 2;
     for (const stream of ['stdout', 'stderr'] as const) {
       // A daemon that it started may keep these open for ever.
-      launched[stream]
-        .unref()
-        .on('data', (piece) => this.#take(stream, piece))
+      const socket = launched[stream].unref();
+      socket
+        .on('data', (piece) => {
+          this.#take(stream, piece);
+          if (piece.length < floodBytes) return;
+          socket.pause();
+          setImmediate(() => socket.resume());
+        })
         .on('error', () => {})
         .on('close', () => {
           this.#take(stream, null);

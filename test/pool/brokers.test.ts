@@ -89,6 +89,9 @@ describe.each(Object.keys(brokers))('a pool on %s', (kind) => {
     }
     expect(pool.started()).toHaveLength(5);
     expect(await hivetop(['check', ...pool.target])).toMatchObject({ code: 0 });
+    pool.deploy('broken');
+    const grown = await hivetop(['scale', ...pool.target, '--count', '3', '-y']);
+    expect([grown.code, grown.stdout + grown.stderr]).toEqual([1, expect.stringContaining(releases.broken)]);
     await pool.end();
   });
 

@@ -39,6 +39,16 @@ describe.concurrent('output', () => {
     await run.end();
   });
 
+  test('that floods does not keep the pool from answering', async ({ expect }) => {
+    const { url } = await startRedis();
+    const run = startRun(['--name', 'flood', '--to', url, '--', 'yes'], { stdio: ['ignore', 'ignore', 'pipe'] });
+    await eventually(async () => (await topJson(url)).workers[0].state === 'running');
+    expect(await hivetop(['scale', url, '-c', 'flood', '--count', '0', '-y', '--allow-downtime'])).toMatchObject({
+      code: 0,
+    });
+    expect(run.living()).toEqual([]);
+  });
+
   test('whose reader has gone does not stop the pool', async ({ expect }) => {
     const pool = await startPollers(url, { count: 1 });
     pool.child.stdout.destroy();

@@ -106,7 +106,7 @@ class MqttOutlet implements Outlet {
     return packet.properties?.userProperties?.auth === this.bus.tokens.admin;
   }
 
-  /** In parts, as a broker may limit the size of a message. The last message says how many there were. */
+  /** In parts, as a broker may limit the size of a message. A message with no entries ends it. */
   #sendHistory(request: Fields | null, packet: IPublishPacket): void {
     const { link, subject } = this;
     const topic = packet.properties?.responseTopic;
@@ -116,9 +116,8 @@ class MqttOutlet implements Outlet {
       return;
     }
     const entries = subject.logs.newest(Math.floor(asAmount(request?.count) ?? 0));
-    const parts = encodeBatches(subject.id, subject.logs.next - entries.length, entries);
-    for (const part of parts) link.send(topic, part);
-    link.send(topic, JSON.stringify({ id: subject.id, parts: parts.length }));
+    for (const part of encodeBatches(subject.id, subject.logs.next - entries.length, entries)) link.send(topic, part);
+    link.send(topic, JSON.stringify({ id: subject.id }));
   }
 }
 

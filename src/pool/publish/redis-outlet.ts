@@ -8,8 +8,8 @@ import { encodeBatches } from '../log-batch.ts';
 import { type PoolStatus, redisKeys, statusLifeMs } from '../protocol.ts';
 import type { OpenOutlet, Outlet, Parcel, Subject } from './outlet.ts';
 
-const streamItems = 2000;
-const streamCharacters = 32_000_000;
+const streamItems = 20_000;
+const streamCharacters = 16_000_000;
 /** The stream goes a day after the last pool wrote to it. */
 const streamLifeMs = 86_400_000;
 const commandsPerRound = 50;

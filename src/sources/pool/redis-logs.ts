@@ -10,6 +10,8 @@ type Item = readonly [id: string, fields: string[]];
 
 /** A page is under 2 MB of ordinary lines. */
 const pageItems = 100;
+const pageCharacters = 1_000_000;
+const mostPageItems = 2000;
 const quietMs = 1000;
 const activeMs = 200;
 const minute = 60_000;
@@ -33,8 +35,8 @@ export class PoolLogs {
     const batches: LogBatch[] = [];
     let newest: string | undefined;
     let oldest = '+';
+    let count = Math.min(pageItems, history + 1);
     for (let entries = 0, more = true; more && entries < history; ) {
-      const count = Math.min(pageItems, history + 1);
       const page = await this.link.client.xrevrange(this.key, oldest, '-', 'COUNT', count);
       for (const item of page.filter(([id]) => id !== oldest)) {
         const batch = this.#decode(item);
@@ -44,6 +46,9 @@ export class PoolLogs {
       newest ??= page[0]?.[0];
       oldest = page.at(-1)?.[0] ?? oldest;
       more = page.length === count;
+      // Quiet pools write small items, and many of those fit a page.
+      const characters = page.reduce((sum, [, fields]) => sum + (fields[1]?.length ?? 0), 1);
+      count = Math.min(mostPageItems, history + 1, 2 + Math.floor((pageCharacters * page.length) / characters));
     }
     const entries = batches.reverse().flatMap((batch) => this.#fresh(batch, false));
     // A failed read means a lost link, which the next poll finds too.

@@ -19,24 +19,21 @@ export function spread(counts: readonly number[], total: number): number[] {
   return shares;
 }
 
-/** Watches the workers of some branches until `waitingFor` names nothing more. */
-async function awaitEffect(
+/** Watches some branches until `waitingFor` names nothing more for any of them. */
+async function awaitEffect<Before extends Branch>(
   channel: PoolChannel,
-  branches: readonly Branch[],
-  waitingFor: (workers: readonly WorkerStatus[], now: Branch, index: number) => string | null,
+  branches: readonly Before[],
+  waitingFor: (before: Before, now: Branch) => string | null,
   ...[signal, progress]: Parameters<Change['apply']>
 ): Promise<void> {
   const deadline = performance.now() + effectMs;
   for (let told = ''; ; await sleep(200, signal)) {
     signal.throwIfAborted();
-    const pools = await channel.read();
-    const notes = branches.map(({ heard, service }, index) => {
-      const [now] = branchesOf(
-        pools.filter(({ status }) => status.id === heard.status.id),
-        service.name,
-      );
-      if (!now) throw new HivetopError(`${poolLabel(heard.status)} has gone`);
-      return waitingFor(now.service.workers, now, index);
+    const present = branchesOf(await channel.read(), branches[0]?.service.name);
+    const notes = branches.map((before) => {
+      const now = present.find(({ heard }) => heard.status.id === before.heard.status.id);
+      if (!now) throw new HivetopError(`${poolLabel(before.heard.status)} has gone`);
+      return waitingFor(before, now);
     });
     const note = notes.find(Boolean);
     if (!note) return;
@@ -47,19 +44,50 @@ async function awaitEffect(
   }
 }
 
-export async function planScale(channel: PoolChannel, name: string, count: number): Promise<Change | Refusal> {
-  const all = branchesOf(await channel.read(), name);
-  if (all.length === 0) return { refusal: `no pool runs ${name} any more` };
-  const refusal = all.map(refusalOf).find(Boolean);
-  if (refusal) return refusal;
-  if (count > maxWorkers * all.length)
-    return { refusal: `a pool runs at most ${formatCount(maxWorkers)} workers of one service` };
+/** A branch as it was, and how many workers it is to have. */
+type Move = Branch & { readonly share: number };
 
-  const shares = spread(
-    all.map(({ keeping }) => keeping.count),
-    count,
+function describeMove({ heard, keeping: { count, signal }, share }: Move): string {
+  const label = poolLabel(heard.status);
+  if (share === count) return `${label} stays at ${plural(share, 'worker')}`;
+  const how = share > count ? `start ${share - count}` : `stop ${count - share} with ${signal}, and wait for that`;
+  return `${label} goes from ${count} to ${plural(share, 'worker')}: ${how}`;
+}
+
+function waitingForMove(before: Move, { heard, service, keeping }: Branch): string | null {
+  if (keeping.count !== before.share) throw new HivetopError(`someone else has scaled ${service.name} meanwhile`);
+  const counted = service.workers.filter(({ surplus }) => !surplus);
+  const crash = keeping.crashes.findLast(
+    ({ at }) => before.share > before.keeping.count && at > before.heard.status.time,
   );
-  const moves = all.map((branch, index) => ({ ...branch, share: shares[index] ?? 0 }));
+  const failure = counted.find(({ state }) => state === 'failed') ?? crash;
+  if (failure)
+    throw new HivetopError(`a worker of ${service.name} does not stay up (${failure.reason}); the pool keeps trying`);
+
+  const earlier = new Map(before.service.workers.map((worker) => [worker.id, worker]));
+  const leaving = service.workers.find(({ id, state }) => state === 'draining' && !earlier.get(id)?.surplus);
+  if (leaving) return `waiting for worker ${leaving.pid} to leave (${leaving.reason})`;
+  const settled = counted.filter(
+    ({ id, state, startedAt }) =>
+      earlier.has(id) || (state !== 'starting' && heard.status.time - (startedAt ?? 0) >= keeping.settleMs),
+  );
+  return settled.length < before.share
+    ? `waiting for ${plural(before.share - settled.length, 'new worker')} to settle`
+    : null;
+}
+
+export async function planScale(channel: PoolChannel, name: string, count: number): Promise<Change | Refusal> {
+  const branches = branchesOf(await channel.read(), name);
+  if (branches.length === 0) return { refusal: `no pool runs ${name} any more` };
+  const refusal = branches.map(refusalOf).find(Boolean);
+  if (refusal) return refusal;
+  if (count > maxWorkers * branches.length) {
+    return { refusal: `a pool runs at most ${formatCount(maxWorkers)} workers of one service` };
+  }
+
+  const counts = branches.map(({ keeping }) => keeping.count);
+  const shares = spread(counts, count);
+  const moves = branches.map((branch, index): Move => ({ ...branch, share: shares[index] ?? 0 }));
   const stops = moves
     .filter(({ keeping, share }) => share < keeping.count)
     .flatMap(({ service, keeping }) =>
@@ -67,43 +95,17 @@ export async function planScale(channel: PoolChannel, name: string, count: numbe
         .filter(({ pid, state }) => pid && state !== 'draining')
         .map(({ onStop }) => describeStop(onStop, keeping)),
     );
-  const lossy = stops.find(({ drains }) => drains === 'no');
-  const emptied = count === 0 && stops.length > 0 ? `${name} would be left with no worker` : undefined;
   return {
-    effects: moves.map(({ heard, keeping, share }) => {
-      const change = share - keeping.count;
-      const how =
-        change > 0
-          ? `start ${formatCount(change)}`
-          : `stop ${formatCount(-change)} with ${keeping.signal}, and wait for that`;
-      return `${poolLabel(heard.status)}: ${change === 0 ? `stays at ${plural(share, 'worker')}` : `${keeping.count} to ${plural(share, 'worker')}: ${how}`}`;
-    }),
+    effects: moves.map(describeMove),
     warnings: unique(stops.flatMap(({ drains, warnings = [] }) => (drains === 'no' ? [] : warnings))),
-    downtime: lossy?.warnings?.[0] ?? emptied,
+    downtime: stops.find(({ drains }) => drains === 'no')?.warnings?.[0],
     async apply(signal, progress) {
       await Promise.all(
         moves.map(({ heard, share }) =>
           command(channel, heard.status.id, { action: 'scale', service: name, count: share }, signal),
         ),
       );
-      const waitingFor = (workers: readonly WorkerStatus[], now: Branch, index: number): string | null => {
-        const { service, share, heard } = moves[index] as (typeof moves)[number];
-        const failed = workers.find(({ state }) => state === 'failed');
-        const crash = now.keeping.crashes.findLast(({ at }) => at > heard.status.time) ?? failed;
-        if (crash && share > (all[index]?.keeping.count ?? 0)) {
-          throw new HivetopError(`a worker of ${name} does not stay up (${crash.reason}); the pool keeps trying`);
-        }
-        if (now.keeping.count !== share) throw new HivetopError(`someone else has scaled ${name} meanwhile`);
-        const leaving = workers.find(({ state }) => state === 'draining');
-        if (leaving) return `waiting for worker ${leaving.pid} to leave (${leaving.reason})`;
-        const young = workers.filter(
-          ({ id, state, startedAt }) =>
-            !service.workers.some((old) => old.id === id) &&
-            (state === 'starting' || now.heard.status.time - (startedAt ?? 0) < now.keeping.settleMs),
-        );
-        return young.length > 0 ? `waiting for ${plural(young.length, 'new worker')} to settle` : null;
-      };
-      await awaitEffect(channel, moves, waitingFor, signal, progress);
+      await awaitEffect(channel, moves, waitingForMove, signal, progress);
       return `${name} now has ${plural(count, 'worker')}`;
     },
   };
@@ -120,8 +122,8 @@ export function planKill(channel: PoolChannel, branch: Branch, worker: WorkerSta
     downtime: 'a job that it has in hand is lost',
     async apply(signal, progress) {
       await step(channel, branch, worker, 'kill')(signal);
-      const waitingFor = (workers: readonly WorkerStatus[]): string | null =>
-        workers.some(({ id, pid }) => id === worker.id && pid) ? 'waiting for it to end' : null;
+      const waitingFor = (_: Branch, { service }: Branch): string | null =>
+        service.workers.some(({ id, pid }) => id === worker.id && pid) ? 'waiting for it to end' : null;
       await awaitEffect(channel, [branch], waitingFor, signal, progress);
       return `worker ${worker.pid} has ended`;
     },
