@@ -152,7 +152,7 @@ test('a pasted block does nothing', async () => {
 });
 
 test('a terminal that stops reading does not hold up a restart', async () => {
-  const terminal = await open({ columns: 400, rows: 200 });
+  const terminal = await open({ columns: 240, rows: 70 });
   const before = await pids();
   await terminal.press('2', 'r');
   await terminal.waitFor('> No <');

@@ -31,10 +31,16 @@ export class Terminal {
   open(app: (size: Size) => ReactNode, { onSignal, onCrash }: TerminalEvents): void {
     const screen = this.#screen;
     const signalled = (signal: NodeJS.Signals) => (): void => onSignal(signal, 128 + constants.signals[signal]);
+    // Dragging a window's edge sends signals faster than a large window is painted.
+    let pending: NodeJS.Immediate | undefined;
     const repaint = (): void => {
-      screen.forget();
-      this.#ink?.rerender(app(screen.size));
+      pending ??= setImmediate(() => {
+        pending = undefined;
+        screen.forget();
+        this.#ink?.rerender(app(screen.size));
+      });
     };
+    this.#undo.push(() => clearImmediate(pending));
     for (const signal of endSignals) this.#listen(process, signal, signalled(signal));
     this.#listen(process, 'uncaughtException', onCrash);
     this.#listen(process, 'exit', () => screen.leave());
