@@ -173,3 +173,11 @@ test('a 30 MB payload, text that is not JSON and keys of the wrong type show as 
   expect((await act(url, 'retry', '--all')).code).toBe(0);
   expect([await client.zcard('dead'), await client.llen('queue:default')]).toEqual([1, 2]);
 });
+
+test('the permissions in the manual are enough for a retry', async () => {
+  const { server, client } = await database();
+  await client.zadd('dead', 1, failedJob('A', 'x'));
+  await client.acl('SETUSER', 'operator', ...'on >pw ~* +@read +eval +evalsha +sadd +lpush +zrem'.split(' '));
+  expect((await act(`redis://operator:pw@127.0.0.1:${server.port}`, 'retry', '--all')).code).toBe(0);
+  expect(await client.llen('queue:default')).toBe(1);
+});

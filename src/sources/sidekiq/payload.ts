@@ -124,7 +124,7 @@ function unpackBacktrace(stored: string): unknown {
 }
 
 /** What is needed of every job in a sorted set. */
-export type Glance = { readonly jid: string | null; readonly queue: string; readonly failedAt: number | null };
+type Glance = { readonly jid: string | null; readonly queue: string; readonly failedAt: number | null };
 
 /** Where a field's value begins: -1 if the name is not there, and NaN if it may be in the arguments. */
 function valueAt(text: string, nameAndQuote: string): number {

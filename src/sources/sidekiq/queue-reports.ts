@@ -7,7 +7,7 @@ import { noQueue } from './payload.ts';
 import type { Process } from './roster.ts';
 import type { Counts } from './throughput.ts';
 
-export type QueueInputs = {
+type QueueInputs = {
   readonly names: readonly string[];
   readonly backlogs: ReadonlyMap<string, Backlog>;
   readonly live: readonly Process[] | null;
