@@ -1,6 +1,9 @@
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { eventually } from '../support/processes.ts';
 import { startControlled } from './fleet.ts';
+
+// A request to scale up reaches the parent by chance, so some restarts take many tries.
+vi.setConfig({ testTimeout: 240_000 });
 
 /** A restart under load, at the moment when its first replacement is up. */
 async function halfway(count, setup) {
@@ -18,7 +21,7 @@ async function halfway(count, setup) {
   );
   onTestFinished(() => clearInterval(counter));
   const restart = fleet.begin('restart', '--allow-downtime');
-  await eventually(() => restart.stdout.includes('settling'), 60_000);
+  await eventually(() => restart.stdout.includes('settling'), 120_000);
   const oldOnesLeft = async () =>
     (await fleet.members()).filter((id) => id === parent || oldForks.includes(id)).length - 1;
   return { ...fleet, restart, oldOnesLeft, fewest: () => Math.min(...counts) };

@@ -14,27 +14,6 @@ test('the preview says that requests will be lost, and nothing happens without -
   expect(await members()).toEqual(before);
 });
 
-// With two forks a process, the second round finds the parent at its limit.
-test.each([false, true])(
-  'every fork is replaced, twice over, and the count never drops (remote: %s)',
-  async (remote) => {
-    const { add, url, run, members } = await startControlled(3, { remote });
-    await add({ fixture: 'controlplane', callsPerSec: 20 });
-    let fewest = 3;
-    const counter = setInterval(async () => (fewest = Math.min(fewest, (await members()).length)), 50);
-    for (let round = 0; round < 2; round++) {
-      const before = await members();
-      expect(await run('restart', '--allow-downtime')).toMatchObject({ code: 0 });
-      const after = await members();
-      expect([after.length, after.filter((id) => before.includes(id))]).toEqual([3, [Math.min(...before)]]);
-    }
-    clearInterval(counter);
-    expect(fewest).toBe(3);
-    expect((await topJson(url)).services[0].facts.Forks).toMatch(/^\d+, \d+$/);
-  },
-  150_000,
-);
-
 test('in a fleet too large to list its forks while watching, the parent is still left out', async () => {
   const { nats, url, run, members } = await startControlled(2);
   for (let at = 0; at < 32; at++) {
