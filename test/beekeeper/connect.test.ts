@@ -75,6 +75,21 @@ describe(`connecting, to ${beekeeperName}`, () => {
     expect(stderr).not.toMatch(/456|pepper/);
   });
 
+  test("the manual's least ACL is enough to watch, and a restart under it says what it lacks", async () => {
+    const url = app.url.replace('backend:', 'hivetop:');
+    const before = await app.pids(cart);
+    const [check, logs, restart] = await Promise.all([
+      hivetop(['check', url]),
+      hivetop(['logs', url]),
+      hivetop(['restart', url, '-c', cart, '--yes', '--allow-downtime', '--timeout', '5']),
+    ]);
+    expect([check.code, logs.code, restart.code]).toEqual([0, 0, 1]);
+    expect(restart.stdout).toContain(
+      'ACL does not let this user write to msg/backend/_bkpr/supervisor/restart_workers',
+    );
+    expect(await app.pids(cart)).toEqual(before);
+  });
+
   test('a bad pool.config.json is told of, and the pool is still shown', async () => {
     const env = { BEEKEEPER_CONFIG_DIR: configDir({ 'pool.config.json': '[{' }) };
     const { code, stdout, stderr } = await hivetop(['top', '-b', app.url], { env });

@@ -53,7 +53,7 @@ describe('the roster', () => {
 
   test("ignores a new worker's zeros, and a second report that covers only a moment", () => {
     const roster = rosterOf();
-    roster.takeReport(status(1, zeros), 1000);
+    roster.takeReport(status(1, { ...zeros, load: '0.05' }), 1000);
     roster.takeReport(status(1, { cps: '500.00' }), 1002);
     expect(shown(roster, 1, 1002).jobsPerSec).toBeNull();
     roster.takeReport(status(1), 6002);
@@ -70,6 +70,13 @@ describe('the roster', () => {
     expect([shown(roster, 1, 11_000), roster.crashes]).toMatchObject([{ jobsPerSec: 20, cpuPercent: null }, []]);
     roster.takeTable([row(1)], 16_000);
     expect(shown(roster, 1, 16_000).cpuPercent).toBe(3);
+  });
+
+  test('a supervisor with no /proc drops live workers from its table, which is no crash', () => {
+    const roster = rosterOf(status(1));
+    roster.takeReport(status(1), 1000);
+    roster.takeTable([], 4000);
+    expect([shown(roster, 1, 4000).jobsPerSec, roster.crashes]).toEqual([20, []]);
   });
 
   test('a worker that has exited does not come back from an older table', () => {

@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { chmodSync, copyFileSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { appendFileSync, chmodSync, copyFileSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
@@ -17,12 +17,19 @@ export const password = 'def/456#x';
 
 const appFile = (name) => fileURLToPath(new URL(`beekeeper-app/${name}`, import.meta.url));
 
+/** What the manual says is enough to watch, for the user "hivetop". */
+const [leastAcl] = /^user hivetop\n(topic .*\n)+/m.exec(
+  readFileSync(new URL('../../docs/systems/beekeeper.md', import.meta.url), 'utf8'),
+);
+
 /** A broker as strict as Beekeeper's production set-up. `listeners` holds more lines of mosquitto.conf. */
 export function startBus(listeners = '') {
   const [users, acl] = ['users', 'acl'].map((name) => join(tempDir(), name));
   execFileSync('mosquitto_passwd', ['-c', '-b', users, 'backend', password]);
+  execFileSync('mosquitto_passwd', ['-b', users, 'hivetop', password]);
   const grants = [...['req', 'msg', 'res', 'log'].map((tree) => `readwrite ${tree}`), 'write priv'];
   writeFileSync(acl, `pattern read priv/%c/#\nuser backend\n${grants.map((grant) => `topic ${grant}/#\n`).join('')}`);
+  appendFileSync(acl, leastAcl);
   const limits = 'max_qos 1\nretain_available false\nmax_queued_messages 10000';
   return startMosquitto(`${limits}\nallow_anonymous false\npassword_file ${users}\nacl_file ${acl}\n${listeners}`);
 }

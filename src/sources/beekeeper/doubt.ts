@@ -5,14 +5,14 @@ import type { Metrics } from '../../fleet/metrics.ts';
  * CPU is measured anew every 5 s. Where the two disagree, the rates cannot be taken as current.
  */
 
-/** Each worker's first report, made before it could take any work, reads like this. */
-export function isAllZero({ jobsPerSec, notificationsPerSec, errorsPerSec, loadPercent }: Metrics): boolean {
-  return jobsPerSec === 0 && !notificationsPerSec && !errorsPerSec && !loadPercent;
+/** Each worker's first report, made before it could take any work, reads like this. Its load is that of connecting. */
+export function claimsNoWork({ jobsPerSec, notificationsPerSec, errorsPerSec }: Metrics): boolean {
+  return jobsPerSec === 0 && !notificationsPerSec && !errorsPerSec;
 }
 
 /** It claims no work, yet is too young to have been measured, or has just spent more CPU than idling takes. */
 export function looksNew(row: Metrics): boolean {
-  return isAllZero(row) && (row.cpuPercent === null || row.cpuPercent > 0.5);
+  return claimsNoWork(row) && (row.cpuPercent === null || row.cpuPercent > 0.5);
 }
 
 /** It claims steady work, yet used next to no CPU, where a call takes about 0.3 ms: a handler may be blocked. */

@@ -17,21 +17,15 @@ function malformedCounter(notice: LogRequest['notice']): () => void {
 
 /** The entries that LogTail keeps, or why there are none. Its own filters refuse most regexes, so none is sent. */
 async function askLogTail(rpc: Rpc, request: LogRequest, skip: () => void): Promise<LogEntry[] | string> {
-  try {
-    // Live entries are held back meanwhile, and not every broker tells us that nobody listens.
-    const reply = await rpc.call(tailMethod, { count: request.history }, request.live ? 2000 : 4000);
-    if (reply.kind === 'unserved') return 'no LogTail worker runs on this bus';
-    if (reply.kind === 'timeout') return 'no LogTail worker answers';
-    if (reply.kind === 'error') return `LogTail failed with "${reply.message}"`;
-    if (!Array.isArray(reply.result)) return "LogTail's answer is malformed";
-    const entries = reply.result.map(decodeLogFields);
-    for (const entry of entries) if (!entry) skip();
-    return entries.filter((entry) => entry !== null);
-  } catch (error) {
-    // The live stream needs no token.
-    if (error instanceof TokenError && request.live) return error.message;
-    throw error;
-  }
+  // Live entries are held back meanwhile, and not every broker tells us that nobody listens.
+  const reply = await rpc.call(tailMethod, { count: request.history }, request.live ? 2000 : 4000);
+  if (reply.kind === 'unserved') return 'no LogTail worker runs on this bus';
+  if (reply.kind === 'timeout') return 'no LogTail worker answers';
+  if (reply.kind === 'error') return `LogTail failed with "${reply.message}"`;
+  if (!Array.isArray(reply.result)) return "LogTail's answer is malformed";
+  const entries = reply.result.map(decodeLogFields);
+  for (const entry of entries) if (!entry) skip();
+  return entries.filter((entry) => entry !== null);
 }
 
 /** LogTail collects the entries of `hivetop run` pools too. */
@@ -57,7 +51,13 @@ export async function readLogs(
     });
   }
   if (history === 0) return [];
-  const [collected, ofPools] = await Promise.all([askLogTail(rpc, request, skip), poolHistory(history)]);
+  const [collected, ofPools] = await Promise.all([askLogTail(rpc, request, skip), poolHistory(history)]).catch(
+    (error) => {
+      // The live stream needs no token.
+      if (error instanceof TokenError && live) return [error.message, []] as const;
+      throw error;
+    },
+  );
   if (typeof collected !== 'string') return mergeHistories(collected, ofPools).slice(-history);
   if (ofPools.length === 0) notice(`no history: ${collected}`);
   return ofPools;

@@ -88,7 +88,7 @@ export class Member {
 
   /** Without `withRates` they are withheld, as a sum over part of the fleet would read as a drop. */
   toReport(now: number, withRates: boolean, supervised: boolean): WorkerReport {
-    const rates = withRates && !this.stuck ? this.rates : null;
+    const rates = withRates && !this.stuck && (supervised || this.heardAt !== null) ? this.rates : null;
     const leaving = this.stoppedAt !== null || this.labelled;
     return {
       id: this.id,

@@ -4,8 +4,9 @@ import { formatCount, formatList, plural } from '../../text/format.ts';
 import type { Bus } from '../mqtt/bus.ts';
 import type { Report, ServiceReport } from '../report.ts';
 import type { System } from '../system.ts';
-import { auxiliaryClasses } from './classes.ts';
+import { auxiliaryClasses, supervisorClass } from './classes.ts';
 import { expectedWorkers, type PoolPlans } from './expected.ts';
+import type { Member } from './member.ts';
 import { maxWorkers, type Roster } from './roster.ts';
 
 export type ReportContext = {
@@ -55,18 +56,27 @@ function* notices(roster: Roster, { plans, bus, supervised, now }: ReportContext
   if (plans.problem) yield plans.problem;
 }
 
+/** Another host's supervisor goes on listing the last CPU and memory that these hosts gave. */
+function unmeasuredHosts(members: readonly Member[]): Set<string> {
+  const supervisors = members.filter((member) => member.identity.class === supervisorClass);
+  const hosts = new Set(supervisors.map(({ pool }) => pool.host));
+  for (const { pool, stuck } of supervisors) if (!stuck) hosts.delete(pool.host);
+  return hosts;
+}
+
 export function buildReport(roster: Roster, context: ReportContext): Report {
   const { system, bus, supervised, now } = context;
   const members = [...roster.members.values()];
   const complete = roster.isComplete(now);
   const unconfirmed = members.filter((member) => !roster.isConfirmed(member, now));
+  const unmeasured = unmeasuredHosts(members);
   const usage = supervised
     ? 'the supervisor measures it every 5 s, on Linux only, and its first CPU figure is not used'
     : "it takes the pool's supervisor to measure it, and none answers";
   const elsewhere = roster.hasHeardRound(now) ? members.filter((member) => !member.pool.firstHand) : [];
   return {
     system,
-    workers: members.map((member) => member.toReport(now, complete, supervised)),
+    workers: members.map((member) => member.toReport(now, complete, supervised && !unmeasured.has(member.pool.host))),
     services: serviceReports(roster, context),
     unknown: { ...unknownRates, cpuPercent: usage, memoryBytes: usage },
     sampling:

@@ -1,4 +1,4 @@
-import { HivetopError, SourceError } from '../../errors.ts';
+import { HivetopError, RefusedError, SourceError } from '../../errors.ts';
 import { cleanName } from '../../text/clean.ts';
 import { asFields } from '../../text/wire.ts';
 import { sleep } from '../../time.ts';
@@ -40,14 +40,14 @@ async function stopAlone(rpc: Rpc, roster: Roster, member: Member, signal: Abort
     if (hasLeft()) return;
     await rpc.report(statusMethods.report, { ...identity, class: label });
     if (!(await wearsLabel(rpc, member, signal))) continue;
-    rpc.notify(restartMethod, { host: identity.host, pool: identity.pool, class: label });
     try {
+      await rpc.notify(restartMethod, { host: identity.host, pool: identity.pool, class: label });
       if (!(await wearsLabel(rpc, member, signal))) continue;
       // A stuck worker sends no report, and the stock tools would show the label for good.
       if (member.stuck && !hasLeft()) await rpc.report(statusMethods.report, identity);
     } catch (error) {
       // The link broke with the request on its way. The next link's reports will show whether it arrived.
-      if (!(error instanceof SourceError)) throw error;
+      if (error instanceof RefusedError || !(error instanceof SourceError)) throw error;
     }
     return;
   }

@@ -3,7 +3,7 @@ import type { Metrics } from '../../fleet/metrics.ts';
 import { asFields, type Fields } from '../../text/wire.ts';
 import { decodeIdentity, decodeMetrics, reportPeriodMs, type WorkerIdentity } from '../mqtt/status.ts';
 import { splitLabel, supervisorClass } from './classes.ts';
-import { hasExcessCpu, isAllZero, looksBlocked, looksNew } from './doubt.ts';
+import { claimsNoWork, hasExcessCpu, looksBlocked, looksNew } from './doubt.ts';
 import { keyOf, Member, type Pool } from './member.ts';
 
 export const maxWorkers = 100_000;
@@ -91,7 +91,7 @@ export class Roster {
     this.changes.figures++;
 
     const rates = decodeMetrics(fields);
-    const isFirst = !known && isAllZero(rates) && this.isComplete(now);
+    const isFirst = !known && claimsNoWork(rates) && this.isComplete(now);
     member.pool.firstHand = true;
     member.hear(rates, now, isFirst);
     member.noteQueues(fields.queue);
@@ -214,7 +214,7 @@ export class Roster {
 
   #isDoubtful(member: Member, figures: Metrics, now: number): boolean {
     // No report will come from another broker's pool, so the table is all there is.
-    if (this.isConfirmed(member, now)) return isAllZero(figures) && figures.cpuPercent === null;
+    if (this.isConfirmed(member, now)) return claimsNoWork(figures) && figures.cpuPercent === null;
     // Only its own report lifts a doubt.
     if (member.listed && !member.rates) return true;
     // A supervisor's work is too light to show as CPU.
@@ -224,8 +224,8 @@ export class Roster {
 
   #hasVanished(member: Member, askedAt: number): boolean {
     if (askedAt < this.#tableFullFrom) return false;
-    // A report reaches us and the supervisor at once, but it may be busy for a while.
-    return askedAt - member.silentSince > (member.listed ? 1000 : roundMs);
+    // With no /proc, a supervisor drops live workers at each check. So one it never measured must also miss a report.
+    return askedAt - member.silentSince > (member.memoryBytes === null ? roundMs : 1000);
   }
 
   #bury(key: string, member: Member, now: number): void {

@@ -85,9 +85,9 @@ export class Rpc {
     await this.link.publish(callTopic(this.bus, method), encodeMessage({ method, params }), options);
   }
 
-  /** With the admin token. Workers never acknowledge a notification, so it goes at QoS 0. */
-  notify(method: string, params: Fields): void {
+  /** With the admin token. Workers get it at QoS 0; sent at QoS 1, the broker tells us if its ACL drops it. */
+  async notify(method: string, params: Fields): Promise<void> {
     const options = { token: this.bus.tokens.admin };
-    this.link.send(notificationTopic(this.bus, method), encodeMessage({ method, params }), options);
+    await this.link.publish(notificationTopic(this.bus, method), encodeMessage({ method, params }), options);
   }
 }

@@ -1,4 +1,4 @@
-// Stands in for a Beekeeper worker, quirks included: a first report of zeros, figures as strings, exceptions that count
+// Stands in for a Beekeeper worker, quirks included: a first report of no calls, figures as strings, exceptions that count
 // twice, no reports while a handler blocks, and a linger of 2 s on TERM.
 import { hostname } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -10,7 +10,7 @@ const buses = readConfig('bus.config.json');
 const busId = readConfig('pool.config.json').find(({ pool_id }) => pool_id === pool).bus_id;
 const bus = buses.find(({ bus_id }) => bus_id === busId);
 const identity = { class: workerClass, host: hostname(), pool, pid: process.pid };
-const counts = { cps: 0, nps: 0, err: 0, load: 0 };
+const counts = { cps: 0, nps: 0, err: 0, load: 0.05 };
 
 const client = await connectBus(bus, { reconnectPeriod: 0, properties: { receiveMaximum: 1 } });
 client.on('close', () => process.exit(1)).on('error', () => process.exit(1));
