@@ -80,7 +80,7 @@ export type JobGroup = {
 /** By class and error, largest first. Errors that differ only in their numbers or ids are one. */
 export function groupJobs(jobs: readonly JobSummary[]): JobGroup[] {
   const shape = (error: string | null): string =>
-    error?.split('\n', 1)[0]?.replace(/\b[\da-f-]{8,}\b|\d+/gi, '#') ?? '';
+    error?.split('\n', 1)[0]?.replace(/\b[\da-f-]{8,}\b|\d+(?:[.,]\d+)*/gi, '#') ?? '';
   return [...groupBy(jobs, (job) => `${job.name}\n${shape(job.error)}`)]
     .map(([key, group]) => ({ key, name: group[0]?.name ?? '', error: group[0]?.error ?? null, jobs: group }))
     .sort((a, b) => b.jobs.length - a.jobs.length || compareText(a.name, b.name));
