@@ -22,8 +22,8 @@ describe('1,000 queues, a million jobs waiting and 100,000 failed', () => {
 
   test('are counted, listed and logged with no KEYS, no unbounded read and nothing slow', async () => {
     const cost = await costOf(client, async () => {
-      const { session, row } = await watchQueue(server.url, 'mail', 80_000);
-      await eventually(() => session.fleet.snapshot.queues.length === 1000, 80_000);
+      const { session, row } = await watchQueue(server.url, 'mail', { once: true });
+      await eventually(() => session.fleet.snapshot.queues.length === 1000);
       const sum = (field) => session.fleet.snapshot.queues.reduce((total, queue) => total + queue[field], 0);
       expect([sum('waiting'), sum('failed')]).toEqual([1_000_000, 100_000]);
       expect(row().oldestWaitSec).toBeGreaterThan(60);

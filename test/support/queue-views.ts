@@ -15,13 +15,14 @@ export async function jobsJson(set, ...args) {
 }
 
 /** Watches as the dashboard does, and keeps every reading of one queue. */
-export async function watchQueue(url, name = 'mail', timeoutMs = 20_000) {
-  const session = await Session.open({ ...defaultSettings, sources: [url] });
+export async function watchQueue(url, name = 'mail', options = {}) {
+  const session = await Session.open({ ...defaultSettings, sources: [url] }, options);
   onTestFinished(() => session.close());
   const row = () => session.fleet.snapshot.queues.find((queue) => queue.name === name);
   const readings = [];
   session.fleet.subscribe(() => row() && readings.push(row()));
-  await eventually(row, timeoutMs);
+  await session.requireSources();
+  await eventually(row);
   return { session, row, readings };
 }
 
