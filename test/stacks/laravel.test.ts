@@ -5,6 +5,7 @@ import { hivetop, jsonLines, topJson } from '../support/cli.ts';
 import { createLaravelApp } from '../support/laravel.ts';
 import { eventually } from '../support/processes.ts';
 import { isAlive, startSupervisord } from '../support/supervisord.ts';
+import { openHivetop } from '../support/terminal.ts';
 
 async function startStack(worker, configOf = () => ({})) {
   const beanstalkd = await startBeanstalkd();
@@ -91,6 +92,15 @@ describe('Laravel on Beanstalkd under Supervisord', () => {
       expect((await hivetop(['check', server.url])).code).toBe(0);
     },
   );
+
+  test('the dashboard has the whole stack on one line, and its logs a key away', async () => {
+    const { app, urls } = await startStack({ queue: 'high,mail' });
+    await app.push({ job: 'ChargeCard', queue: 'mail', ms: 100, count: 900 });
+    const screen = openHivetop(urls, { columns: 150 });
+    console.log(await screen.waitFor(/mailer.*errors.* [1-9]\d?\.\d .*\d+M/));
+    await screen.press('l');
+    console.log(await screen.waitFor(/Failed: +App.*ChargeCard|Failed: +ChargeCard/));
+  });
 
   test('queue:listen on another machine is not restarted, as its child cannot be seen', async () => {
     const { server } = await startStack({ mode: 'listen' });

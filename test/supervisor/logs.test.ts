@@ -143,6 +143,27 @@ describe('rotation', () => {
     expect(messages(await stored(server.url, '-n', '1000'))).toEqual(numbered(2000, 3000));
   });
 
+  test('slots that share a file, and go on writing to its copies, are all followed', async () => {
+    const dir = tempDir();
+    const server = await startSupervisord({
+      echo: {
+        command: `sh -c "touch ${dir}/in%(process_num)d; exec tail -c +1 -s 0.02 -f ${dir}/in%(process_num)d"`,
+        numprocs: 3,
+        redirect_stderr: true,
+        stdout_logfile: join(dir, 'shared.log'),
+        stdout_logfile_maxbytes: 1500,
+        stdout_logfile_backups: 50,
+      },
+    });
+    const tail = await follow({ print: (text) => appendFileSync(join(dir, 'in0'), text) }, server.url);
+    for (let from = 0; from < 1200; from += 20) {
+      appendFileSync(join(dir, `in${(from / 20) % 3}`), `${numbered(from, from + 20).join('\n')}\n`);
+      await new Promise((resolve) => setTimeout(resolve, 60));
+    }
+    await eventually(() => tail.entries().length >= 1200);
+    expect(messages(tail.entries()).sort()).toEqual(numbered(0, 1200).sort());
+  });
+
   test('on another machine no line is repeated or cut, and the loss is told', async () => {
     const server = await startEcho({ stdout_logfile_maxbytes: 12_000 });
     const tail = await follow(server, server.farUrl);

@@ -161,7 +161,7 @@ test('on disk, any writes and rotations are read exactly once', () => {
     fc.property(fc.array(step, { maxLength: 20 }), (steps) => {
       const path = join(dir, `log${count++}`);
       writeFileSync(path, '');
-      const read = (cursor) => readFromDisk({ file: { path }, cursor, limit: 4096 });
+      const read = (cursor) => readFromDisk({ file: { path, slots: [slot()] }, cursor, limit: 4096 });
       let { cursor } = read(null);
       let copies = 0;
       const got = [];

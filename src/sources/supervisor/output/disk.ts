@@ -48,17 +48,39 @@ function findParts({ file, cursor, limit }: Wanted, stat: Stats): { parts: Part[
   return { parts: parts.slice(0, 1), gap };
 }
 
+/**
+ * Each slot rotates a shared file by itself, and the others go on writing to what is then a copy.
+ * Gives what has been added to the copies outside `parts`, and the sizes of all of them.
+ */
+function readCopies(
+  { file, cursor, limit }: Wanted,
+  parts: readonly Part[],
+): { late: Buffer[]; copies: Map<number, number> } {
+  const copies = new Map(parts.slice(1).map(({ stat }) => [stat.ino, stat.size]));
+  const late: Buffer[] = [];
+  for (let number = parts.length; file.slots.length > 1; number++) {
+    const path = `${file.path}.${number}`;
+    const stat = statSync(path, { throwIfNoEntry: false });
+    if (!stat?.isFile()) break;
+    const from = Math.max(cursor?.copies?.get(stat.ino) ?? stat.size, stat.size - limit);
+    late.push(readRange({ path, stat, from }, from, stat.size));
+    copies.set(stat.ino, stat.size);
+  }
+  return { late, copies };
+}
+
 function read(wanted: Wanted, stat: Stats): Chunk {
   const { parts, gap } = findParts(wanted, stat);
   const kept = parts.filter((part, at) => at === 0 || part.from < part.stat.size);
   const bytes = Buffer.concat(kept.map((part) => readRange(part, part.from, part.stat.size)).reverse());
+  const { late, copies } = readCopies(wanted, parts);
   // A rotation in the meantime has shifted the copies' names.
-  if (parts.length > 1 && statSync(wanted.file.path).ino !== stat.ino) throw new Moved();
+  if (copies.size > 0 && statSync(wanted.file.path).ino !== stat.ino) throw new Moved();
   const newest = parts[0] as Part;
   const end = bytes.length >= markBytes ? bytes : readRange(newest, Math.max(0, stat.size - markBytes), stat.size);
   return {
-    bytes,
-    cursor: { ...cursorAfter(end, stat.size), inode: stat.ino, changedAt: stat.mtimeMs },
+    bytes: late.length > 0 ? Buffer.concat([...late, bytes]) : bytes,
+    cursor: { ...cursorAfter(end, stat.size), inode: stat.ino, changedAt: stat.mtimeMs, copies },
     midLine: (gap !== null || !wanted.cursor) && (kept.at(-1) as Part).from > 0,
     gap,
     writtenAt: Math.round(stat.mtimeMs),
@@ -76,9 +98,10 @@ export function readFromDisk(wanted: Wanted): Chunk | null {
     try {
       const stat = statSync(file.path);
       if (!stat.isFile()) return null;
-      return stat.ino === cursor?.inode && stat.size === cursor.offset && stat.mtimeMs === cursor.changedAt
-        ? null
-        : read(wanted, stat);
+      const isSame = stat.ino === cursor?.inode && stat.size === cursor.offset && stat.mtimeMs === cursor.changedAt;
+      if (isSame && !(file.slots.length > 1 && cursor.copies?.size)) return null;
+      const chunk = read(wanted, stat);
+      return isSame && chunk.bytes.length === 0 ? null : chunk;
     } catch (error) {
       if (!(error instanceof Moved) && (error as NodeJS.ErrnoException).code === undefined) throw error;
     }

@@ -18,6 +18,8 @@ export type Cursor = {
   /** Known on this machine only. */
   readonly inode?: number;
   readonly changedAt?: number;
+  /** The sizes of a shared file's rotated copies, by inode. */
+  readonly copies?: ReadonlyMap<number, number>;
 };
 
 export type Chunk = {

@@ -80,6 +80,10 @@ export class Follower {
     });
   }
 
+  isOnDisk(file: LogFile): boolean {
+    return this.#onDisk.has(file.path);
+  }
+
   /** The last line of a file that does not end with a line feed. */
   unfinished(file: LogFile): string[] {
     return this.#flush(file, 0);

@@ -1,0 +1,94 @@
+import type { Bounds, Metrics } from '../../../fleet/metrics.ts';
+import { RateMeter } from '../../../fleet/rate.ts';
+import { JobCounter, type JobTotals } from '../../../pool/output/counter.ts';
+import { marks, type OutputMatcher } from '../../../pool/output/patterns.ts';
+
+export type Figures = { readonly metrics: Partial<Metrics>; readonly bounds?: Bounds; readonly busy?: number };
+
+const windowMs = 5000;
+
+class Meters {
+  readonly #jobs = new RateMeter(windowMs);
+  readonly #errors = new RateMeter(windowMs);
+  readonly #busyMs = new RateMeter(windowMs);
+
+  add({ jobs, errors, busyMs }: JobTotals, at: number): Partial<Metrics> {
+    const busyMsPerSec = busyMs === null ? null : this.#busyMs.add(busyMs, at);
+    return {
+      jobsPerSec: jobs === null ? null : this.#jobs.add(jobs, at),
+      errorsPerSec: errors === null ? null : this.#errors.add(errors, at),
+      loadPercent: busyMsPerSec && Math.min(100, busyMsPerSec / 10),
+    };
+  }
+}
+
+/** Counts the jobs in the output of one slot, or of several that write to one file. */
+export class Tally {
+  /** Over all the processes that have written. */
+  overall: Figures = { metrics: {} };
+  /** Of the present process alone, which is not to be blamed for the errors of the last. Only for a single slot. */
+  ofProcess: Figures | undefined;
+  sampling = false;
+  /** A pattern has matched. Until then the program may well not be a worker, and zero would be false. */
+  fits: boolean;
+  /** When lines may last have been missed. */
+  gapAt = Number.NEGATIVE_INFINITY;
+
+  readonly #counter: JobCounter;
+  #meters = new Meters();
+  #process: { readonly pid: number | null; readonly meters: Meters } | undefined;
+  #begun = 0;
+  #retried = 0;
+
+  constructor(
+    readonly matcher: OutputMatcher,
+    private readonly isLaravel: boolean,
+    private readonly isStock: boolean,
+  ) {
+    this.#counter = new JobCounter(matcher);
+    this.fits = isStock;
+  }
+
+  add(lines: readonly string[], writers: number): void {
+    for (const bits of this.#counter.add(lines) ?? []) {
+      this.fits ||= bits !== 0;
+      if (!this.isStock) continue;
+      // More jobs begun than there are workers: one threw and will be retried, which Laravel 8 does not print.
+      if (bits & marks.start && this.#begun >= writers) this.#retried++;
+      else if (bits & marks.start) this.#begun++;
+      else if (bits !== 0) this.#begun = Math.max(0, this.#begun - 1);
+    }
+  }
+
+  /** `pids` has an entry for each of its slots. */
+  measure(pids: readonly (number | null)[]): void {
+    const now = performance.now();
+    const [pid = null] = pids;
+    const totals = this.#totals(now, pids.length === 1 && !this.isLaravel);
+    if (this.matcher.problem) this.#meters = new Meters();
+    if (this.#process?.pid !== pid || this.matcher.problem) this.#process = { pid, meters: new Meters() };
+    const lost = now - this.gapAt < windowMs ? 'atLeast' : undefined;
+    // Lines are timed by the poll that finds them.
+    const bounds: Bounds = {
+      jobsPerSec: lost,
+      errorsPerSec: lost,
+      loadPercent: totals.busyMs === null ? undefined : 'about',
+    };
+    const [metrics, own] = [this.#meters.add(totals, now), this.#process.meters.add(totals, now)];
+    this.overall = { metrics, bounds };
+    this.ofProcess =
+      this.fits && pids.length === 1 ? { metrics: own, bounds, busy: totals.busy ?? undefined } : undefined;
+    this.sampling = (metrics.jobsPerSec ?? metrics.errorsPerSec) === null && (totals.jobs ?? totals.errors) !== null;
+  }
+
+  /** `timed` is false where a start and an end cannot be paired. */
+  #totals(now: number, timed: boolean): JobTotals {
+    const { jobs, errors, busyMs, busy } = this.#counter.totals(now);
+    return {
+      jobs: jobs === null ? null : jobs + this.#retried,
+      errors: errors === null ? null : errors + this.#retried,
+      busyMs: timed ? busyMs : null,
+      busy: timed ? busy : null,
+    };
+  }
+}
