@@ -1,21 +1,9 @@
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { startBeanstalkd } from '../support/beanstalkd.ts';
 import { hivetop, jsonLines, topJson } from '../support/cli.ts';
-import { createLaravelApp } from '../support/laravel.ts';
 import { eventually } from '../support/processes.ts';
-import { isAlive, startSupervisord } from '../support/supervisord.ts';
 import { openHivetop } from '../support/terminal.ts';
-
-async function startStack(worker, configOf = () => ({})) {
-  const beanstalkd = await startBeanstalkd();
-  const app = createLaravelApp({ beanstalkPort: beanstalkd.port });
-  const command = app.workerCommand({ queue: 'mail', ...worker }).join(' ');
-  const server = await startSupervisord({
-    mailer: { command, directory: app.dir, numprocs: 2, autorestart: true, stopwaitsecs: 1, ...configOf(app) },
-  });
-  return { app, server, urls: [beanstalkd.url, server.url] };
-}
+import { startStack } from './laravel-stack.ts';
 
 const oneFile = (app) => ({ redirect_stderr: true, stdout_logfile: join(app.dir, 'worker.log') });
 
@@ -64,47 +52,11 @@ describe('Laravel on Beanstalkd under Supervisord', () => {
     expect(service.errorsPerSec).toBe(service.jobsPerSec);
   });
 
-  test.concurrent.each(['work', 'listen'])(
-    'a restart of queue:%s waits for the job, and each job runs once',
-    async (mode) => {
-      const { app, server, urls } = await startStack({ mode }, () => ({ stopsignal: 'INT' }));
-      const oldPids = await server.pids();
-      const long = await app.push({ queue: 'mail', ms: 12_000, count: 2 });
-      const working = await eventually(() => app.runs('start').length === 2 && app.runs('start').map(({ pid }) => pid));
-      const short = await app.push({ queue: 'mail', ms: 50, count: 20 });
-
-      const { code, stdout, stderr } = await hivetop(['restart', ...urls, '--yes', '--pool', 'mailer_00']);
-      expect(code, stdout + stderr).toBe(0);
-      expect(stdout + stderr).not.toContain('not known to drain');
-      expect(app.runs('done').filter(({ id }) => long.includes(id)).length).toBeGreaterThan(0);
-      expect((await hivetop(['restart', ...urls, '--yes', '--pool', 'mailer_01'])).code).toBe(0);
-      expect([...oldPids, ...working].filter(isAlive)).toEqual([]);
-
-      await eventually(() => app.runs('done').length === 22);
-      for (const event of ['start', 'done']) {
-        expect(
-          app
-            .runs(event)
-            .map(({ id }) => id)
-            .sort(),
-        ).toEqual([...long, ...short].sort());
-      }
-      expect((await hivetop(['check', server.url])).code).toBe(0);
-    },
-  );
-
-  test('the dashboard has the whole stack on one line, and its logs a key away', async () => {
+  test('the dashboard has the whole stack on one line, with its logs below', async () => {
     const { app, urls } = await startStack({ queue: 'high,mail' });
     await app.push({ job: 'ChargeCard', queue: 'mail', ms: 100, count: 900 });
     const screen = openHivetop(urls, { columns: 150 });
-    console.log(await screen.waitFor(/mailer.*errors.* [1-9]\d?\.\d .*\d+M/));
-    await screen.press('l');
-    console.log(await screen.waitFor(/Failed: +App.*ChargeCard|Failed: +ChargeCard/));
-  });
-
-  test('queue:listen on another machine is not restarted, as its child cannot be seen', async () => {
-    const { server } = await startStack({ mode: 'listen' });
-    const { code, stderr } = await hivetop(['restart', server.farUrl, '--all', '--yes']);
-    expect([code, stderr]).toEqual([2, expect.stringContaining('child of queue:listen')]);
+    await screen.waitFor(/mailer +! ERRORS +2\/2 +[1-9][\d.]* .* [1-9][\d.]* .*100% .*% +\d+M .* [1-9]\d* /);
+    await screen.waitFor(/ERROR .*Failed: +App\\Jobs\\ChargeCard/);
   });
 });

@@ -22,7 +22,7 @@ export type Slot = {
   readonly logFiles: { readonly stdout: string; readonly stderr: string };
 };
 
-/** How a slot is set up. Supervisord before 4.2 tells none of it. */
+/** How a slot is set up. Old versions of Supervisord tell none of it. */
 export type Program = {
   readonly command: Command;
   readonly stopSignal: number;
