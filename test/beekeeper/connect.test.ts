@@ -5,7 +5,7 @@ import { parseAddress } from '../../src/sources/address.ts';
 import { findBusSources } from '../../src/sources/beekeeper/bus-config.ts';
 import { beekeeperName, busUrl, password, startBeekeeper } from '../support/beekeeper.ts';
 import { hivetop, topJson } from '../support/cli.ts';
-import { freePort, tempDir } from '../support/processes.ts';
+import { eventually, freePort, tempDir } from '../support/processes.ts';
 import { makeCertificate } from '../support/servers.ts';
 import { cart } from './helpers.ts';
 
@@ -87,7 +87,7 @@ describe(`connecting, to ${beekeeperName}`, () => {
     expect(restart.stdout).toContain(
       'ACL does not let this user write to msg/backend/_bkpr/supervisor/restart_workers',
     );
-    expect(await app.pids(cart)).toEqual(before);
+    await eventually(async () => String(await app.pids(cart)) === String(before), 2000);
   });
 
   test('a bad pool.config.json is told of, and the pool is still shown', async () => {

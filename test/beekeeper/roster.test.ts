@@ -118,6 +118,14 @@ describe('the roster', () => {
       [supervisorClass]: 2,
     });
     expect(expectedWorkers(roster, plans, 'another').size).toBe(0);
+
+    roster.takeExit(status(1, { host: 'other' }), 0);
+    const expectedAt = (now) => {
+      roster.takeReport(status(1), now);
+      roster.sweep(now);
+      return expectedWorkers(roster, plans, 'bus').get(cart);
+    };
+    expect([60_000, 4_000_000].map(expectedAt)).toEqual([6, 3]);
   });
 
   test('whatever comes, it shows only clean names and sound figures', () => {

@@ -11,6 +11,8 @@ export type Pool = {
   readonly id: string;
   /** Some worker of it has reported on this broker. The table also lists the pools of a group's other brokers. */
   firstHand: boolean;
+  /** The last sweep that found a worker in it. */
+  populatedAt: number;
 };
 
 /** A worker's second report may follow its first at once, and would then make a wild rate of a single call. */

@@ -36,6 +36,7 @@ async function stopAlone(rpc: Rpc, roster: Roster, member: Member, signal: Abort
   const { identity } = member;
   const label = labelOf(identity.class, identity.pid);
   const hasLeft = (): boolean => !roster.members.has(keyOf(identity));
+  const takeLabelOff = (): Promise<void> => rpc.report(statusMethods.report, identity);
   for (let attempt = 0; attempt < attempts; attempt++) {
     if (hasLeft()) return;
     await rpc.report(statusMethods.report, { ...identity, class: label });
@@ -44,9 +45,10 @@ async function stopAlone(rpc: Rpc, roster: Roster, member: Member, signal: Abort
       await rpc.notify(restartMethod, { host: identity.host, pool: identity.pool, class: label });
       if (!(await wearsLabel(rpc, member, signal))) continue;
       // A stuck worker sends no report, and the stock tools would show the label for good.
-      if (member.stuck && !hasLeft()) await rpc.report(statusMethods.report, identity);
+      if (member.stuck && !hasLeft()) await takeLabelOff();
     } catch (error) {
-      // The link broke with the request on its way. The next link's reports will show whether it arrived.
+      if (error instanceof RefusedError) await takeLabelOff();
+      // If the link broke with the request on its way, the next link's reports will show whether it arrived.
       if (error instanceof RefusedError || !(error instanceof SourceError)) throw error;
     }
     return;

@@ -1,3 +1,4 @@
+import { hostname } from 'node:os';
 import { getOrAdd } from '../../collections.ts';
 import type { Metrics } from '../../fleet/metrics.ts';
 import { asFields, type Fields } from '../../text/wire.ts';
@@ -13,6 +14,8 @@ const stuckMs = 8000;
 const longestPatienceMs = 60_000;
 /** How long crashes are kept, and a silent worker that no supervisor can vouch for. */
 const memoryMs = 300_000;
+/** How long another host's workers are missed. Where hosts come and go, they must not be missed for ever. */
+const lostHostMs = 3_600_000;
 /** A worker waits this long at most for its asynchronous calls. One that reports on has missed its signal. */
 const longestDrainMs = 65_000;
 
@@ -134,6 +137,7 @@ export class Roster {
   sweep(now: number): void {
     this.needsTable = now - this.#lastBirthAt < roundMs;
     for (const member of this.members.values()) {
+      member.pool.populatedAt = now;
       const silentMs = now - member.silentSince;
       if (silentMs < roundMs) continue;
       this.needsTable ||= member.pool.firstHand && !member.stuck;
@@ -144,6 +148,13 @@ export class Roster {
         member.stuck = true;
         this.changes.cast++;
       }
+    }
+    this.#forget(now);
+  }
+
+  #forget(now: number): void {
+    for (const [key, { host, populatedAt }] of this.pools) {
+      if (now - populatedAt > lostHostMs && host !== hostname() && this.pools.delete(key)) this.changes.cast++;
     }
     for (const [key, at] of this.#departed) if (now - at > longestPatienceMs) this.#departed.delete(key);
     if (this.crashes[0] && Date.now() - this.crashes[0].at > memoryMs) {
@@ -165,7 +176,7 @@ export class Roster {
     this.overflowed = this.members.size >= maxWorkers;
     if (this.overflowed) return null;
     const { host, pool: id } = identity;
-    const pool = getOrAdd(this.pools, `${host}:${id}`, () => ({ host, id, firstHand: false }));
+    const pool = getOrAdd(this.pools, `${host}:${id}`, () => ({ host, id, firstHand: false, populatedAt: now }));
     const member = new Member({ ...identity, class: splitLabel(identity.class).name }, pool, now);
     this.members.set(key, member);
     this.#departed.delete(key);
