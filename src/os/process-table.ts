@@ -33,7 +33,8 @@ export type ProcessTable = {
 /** /proc counts in hundredths of a second, whatever the kernel's own tick. */
 const tickMs = 10;
 
-function readProc(pid: number | 'self', file: string): string {
+/** Empty when the process, or /proc, is not there. */
+export function readProc(pid: number | 'self', file: string): string {
   try {
     return readFileSync(`/proc/${pid}/${file}`, 'utf8');
   } catch {

@@ -1,11 +1,16 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { closeSync, existsSync } from 'node:fs';
-import { Socket } from 'node:net';
+import type { Socket } from 'node:net';
 import { describeError } from '../errors.ts';
 import { makePipes } from './pipes.ts';
 import type { ServiceSpec } from './spec.ts';
 
-export type Launched = { readonly child: ChildProcess; readonly stdout: Socket; readonly stderr: Socket };
+export type Launched = {
+  readonly child: ChildProcess;
+  readonly pipes: ReturnType<typeof makePipes>;
+  readonly stdout: Socket;
+  readonly stderr: Socket;
+};
 
 /** Perl and Python hold back what they print to a pipe, which would make rates jump and an idle line come late. */
 function unbuffered(env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
@@ -27,18 +32,18 @@ function environment(spec: ServiceSpec, pool: string): NodeJS.ProcessEnv {
 /** Starts a worker in a process group of its own, so that Ctrl-C reaches the pool alone. */
 export function launch(spec: ServiceSpec, pool: string): Launched {
   const [program = '', ...words] = spec.shell ? ['/bin/sh', '-c', spec.command.join(' ')] : spec.command;
-  const pipes = makePipes() ?? [];
-  const [stdout, stderr] = pipes.map(({ read }) => new Socket({ fd: read, writable: false }).resume());
+  const pipes = makePipes();
   try {
     const child = spawn(program, words, {
       cwd: spec.cwd,
       env: environment(spec, pool),
       detached: true,
-      stdio: ['ignore', pipes[0]?.write ?? 'pipe', pipes[1]?.write ?? 'pipe'],
+      stdio: ['ignore', pipes?.stdout.workerEnd ?? 'pipe', pipes?.stderr.workerEnd ?? 'pipe'],
     });
-    return { child, stdout: stdout ?? (child.stdout as Socket), stderr: stderr ?? (child.stderr as Socket) };
+    const socketOf = (stream: 'stdout' | 'stderr'): Socket => pipes?.[stream].socket ?? (child[stream] as Socket);
+    return { child, pipes, stdout: socketOf('stdout'), stderr: socketOf('stderr') };
   } finally {
-    for (const { write } of pipes) closeSync(write);
+    for (const { workerEnd } of Object.values(pipes ?? {})) closeSync(workerEnd);
   }
 }
 

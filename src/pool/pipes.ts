@@ -1,24 +1,56 @@
 import { execFileSync } from 'node:child_process';
-import { constants, mkdtempSync, openSync, rmSync } from 'node:fs';
+import { closeSync, constants, mkdtempSync, openSync, readSync, rmSync, writeSync } from 'node:fs';
+import { Socket, type SocketConstructorOpts } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 
-/** File descriptors. */
-export type Pipe = { readonly read: number; readonly write: number };
+/** As large as a pipe can be. Every piece is turned into text before the next is read. */
+const scratch = Buffer.allocUnsafeSlow(1024 * 1024);
+
+/** One output stream of a worker. */
+export class Pipe {
+  /** The file descriptor for the worker. It can read too, so that SIGPIPE spares the job when the pool is killed. */
+  readonly workerEnd: number;
+  readonly socket: Socket;
+  readonly #fd: number;
+
+  constructor(fifo: string) {
+    this.workerEnd = openSync(fifo, constants.O_RDWR);
+    this.#fd = openSync(fifo, constants.O_RDONLY);
+    // With `onread`, a paused socket reads nothing ahead.
+    const callback = (length: number): unknown => void this.socket.emit('data', scratch.subarray(0, length));
+    const options = { fd: this.#fd, writable: false, onread: { buffer: scratch, callback } };
+    this.socket = new Socket(options as SocketConstructorOpts).resume();
+  }
+
+  /** Fills the empty pipe, so that the worker's next write has to wait. Gives the function that empties it again. */
+  plug(): () => void {
+    const fd = openSync(`/proc/self/fd/${this.#fd}`, constants.O_WRONLY | constants.O_NONBLOCK);
+    try {
+      const length = writeSync(fd, scratch.fill('\n'));
+      this.socket.pause();
+      return () => {
+        this.socket.resume();
+        readSync(this.#fd, scratch, 0, length, null);
+      };
+    } finally {
+      closeSync(fd);
+    }
+  }
+}
 
 /**
  * Node gives a child sockets for pipes, and on Linux a program cannot open a socket as /dev/stdout. So a
  * worker's two streams are FIFOs. Null where none are needed or can be made, as on a read-only file system.
  */
-export function makePipes(): readonly Pipe[] | null {
+export function makePipes(): { readonly stdout: Pipe; readonly stderr: Pipe } | null {
   if (process.platform !== 'linux') return null;
   let folder: string | undefined;
   try {
     folder = mkdtempSync(join(tmpdir(), 'hivetop-pipes-'));
-    const paths = [join(folder, 'stdout'), join(folder, 'stderr')];
-    execFileSync('mkfifo', paths, { stdio: 'ignore' });
-    // Its end can read too, so that SIGPIPE does not end it in mid-job when the pool is killed.
-    return paths.map((path) => ({ write: openSync(path, constants.O_RDWR), read: openSync(path, constants.O_RDONLY) }));
+    const [stdout, stderr] = [join(folder, 'stdout'), join(folder, 'stderr')];
+    execFileSync('mkfifo', [stdout, stderr], { stdio: 'ignore' });
+    return { stdout: new Pipe(stdout), stderr: new Pipe(stderr) };
   } catch {
     return null;
   } finally {

@@ -25,6 +25,10 @@ export class WorkerOutput {
   readonly reports = new SelfReports();
   /** It has printed its ready line. */
   ready = false;
+  /** How many pieces have come. */
+  reads = 0;
+  /** Where it prints its idle line, once it has. */
+  idleStream: StreamName | null = null;
   readonly #splitters = { stdout: new LineSplitter(), stderr: new LineSplitter() };
   readonly #counter: JobCounter;
   readonly #rates = new JobRates();
@@ -55,15 +59,18 @@ export class WorkerOutput {
     return { ...this.#rates.add(this.#counter.totals()), ...this.reports.figures() };
   }
 
-  /** A `piece` of null ends the stream. */
-  take(stream: StreamName, piece: Buffer | null): void {
+  /** A `piece` of null ends the stream. Gives the marks of all its lines together. */
+  take(stream: StreamName, piece: Buffer | null): number {
+    this.reads++;
     const splitter = this.#splitters[stream];
     const lines = (piece ? splitter.push(piece) : splitter.end()).filter(
       (line) => !(line.startsWith(selfReportPrefix) && this.reports.add(line)),
     );
-    if (lines.length === 0) return;
+    if (lines.length === 0) return 0;
     const found = this.#counter.add(lines);
-    this.ready ||= found?.some((bits) => bits & marks.ready) ?? false;
+    const allMarks = found?.reduce((all, bits) => all | bits, 0) ?? 0;
+    if (allMarks & marks.ready) this.ready = true;
+    if (allMarks & marks.idle) this.idleStream = stream;
     if (this.matcher.has('idle')) this.#trackIdle(stream, found?.at(-1) ?? 0);
 
     const shown = lines.map(this.sink.redact);
@@ -77,6 +84,7 @@ export class WorkerOutput {
       this.sink.entry(level ?? defaultLevels[stream], message, time);
     }
     this.sink.lines(stream, shown);
+    return allMarks;
   }
 
   /** Lines that reach us together on two streams may have been printed in either order, so they prove nothing. */

@@ -1,5 +1,4 @@
 import { once } from 'node:events';
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import { sumKnown } from '../collections.ts';
 import { levels } from '../logs/entry.ts';
 import { type ProcessTable, processTable } from '../os/process-table.ts';
@@ -8,8 +7,9 @@ import { cleanName } from '../text/clean.ts';
 import { formatDuration } from '../text/format.ts';
 import { sleep } from '../time.ts';
 import type { Guardian } from './guardian.ts';
+import { IdleStop } from './idle-stop.ts';
 import { explainLaunchError, type Launched, launch } from './launch.ts';
-import type { OutputMatcher } from './output/patterns.ts';
+import { marks, type OutputMatcher } from './output/patterns.ts';
 import type { JobFigures, StopKind, WorkerStatus } from './protocol.ts';
 import { groupMembers, judgeStop, sendSignal } from './signals.ts';
 import type { ServiceSpec } from './spec.ts';
@@ -55,16 +55,15 @@ export class Worker {
   readonly #startedAt = Date.now();
   readonly #born = performance.now();
   readonly #output: WorkerOutput;
-  #phase: 'working' | 'awaiting-idle' | 'checking-idle' | 'signalled' | 'gone' = 'working';
+  #phase: 'working' | 'leaving' | 'gone' = 'working';
+  #launched: Launched | undefined;
+  #idleStop: IdleStop | undefined;
   #usage: ProcessUsage | undefined;
   #cpuPercents: number[] = [];
-  #reads = 0;
   #figures: JobFigures = {};
   #onStop: StopKind = 'unknown';
   #suspended = false;
   #killTimer: NodeJS.Timeout | undefined;
-  /** The whole group has had the stop signal. */
-  #allSignalled = false;
 
   constructor(
     readonly id: string,
@@ -75,12 +74,11 @@ export class Worker {
       lines: around.lines,
       entry: (level, message, time) => around.entry(this.pid, level, message, time),
     });
-    let launched: Launched | undefined;
     const ending = new Promise<{ reason: string; clean: boolean }>((resolve, reject) => {
-      launched = launch(around.spec, around.pool);
-      if (launched.child.on('error', reject).pid) resolve(this.#follow(launched));
+      this.#launched = launch(around.spec, around.pool);
+      if (this.#launched.child.on('error', reject).pid) resolve(this.#follow(this.#launched));
     }).catch((error) => ({ reason: explainLaunchError(around.spec, error), clean: false }));
-    this.pid = launched?.child.pid ?? null;
+    this.pid = this.#launched?.child.pid ?? null;
     if (this.pid) around.guardian.watch(this.pid, around.spec.signal);
     this.exited = ending.then(({ reason, clean }) => {
       const livedMs = performance.now() - this.#born;
@@ -101,13 +99,13 @@ export class Worker {
     if (this.leaving || !this.pid) return;
     const { matcher, spec } = this.around;
     this.#judge(processTable());
-    this.#phase = 'signalled';
+    this.#phase = 'leaving';
     this.#armKill();
     if (this.exit) return;
     // One that never became ready has no job, and may never print its idle line.
     if (this.#onStop === 'idle' && (this.#output.ready || !matcher.has('ready'))) {
-      this.#phase = 'awaiting-idle';
-      void this.#stopIfIdle();
+      this.#idleStop = new IdleStop(this.pid, this.#launched?.pipes ?? null, this.#output, spec.signal);
+      if (this.#output.idle) void this.#idleStop.attempt();
     } else {
       sendSignal(this.pid, spec.signal);
       sendSignal(-this.pid, 'CONT');
@@ -117,7 +115,7 @@ export class Worker {
 
   kill(): void {
     if (!this.pid || this.#phase === 'gone') return;
-    this.#phase = 'signalled';
+    this.#phase = 'leaving';
     this.around.tell(this.pid, levels.warning, 'killing it, as asked');
     sendSignal(-this.pid, 'KILL');
   }
@@ -155,7 +153,7 @@ export class Worker {
   #drainNote(): string {
     const { signal } = this.around.spec;
     if (this.exit) return 'waiting for processes that it started';
-    if (this.#phase !== 'signalled') return `waiting for its idle line before sending ${signal}`;
+    if (this.#idleStop?.signalled === false) return `waiting for its idle line before sending ${signal}`;
     return this.#onStop === 'ignores' ? `it ignores ${signal}, and stays until it is killed` : `sent ${signal}`;
   }
 
@@ -172,34 +170,10 @@ export class Worker {
     if (killAfter !== undefined) this.#killTimer ??= setTimeout(() => this.kill(), killAfter * 1000);
   }
 
-  /**
-   * By the time we read an idle line, the worker may have begun its next job. So it is frozen, the rest of its
-   * output is read, and the signal goes out only if the idle line is still the last.
-   */
-  async #stopIfIdle(): Promise<void> {
-    const { pid } = this;
-    if (!pid || this.#phase !== 'awaiting-idle' || !this.#output.idle) return;
-    this.#phase = 'checking-idle';
-    sendSignal(-pid, 'STOP');
-    for (let waits = 0; waits < 100 && processTable().stat(pid)?.suspended === false; waits++) await sleep(1);
-    for (let quietTurns = 0, turns = 0; quietTurns < 3 && turns < 100; turns++) {
-      const reads = this.#reads;
-      await nextTurn();
-      quietTurns = this.#reads === reads ? quietTurns + 1 : 0;
-    }
-    if (this.#phase === 'checking-idle') {
-      this.#allSignalled = this.#output.idle && sendSignal(-pid, this.around.spec.signal);
-      this.#phase = this.#allSignalled ? 'signalled' : 'awaiting-idle';
-    }
-    sendSignal(-pid, 'CONT');
-  }
-
   #take(stream: StreamName, piece: Buffer | null): void {
-    this.#reads++;
-    const wasReady = this.#output.ready;
-    this.#output.take(stream, piece);
-    if (this.#phase === 'awaiting-idle') void this.#stopIfIdle();
-    if (this.#output.ready !== wasReady) this.around.changed();
+    const found = this.#output.take(stream, piece);
+    if (found & marks.idle && !this.exit) void this.#idleStop?.attempt();
+    if (found & marks.ready) this.around.changed();
   }
 
   async #follow(launched: Launched): Promise<{ reason: string; clean: boolean }> {
@@ -232,9 +206,9 @@ export class Worker {
     const { pid } = this;
     const told = new Set<number>();
     for (let members = pid ? groupMembers(pid) : []; pid && members.length > 0; members = groupMembers(pid)) {
-      this.#phase = 'signalled';
+      this.#phase = 'leaving';
       this.#armKill();
-      for (const member of this.#allSignalled ? [] : members) {
+      for (const member of this.#idleStop?.signalled ? [] : members) {
         if (told.has(member.pid) || members.some((other) => other.pid === member.parent)) continue;
         told.add(member.pid);
         sendSignal(member.pid, this.around.spec.signal);

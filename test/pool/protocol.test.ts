@@ -168,6 +168,13 @@ describe.concurrent('the Redis keys', () => {
     expect(await redisClient(server).keys('*')).toEqual(['{hivetop}:v1:logs']);
   });
 
+  test('give log entries the right time when the clock of their pool is an hour off', async ({ expect }) => {
+    const { url } = await startRedis();
+    await startPollers(url, { count: 1, clockOffMs: -3_600_000 });
+    const [{ time }] = jsonLines((await hivetop(['logs', url, '--json', '-n', '1'])).stdout);
+    expect(Math.abs(Date.now() - Date.parse(time))).toBeLessThan(30_000);
+  });
+
   test('work on a cluster, under a prefix', async ({ expect }) => {
     const { url } = await startCluster();
     const pool = await startPollers(`${url}?prefix=staging`, { count: 1, manner: 'graceful' });

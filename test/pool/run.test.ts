@@ -1,3 +1,5 @@
+import { execFileSync } from 'node:child_process';
+import { once } from 'node:events';
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, test } from 'vitest';
@@ -120,6 +122,32 @@ describe.concurrent('workers', () => {
     expect(await run.exited).toBe(0);
     await eventually(() => run.stdout.endsWith('drained\ndrained\n'));
     expect(pids.filter(isAlive)).toEqual([]);
+  });
+
+  test('that never pause after their idle line are still stopped exactly there', async ({ expect }) => {
+    const code =
+      'while (1) { print "polling\\n"; print "processing\\n"; select undef, undef, undef, 0.05; print "done\\n" }';
+    const cores = /Cpus_allowed_list:(.*)/.exec(readFileSync('/proc/self/status', 'utf8'))[1].match(/\d+/g);
+    // On cores of their own, the pool cannot be in time by luck.
+    const run = startRun([
+      '--count',
+      '3',
+      '--idle',
+      'polling',
+      '--',
+      'taskset',
+      '-c',
+      cores.at(-1),
+      'perl',
+      '-e',
+      code,
+    ]);
+    execFileSync('taskset', ['-cp', cores[0], `${run.pid}`]);
+    await eventually(() => run.living().length === 3 && run.stdout.split('done').length > 30);
+    run.signal('SIGTERM');
+    await once(run.child, 'close');
+    expect(run.stdout.match(/processing/g).length).toBe(run.stdout.match(/done/g).length);
+    expect(run.stdout).toMatch(/^((polling|processing|done)\n)+$/);
   });
 
   test('that ignore TERM hold up the exit until Ctrl-C, or until --kill-after', async ({ expect }) => {
