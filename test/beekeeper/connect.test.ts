@@ -4,7 +4,7 @@ import { afterEach, beforeAll, describe, expect, test, vi } from 'vitest';
 import { parseAddress } from '../../src/sources/address.ts';
 import { findBusSources } from '../../src/sources/beekeeper/bus-config.ts';
 import { beekeeperName, busUrl, password, startBeekeeper } from '../support/beekeeper.ts';
-import { hivetop, topJson } from '../support/cli.ts';
+import { hivetop, startHivetop, topJson } from '../support/cli.ts';
 import { eventually, freePort, tempDir } from '../support/processes.ts';
 import { makeCertificate } from '../support/servers.ts';
 import { cart } from './helpers.ts';
@@ -47,6 +47,14 @@ describe(`connecting, to ${beekeeperName}`, () => {
     ['a salt in place of the bus id', () => [app.url.replace('bus=', 'salt=')]],
   ])('works over %s', async (_, args) => {
     expect((await topJson(...args())).services.map(({ name }) => name)).toContain(cart);
+  });
+
+  test.each(['mqtts', 'wss'])('follows a flood of logs over %s', async (scheme) => {
+    const follow = startHivetop(['logs', '-f', over(scheme), '--ca', tls.ca]);
+    await eventually(() => follow.stderr.includes('no history'));
+    await app.flood(3000, 3000).exited;
+    await eventually(() => follow.stdout.match(/entry \d/g).length === 3000);
+    await follow.kill();
   });
 
   test.each([

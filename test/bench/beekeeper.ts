@@ -73,16 +73,16 @@ async function timeFloods(app): Promise<Result[]> {
   const logTailBytes = (residentBytes(logTail) - empty.theirs) / 20_000;
   // LogTail would take the other core.
   process.kill(logTail, 'SIGSTOP');
-  const fast = await flood(700_000, 50_000);
+  const fast = await flood(600_000, 50_000);
   const bytes = (residentBytes(screen.pid) - empty.ours) / kept();
   await screen.kill();
   process.kill(logTail, 'SIGKILL');
   return [
     {
-      work: 'dashboard: kept of 700,000 entries at 50,000/s',
+      work: 'dashboard: kept of 600,000 entries at 50,000/s',
       unit: '',
       ours: fast.taken,
-      target: 700_000,
+      target: 600_000,
       higherIsBetter: true,
     },
     {

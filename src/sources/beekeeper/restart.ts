@@ -85,8 +85,8 @@ export function restartSteps(
     respawns: true,
     settleMs: 5000,
     recovery:
-      `Look in the log of pool ${worker.pool} on ${worker.host} (${worker.pool}-pool.log, under /var/log). A worker ` +
-      `that fails to compile or start is not tried again: fix it, then run "bkpr --pool ${worker.pool} restart" there.`,
+      `See "hivetop logs -l error", deploy a fix and restart again. If a worker failed to compile or start, the cause is ` +
+      `in ${worker.pool}-pool.log under /var/log on ${worker.host}, and only "bkpr --pool ${worker.pool} restart" there brings it back.`,
     stop: (signal) => stopAlone(rpc, roster, member, signal),
     isReplacement: ({ host, pool }) => host === worker.host && pool === worker.pool,
   };
