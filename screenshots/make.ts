@@ -39,10 +39,10 @@ async function fleet() {
   await terminal.type('la/expired|slow !USD');
   await terminal.press('enter');
   await shoot(terminal, 'logs', 'clear filter');
-  await terminal.press('escape', '4', 'r');
+  await terminal.press('escape', 'escape', 'g', 'space', 'down', 'space', 'down', 'space', 'g', 'r');
   await shoot(terminal, 'restart-preview', '> No <');
   await terminal.press('y');
-  await shoot(terminal, 'restart-progress', /3 of 7.*SETTLING/s);
+  await shoot(terminal, 'restart-progress', /3 of 5.*SETTLING/s);
 }
 
 async function queues() {

@@ -33,7 +33,7 @@ function drawCell(cell, x, y, palette) {
   const character = cell.getChars();
   let colour = cell.isFgPalette() ? palette.colours[cell.getFgColor() % 8] : palette.text;
   const box = (top, fill, more = '') =>
-    `<rect x="${x}" y="${y + top}" width="${cellWidth}" height="${cellHeight - top}" fill="${fill}" ${more}/>`;
+    `<rect x="${x}" y="${y + top}" width="${cellWidth}" height="${cellHeight - top}" fill="${fill}" shape-rendering="crispEdges" ${more}/>`;
   const behind = cell.isInverse() ? box(0, colour) : '';
   if (cell.isInverse()) colour = palette.background;
   if (character.trim() === '') return behind;

@@ -10,23 +10,12 @@ const withoutDevtools: Plugin = {
   },
 };
 
-const terminalFolder = fileURLToPath(new URL('../src/ui/terminal/', import.meta.url));
-
-const standIns: Readonly<Record<string, string>> = {
-  'string-width': 'cells.ts',
-  '@alcalzone/ansi-tokenize': 'styled-chars.ts',
-};
-
-/** These two packages take nine tenths of Ink's time for a frame. The stand-ins rely on how Ink 6.8 calls them. */
-const withFastText: Plugin = {
-  name: 'with-fast-text',
+const withWholeRows: Plugin = {
+  name: 'with-whole-rows',
   setup(build) {
-    build.onResolve({ filter: /^(string-width|@alcalzone\/ansi-tokenize)$/ }, ({ path, importer }) =>
-      importer.includes('node_modules') && !importer.includes(terminalFolder)
-        ? { path: terminalFolder + standIns[path] }
-        : undefined,
-    );
+    const path = fileURLToPath(new URL('../src/ui/terminal/whole-rows.ts', import.meta.url));
+    build.onResolve({ filter: /^@alcalzone\/ansi-tokenize$/ }, () => ({ path }));
   },
 };
 
-export const inkPlugins: Plugin[] = [withoutDevtools, withFastText];
+export const inkPlugins: Plugin[] = [withoutDevtools, withWholeRows];

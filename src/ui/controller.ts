@@ -26,6 +26,8 @@ export type Host = {
 
 /** New log lines and progress are painted this often at most. Keys are painted at once. */
 const batchMs = 250;
+/** With more entries than this between two updates nobody can read along, so only the updates paint them. */
+const floodEntries = 1000;
 const messageMs = 8000;
 
 /** The state of the screen, apart from what each page and dialog holds. */
@@ -181,13 +183,16 @@ export class Controller {
 
   #adopt(session: Session): void {
     this.session = session;
-    this.logs = new LogBook(session, () => this.isPaused || this.redrawSoon());
+    let [lastEnd, isFlooded] = [0, false];
+    this.logs = new LogBook(session, () => this.isPaused || isFlooded || this.redrawSoon());
     this.logPane = new LogPane(this, this.logs);
     this.#roots = new Map();
     this.#pausedAtEntry = null;
     this.#show(this.options.startOnWorkers ? 'workers' : 'services');
     this.#takeMoment();
     session.fleet.subscribe(() => {
+      isFlooded = this.logs.store.end - lastEnd > floodEntries;
+      lastEnd = this.logs.store.end;
       if (!this.isPaused) this.#takeMoment();
       this.redraw();
     });

@@ -40,7 +40,8 @@ export function composeFrame(ui: Controller, { width, height }: Size): Frame {
   const { page, dialog } = ui;
   const wanted = page.wantedRows?.();
   const isSplit = wanted !== undefined && !ui.isZoomed && hasBorders;
-  if (wanted !== undefined) ui.logPane.select(page.logScope?.() ?? null);
+  // A worker that leaves while its logs are being read must not take them with it.
+  if (wanted !== undefined && ui.focus === 'page') ui.logPane.select(page.logScope?.() ?? null);
 
   const below: PanelFrame[] = [];
   if (dialog) {

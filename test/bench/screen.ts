@@ -1,11 +1,11 @@
-import { spawnSync } from 'node:child_process';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
 import { inkPlugins } from '../../scripts/ink-plugins.ts';
 import { startBeekeeper } from '../support/beekeeper.ts';
-import { eventually, stopAll, tempDir } from '../support/processes.ts';
+import { eventually, start, tempDir } from '../support/processes.ts';
 import { openHivetop } from '../support/terminal.ts';
 import { bareNode, cpuPercents, percentile, type Result, timeCommands } from './measure.ts';
 
@@ -67,39 +67,40 @@ async function heapGrowthPercent(): Promise<number> {
     plugins: inkPlugins,
   });
   const stepMs = process.env.SOAK_STEP_MS ?? '10000';
-  const { status, output } = spawnSync(process.execPath, ['--expose-gc', outfile, stepMs], {
-    stdio: ['ignore', 'ignore', 'inherit', 'pipe'],
+  const soak = start(process.execPath, ['--expose-gc', outfile, stepMs, `${outfile}.json`], {
+    stdio: ['ignore', 'ignore', 'inherit'],
   });
-  if (status !== 0) throw new Error(`the soak exited with ${status}`);
-  const heaps = JSON.parse(output[3]);
+  if ((await soak.exited) !== 0) throw new Error('the soak failed');
+  const heaps = JSON.parse(readFileSync(`${outfile}.json`, 'utf8'));
   return (100 * (heaps[23] - heaps[13])) / heaps[13];
 }
 
 export async function run(): Promise<Result[]> {
-  const app = await startBeekeeper({ main: { 'Shop::Cart::Worker': 9 } });
-  const firstPaint = await firstPaintMs(app.url);
+  const pool = { main: { 'Shop::Cart::Worker': 9 } };
+  const [small, large] = await Promise.all([startBeekeeper(pool), startBeekeeper(pool)]);
+  // Opened first and measured last, as V8 spends the first minutes compiling.
+  const idle = openHivetop([small.url], { env });
+  await idle.waitFor('10 workers');
+  const firstPaint = await firstPaintMs(large.url);
 
-  const terminal = openHivetop([app.url], { env });
-  await terminal.waitFor('10 workers');
-  // V8 is still compiling and shrinking its heap for the first seconds.
-  await sleep(10_000);
-  const [idleCpu] = await cpuPercents([terminal.pid], 20);
-
-  await app.crowd(5000, 50);
-  await terminal.press('2', 'I');
-  await terminal.waitFor(/Workers \(5,010\)/);
+  const terminal = openHivetop([large.url, '--list'], { env });
+  const crowd = large.crowd(5000, 50);
+  await terminal.waitFor('Workers (5,010)');
+  await terminal.press('I');
   const quiet = await keyToPaintMs(terminal);
-  const flood = app.flood(1_000_000, 50_000);
+  const flood = large.flood(1_000_000, 50_000);
   await eventually(() => /of \d+,\d{3} kept lines/.test(terminal.text()));
   const flooded = await keyToPaintMs(terminal);
-  await flood.kill();
-  await stopAll();
+  await Promise.all([flood.kill(), crowd.kill(), terminal.kill()]);
+
+  const heapGrowth = await heapGrowthPercent();
+  const [idleCpu] = await cpuPercents([idle.pid], 20);
 
   return [
     { work: 'screen: first paint, above bare Node', unit: 'ms', ours: firstPaint, target: 200 },
     { work: 'screen: CPU while watching 10 workers', unit: '%', ours: idleCpu, target: 0.5 },
     { work: 'screen: key to paint, p95, 5,000 workers', unit: 'ms', ours: quiet, target: 16 },
     { work: 'screen: the same, under 50,000 log entries/s', unit: 'ms', ours: flooded, target: 50 },
-    { work: 'screen: heap growth, hours 14 to 24', unit: '%', ours: await heapGrowthPercent(), target: 2 },
+    { work: 'screen: heap growth, hours 14 to 24', unit: '%', ours: heapGrowth, target: 2 },
   ];
 }

@@ -30,6 +30,14 @@ test('the pane follows the selected service and worker', async () => {
   expect(view.text()).toContain('Services');
 });
 
+test('the logs being read stay when their worker leaves', async () => {
+  const { fleet, view, shown } = await openLogs();
+  await view.press('enter', 'l');
+  fleet.workers = fleet.workers.filter(({ pid }) => pid !== 103);
+  await view.waitFor('4 workers');
+  expect(shown()).toEqual(['invoice sent']);
+});
+
 test.each([
   ['TIME.ut|queued', ['gateway timeout', 'mail queued']],
   ['!invoice', ['gateway timeout', 'mail queued']],

@@ -1,4 +1,4 @@
-import { writeSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { defaultSettings } from '../../src/config/settings.ts';
 import { Session } from '../../src/session.ts';
@@ -7,10 +7,10 @@ import { madeUpSource } from './made-up-source.ts';
 
 /*
  * Run by the screen's benchmark, bundled as the product is. It plays 24 hours of a changing fleet through the real screen,
- * one update for every `stepMs`, and writes each hour's heap in bytes to descriptor 3.
+ * one update for every `stepMs`, and writes each hour's heap in bytes to `heapFile`.
  */
 
-const stepMs = Number(process.argv[2]);
+const [stepMs, heapFile] = [Number(process.argv[2]), process.argv[3]];
 const hourMs = 3_600_000;
 /** Fills the log store in under 12 hours. */
 const entriesPerStep = Math.ceil((25 * stepMs) / 1000);
@@ -48,4 +48,4 @@ for (let step = 0, elapsed = 0; heaps.length < 24; step++, elapsed += stepMs, no
 }
 quit.abort();
 await shown;
-writeSync(3, JSON.stringify(heaps));
+writeFileSync(heapFile, JSON.stringify(heaps));

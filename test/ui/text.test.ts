@@ -1,12 +1,10 @@
-import * as original from '@alcalzone/ansi-tokenize';
 import fc from 'fast-check';
 import stringWidth from 'string-width';
 import { expect, test } from 'vitest';
 import { cellWidth, graphemes, isPlain } from '../../src/ui/terminal/cells.ts';
-import * as standIn from '../../src/ui/terminal/styled-chars.ts';
 import { bars } from '../../src/ui/text/graph.ts';
 import { pad, plainText, styled, wrap } from '../../src/ui/text/line.ts';
-import { detectTheme, paintLine } from '../../src/ui/text/theme.ts';
+import { detectTheme } from '../../src/ui/text/theme.ts';
 
 const text = fc.string({ unit: fc.constantFrom(...'ab  ─│▆…≥é日本', 'e\u0301', '👍', '👩‍👩‍👧', '🇪🇸'), maxLength: 30 });
 const style = fc.constantFrom('muted', 'strong', 'selected', 'title', 'bad', 'match');
@@ -24,21 +22,10 @@ test('every character taken as plain is one cell and one grapheme', () => {
   expect([...new Intl.Segmenter().segment(plain.join(''))]).toHaveLength(plain.length);
 });
 
-test('the stand-ins give Ink what its own packages would', () => {
-  const through = ({ tokenize, styledCharsFromTokens, styledCharsToString }, painted) =>
-    styledCharsToString(styledCharsFromTokens(tokenize(painted)));
-  fc.assert(
-    fc.property(line, (spans) => {
-      const painted = paintLine(spans, { palette: 'dark', ascii: false });
-      expect(through(standIn, painted)).toBe(through(original, painted));
-      expect(cellWidth(painted)).toBe(stringWidth(painted));
-    }),
-  );
-});
-
 test('padding gives the exact width, and wrapping loses and splits nothing', () => {
   fc.assert(
     fc.property(line, fc.integer({ min: 2, max: 60 }), (spans, width) => {
+      expect(cellWidth(plainText(spans))).toBe(stringWidth(plainText(spans)));
       expect(stringWidth(plainText(pad(spans, width)))).toBe(width);
       const rows = wrap(spans, width).map(plainText);
       expect(rows.flatMap(graphemes)).toEqual(graphemes(plainText(spans)));

@@ -24,7 +24,7 @@ export function App({ ui, theme, width, height }: Props): ReactNode {
   useTerminalInput((input) => handleInput(ui, input));
   return (
     <ThemeContext value={theme}>
-      <Box flexDirection="column" width={width}>
+      <Box flexDirection="column">
         <Lines lines={header} />
         {charts && <Charts {...charts} width={width} />}
         {panels.map(({ name, ...panel }) => (

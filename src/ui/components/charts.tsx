@@ -1,14 +1,14 @@
-import { Box } from 'ink';
 import { memo, type ReactNode } from 'react';
 import { formatMetric } from '../../fleet/figures.ts';
 import type { TrendName } from '../../fleet/history.ts';
 import { formatCount } from '../../text/format.ts';
 import type { Moment } from '../moment.ts';
 import type { Content } from '../panes/pane.ts';
+import { Lines } from '../terminal/lines.tsx';
 import { metricLabels } from '../text/figures.ts';
 import { bars, known, roundScale } from '../text/graph.ts';
 import { muted, type Size, strong, styled } from '../text/line.ts';
-import { Panel } from './panel.tsx';
+import { panelLines } from './panel.tsx';
 
 /** In order of preference. One that these sources cannot give makes way for the next. */
 const charted: readonly TrendName[] = [
@@ -61,19 +61,12 @@ export const Charts = memo(function Charts({ moment, width, height }: Size & { r
   const count = Math.max(2, Math.min(4, Math.floor(width / narrowestChart)));
   const isUnknown = (name: TrendName): number => Number(moment.trend('fleet', '', name, 1)[0] === null);
   const chosen = charted.toSorted((a, b) => isUnknown(a) - isUnknown(b)).slice(0, count);
-  return (
-    <Box>
-      {charted
-        .filter((name) => chosen.includes(name))
-        .map((name, at) => {
-          const own = Math.floor((width + at) / count);
-          const content = drawChart(moment, name, { width: own - 4, height: height - 2 });
-          return (
-            <Box key={name} width={own}>
-              <Panel content={content} width={own} height={height} hasBorders />
-            </Box>
-          );
-        })}
-    </Box>
-  );
+  const panels = charted
+    .filter((name) => chosen.includes(name))
+    .map((name, at) => {
+      const own = Math.floor((width + at) / count);
+      const content = drawChart(moment, name, { width: own - 4, height: height - 2 });
+      return panelLines({ content, width: own, height, hasBorders: true });
+    });
+  return <Lines lines={Array.from({ length: height }, (_, row) => panels.flatMap((lines) => lines[row] ?? []))} />;
 });

@@ -16,20 +16,20 @@ function edge(corners: string, left: Line, right: Line, width: number, style: St
   return [styled(style, `${corners[0]}─`), ...start, styled(style, rule), ...end, styled(style, `─${corners[1]}`)];
 }
 
-export function Panel({ content, width, height, hasBorders, isFocused }: Props): ReactNode {
+export function panelLines({ content, width, height, hasBorders, isFocused }: Props): Line[] {
   const { title, corner = [], lines, note = [], status = [] } = content;
   const rows = (count: number, draw: (line: Line) => Line): Line[] =>
     Array.from({ length: count }, (_, row) => draw(lines[row] ?? []));
-  if (!hasBorders) return <Lines lines={rows(height, (line) => clip(line, width))} />;
+  if (!hasBorders) return rows(height, (line) => clip(line, width));
   const style = isFocused ? 'accent' : 'muted';
-  const side = styled(style, '│');
-  return (
-    <Lines
-      lines={[
-        edge('╭╮', title, corner, width, style),
-        ...rows(height - 2, (line) => [side, ' ', ...pad(line, width - 4), ' ', side]),
-        edge('╰╯', note, status, width, style),
-      ]}
-    />
-  );
+  const [left, right] = [styled(style, '│ '), styled(style, ' │')];
+  return [
+    edge('╭╮', title, corner, width, style),
+    ...rows(height - 2, (line) => [left, ...pad(line, width - 4), right]),
+    edge('╰╯', note, status, width, style),
+  ];
+}
+
+export function Panel(props: Props): ReactNode {
+  return <Lines lines={panelLines(props)} />;
 }

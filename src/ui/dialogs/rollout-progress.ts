@@ -132,15 +132,18 @@ export class RolloutProgress implements Change {
   }
 
   #stepLines(steps: readonly StepProgress[], width: number): Line[] {
+    const labels = steps.map(
+      ({ service }): Line => (this.rolls.size > 1 ? [`${this.ui.moment.serviceLabel(service)}  `] : ['']),
+    );
+    const labelWidth = Math.max(0, ...labels.map(lineWidth));
     const names = steps.map(
-      ({ service, worker, replacement }): Line => [
-        this.rolls.size > 1 ? `${this.ui.moment.serviceLabel(service)} ` : '',
+      ({ worker, replacement }): Line => [
         worker,
         replacement === null ? '' : ` → ${replacement.replace(worker.slice(0, worker.lastIndexOf(':') + 1), '')}`,
       ],
     );
     // There is room for the replacement's pid from the start, so the notes do not move.
-    const nameWidth = Math.max(0, ...names.map((name) => lineWidth(name.slice(0, 2)))) + 12;
+    const nameWidth = Math.max(0, ...names.map((name) => lineWidth(name.slice(0, 1)))) + 12;
     return steps.map((step, at) => {
       const { phase, note, startedAt, endedAt } = step;
       const word = styled(
@@ -148,7 +151,11 @@ export class RolloutProgress implements Change {
         (phase === 'done' || phase === 'waiting' ? phase : phase.toUpperCase()).padEnd(10),
       );
       const took = startedAt === null ? [] : [muted(formatDuration((endedAt ?? Date.now()) - startedAt))];
-      return spread([word, ...pad(names[at] ?? [], nameWidth), note], took, width);
+      return spread(
+        [word, ...pad(labels[at] ?? [], labelWidth), ...pad(names[at] ?? [], nameWidth), note],
+        took,
+        width,
+      );
     });
   }
 

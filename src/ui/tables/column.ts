@@ -52,23 +52,30 @@ export function placeColumns<Row>(
   room: number,
   kept: Column<Row>,
 ): Placed<Row>[] {
-  const placed = columns.map((column): Placed<Row> => {
+  const all = columns.map((column): Placed<Row> => {
     if (column.kind === 'trend') return { column, width: narrowestTrend };
     const width = naturalWidth(column);
     return { column, width: column.kind === 'text' ? Math.min(width, column.minWidth ?? width) : width };
   });
-  const spare = (): number => placed.reduce((left, { width }, at) => left - width - gapBefore(placed, at), room);
   const dropRank = ({ column }: Placed<Row>): number => (column === kept ? 0 : (column.drop ?? 0));
-  while (spare() < 0 && placed.length > 1) {
-    placed.splice(placed.map(dropRank).lastIndexOf(Math.max(...placed.map(dropRank))), 1);
+  const taken = new Set<Placed<Row> | undefined>();
+  let spare = room;
+  for (const one of all.toSorted((a, b) => dropRank(a) - dropRank(b))) {
+    const at = all.indexOf(one);
+    const needed = one.width + gapBefore(all, at);
+    if (at > 0 && (needed > spare || (one.column.kind === 'trend' && !taken.has(all[at - 1])))) continue;
+    taken.add(one);
+    spare -= needed;
   }
+  const placed = all.filter((one) => taken.has(one));
 
   const widen = (kind: Column<Row>['kind'], limit: (column: Column<Row>) => number): void => {
     const growing = placed.filter(({ column }) => column.kind === kind);
     growing.sort((a, b) => limit(a.column) - a.width - (limit(b.column) - b.width));
     growing.forEach((one, at) => {
-      const share = Math.floor(spare() / (growing.length - at));
-      one.width += Math.min(share, Math.max(0, limit(one.column) - one.width));
+      const added = Math.min(Math.floor(spare / (growing.length - at)), Math.max(0, limit(one.column) - one.width));
+      one.width += added;
+      spare -= added;
     });
   };
   const natural = (column: Column<Row>): number => (column.kind === 'trend' ? 0 : naturalWidth(column));
@@ -78,6 +85,6 @@ export function placeColumns<Row>(
   widen('trend', () => widestTrend);
   // What is left goes to the widest text, so that the figures keep to the right edge.
   const [widest] = placed.filter(({ column }) => column.kind === 'text').sort((a, b) => b.width - a.width);
-  if (widest) widest.width += spare();
+  if (widest) widest.width += spare;
   return placed;
 }

@@ -14,16 +14,15 @@ import { jobsPage } from './jobs.ts';
 import { countColumn, metricColumn, nameColumn, textColumn, trendColumn } from './shared-columns.ts';
 import type { Table } from './table.ts';
 
-/** Each queue's worst finding, by the queue's name. */
-const troubles = lastResult(
-  ({ snapshot }: Moment) =>
-    new Map(
-      snapshot.findings
-        .filter(({ scope }) => scope === 'queue')
-        .map(({ subject, kind }) => [subject, kind] as const)
-        .reverse(),
-    ),
-);
+/** By a queue's name: its worst finding, else that it has errors and its service has too many. */
+const troubles = lastResult(({ snapshot: { services, findings } }: Moment) => {
+  const states = new Map<string, State>();
+  for (const { queues } of services.filter(({ state }) => state === 'errors')) {
+    for (const { name, errorsPerSec } of queues) if (errorsPerSec) states.set(name, 'errors');
+  }
+  for (const { scope, subject, kind } of findings.toReversed()) if (scope === 'queue') states.set(subject, kind);
+  return states;
+});
 
 function stateOf(row: QueueRow, moment: Moment): State {
   return row.origin.stale ? 'stale' : row.paused ? 'paused' : (troubles(moment).get(row.name) ?? 'ok');

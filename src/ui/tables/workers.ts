@@ -59,7 +59,7 @@ const columns: readonly Column<WorkerRow>[] = [
   }),
   countColumn('Busy', (row) => row.busy, { optional: true, drop: 14 }),
   metricColumn('jobsPerSec', { drop: 2 }),
-  trendColumn('worker', idOf, 'jobsPerSec', 16),
+  trendColumn('worker', idOf, 'jobsPerSec', 13),
   metricColumn('notificationsPerSec', { optional: true, drop: 15 }),
   metricColumn('errorsPerSec', { drop: 3 }),
   metricColumn('loadPercent', { drop: 6 }),

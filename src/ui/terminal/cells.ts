@@ -1,7 +1,5 @@
 import stringWidth from 'string-width';
 
-/* Measuring text in terminal cells. The build also gives `cellWidth` to Ink, in place of string-width. */
-
 /** Latin, arrows, maths, box, block and arrowhead characters: one code unit, one grapheme and one cell each. */
 const notPlain = /[^ -~\u00a0-\u00ac\u00ae-\u024f\u2026\u203a\u2190-\u2193\u2264\u2265\u2500-\u259f\u25b2\u25bc]/;
 
@@ -48,5 +46,3 @@ export function takeCells(text: string, room: number): { readonly head: string; 
   }
   return { head: text.slice(0, length), width };
 }
-
-export default cellWidth;

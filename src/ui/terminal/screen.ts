@@ -10,6 +10,8 @@ const leaveCodes = '\x1b[0m\x1b[?2004l\x1b[?7h\x1b[?25h\x1b[?1049l';
  * rows that changed. Left to itself, Ink 6 wipes the terminal and its scrollback for every full-height frame.
  */
 export class Screen extends EventEmitter {
+  /** Read by Ink, which needs only one cell for a row: see whole-rows.ts. */
+  readonly columns = 1;
   #painted: readonly string[] = [];
   #frame: readonly string[] = [];
   #entered = false;
@@ -22,11 +24,6 @@ export class Screen extends EventEmitter {
   /** A terminal that was never given a size reports 0. */
   get size(): Size {
     return { width: this.terminal.columns || 80, height: this.terminal.rows || 24 };
-  }
-
-  /** Read by Ink. */
-  get columns(): number {
-    return this.size.width;
   }
 
   enter(): void {

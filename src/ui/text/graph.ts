@@ -38,9 +38,9 @@ export function bars(trend: Trend, rows: number, floor: number, top: number): st
 export function sparkline(trend: Trend, style: Style, magnified = false): Line {
   const values = known(trend);
   const top = Math.max(0, ...values);
-  // A change of less than a tenth stays small.
-  const floor = magnified ? Math.min(...values) * 0.98 : 0;
-  const [text = ''] = bars(trend, 1, floor, Math.max(top, floor * 1.12));
+  // A change of a few percent stays small.
+  const floor = magnified ? Math.min(...values) * 0.95 : 0;
+  const [text = ''] = bars(trend, 1, floor, Math.max(top, floor * 1.25));
   return [top > 0 ? styled(style, text) : muted(text)];
 }
 

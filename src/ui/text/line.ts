@@ -1,4 +1,4 @@
-import { cellWidth, graphemes, takeCells } from '../terminal/cells.ts';
+import { cellWidth, graphemes, isPlain, takeCells } from '../terminal/cells.ts';
 import type { Style } from './theme.ts';
 
 export type Size = { readonly width: number; readonly height: number };
@@ -24,7 +24,9 @@ function withText(span: Span, text: string): Span {
 }
 
 export function plainText(line: Line): string {
-  return line.map(textOf).join('');
+  let text = '';
+  for (const span of line) text += textOf(span);
+  return text;
 }
 
 export function restyle(line: Line, style: Style): Line {
@@ -32,7 +34,7 @@ export function restyle(line: Line, style: Style): Line {
 }
 
 export function lineWidth(line: Line): number {
-  return line.reduce((width, span) => width + cellWidth(textOf(span)), 0);
+  return cellWidth(plainText(line));
 }
 
 export function spaces(count: number): string {
@@ -44,7 +46,7 @@ export function joinLines(parts: readonly Line[], gap: Span): Line {
   return parts.filter((part) => part.length > 0).flatMap((part, index) => (index > 0 ? [gap, ...part] : part));
 }
 
-type Split = { readonly head: Span[]; readonly width: number; readonly rest: Line };
+type Split = { readonly head: Line; readonly width: number; readonly rest: Line };
 
 function split(line: Line, room: number): Split {
   const head: Span[] = [];
@@ -63,6 +65,9 @@ function split(line: Line, room: number): Split {
 }
 
 function cutTo(line: Line, room: number): Split {
+  // Nearly every line is plain and fits, and one test of all its text tells so.
+  const text = plainText(line);
+  if (text.length <= room && isPlain(text)) return { head: line, width: text.length, rest: [] };
   const whole = split(line, room);
   if (whole.rest.length === 0 || room < 1) return whole;
   const { head, width, rest } = split(line, room - 1);
