@@ -34,13 +34,16 @@ export class ErrorCheck {
   #errors = 0;
   /** Shared figures show one worker's errors diluted by the others' work. */
   #workers = 1;
+  #hasOwn = false;
   #lastAt: number | null = null;
 
   constructor(private readonly baseline: number) {}
 
   observe(fleet: WholeFleet, row: WorkerRow): void {
-    const { metrics, workers } =
-      row.metrics.errorsPerSec === null ? surroundings(fleet, row) : { metrics: row.metrics, workers: 1 };
+    const hasOwn = row.metrics.errorsPerSec !== null;
+    // Its own figures replace the shared ones that stood in until they came.
+    if (hasOwn && !this.#hasOwn) [this.#attempts, this.#errors, this.#hasOwn] = [0, 0, true];
+    const { metrics, workers } = this.#hasOwn ? { metrics: row.metrics, workers: 1 } : surroundings(fleet, row);
     const now = performance.now();
     const seconds = (now - (this.#lastAt ?? now)) / 1000;
     this.#lastAt = now;

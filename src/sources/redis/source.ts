@@ -22,7 +22,7 @@ const systems: Readonly<Record<string, CreateReader>> = {
 };
 
 /** How long one poll may spend on the first search of the keys. A command waits for its end; the screen does not. */
-const searchMs = { once: 1000, usual: 100 };
+const searchMs = { once: 1000, usual: 400 };
 
 /** Replies that concern the whole server, not one reader. */
 const outages = new Set(['LOADING', 'BUSY', 'CLUSTERDOWN', 'MASTERDOWN', 'MOVED', 'NOAUTH']);
