@@ -12,13 +12,13 @@ export type KeyRecord = {
 
 /** Every key of the screen. Dispatch, hints, help and the manual all come from here. Hints keep this order. */
 export const keyRecords = {
+  cancel: { keys: ['esc', 'n'], group: 'Dialogs', summary: 'cancel, or hide a running restart', hint: 'cancel' },
   confirm: { keys: ['y'], group: 'Dialogs', summary: 'confirm the change shown', writes: true },
   choose: { keys: ['enter'], group: 'Dialogs', summary: 'take the selected choice', hint: 'choose', writes: true },
   allowDowntime: { keys: ['d', 'ctrl-d'], group: 'Dialogs', summary: 'allow downtime, where the preview needs it' },
   skipSingletons: { keys: ['o', 'ctrl-o'], group: 'Dialogs', summary: 'leave out services with one worker' },
   holdRollout: { keys: ['p'], group: 'Dialogs', summary: 'pause or resume a restart', hint: 'pause' },
   stopRollout: { keys: ['x'], group: 'Dialogs', summary: 'stop after the worker in hand', hint: 'stop after this one' },
-  cancel: { keys: ['esc', 'n'], group: 'Dialogs', summary: 'cancel, or hide a running restart', hint: 'cancel' },
 
   up: { keys: ['up', 'k'], group: 'Moving', summary: 'up' },
   down: { keys: ['down', 'j'], group: 'Moving', summary: 'down' },

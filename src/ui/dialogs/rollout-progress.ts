@@ -38,7 +38,7 @@ export class RolloutProgress implements Change {
   #summary: RolloutSummary | null = null;
   #question: { readonly step: StepProgress; readonly buttons: Buttons<StuckChoice> } | null = null;
   /** The window moves to the step in hand when that changes, and can be scrolled in between. */
-  #shownStep = -1;
+  #place = '';
 
   constructor(
     private readonly ui: Controller,
@@ -74,15 +74,18 @@ export class RolloutProgress implements Change {
       strong(`  ${this.#count(steps)}`),
     ];
     const head = summary ? [] : [[...bar, muted(`   ${formatDuration(Date.now() - startedAt)}`)]];
-    const foot = summary ? this.#foot(width).slice(0, height) : this.#foot(width);
-    const room = Math.min(mostStepsShown, height - head.length - foot.length - 1);
-    const inHand = steps.findLastIndex((step) => step.phase !== 'waiting');
-    const shown = this.#scroller.window(
-      steps,
-      room,
-      inHand === this.#shownStep ? undefined : Math.min(inHand + 1, steps.length - 1),
+    const spare = height - head.length;
+    // In a small window the figures give way to the step in hand, and that to a question or the summary.
+    const foot = summary || this.#question ? this.#verdict(width, height) : spare >= 7 ? this.#figures() : [];
+    const gap = foot.length > 0 && spare > foot.length + 1 ? [[]] : [];
+    const room = Math.min(mostStepsShown, spare - foot.length - gap.length);
+    const inHand = Math.max(
+      0,
+      steps.findLastIndex((step) => step.phase !== 'waiting'),
     );
-    this.#shownStep = inHand;
+    const place = `${inHand} ${room}`;
+    const shown = this.#scroller.window(steps, room, place === this.#place ? undefined : inHand);
+    this.#place = place;
     const outcomeStyle = summary?.outcome === 'done' ? 'good' : 'alarm';
     return {
       title: [styled('title', this.rollout.plan.title)],
@@ -92,7 +95,7 @@ export class RolloutProgress implements Change {
           (summary?.outcome ?? state).toUpperCase(),
         ),
       ],
-      lines: [...head, ...this.#stepLines(shown, width), ...(room > 0 ? [[]] : []), ...foot].slice(-height),
+      lines: [...head, ...this.#stepLines(shown, width), ...gap, ...foot].slice(-height),
       status: this.#scroller.status,
     };
   }
@@ -159,13 +162,16 @@ export class RolloutProgress implements Change {
     });
   }
 
-  #foot(width: number): Line[] {
+  #verdict(width: number, height: number): Line[] {
     const summary = this.#summary;
-    if (summary) return paragraph(summary.lines.join('\n'), width, summary.outcome === 'done' ? 'good' : 'bad');
-    if (this.#question) {
-      const { step, buttons } = this.#question;
-      return [...wrap([styled('alarm', `${step.worker} is stuck: ${step.note}`)], width, 3), buttons.line()];
-    }
+    if (summary)
+      return paragraph(summary.lines.join('\n'), width, summary.outcome === 'done' ? 'good' : 'bad').slice(0, height);
+    if (!this.#question) return [];
+    const { step, buttons } = this.#question;
+    return [...wrap([styled('alarm', `${step.worker} is stuck: ${step.note}`)], width, 3), buttons.line()];
+  }
+
+  #figures(): Line[] {
     const before = this.rollout.plan.services.map(({ service }) => service);
     const services = this.ui.session.fleet.whole().services.filter(({ name }) => this.rolls.has(name));
     const [was, is] = [fleetFigures(before, []), fleetFigures(services, [])];
@@ -184,7 +190,13 @@ export class RolloutProgress implements Change {
         ...figure('errors/s', 'errorsPerSec'),
         ...figure('load', 'loadPercent'),
       ],
-      [muted('Quitting now stops the restart after the worker in hand.')],
+      [
+        muted(
+          this.rollout.progress.state === 'stopping'
+            ? 'No further worker is restarted.'
+            : 'Quitting now stops the restart after the worker in hand.',
+        ),
+      ],
     ];
   }
 }
