@@ -200,6 +200,7 @@ test('through Supervisord, all text around bad bytes is read', async () => {
     ),
     { numRuns: Math.ceil(fc.readConfigureGlobal().numRuns / 5) },
   );
+  await check(Buffer.from(`${'\xc0'.repeat(8)}\n`, 'latin1'));
   await check(Buffer.from('日本語のログです\n'.repeat(5000)).subarray(1));
   await check(Buffer.from('Envoi r\xe9ussi au client 12345, dossier clos\n'.repeat(100), 'latin1'));
 });

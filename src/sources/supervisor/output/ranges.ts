@@ -10,7 +10,7 @@ type Span = readonly [from: number, to: number];
 const maxRounds = 24;
 const maxProbes = 6000;
 const cutsPerHole = 8;
-/** A longer hole may hide text. */
+/** A hole up to this long is tried at every byte. A longer one may hide text. */
 const maxBadRun = 32;
 
 export function logCall(verb: 'read' | 'tail', { channel, slots }: LogFile, offset: number, length: number): Call {
@@ -20,7 +20,7 @@ export function logCall(verb: 'read' | 'tail', { channel, slots }: LogFile, offs
 /** What to ask for on each try: the whole hole, single bytes across it, then wider characters there. */
 function probesFor([from, to]: Span, tries: number): Span[] {
   if (tries === 0) return [[from, to]];
-  const step = Math.ceil((to - from) / cutsPerHole);
+  const step = to - from <= maxBadRun ? 1 : Math.ceil((to - from) / cutsPerHole);
   const starts = new Set<number>();
   for (let cut = from + (step >> 1); cut < to; cut += step) {
     for (const shift of tries === 1 ? [0] : [0, 1, 2]) starts.add(cut + shift);
