@@ -4,7 +4,7 @@ import type { Sieve } from './sieve.ts';
 
 const bufferBytes = 1 << 20;
 /** Enough for the handshake and the first answers, which a one-shot command is waiting for. */
-const unpacedReads = 40;
+const unpacedMs = 1000;
 
 /** How long to let bytes gather after a read of this size. The broker's buffers must never fill meanwhile. */
 function restMs(bytes: number): number {
@@ -19,10 +19,10 @@ export type OpenSocket = (take: (bytes: Buffer) => void) => Socket;
 export function pacedSocket(host: string, port: number): OpenSocket {
   return (take) => {
     const buffer = Buffer.allocUnsafe(bufferBytes);
-    let reads = 0;
+    const pacedFrom = performance.now() + unpacedMs;
     let rest: NodeJS.Timeout | undefined;
     const callback = (bytes: number): boolean => {
-      const ms = ++reads > unpacedReads ? restMs(bytes) : 0;
+      const ms = performance.now() > pacedFrom ? restMs(bytes) : 0;
       if (ms > 0) rest = setTimeout(() => socket.resume(), ms);
       take(buffer.subarray(0, bytes));
       return ms === 0;
