@@ -130,9 +130,10 @@ export class Controller {
     this.dialog = null;
   }
 
-  /** Shows a confirmed write. A frozen screen would hide its effect. */
+  /** Shows a confirmed write. A frozen screen would hide its effect, and marks left behind would steer the next one. */
   begin(change: Change): void {
     this.changes.add(change);
+    this.page.unmark?.();
     this.dialog = change;
     if (this.isPaused) this.#togglePause();
   }

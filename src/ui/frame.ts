@@ -60,7 +60,8 @@ export function composeFrame(ui: Controller, { width, height }: Size): Frame {
   const hasCharts = isSplit && width >= 60 && height >= 28 && room >= chartHeight + shortestTable;
   if (hasCharts) room -= chartHeight;
 
-  if (isSplit && room >= shortestTable + shortestLogs) {
+  // Beside a dialog the logs get only what the table does not need.
+  if (isSplit && room >= Math.max(shortestTable, dialog ? wanted + border : 0) + shortestLogs) {
     const forTable = clamp(wanted + border, shortestTable, Math.min(room - shortestLogs, Math.ceil(room * 0.6)));
     below.unshift(panel('logs', ui.logPane, room - forTable, !dialog && ui.focus === 'logs'));
     room = forTable;

@@ -29,6 +29,14 @@ describe('restart', () => {
     expect(view.line(/│ Order/)).toMatch(new RegExp(`Order +${order} +│`));
   });
 
+  test('marks are used up by the change that they steered', async () => {
+    const view = await openView(smallFleet());
+    await view.press('space', 'r', 'escape');
+    expect(view.text()).toContain('1 marked');
+    await view.press('r', 'y');
+    expect(view.text()).not.toContain('1 marked');
+  });
+
   test('does not reach past the host that the screen is narrowed to', async () => {
     const fleet = smallFleet();
     fleet.addWorker('mail', { host: 'app-3' });

@@ -47,7 +47,7 @@ export class LogPane implements Pane {
 
   /** Takes the scope of the row at the cursor. */
   select(scope: LogScope | null): void {
-    if (scope?.label !== this.#scope?.label) this.#window.cursor = null;
+    if (scope?.label !== this.#scope?.label) [this.#window.cursor, this.#shows.everything] = [null, false];
     this.#scope = scope;
   }
 

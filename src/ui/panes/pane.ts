@@ -23,10 +23,12 @@ export type LogScope = { readonly label: string; readonly only: Selection };
 
 /** What fills the main panel. Pages stack: Enter opens one, Esc goes back. */
 export type Page = Pane & {
+  /** Set on a page that its own key closes again. */
   readonly name?: string;
   /** For a page that shares the screen with charts and logs: how many rows it could fill. */
   wantedRows?(): number;
   logScope?(): LogScope | null;
+  unmark?(): void;
 };
 
 /** Takes the place of the log pane, and all the keys. */

@@ -1,4 +1,4 @@
-import type { ServiceRow } from '../../fleet/snapshot.ts';
+import type { ServiceRow, ServiceState } from '../../fleet/snapshot.ts';
 import { formatCount } from '../../text/format.ts';
 import { scaleHandlers, workerHandlers } from '../actions.ts';
 import type { Controller } from '../controller.ts';
@@ -19,6 +19,9 @@ import type { Table } from './table.ts';
 import { TablePage } from './table-page.ts';
 import { workerTable } from './workers.ts';
 
+/** Any other state is news during a restart, and stays in sight. */
+const explainedByRestart = new Set<ServiceState>(['ok', 'idle', 'short', 'busy', 'backlog']);
+
 const nameOf = (row: ServiceRow): string => row.name;
 
 export function formatWorkerCount({ workerCount, expectedWorkers }: ServiceRow): string {
@@ -32,7 +35,10 @@ function columns(ui: Controller): Column<ServiceRow>[] {
       minWidth: undefined,
       drop: 1,
       cell: (row, { now }) =>
-        stateCell(ui.changes.isRolling(row.name) && !row.stale ? 'rolling' : row.state, now - row.seenAt),
+        stateCell(
+          explainedByRestart.has(row.state) && ui.changes.isRolling(row.name) ? 'rolling' : row.state,
+          now - row.seenAt,
+        ),
     }),
     countColumn('Workers', (row) => row.workerCount, { sortKey: 'W', cell: formatWorkerCount, drop: 4 }),
     metricColumn('jobsPerSec', { drop: 2 }),

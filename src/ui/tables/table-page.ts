@@ -52,6 +52,10 @@ export class TablePage<Row> implements Page {
     return row === undefined ? null : (this.table.logScope?.(row) ?? null);
   }
 
+  unmark(): void {
+    this.#list.marks.clear();
+  }
+
   draw({ width, height }: Size): Content {
     const { all, rows, cursor, marks, filterText, problem } = this.#current();
     const count = filterText ? `${formatCount(rows.length)} of ${formatCount(all.length)}` : formatCount(all.length);
@@ -89,7 +93,7 @@ export class TablePage<Row> implements Page {
         details: details && { hint: open?.hint === 'details' ? '' : 'details', run: () => ui.push(details(row)) },
         mark: table.actions && !table.hasNoMarks && (() => list.toggleMark()),
       }),
-      ...(list.marks.size > 0 && { back: { hint: 'unmark', run: () => list.marks.clear() } }),
+      ...(list.marks.size > 0 && { back: { hint: 'unmark', run: () => this.unmark() } }),
       ...((list.filterText || list.problem) && { back: { hint: 'clear filter', run: () => list.filter('') } }),
       filter: () => this.#askFilter(),
       sort: () => this.#askSort(),
