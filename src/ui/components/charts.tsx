@@ -7,8 +7,8 @@ import type { Content } from '../panes/pane.ts';
 import { Lines } from '../terminal/lines.tsx';
 import { metricLabels } from '../text/figures.ts';
 import { bars, known, roundScale } from '../text/graph.ts';
-import { muted, type Size, strong, styled } from '../text/line.ts';
-import { panelLines } from './panel.tsx';
+import { lineWidth, muted, type Size, strong, styled } from '../text/line.ts';
+import { edgeSpacing, panelLines } from './panel.tsx';
 
 /** In order of preference. One that these sources cannot give makes way for the next. */
 const charted: readonly TrendName[] = [
@@ -39,14 +39,15 @@ function drawChart(moment: Moment, name: TrendName, { width, height }: Size): Co
   const top = name === 'loadPercent' ? Math.max(100, peak ?? 0) : roundScale(peak ?? 0);
   const topLabel = name === 'memoryBytes' ? format(top) : shortNumber(Math.round(top * 10) / 10);
   const style = !peak ? 'muted' : name === 'errorsPerSec' ? 'bad' : 'accent';
+  const title = [strong(name === 'waiting' ? 'Queued' : metricLabels[name])];
+  const now = [
+    muted('now '),
+    strong(name === 'waiting' ? format(present) : formatMetric(name, totals.metrics, totals.bounds)),
+  ];
+  const nowAndPeak = [...now, muted('  peak '), format(peak)];
   return {
-    title: [strong(name === 'waiting' ? 'Queued' : metricLabels[name])],
-    corner: [
-      muted('now '),
-      strong(name === 'waiting' ? format(present) : formatMetric(name, totals.metrics, totals.bounds)),
-      muted('  peak '),
-      format(peak),
-    ],
+    title,
+    corner: lineWidth([...title, ...nowAndPeak]) + edgeSpacing <= width ? nowAndPeak : now,
     lines: bars(trend, height, 0, top).map((row, at) => {
       const label = peak === null ? '' : at === 0 ? topLabel : at === height - 1 ? '0' : '';
       return [muted(`${label.padStart(axisWidth - 2)} ┤`), styled(style, row)];

@@ -6,11 +6,14 @@ import type { Style } from '../text/theme.ts';
 
 type Props = Size & { readonly content: Content; readonly hasBorders: boolean; readonly isFocused?: boolean };
 
+/** The spaces around a border's two texts, and the least rule between them. */
+export const edgeSpacing = 5;
+
 /** A top or bottom border with a text set in at each end. The right one goes when the left one needs the room. */
 function edge(corners: string, left: Line, right: Line, width: number, style: Style): Line {
   const padded = (line: Line): Line => (lineWidth(line) > 0 ? [' ', ...line, ' '] : []);
   const room = width - 4;
-  const end = Math.min(lineWidth(left), room / 2) + lineWidth(right) + 5 <= room ? padded(right) : [];
+  const end = Math.min(lineWidth(left), room / 2) + lineWidth(right) + edgeSpacing <= room ? padded(right) : [];
   const start = padded(clip(left, room - lineWidth(end) - 3));
   const rule = '─'.repeat(Math.max(0, room - lineWidth(start) - lineWidth(end)));
   return [styled(style, `${corners[0]}─`), ...start, styled(style, rule), ...end, styled(style, `─${corners[1]}`)];

@@ -1,6 +1,6 @@
 import { compareText, unique } from '../../collections.ts';
 import type { QueueRow } from '../../fleet/snapshot.ts';
-import { formatDuration, formatRate, unknown } from '../../text/format.ts';
+import { formatDuration, formatList, formatRate, unknown } from '../../text/format.ts';
 import { queueHandlers } from '../actions.ts';
 import type { Controller } from '../controller.ts';
 import { queueDetails } from '../details/rows.ts';
@@ -72,7 +72,12 @@ const columns: readonly Column<QueueRow>[] = [
 /** The logs of the services that work on it, and failures logged under its own name. */
 export function queueLogScope({ snapshot }: Moment, { id, name }: QueueRow): LogScope {
   const serving = snapshot.services.filter((service) => service.queues.some((queue) => queue.id === id));
-  return { label: `queue ${name}`, only: { services: unique([name, ...serving.flatMap((service) => service.names)]) } };
+  const label =
+    formatList(
+      serving.map((service) => service.label),
+      3,
+    ) || `queue ${name}`;
+  return { label, only: { services: unique([name, ...serving.flatMap((service) => service.names)]) } };
 }
 
 export function queueTable(ui: Controller): Table<QueueRow> {
