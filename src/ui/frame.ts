@@ -6,7 +6,7 @@ import { type Content, clamp, type Pane } from './panes/pane.ts';
 import type { Line, Size } from './text/line.ts';
 import { viewTabs } from './views.ts';
 
-export type PanelFrame = {
+type PanelFrame = {
   readonly name: string;
   readonly content: Content;
   readonly height: number;

@@ -1,6 +1,6 @@
 export const keyGroups = ['Moving', 'Views', 'Tables', 'Logs', 'Actions', 'Dialogs', 'General'] as const;
 
-export type KeyRecord = {
+type KeyRecord = {
   readonly keys: readonly string[];
   readonly group: (typeof keyGroups)[number];
   readonly summary: string;
@@ -97,7 +97,7 @@ export const keyRecords = {
   quit: { keys: ['q', 'Q', 'ctrl-c'], group: 'General', summary: 'quit', hint: 'quit' },
 } as const satisfies Readonly<Record<string, KeyRecord>>;
 
-export type KeyName = keyof typeof keyRecords;
+type KeyName = keyof typeof keyRecords;
 
 export const keyEntries = Object.entries(keyRecords) as readonly (readonly [KeyName, KeyRecord])[];
 

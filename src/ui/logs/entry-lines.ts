@@ -19,7 +19,7 @@ import {
 } from '../text/line.ts';
 import type { Style } from '../text/theme.ts';
 
-export type Look = {
+type Look = {
   readonly width: number;
   /** How many rows one entry may take. */
   readonly rows: number;

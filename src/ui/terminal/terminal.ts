@@ -6,7 +6,7 @@ import type { ReactNode } from 'react';
 import type { Size } from '../text/line.ts';
 import { Screen } from './screen.ts';
 
-export type TerminalEvents = {
+type TerminalEvents = {
   /** `exitCode` is 128 plus the signal's number. */
   onSignal(signal: NodeJS.Signals, exitCode: number): void;
   onCrash(error: unknown): void;
