@@ -26,5 +26,9 @@ export function formatMetric(name: MetricName, metrics: Partial<Metrics>, bounds
   const value = metrics[name] ?? null;
   const bound = bounds[name];
   const isExact = value === null || bound === undefined || (value === 0 && bound === 'atMost');
-  return `${isExact ? '' : marks[bound]}${formats[name](value)}`;
+  const text = formats[name](value);
+  if (isExact) return text;
+  // "<1%" is a bound already.
+  if (text.startsWith('<')) return bound === 'atMost' ? text : `${marks[bound]}${formats[name](0)}`;
+  return `${marks[bound]}${text}`;
 }
