@@ -1,7 +1,8 @@
+import { readFileSync } from 'node:fs';
 import { type Command, commonFlags, type Flags } from '../src/cli/command.ts';
 import { commands } from '../src/cli/commands.ts';
 import { describeFlag, usageOf } from '../src/cli/help.ts';
-import { keyEntries, keyGroups } from '../src/ui/keys.ts';
+import { type KeyName, keyEntries, keyGroups, keyRecords } from '../src/ui/keys.ts';
 
 const banner = '<!-- Made by `npm run docs` from the records in the source. Edit those. -->';
 
@@ -33,10 +34,30 @@ function keySection(group: string): string[] {
   return [`## ${group}`, table(['Key', 'Does'], rows)];
 }
 
+const mainKeys: readonly KeyName[] = [
+  'open',
+  'logs',
+  'filter',
+  'restart',
+  'details',
+  'queues',
+  'events',
+  'help',
+  'quit',
+];
+
+function readmeWithKeys(): string {
+  const rows = mainKeys.map((name) => [`\`${keyRecords[name].keys[0]}\``, keyRecords[name].summary]);
+  return readFileSync('README.md', 'utf8').replace(/^\| Key \| Does \|(?:\n\|.*)*/m, () =>
+    table(['Key', 'Does'], rows),
+  );
+}
+
 /** The pages of the manual that follow from the program's own records, by path. */
 export function generatedPages(): Record<string, string> {
   const page = (...blocks: readonly string[]): string => `${[banner, ...blocks].join('\n\n')}\n`;
   return {
+    'README.md': readmeWithKeys(),
     'docs/commands.md': page(
       '# Commands',
       'Every command takes `-h, --help`, `--version` and the flags below. An unknown flag or an empty value is an error.',
