@@ -6,11 +6,11 @@ const bufferBytes = 1 << 20;
 /** Enough for the handshake and the first answers, which a one-shot command is waiting for. */
 const unpacedMs = 1000;
 
-/** How long to let bytes gather after a read of this size. The broker's buffers must never fill meanwhile. */
-function restMs(bytes: number): number {
-  if (bytes === bufferBytes) return 0;
-  return bytes < 64_000 ? 100 : 40;
-}
+/** After a read this large, more may be held up behind the receive window. */
+const backlogBytes = 32_768;
+/** A rest lets about this much gather, at the pace of the last one. The broker's buffers must never fill meanwhile. */
+const batchBytes = 262_144;
+const longestRestMs = 100;
 
 /** Gives each batch of bytes to `take`, which must not keep the buffer. */
 export type OpenSocket = (take: (bytes: Buffer) => void) => Socket;
@@ -21,11 +21,18 @@ export function pacedSocket(host: string, port: number): OpenSocket {
     const buffer = Buffer.allocUnsafe(bufferBytes);
     const pacedFrom = performance.now() + unpacedMs;
     let rest: NodeJS.Timeout | undefined;
+    let batch = { since: performance.now(), bytes: 0 };
     const callback = (bytes: number): boolean => {
-      const ms = performance.now() > pacedFrom ? restMs(bytes) : 0;
-      if (ms > 0) rest = setTimeout(() => socket.resume(), ms);
+      const now = performance.now();
+      const rests = now > pacedFrom && bytes < backlogBytes;
+      batch.bytes += bytes;
+      if (rests) {
+        const restMs = Math.min(longestRestMs, ((now - batch.since) * batchBytes) / batch.bytes);
+        rest = setTimeout(() => socket.resume(), restMs);
+        batch = { since: now, bytes: 0 };
+      }
       take(buffer.subarray(0, bytes));
-      return ms === 0;
+      return !rests;
     };
     const socket = connect({ host, port, noDelay: true, onread: { buffer, callback } });
     return socket.on('close', () => clearTimeout(rest));
