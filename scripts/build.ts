@@ -49,7 +49,7 @@ const library = {
 async function writeBytecode(file: string): Promise<void> {
   const source = await readFile(file, 'utf8');
   setFlagsFromString('--no-lazy');
-  const script = new Script(source);
+  const script = new Script(source, { filename: file });
   // Bytecode is taken only under the flags that it was saved with.
   setFlagsFromString('--lazy');
   await writeFile(`${file}.${process.version}-${process.platform}-${process.arch}.cache`, script.createCachedData());

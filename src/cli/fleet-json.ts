@@ -11,7 +11,9 @@ function tidy(value: number | null): number | null {
 }
 
 function metricsJson(metrics: Metrics): object {
-  return Object.fromEntries(metricNames.map((name) => [name, tidy(metrics[name])]));
+  const tidied = { ...metrics };
+  for (const name of metricNames) tidied[name] = tidy(metrics[name]);
+  return tidied;
 }
 
 export function sourceJson({ name, kind, state, error, notices }: SourceStatus): object {

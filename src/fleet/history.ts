@@ -4,6 +4,8 @@ import type { Census } from './snapshot.ts';
 
 export const historyMs = 300_000;
 
+const graceMs = 500;
+
 const trendNames = [...metricNames, 'waiting'] as const;
 export type TrendName = MetricName | 'waiting';
 
@@ -63,6 +65,8 @@ export class History {
   record({ totals, services, queues, workers, origins }: Census, now: number): void {
     if (origins.length > 0) this.startedAt ??= now;
     this.#put('fleet', '', now, totals.metrics, totals.queued);
+    // A command that prints once is gone by then, and need not pay for a series for every row.
+    if (now - (this.startedAt ?? now) < graceMs) return;
     for (const row of services) if (!row.stale) this.#put('service', row.name, now, row.metrics, row.queued);
     for (const row of queues) if (!row.origin.stale) this.#put('queue', row.id, now, row, row.waiting);
 
