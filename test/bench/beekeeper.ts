@@ -26,17 +26,18 @@ function timeOnce(app, size): Result[] {
 }
 
 /** What bkpr-top makes the supervisor do is counted; the tput that it runs twice a second is not. */
-async function timeWatching(app, size, warmUpMs): Promise<Result> {
+async function timeWatching(app, size): Promise<Result> {
   const [supervisor] = await app.pids(supervisorClass);
   const ours = openHivetop([app.url, '-l'], { env: app.env });
   await ours.waitFor(`${size} workers`);
-  await sleep(warmUpMs);
+  // Until then, V8 is still compiling on its own threads.
+  await sleep(60_000);
   const stock = bkprTop && startInTerminal('perl', [bkprTop, '-l'], { env: app.env });
   await stock?.waitFor('class');
-  const watching = cpuPercents([ours.pid], 15);
-  const [stockOwn, withStock] = stock ? await cpuPercents([stock.pid, supervisor], 10) : [];
+  const watching = cpuPercents([ours.pid], 40);
+  const [stockOwn, withStock] = stock ? await cpuPercents([stock.pid, supervisor], 20) : [];
   await stock?.kill();
-  const [without] = await cpuPercents([supervisor], 5);
+  const [without] = await cpuPercents([supervisor], 20);
   const [oursOwn] = await watching;
   await ours.kill();
   const stockTotal = stockOwn + Math.max(0, withStock - without);
@@ -105,11 +106,11 @@ async function timeFloods(app): Promise<Result[]> {
 export async function run(): Promise<Result[]> {
   const app = await startBeekeeper({ main: { [busy]: 2, 'Shop::Mail::Worker': 6, [logTailClass]: 1 } });
   const load = app.load(busy, 100);
-  const small = [await timeWatching(app, '10', 3000), ...timeOnce(app, '10')];
+  const small = [await timeWatching(app, '10'), ...timeOnce(app, '10')];
   await load.stop();
   const floods = await timeFloods(app);
   app.crowd(4990);
   await eventually(async () => (await app.table()).length === 5000);
-  const large = [await timeWatching(app, '5,000', 7000), ...timeOnce(app, '5,000')];
+  const large = [await timeWatching(app, '5,000'), ...timeOnce(app, '5,000')];
   return [...small, ...floods, ...large];
 }

@@ -4,10 +4,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
 import { inkPlugins } from '../../scripts/ink-plugins.ts';
-import { startBeekeeper } from '../support/beekeeper.ts';
+import { beekeeperHome, startBeekeeper } from '../support/beekeeper.ts';
 import { eventually, start, tempDir } from '../support/processes.ts';
-import { openHivetop } from '../support/terminal.ts';
-import { bareNode, cpuPercents, percentile, type Result, timeCommands } from './measure.ts';
+import { openHivetop, startInTerminal } from '../support/terminal.ts';
+import { bareNode, percentile, type Result, timeCommands } from './measure.ts';
 
 const env = { NODE_EXTRA_CA_CERTS: '' };
 
@@ -51,6 +51,22 @@ async function keyToPaintMs(terminal): Promise<number> {
   return percentile(times, 0.95);
 }
 
+/** From a sort key to the next thing that bkpr-top draws, with keys at uneven times. */
+async function stockKeyToPaintMs(app): Promise<number> {
+  const terminal = startInTerminal('perl', [join(beekeeperHome, 'bin/bkpr-top'), '-l'], { env: app.env });
+  await terminal.waitFor('class');
+  const times = [];
+  for (let key = 0; key < 20; key++) {
+    await sleep(100 + ((key * 370) % 900));
+    const painted = whenWritten(terminal, /Worker/);
+    const started = performance.now();
+    terminal.child.write('I');
+    times.push((await painted) - started);
+  }
+  await terminal.kill();
+  return percentile(times, 0.95);
+}
+
 /** How much the heap grows from hours 13-17, when every store is full, to hours 20-24. */
 async function heapGrowthPercent(): Promise<number> {
   const outfile = join(tempDir(), 'soak.mjs');
@@ -77,11 +93,7 @@ async function heapGrowthPercent(): Promise<number> {
 }
 
 export async function run(): Promise<Result[]> {
-  const pool = { main: { 'Shop::Cart::Worker': 9 } };
-  const [small, large] = await Promise.all([startBeekeeper(pool), startBeekeeper(pool)]);
-  // Opened first and measured last, as V8 spends the first minutes compiling.
-  const idle = openHivetop([small.url], { env });
-  await idle.waitFor('10 workers');
+  const large = await startBeekeeper({ main: { 'Shop::Cart::Worker': 9 } });
   const firstPaint = await firstPaintMs(large.url);
 
   const terminal = openHivetop([large.url, '--list'], { env });
@@ -89,18 +101,17 @@ export async function run(): Promise<Result[]> {
   await terminal.waitFor('Workers (5,010)');
   await terminal.press('I');
   const quiet = await keyToPaintMs(terminal);
+  const peer = beekeeperHome ? { name: 'bkpr-top', value: await stockKeyToPaintMs(large) } : undefined;
   const flood = large.flood(1_000_000, 50_000);
   await eventually(() => /of \d+,\d{3} kept lines/.test(terminal.text()));
   const flooded = await keyToPaintMs(terminal);
   await Promise.all([flood.kill(), crowd.kill(), terminal.kill()]);
 
   const heapGrowth = await heapGrowthPercent();
-  const [idleCpu] = await cpuPercents([idle.pid], 20);
 
   return [
     { work: 'screen: first paint, above bare Node', unit: 'ms', ours: firstPaint, target: 200 },
-    { work: 'screen: CPU while watching 10 workers', unit: '%', ours: idleCpu, target: 0.5 },
-    { work: 'screen: key to paint, p95, 5,000 workers', unit: 'ms', ours: quiet, target: 16 },
+    { work: 'screen: key to paint, p95, 5,000 workers', unit: 'ms', ours: quiet, peer, target: 16 },
     { work: 'screen: the same, under 50,000 log entries/s', unit: 'ms', ours: flooded, target: 50 },
     { work: 'screen: heap growth over 24 hours, once full', unit: '%', ours: heapGrowth, target: 2 },
   ];
