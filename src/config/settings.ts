@@ -14,7 +14,7 @@ export type Thresholds = {
   readonly memoryMiB: number | null;
 };
 
-export const defaultThresholds: Thresholds = {
+const defaultThresholds: Thresholds = {
   errorPercent: 5,
   loadPercent: 90,
   crashes: 3,

@@ -1,7 +1,8 @@
 import { compareText, groupBy, sumKnown, unique } from '../collections.ts';
 import { fleetFigures, groupFigures } from './aggregate.ts';
 import { type Claim, collectClaims, type QueueIndex, queuesNamed } from './claims.ts';
-import type { Census, Origin, QueueRow, Scope, ServiceRow, WorkerRow } from './snapshot.ts';
+import { unknownMetrics } from './metrics.ts';
+import type { Census, Origin, QueueRow, Scope, ServiceRow, SharedCounter, WorkerRow } from './snapshot.ts';
 import { hasProcess, mergeWorkers } from './workers.ts';
 
 /** The backlog's growth in jobs a second, where enough of it has been seen. */
@@ -102,6 +103,16 @@ function narrow(claim: Claim, scope: Scope): Claim[] {
   return [{ ...claim, rows, report: { name, shortName, auxiliary, standsInForQueue } }];
 }
 
+function sharedCounter({ origin, report, rows }: Claim): SharedCounter {
+  return {
+    id: `${origin.key} ${report.name ?? ''}`,
+    name: origin.report.system.name,
+    services: unique(rows.map((row) => row.service)),
+    metrics: { ...unknownMetrics, ...report.metrics },
+    bounds: report.bounds ?? {},
+  };
+}
+
 /** Merges every system's report into one fleet. */
 export function takeCensus(origins: readonly Origin[], scope: Scope, growthOf: GrowthOf): Census {
   const allQueues = origins.flatMap((origin) => queueRows(origin, growthOf));
@@ -136,6 +147,7 @@ export function takeCensus(origins: readonly Origin[], scope: Scope, growthOf: G
     workers,
     queues,
     jobClasses: origins.flatMap((origin) => (origin.stale ? [] : (origin.report.jobClasses ?? []))),
+    sharedCounters: spanning.map(sharedCounter),
     totals: {
       ...fleetFigures(fresh, spanning),
       workers: sumKnown(fresh.map((service) => service.workerCount)) ?? (fresh.length > 0 ? null : 0),

@@ -3,7 +3,7 @@ import { formatDuration, formatList, plural } from '../text/format.ts';
 import type { FleetEvent, Snapshot, WorkerRow } from './snapshot.ts';
 import { hasProcess, workerLabel } from './workers.ts';
 
-export const keptEvents = 2000;
+const keptEvents = 2000;
 
 /** By process rather than by row id, which changes when a second source learns of the worker. */
 function processesOf(workers: readonly WorkerRow[]): Map<string, WorkerRow> {

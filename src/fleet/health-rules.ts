@@ -10,7 +10,7 @@ import {
 } from '../text/format.ts';
 import type { History } from './history.ts';
 import { errorRatio } from './metrics.ts';
-import type { Finding, QueueRow, ServiceRow, WorkerRow } from './snapshot.ts';
+import type { Finding, QueueRow, ServiceRow, SharedCounter, WorkerRow } from './snapshot.ts';
 import { workerLabel } from './workers.ts';
 
 export type RuleContext = {
@@ -42,8 +42,7 @@ function lastFailure({ workers, crashes }: ServiceRow): string {
   return reason ? ` (${reason})` : '';
 }
 
-function errors(service: ServiceRow, context: RuleContext): string | null {
-  const { metrics, bounds, name } = service;
+function errors({ metrics, bounds, name }: ServiceRow | SharedCounter, context: RuleContext): string | null {
   if (!metrics.errorsPerSec) return null;
   const ratio = errorRatio(metrics);
   if (ratio !== null && !reaches(ratio * 100, context.thresholds.errorPercent, context)) return null;
@@ -118,6 +117,8 @@ export const serviceRules: readonly Rule<ServiceRow>[] = [
     },
   },
 ];
+
+export const sharedCounterRules: readonly Rule<SharedCounter>[] = [{ kind: 'errors', check: errors }];
 
 export const queueRules: readonly Rule<QueueRow>[] = [
   { kind: 'unreadable', check: ({ problem }) => problem ?? null },

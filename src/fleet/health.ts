@@ -1,7 +1,7 @@
 import { compareText } from '../collections.ts';
 import type { Thresholds } from '../config/settings.ts';
-import { formatDuration } from '../text/format.ts';
-import { queueRules, type Rule, serviceRules } from './health-rules.ts';
+import { formatDuration, formatList } from '../text/format.ts';
+import { queueRules, type Rule, serviceRules, sharedCounterRules } from './health-rules.ts';
 import type { History } from './history.ts';
 import type { Census, Finding, QueueRow, ServiceRow, ServiceState, SourceStatus } from './snapshot.ts';
 
@@ -82,6 +82,10 @@ export class Health {
         subject: source.name,
         text: `${source.name}: ${trouble.text}`,
       });
+    }
+    for (const counter of census.sharedCounters) {
+      const whose = counter.services.length > 0 ? ` (${formatList(counter.services, 3)})` : '';
+      apply(sharedCounterRules, counter, 'system', counter.id, counter.name + whose);
     }
     const backedUp = new Set<QueueRow>();
     for (const queue of census.queues) {

@@ -57,21 +57,9 @@ export type WorkerRow = {
   readonly parts: readonly WorkerPart[];
 };
 
-/** A service's worst finding, or how it is doing when it has none. Worst first. */
-export const serviceStates = [
-  'down',
-  'crashing',
-  'errors',
-  'stuck',
-  'short',
-  'memory',
-  'busy',
-  'backlog',
-  'stale',
-  'ok',
-  'idle',
-] as const;
-export type ServiceState = (typeof serviceStates)[number];
+/** A service's worst finding, or how it is doing when it has none. */
+export type ServiceState =
+  'down' | 'crashing' | 'errors' | 'stuck' | 'short' | 'memory' | 'busy' | 'backlog' | 'stale' | 'ok' | 'idle';
 
 export type ServiceRow = {
   readonly name: string;
@@ -113,12 +101,21 @@ export type Finding = {
   /** The same for as long as the trouble lasts. */
   readonly id: string;
   readonly kind: Exclude<ServiceState, 'ok' | 'idle'> | 'unserved' | 'unreadable' | 'unreachable' | 'empty';
-  readonly scope: 'service' | 'queue' | 'source';
-  /** The name of the service, queue or source. */
+  readonly scope: 'service' | 'queue' | 'system' | 'source';
+  /** The name of the service, queue, system or source. */
   readonly subject: string;
   /** A whole sentence, subject included. */
   readonly text: string;
   readonly since: number;
+};
+
+/** Figures that a system keeps for several services together. */
+export type SharedCounter = {
+  readonly id: string;
+  readonly name: string;
+  readonly services: readonly string[];
+  readonly metrics: Metrics;
+  readonly bounds: Bounds;
 };
 
 export type Totals = {
@@ -139,6 +136,7 @@ export type Census = {
   readonly workers: readonly WorkerRow[];
   readonly queues: readonly QueueRow[];
   readonly jobClasses: readonly JobClassReport[];
+  readonly sharedCounters: readonly SharedCounter[];
   readonly totals: Totals;
 };
 

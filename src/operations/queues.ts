@@ -17,7 +17,7 @@ import { formatList, plural } from '../text/format.ts';
 import { ask, type Proposal, propose } from './proposal.ts';
 import { noSuch } from './targets.ts';
 
-export const queueActionNames = ['retry', 'delete', 'pause', 'resume'] as const;
+const queueActionNames = ['retry', 'delete', 'pause', 'resume'] as const;
 export type QueueActionName = (typeof queueActionNames)[number];
 
 /** The actions that its system offers for a queue in this state. */

@@ -41,6 +41,12 @@ export function parseAddress(url: string): SourceAddress {
   }
   const [, typedScheme = '', credentials, hosts = '', path = '', query] = match;
   const scheme = typedScheme.toLowerCase();
+  // Read either way, part of a password might be shown, or sent to the wrong host.
+  if (query?.includes('@')) {
+    throw new UsageError(
+      `the ${scheme}:// URL is ambiguous; write "?" in a password as %3F, and "@" in a parameter as %40`,
+    );
+  }
   const [, username, password] = /^([^:]*)(?::(.*))?$/s.exec(credentials ?? '') ?? [];
   return {
     scheme,

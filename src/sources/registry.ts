@@ -17,7 +17,7 @@ const adapters: readonly Adapter[] = [
   { schemes: ['nats'], load: () => import('./hemera/source.ts') },
 ];
 
-export const schemes: readonly string[] = adapters.flatMap((adapter) => adapter.schemes);
+const schemes: readonly string[] = adapters.flatMap((adapter) => adapter.schemes);
 
 export async function openSource(url: string, options: SourceOptions): Promise<Source> {
   const address = parseAddress(url);

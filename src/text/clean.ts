@@ -7,7 +7,7 @@ const sequences =
 /** Controls, and the marks that reverse the direction of text. */
 const controls = /[\0-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]/g;
 
-export const maxNameLength = 256;
+const maxNameLength = 256;
 export const maxTextLength = 65_536;
 
 function cut(text: string, limit: number): string {

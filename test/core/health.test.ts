@@ -91,6 +91,12 @@ test.each([
   expect(texts(fleet)).toEqual(text ? [text] : []);
 });
 
+test('errors that are counted only for several services together are still a finding', async () => {
+  const workers = [worker(1), worker(2, { service: 'web' })];
+  const fleet = await watch(() => ({ workers, totals: { jobsPerSec: 20, errorsPerSec: 10 } }));
+  expect(texts(fleet)).toEqual(['Jobs (mail, web): 50% of jobs failing']);
+});
+
 test('a source with nothing in it says what was looked for', async () => {
   expect(texts(await watch(() => ({})))).toEqual(['broker: nothing found; looked for tests']);
 });

@@ -54,8 +54,12 @@ describe('source URLs', () => {
     ],
     ['supervisor:///run/me@work.sock', { username: null, endpoints: [], path: '/run/me@work.sock' }],
     ['supervisor://u:p@/run/s.sock', { password: 'p', path: '/run/s.sock' }],
-    ['mqtt://host?salt=a@b', { username: null, label: 'mqtt://host' }],
+    ['mqtt://host?salt=a%40b', { username: null, label: 'mqtt://host' }],
   ])('%s', (url, parts) => expect(parseAddress(url)).toMatchObject(parts));
+
+  test('a password that reads as a host and a query is refused', () => {
+    expect(() => parseAddress('redis://user:pa@ss?word=1@host')).toThrow('ambiguous; write "?" in a password as %3F');
+  });
 
   test('an escaped password comes back whole', () => {
     fc.assert(

@@ -23,7 +23,7 @@ export type RestartOptions = {
   readonly killAfterMs: number | null;
 };
 
-export const defaultRestartOptions: RestartOptions = {
+const defaultRestartOptions: RestartOptions = {
   parallel: 1,
   delayMs: 0,
   timeoutMs: null,
