@@ -2,6 +2,7 @@ import { beforeAll, describe, test } from 'vitest';
 import { hivetop, startHivetop } from '../support/cli.ts';
 import { eventually } from '../support/processes.ts';
 import { startProxy } from '../support/proxy.ts';
+import { redisClient } from '../support/redis.ts';
 import { brokers, isAlive, startPollers } from './support.ts';
 
 describe.concurrent.each(Object.keys(brokers))('a restart on %s', (kind) => {
@@ -83,4 +84,22 @@ describe.concurrent.each(Object.keys(brokers))('a restart on %s', (kind) => {
     expect(pool.living()).toHaveLength(2);
     await pool.end();
   });
+});
+
+test.concurrent.for([
+  ['Redis', 'is emptied', (server) => redisClient(server).flushall()],
+  ['Redis', 'restarts', (server) => server.restart()],
+  ['Mosquitto', 'restarts', (server) => server.restart()],
+])('a draining worker is not taken for gone when %s %s', async ([kind, , mishap], { expect }) => {
+  const { server, url } = await brokers[kind]();
+  const pool = await startPollers(url, { manner: 'deaf', count: 1 });
+  const operator = startHivetop(['restart', ...pool.target, '--timeout', '8', '-y']);
+  await eventually(() => pool.stderr.includes('stopping'));
+  await eventually(async () => (await pool.top()).workers.some(({ state }) => state === 'draining'));
+  await mishap(server);
+  expect([await operator.exited, operator.stdout + operator.stderr]).toEqual([
+    1,
+    expect.stringContaining('has not drained'),
+  ]);
+  await pool.end();
 });

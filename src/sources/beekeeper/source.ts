@@ -8,9 +8,9 @@ import { readLogs } from './logs.ts';
 import { Roster } from './roster.ts';
 import { StatusReader } from './status-reader.ts';
 
-function openConnection(rpc: Rpc, roster: Roster, once: boolean): Connection {
+function openConnection(rpc: Rpc, roster: Roster, expectedPools: Set<string>, once: boolean): Connection {
   const beekeeper = new StatusReader(rpc, roster);
-  const pools = new MqttPoolReader(rpc);
+  const pools = new MqttPoolReader(rpc, expectedPools);
   let last: readonly Report[] = [];
   return {
     async poll() {
@@ -29,10 +29,12 @@ function openConnection(rpc: Rpc, roster: Roster, once: boolean): Connection {
 export const open: OpenSource = (address, { tls, once }) => {
   const bus = busOf(address);
   const roster = new Roster();
+  const expectedPools = new Set<string>();
   return {
     name: address.label,
     kind: 'beekeeper',
     looksFor: 'Beekeeper workers, hivetop run pools',
-    connect: async (signal) => openConnection(new Rpc(await connectLink(address, tls, signal), bus), roster, once),
+    connect: async (signal) =>
+      openConnection(new Rpc(await connectLink(address, tls, signal), bus), roster, expectedPools, once),
   };
 };

@@ -8,6 +8,7 @@ import { decodeMessage, type Rpc, TokenError } from '../mqtt/rpc.ts';
 import type { Report } from '../report.ts';
 import type { Heard } from './channel.ts';
 import { malformedNotice, PoolReports } from './reports.ts';
+import { rollCall } from './roll-call.ts';
 
 /** How long the first pool, and then each further one, is given to answer a hello. */
 const firstAnswerMs = 600;
@@ -25,7 +26,11 @@ export class MqttPoolReader {
   #malformed = 0;
   #histories = 0;
 
-  constructor(private readonly rpc: Rpc) {
+  /** `expected` is for the roll call, and outlives the link. */
+  constructor(
+    private readonly rpc: Rpc,
+    private readonly expected: Set<string>,
+  ) {
     const { link, bus } = rpc;
     this.#topics = mqttTopics(bus.role);
     this.#reports = new PoolReports({
@@ -40,6 +45,7 @@ export class MqttPoolReader {
 
   async poll(): Promise<readonly Report[]> {
     await this.#find();
+    await rollCall(this.expected, async () => this.#heard());
     // A silent broker must not pass for silent pools.
     if (this.#pools.size > 0) await this.rpc.link.ping();
     else if (this.#malformed === 0) return noReports;
@@ -103,7 +109,10 @@ export class MqttPoolReader {
   #hear(payload: Buffer): void {
     const status = decodeStatus(decodeMessage(payload));
     if (!status) this.#malformed++;
-    else if (status.services.length === 0) this.#pools.delete(status.id);
-    else this.#pools.set(status.id, { status, at: Date.now() });
+    else if (status.services.length > 0) this.#pools.set(status.id, { status, at: Date.now() });
+    else {
+      this.#pools.delete(status.id);
+      this.expected.delete(status.id);
+    }
   }
 }

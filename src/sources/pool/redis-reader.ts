@@ -9,6 +9,7 @@ import { describeRedisError, known, tryReply, Unreadable } from '../redis/replie
 import type { Heard, PoolChannel } from './channel.ts';
 import { PoolLogs } from './redis-logs.ts';
 import { malformedNotice, PoolReports } from './reports.ts';
+import { rollCall } from './roll-call.ts';
 
 const maxPools = 10_000;
 
@@ -32,7 +33,7 @@ export const createReader: CreateReader = (link) => {
     return { status, at: askedAt - Math.max(0, statusLifeMs - leftMs) };
   }
 
-  async function readAll(): Promise<Heard[]> {
+  async function readListed(): Promise<Heard[]> {
     // A user who may not read these keys is here for another system.
     const listing = known(await tryReply(readSet(client, keys.pools, maxPools)));
     const answers = await Promise.all([...(listing?.items ?? [])].sort().map(readOne));
@@ -43,8 +44,14 @@ export const createReader: CreateReader = (link) => {
     return answers.filter(isHeard);
   }
 
+  const readAll = (): Promise<readonly Heard[]> => rollCall(link.remembered, readListed);
+
   const channel: PoolChannel = {
-    read: async (id) => (id === undefined ? readAll() : [await readOne(id)].filter(isHeard)),
+    async read(id) {
+      if (id === undefined) return readAll();
+      const answer = await readOne(id);
+      return isHeard(answer) ? [answer] : (await readAll()).filter(({ status }) => status.id === id);
+    },
     async send(id, command) {
       const key = keys.commands(id);
       await Promise.all([client.rpush(key, JSON.stringify(command)), client.pexpire(key, commandLifeMs)]).catch(

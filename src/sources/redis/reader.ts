@@ -12,7 +12,7 @@ export type RedisLink = {
   readonly prefix: string | null;
   /** As in SourceOptions. */
   readonly once: boolean;
-  /** Outlives the link: for a reader to note what it could not find again after a reconnect. */
+  /** The reader's own, and outlives the link: for it to note what it could not find again after a reconnect. */
   readonly remembered: Set<string>;
   /** The server, or each master of a cluster. */
   nodes(): readonly Redis[];

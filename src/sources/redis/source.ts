@@ -1,4 +1,5 @@
 import type { Cluster, Redis } from 'ioredis';
+import { getOrAdd } from '../../collections.ts';
 import { SourceError } from '../../errors.ts';
 import type { LogEntry } from '../../logs/entry.ts';
 import { createReader as bullmq } from '../bullmq/reader.ts';
@@ -30,23 +31,25 @@ const outages = new Set(['LOADING', 'BUSY', 'CLUSTERDOWN', 'MASTERDOWN', 'MOVED'
 class RedisConnection implements Connection {
   notices: readonly string[] = [];
   readonly #clock = new ServerClock();
-  readonly #link: RedisLink;
+  readonly #link: Omit<RedisLink, 'remembered'>;
   readonly #readers: readonly { readonly name: string; readonly reader: RedisReader }[];
   readonly #scanner: KeyScanner;
   #polled = false;
 
-  constructor(client: Redis | Cluster, { db, prefix }: RedisTarget, once: boolean, remembered: Set<string>) {
+  constructor(client: Redis | Cluster, { db, prefix }: RedisTarget, once: boolean, memories: Map<string, Set<string>>) {
     this.#link = {
       client,
       db,
       prefix,
       once,
-      remembered,
       nodes: () => ('nodes' in client ? client.nodes('master') : [client]),
       now: () => this.#clock.now(),
       keys: (pattern) => this.#scanner.keys(pattern),
     };
-    this.#readers = Object.entries(systems).map(([name, create]) => ({ name, reader: create(this.#link) }));
+    this.#readers = Object.entries(systems).map(([name, create]) => ({
+      name,
+      reader: create({ ...this.#link, remembered: getOrAdd(memories, name, () => new Set()) }),
+    }));
     this.#scanner = new KeyScanner(
       this.#link.nodes,
       this.#readers.flatMap(({ reader }) => reader.patterns),
@@ -121,11 +124,11 @@ function failLink(error: unknown): never {
 
 export const open: OpenSource = (address, { tls, once }) => {
   const target = parseRedisTarget(address, tls);
-  const remembered = new Set<string>();
+  const memories = new Map<string, Set<string>>();
   return {
     name: address.label,
     kind: 'redis',
     looksFor: Object.keys(systems).join(', '),
-    connect: async (signal) => new RedisConnection(await connectRedis(target, signal), target, once, remembered),
+    connect: async (signal) => new RedisConnection(await connectRedis(target, signal), target, once, memories),
   };
 };
