@@ -58,8 +58,10 @@ export function maskUrl(url: string): string {
   const { label, username, password, params } = parseAddress(url);
   // A user name on its own is often a token.
   const login = password === null ? username && '***@' : `${encodeURIComponent(username ?? '')}:***@`;
-  const query = [...params].map(
-    ([name, value]) => `${encodeURIComponent(name)}=${publicParams.includes(name) ? encodeURIComponent(value) : '***'}`,
-  );
+  const query = [...params].map(([name, value]) => {
+    // `monitor` may be a URL with a login of its own.
+    const isPublic = publicParams.includes(name) && !value.includes('@');
+    return `${encodeURIComponent(name)}=${isPublic ? encodeURIComponent(value) : '***'}`;
+  });
   return label.replace('://', `://${login ?? ''}`) + (query.length > 0 ? `?${query.join('&')}` : '');
 }

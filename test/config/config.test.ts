@@ -159,6 +159,11 @@ test('a password from the environment arrives whole and is never printed', () =>
   );
 });
 
+test('the login of a monitor URL is masked', () => {
+  expect(maskUrl('nats://h?monitor=https://ops:hunter2@h:8222')).toBe('nats://h?monitor=***');
+  expect(maskUrl('nats://h?monitor=8222')).toBe('nats://h?monitor=8222');
+});
+
 test('a list of sources splits at spaces and between URLs only', () => {
   const list = ' redis+cluster://a:1,b:2,mqtt://c ,\nnats://d,';
   expect(splitSources(list)).toEqual(['redis+cluster://a:1,b:2', 'mqtt://c', 'nats://d']);
