@@ -59,19 +59,17 @@ function serviceRow(name: string, workers: readonly WorkerRow[], all: readonly C
   const reports = claims.map((claim) => claim.report);
   const queues = servedQueues(workers, all, index);
   const { metrics, bounds } = groupFigures(rows, claims);
+  const workerCount = countWorkers(rows, claims);
+  const isIdle = (metrics.jobsPerSec ?? workerCount) === 0 && !metrics.notificationsPerSec && !metrics.loadPercent;
   const lastSign = rows.reduce((latest, row) => Math.max(latest, row.seenAt), 0);
   const shortName = all.find((claim) => claim.report.shortName && claim.report.name === name)?.report.shortName;
   return {
     name,
     label: shortName ?? name,
     names: [...names],
-    state: stale
-      ? 'stale'
-      : metrics.jobsPerSec === 0 && !metrics.notificationsPerSec && !metrics.loadPercent
-        ? 'idle'
-        : 'ok',
+    state: stale ? 'stale' : isIdle ? 'idle' : 'ok',
     workers,
-    workerCount: countWorkers(rows, claims),
+    workerCount,
     expectedWorkers: sumKnown(reports.map((report) => report.expectedWorkers)),
     metrics,
     bounds,

@@ -25,6 +25,7 @@ export type RuleContext = {
 export type Rule<Row> = { readonly kind: Finding['kind']; check(row: Row, context: RuleContext): string | null };
 
 const crashWindowMs = 300_000;
+const leastCalmMs = 60_000;
 const mebibyte = 1024 * 1024;
 
 function reaches(value: number, threshold: number, { raised }: RuleContext): boolean {
@@ -78,9 +79,14 @@ export const serviceRules: readonly Rule<ServiceRow>[] = [
   },
   {
     kind: 'crashing',
-    check({ crashes }, { now, thresholds }) {
+    check({ crashes, workers }, { now, thresholds }) {
       const recent = crashes.filter((crash) => now - crash.at < crashWindowMs);
       if (recent.length === 0 || recent.length < thresholds.crashes) return null;
+      // It is over once all are up, and have outlasted the loop's own pace by far.
+      const times = recent.map((crash) => crash.at);
+      const [first, last] = [Math.min(...times), Math.max(...times)];
+      const isCalm = now - last > Math.max(leastCalmMs, (3 * (last - first)) / recent.length);
+      if (isCalm && workers.length > 0 && !workers.some((row) => row.state === 'failed')) return null;
       return `crash loop, ${plural(recent.length, 'crash', 'crashes')} in 5 minutes (${recent.at(-1)?.reason})`;
     },
   },

@@ -97,6 +97,14 @@ test('errors that are counted only for several services together are still a fin
   expect(texts(fleet)).toEqual(['Jobs (mail, web): 50% of jobs failing']);
 });
 
+test('a crash loop that was mended clears after a calm minute', async () => {
+  const crashes = [3, 2, 1].map((ago) => ({ at: Date.now() - ago * 1000, reason: 'exit 1' }));
+  const fleet = await watch(() => ({ ...one(), services: [{ name: 'mail', crashes }] }), 55);
+  expect(fleet.snapshot.services[0].state).toBe('crashing');
+  await vi.advanceTimersByTimeAsync(10_000);
+  expect(texts(fleet)).toEqual([]);
+});
+
 test('a source with nothing in it says what was looked for', async () => {
   expect(texts(await watch(() => ({})))).toEqual(['broker: nothing found; looked for tests']);
 });

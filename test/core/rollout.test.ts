@@ -106,6 +106,12 @@ describe('a worker that does not drain', () => {
     expect(world.kills).toEqual([1]);
   });
 
+  test('that was skipped has a successor that is not relied on', async () => {
+    const world = simulate({ count: 2, deploy: 'dies', drainMs: 9751, bootMs: 0 });
+    expect((await roll(world, { skipStuck: true })).exitCode).toBe(1);
+    expect(world.stops).toEqual([1]);
+  });
+
   test('waits for the choice of a user who is there', async () => {
     const world = hung();
     const rollout = await begin(world, {}, true);

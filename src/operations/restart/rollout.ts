@@ -1,6 +1,7 @@
 import { unique } from '../../collections.ts';
 import { describeError, exitCodes, HivetopError, UsageError } from '../../errors.ts';
 import type { WholeFleet } from '../../fleet/fleet.ts';
+import type { WorkerRow } from '../../fleet/snapshot.ts';
 import type { Session } from '../../session.ts';
 import { formatDuration, formatList, plural } from '../../text/format.ts';
 import { sleep } from '../../time.ts';
@@ -44,6 +45,7 @@ export class Rollout {
   readonly #questions = new Map<string, (choice: StuckChoice | null) => void>();
   readonly #listeners = new Set<() => void>();
   readonly #notices = new Set<string>();
+  readonly #accounted: Set<string>;
   readonly #stop = new AbortController();
   #state: RolloutProgress['state'] = 'running';
   #stoppedByUser = false;
@@ -57,12 +59,13 @@ export class Rollout {
     canAsk: boolean,
   ) {
     admit(session, plan);
+    this.#accounted = new Set(
+      plan.services.flatMap(({ service }) => service.workers.flatMap((row) => row.parts.map(partId))),
+    );
     const context = {
       session,
       options: plan.options,
-      accounted: new Set(
-        plan.services.flatMap(({ service }) => service.workers.flatMap((row) => row.parts.map(partId))),
-      ),
+      accounted: this.#accounted,
       onChange: () => this.#changed(),
       askStuck: (step: Step) =>
         new Promise<StuckChoice | null>((resolve) => {
@@ -173,9 +176,14 @@ export class Rollout {
       ({ progress }) => progress.phase === 'skipped' && progress.service === service.name,
     );
     const unsettled = [...this.#inHand.keys(), ...skipped];
+    // A skipped worker may leave at any time, and nobody has seen that its successor is healthy.
+    const isProven = (row: WorkerRow): boolean =>
+      skipped.length === 0 || row.parts.some((part) => this.#accounted.has(partId(part)));
     const serving = step.lookout
       .workers(fleet)
-      .filter((row) => row.state === 'running' && !unsettled.some((other) => other.involves(row))).length;
+      .filter(
+        (row) => row.state === 'running' && isProven(row) && !unsettled.some((other) => other.involves(row)),
+      ).length;
     const needed = Math.max(minServing - skipped.length, Math.min(1, minServing));
     if (serving > needed) return null;
     return `${service.label} has only ${plural(serving, 'worker')} serving and must keep ${needed}; a higher --parallel allows more to be down`;

@@ -102,7 +102,7 @@ export class Step {
     } catch (error) {
       this.update({
         phase: 'failed',
-        note: `${describeError(error)}${error instanceof Unhealthy ? `. ${recovery}` : ''}`,
+        note: `${describeError(error)}${error instanceof Unhealthy ? `. ${recovery.replace(/^./, (letter) => letter.toUpperCase())}` : ''}`,
         endedAt: Date.now(),
       });
     }
