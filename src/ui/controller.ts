@@ -167,7 +167,7 @@ export class Controller {
       logs: sharesScreen && !isOnLogs && look('logs', true),
       pane: sharesScreen && look(isOnLogs ? 'page' : 'logs', this.isZoomed),
       zoom: sharesScreen && look(this.focus, !this.isZoomed),
-      pause: { hint: this.isPaused ? 'resume' : 'pause', run: () => this.#togglePause() },
+      pause: { hint: this.isPaused ? 'unfreeze' : 'freeze', run: () => this.#togglePause() },
       progress: latest && { hint: running.size > 0 ? 'progress' : '', run: () => (this.dialog = latest) },
       context: names.some((name) => name !== this.session.settings.context) && (() => this.#askContext(names)),
       overview: () => this.#pushOnce('overview', () => overviewPage(this)),
@@ -265,7 +265,7 @@ export class Controller {
       this.#adopt(session);
       this.redraw();
     } catch (error) {
-      this.say(`Context ${name}: ${describeError(error)}`, 'bad');
+      this.say(describeError(error), 'bad');
     }
   }
 }

@@ -12,10 +12,11 @@ function hint({ keys: [key = ''], hint: word }: Binding): Line {
   return [styled('title', keyGlyphs[key] ?? (word === 'scale' ? '+-' : key)), muted(` ${word}`)];
 }
 
-/** As many hints as fit, with help and quit always at the right. */
+/** As many hints as fit, with help, quit and the way out of a frozen screen always at the right. */
 function hintLine(ui: Controller, width: number): Line {
   const offered = activeBindings(ui).filter((binding) => binding.hint && !isRefused(ui, binding));
-  const isFixed = ({ name }: Binding): boolean => name === 'help' || name === 'quit';
+  const isFixed = ({ name }: Binding): boolean =>
+    name === 'help' || name === 'quit' || (name === 'pause' && ui.isPaused);
   // In a field, "q" is text.
   const right = ui.dialog?.field ? [] : joinLines(offered.filter(isFixed).map(hint), gap);
   const left: Line[] = [];

@@ -51,8 +51,8 @@ function statusLine({ session, moment, isPaused }: Controller, width: number): L
     : isProtected
       ? styled('warning', 'PROTECTED')
       : muted('WRITES ON');
-  const clock = isPaused ? styled('match', ` PAUSED ${formatClock(moment.now)} `) : formatClock(moment.now);
-  const right = width >= 60 ? [mode, gap, clock] : isPaused ? [styled('match', 'PAUSED')] : [];
+  const clock = isPaused ? styled('match', ` FROZEN ${formatClock(moment.now)} `) : formatClock(moment.now);
+  const right = width >= 60 ? [mode, gap, clock] : isPaused ? [styled('match', 'FROZEN')] : [];
   const left = joinLines(
     [[styled('title', context ?? 'hivetop')], scope.length > 0 ? [styled('warning', `only ${scope.join(', ')}`)] : []],
     gap,
@@ -70,13 +70,15 @@ function totalsLine({ services, totals, origins }: Snapshot, width: number): Lin
   ];
   const ifKnown = (name: MetricName, label: string): Line => (metrics[name] === null ? [] : figure(name, label));
   const isKnown = origins.length > 0;
+  // A silent source that only counts its workers leaves no rows to call unknown.
+  const knowsWorkers = staleWorkers > 0 || origins.some(({ stale }) => !stale);
   const ratio = formatErrorRatio(totals);
   const isPartial = coveredServices > 0 && coveredServices < services.length;
   const cover = isPartial ? [styled('warning', `rates cover ${coveredServices} of ${services.length}`)] : [];
   const parts: Line[] = [
     [strong(isKnown ? formatCount(services.length) : unknown), muted(services.length === 1 ? ' service' : ' services')],
     [
-      strong(isKnown ? formatCount(workers) : unknown),
+      strong(knowsWorkers ? formatCount(workers) : unknown),
       muted(workers === 1 ? ' worker' : ' workers'),
       styled('warning', staleWorkers > 0 ? ` up, ${formatCount(staleWorkers)} unknown` : ''),
     ],

@@ -88,7 +88,7 @@ export const keyRecords = {
   copy: { keys: ['c'], group: 'Logs', summary: 'copy the entry to the clipboard' },
   save: { keys: ['ctrl-s'], group: 'Logs', summary: 'save the matching entries to a new file', hint: 'save' },
 
-  pause: { keys: ['p'], group: 'General', summary: 'freeze the screen; collecting goes on', hint: 'pause' },
+  pause: { keys: ['p'], group: 'General', summary: 'freeze the screen; collecting goes on', hint: 'freeze' },
   pane: { keys: ['tab'], group: 'General', summary: 'switch between table and logs', hint: 'pane' },
   zoom: { keys: ['f'], group: 'General', summary: 'give the pane the whole screen', hint: 'zoom' },
   context: { keys: ['c'], group: 'General', summary: 'switch context', hint: 'context' },

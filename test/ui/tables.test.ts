@@ -150,7 +150,8 @@ describe('every table', () => {
     const view = await openView(fleet);
     await view.press('p');
     const frozen = view.text();
-    expect(frozen).toContain('PAUSED');
+    expect(frozen).toContain('FROZEN');
+    expect(view.hints()).toContain('p unfreeze');
     fleet.addWorker('late');
     await view.refresh();
     expect(view.text()).toBe(frozen);
@@ -185,6 +186,8 @@ test('events list what happened, newest first', async () => {
   fleet.workers = fleet.workers.slice(1);
   await view.waitFor('1 worker left');
   expect(view.cursor()).toContain('1 worker left: app-1:100');
+  fleet.workers[0].state = 'stuck';
+  await view.waitFor(/raised +mail +(?!mail:)\S.*stuck/);
 });
 
 test('job classes get a tab only where a system has them', async () => {
@@ -218,7 +221,7 @@ test('the context switcher closes the session it leaves, and survives a bad cont
   });
   const close = vi.spyOn(view.ui.session, 'close');
   await view.press('c', 'down', 'enter');
-  expect(view.hints()).toContain('PASSWORD is not set');
+  expect(view.hints().trim()).toBe('PASSWORD is not set');
   await view.press('c', 'G', 'enter');
   await view.waitFor('> search');
   expect(view.lines()[0]).toMatch(/prod .*test:\/\/other.*READ-ONLY/);

@@ -59,8 +59,9 @@ function drawChart(moment: Moment, name: TrendName, { width, height }: Size): Co
 
 /** The fleet's totals over time. */
 export const Charts = memo(function Charts({ moment, width, height }: Size & { readonly moment: Moment }): ReactNode {
-  const count = Math.max(2, Math.min(4, Math.floor(width / narrowestChart)));
   const isUnknown = (name: TrendName): number => Number(moment.trend('fleet', '', name, 1)[0] === null);
+  const knownCount = charted.filter((name) => !isUnknown(name)).length;
+  const count = Math.max(2, Math.min(4, Math.floor(width / narrowestChart), knownCount || charted.length));
   const chosen = charted.toSorted((a, b) => isUnknown(a) - isUnknown(b)).slice(0, count);
   const panels = charted
     .filter((name) => chosen.includes(name))

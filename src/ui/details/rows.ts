@@ -24,14 +24,19 @@ type Part = readonly [title: string, lines: readonly Line[]];
 const boundWords = { atLeast: 'at least', atMost: 'at most', about: 'an estimate' } as const;
 const mostJobsListed = 200;
 
-type Measured = { readonly metrics: Partial<Metrics>; readonly bounds?: Bounds; readonly origins: readonly Origin[] };
+type Measured = {
+  readonly metrics: Partial<Metrics>;
+  readonly bounds?: Bounds;
+  readonly origins: readonly Origin[];
+  readonly workerCount?: number | null;
+};
 
 /** Each figure with its trend, or with why it is unknown. */
 function figures(
   moment: Moment,
   subject: Subject,
   key: string,
-  { metrics, bounds, origins }: Measured,
+  { metrics, bounds, origins, workerCount }: Measured,
   width: number,
 ): Part {
   const cells = Math.max(0, Math.min(60, width - 44));
@@ -41,9 +46,9 @@ function figures(
     const reasons = unique(origins.flatMap(({ report }) => report.unknown?.[name] ?? []));
     if (metrics[name] === null) {
       const systems = formatList(unique(origins.map(({ report }) => report.system.name)));
-      const fallback = origins.some(({ report }) => report.sampling)
-        ? 'not measured yet'
-        : `not reported by ${systems}`;
+      const isSampling = origins.some(({ report }) => report.sampling);
+      const fallback =
+        workerCount === 0 ? 'no worker is running' : isSampling ? 'not measured yet' : `not reported by ${systems}`;
       return [label, [`${unknown} `, muted(`unknown: ${reasons.join('; ') || fallback}`)]];
     }
     const bound = bounds?.[name];

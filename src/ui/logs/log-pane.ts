@@ -165,12 +165,12 @@ export class LogPane implements Pane {
     if (!isReady) return 'Reading the logs…';
     if (!this.#search.done) return 'Searching…';
     const told = notices.slice(-3).map(({ time, text }) => `${formatClock(time)}  ${text}`);
-    if (store.size === 0) return ['Nothing has been logged yet.', ...told].join('\n');
+    if (store.size === 0) return ['No log entry has arrived.', ...told].join('\n');
     const others = this.#narrowedTo()
       ? ` ${this.ui.focus === 'logs' ? 'Press' : 'Press l, then'} a for the logs of everything.`
       : '';
     if (this.#filter || this.#level < levels.trace) return `No kept line matches the filter.${others}`;
-    return `Nothing has been logged by ${this.#label()}.${others}`;
+    return `No kept line is from ${this.#label()}.${others}`;
   }
 
   #setFilter(text: string): void {

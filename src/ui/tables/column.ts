@@ -38,6 +38,8 @@ const narrowestTrend = 10;
 const widestTrend = 30;
 /** Text is given this much before the trends grow. */
 const roomyText = 32;
+/** A column of dashes gives way to the known figures and the first trend. */
+const blankDrop = 13;
 
 /** A trend has a second space ahead of it, as has text that follows a number. */
 export function gapBefore<Row>(placed: readonly Placed<Row>[], at: number): number {
@@ -45,19 +47,22 @@ export function gapBefore<Row>(placed: readonly Placed<Row>[], at: number): numb
   return placed[at]?.column.kind === 'number' ? 1 : 2;
 }
 
-/** Shares out `room`. A number shows whole or not at all. `kept` is dropped last. */
+/** Shares out `room`. A number shows whole or not at all. `kept` is dropped last. A blank column gets no trend. */
 export function placeColumns<Row>(
   columns: readonly Column<Row>[],
   naturalWidth: (column: ValueColumn<Row>) => number,
   room: number,
   kept: Column<Row>,
+  isBlank: (column: Column<Row>) => boolean,
 ): Placed<Row>[] {
-  const all = columns.map((column): Placed<Row> => {
+  const drawn = columns.filter((column, at) => column.kind !== 'trend' || !isBlank(columns[at - 1] ?? column));
+  const all = drawn.map((column): Placed<Row> => {
     if (column.kind === 'trend') return { column, width: narrowestTrend };
     const width = naturalWidth(column);
     return { column, width: column.kind === 'text' ? Math.min(width, column.minWidth ?? width) : width };
   });
-  const dropRank = ({ column }: Placed<Row>): number => (column === kept ? 0 : (column.drop ?? 0));
+  const dropRank = ({ column }: Placed<Row>): number =>
+    column === kept ? 0 : Math.max(column.drop ?? 0, isBlank(column) ? blankDrop : 0);
   const taken = new Set<Placed<Row> | undefined>();
   let spare = room;
   for (const one of all.toSorted((a, b) => dropRank(a) - dropRank(b))) {

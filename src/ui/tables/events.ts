@@ -17,6 +17,11 @@ const styles: Readonly<Record<FleetEvent['kind'], Style>> = {
   action: 'accent',
 };
 
+/** The subject has a column of its own. */
+function withoutSubject({ subject, text }: FleetEvent): string {
+  return text.startsWith(`${subject}: `) ? text.slice(subject.length + 2) : text;
+}
+
 export function eventTable(ui: Controller): Table<FleetEvent> {
   return {
     title: 'Events',
@@ -24,7 +29,7 @@ export function eventTable(ui: Controller): Table<FleetEvent> {
       countColumn('Happened', (row) => row.id, { title: 'TIME', cell: (row) => formatClock(row.time) }),
       textColumn('Kind', (row) => row.kind, { drop: 2, cell: (row) => styled(styles[row.kind], row.kind) }),
       nameColumn('Subject', (row, moment) => moment.serviceLabel(row.subject), { drop: 1 }),
-      textColumn('Event', (row) => row.text, { minWidth: 30 }),
+      textColumn('Event', (row) => row.text, { minWidth: 30, cell: withoutSubject }),
     ],
     sortedBy: 'Happened',
     isFeed: true,

@@ -63,7 +63,7 @@ function shared(ui: Controller, reader: JobReader): Pick<Table<unknown>, 'empty'
     empty: () => reader.problem ?? (reader.page ? `No ${reader.set} jobs.` : 'Reading the jobs…'),
     note: () => shortfall(reader),
     logScope: () => queueLogScope(ui.moment, reader.queue),
-    isStale: () => reader.problem !== null,
+    isStale: () => reader.problem !== null || reader.queue.origin.stale,
   };
 }
 

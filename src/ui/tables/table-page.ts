@@ -13,6 +13,7 @@ import {
   lineWidth,
   muted,
   pad,
+  plainText,
   restyle,
   type Size,
   type Span,
@@ -34,6 +35,8 @@ export class TablePage<Row> implements Page {
   /** Columns only widen, and optional ones only appear, so the table holds still as figures change. */
   readonly #widths = new Map<Column<Row>, number>();
   readonly #filled = new Set<Column<Row>>();
+  /** The columns that have shown more than a dash. */
+  readonly #known = new Set<Column<Row>>();
   #height = 1;
 
   constructor(
@@ -178,6 +181,7 @@ export class TablePage<Row> implements Page {
       const spans = rows.map((row) => this.#cell(column, row));
       const widths = spans.map((span) => lineWidth([span]) + Number(column.kind === 'number'));
       cells.set(column, spans);
+      if (spans.some((span) => plainText([span]) !== unknown)) this.#known.add(column);
       this.#widths.set(column, Math.max(this.#widths.get(column) ?? column.title.length + 1, ...widths));
     }
     const order = this.#order();
@@ -186,6 +190,7 @@ export class TablePage<Row> implements Page {
       (column) => this.#widths.get(column) ?? 0,
       width - gutter,
       order.column,
+      (column) => column.kind === 'number' && !this.#known.has(column),
     );
     const lines = rows.map((row, index) =>
       this.#row(row, placed, ({ column, width: room }) => {
