@@ -50,6 +50,16 @@ class Series {
   }
 }
 
+/** The change a second, from the first known cell to the last. It needs three cells. */
+function slope(trend: readonly (number | null)[], cellMs: number): number | null {
+  const first = trend.findIndex((value) => value !== null);
+  const [from, to] = [trend[first], trend.at(-1)];
+  const steps = trend.length - 1 - first;
+  return typeof from === 'number' && typeof to === 'number' && steps >= 2
+    ? ((to - from) * 1000) / (steps * cellMs)
+    : null;
+}
+
 /** Recent figures of every row. Stale rows leave gaps. */
 export class History {
   /** When recording began. */
@@ -99,12 +109,9 @@ export class History {
     const cellMs = 2 * slotMs.queue;
     // The present slot is still being written, and would flatten the slope.
     const trend = this.trend('queue', queueId, 'waiting', now - slotMs.queue, 8 * cellMs, 8);
-    const first = trend.findIndex((value) => value !== null);
-    const [from, to] = [trend[first], trend.at(-1)];
-    const steps = trend.length - 1 - first;
-    return typeof from === 'number' && typeof to === 'number' && steps >= 2
-      ? ((to - from) * 1000) / (steps * cellMs)
-      : null;
+    const [long, short] = [slope(trend, cellMs), slope(trend.slice(-3), cellMs)];
+    // Once the tide has turned, the long view is out of date.
+    return long !== null && short !== null && long * short < 0 ? short : long;
   }
 
   #put(subject: Subject, key: string, now: number, metrics: Partial<Metrics>, waiting: number | null): void {

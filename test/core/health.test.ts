@@ -114,6 +114,11 @@ test('a shrinking backlog has a time to drain', async () => {
   expect(fleet.snapshot.queues[0].drainSec).toBeCloseTo(60, -1);
 });
 
+test('a backlog that has begun to shrink no longer reads as growing', async () => {
+  const fleet = await watch((t) => ({ queues: [queue('q', { waiting: t < 60 ? t * 10 : 600 - (t - 60) * 4 })] }), 73);
+  expect([fleet.snapshot.queues[0].growthPerSec < 0, texts(fleet)]).toEqual([true, []]);
+});
+
 test('an outage is a gap in the trend, never a zero', async () => {
   const fleet = await watch((t) => {
     if (t > 20 && t < 40) throw new Error('down');

@@ -191,6 +191,12 @@ test('stop ends after the worker in hand, and pause holds the next one', async (
   });
 });
 
+test('with --parallel, replacements that are not verified yet do not count as serving', async () => {
+  const world = simulate({ count: 5, deploy: 'dies', drainMs: 0, bootMs: 0 });
+  await roll(world, { parallel: 5 });
+  expect(world.pids()).toEqual([5]);
+});
+
 test('a lease keeps a second operator out', async () => {
   const world = simulate({ leases: true, drainMs: 8000 });
   const first = await begin(world);

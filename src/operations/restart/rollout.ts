@@ -176,9 +176,9 @@ export class Rollout {
       ({ progress }) => progress.phase === 'skipped' && progress.service === service.name,
     );
     const unsettled = [...this.#inHand.keys(), ...skipped];
-    // A skipped worker may leave at any time, and nobody has seen that its successor is healthy.
+    // While steps are open or were skipped, an unknown worker may be a replacement that nobody has verified.
     const isProven = (row: WorkerRow): boolean =>
-      skipped.length === 0 || row.parts.some((part) => this.#accounted.has(partId(part)));
+      unsettled.length === 0 || row.parts.some((part) => this.#accounted.has(partId(part)));
     const serving = step.lookout
       .workers(fleet)
       .filter(
