@@ -19,6 +19,8 @@ export type OutputSink = {
 const defaultLevels = { stdout: levels.info, stderr: levels.warning } as const;
 /** An older complaint than this does not explain an exit. */
 const lastWordsMs = 2000;
+/** Stack frames, closing brackets and Node's parting line follow the cause, and do not tell it. */
+const saysNothing = /^(?:\s+at |[\s\]})^]*$|Node\.js v\d|\(Use `node --trace-)/;
 
 /** Reads all that one worker prints. */
 export class WorkerOutput {
@@ -78,7 +80,8 @@ export class WorkerOutput {
     for (const line of shown) {
       const { level, message } = parseLine(line);
       const isError = level !== null && level <= levels.error;
-      if (isError || (stream === 'stderr' && !(this.#complaint?.isError && this.lastWords))) {
+      const mayExplain = stream === 'stderr' && !(this.#complaint?.isError && this.lastWords);
+      if (isError || (mayExplain && !saysNothing.test(line))) {
         this.#complaint = { text: message, isError, time };
       }
       this.sink.entry(level ?? defaultLevels[stream], message, time);

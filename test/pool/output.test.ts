@@ -1,3 +1,4 @@
+import { spawnSync } from 'node:child_process';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { levels } from '../../src/logs/entry.ts';
@@ -127,4 +128,13 @@ test('a worker is idle only while its idle line is surely its last', async () =>
   expect(idleAfter('stderr', 'polling\n')).toBe(false);
   await new Promise((resolve) => setImmediate(() => setImmediate(resolve)));
   expect(idleAfter('stderr', 'polling\n')).toBe(true);
+});
+
+test.each([
+  ["import('nope')", /^Error \[ERR_MODULE_NOT_FOUND\]: Cannot find package 'nope'/],
+  ["throw 'no database'", /^no database$/],
+])('the last words of node -e "%s" are its error', (code, words) => {
+  const output = new WorkerOutput(new OutputMatcher({}), { redact: (line) => line, lines() {}, entry() {} });
+  output.take('stderr', spawnSync(process.execPath, ['-e', code]).stderr);
+  expect(output.lastWords).toMatch(words);
 });

@@ -24,8 +24,8 @@ const levelWords = new Map<string, number>([
 const words = [...levelWords.keys()].join('|');
 /** A level in capitals, in brackets or after "level=". "0 errors" is none. */
 const levelInText = new RegExp(`\\b(${words.toUpperCase()})\\b|[[<](${words})[\\]>]|\\blevel="?(${words})\\b`);
-/** "Warning:", "TypeError:", "PHP Fatal error:". */
-const openingWord = /^(?:PHP )?(\w+)(?: error)?:/;
+/** "Warning:", "TypeError:", "Error [ERR_CODE]:", "PHP Fatal error:". */
+const openingWord = /^(?:PHP )?(\w+)(?: error| \[\w+\])?:/;
 /** Levels stand near the start; further on, the same words are part of the message. */
 const prefixLength = 120;
 
