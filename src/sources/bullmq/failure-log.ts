@@ -1,10 +1,11 @@
 import { groupBy } from '../../collections.ts';
 import { type LogEntry, levels } from '../../logs/entry.ts';
+import { onOurClock } from '../redis/clock.ts';
 import { known, tryReply } from '../redis/replies.ts';
 import type { LogRequest } from '../source.ts';
 import type { News } from './activity.ts';
 import { type JobFields, readJob, showId } from './jobs.ts';
-import { failureTime, onOurClock, readFailures, scoredIds } from './listing.ts';
+import { failureTime, readFailures, scoredIds } from './listing.ts';
 import type { WatchedQueue } from './queue.ts';
 
 const longestHistory = 2000;

@@ -1,7 +1,7 @@
 import { cleanName, cleanText, maxTextLength } from '../../text/clean.ts';
 import { formatBytes, formatCount } from '../../text/format.ts';
 import { asAmount, asName } from '../../text/wire.ts';
-import { readInPages } from '../redis/pages.ts';
+import { readFromEnd, readInPages } from '../redis/pages.ts';
 import type { RedisLink } from '../redis/reader.ts';
 import { known, tryReply, Unreadable } from '../redis/replies.ts';
 import type { JobDetail, JobSummary } from '../system.ts';
@@ -90,7 +90,7 @@ async function readLogLines(client: RedisLink['client'], key: string): Promise<s
   const total = known(await tryReply(client.llen(key))) ?? 0;
   const lastFirst = await readInPages(
     Math.min(total, shownLogLines),
-    async (first, last) => (await client.lrange(key, -last - 1, -first - 1)).reverse(),
+    (first, last) => readFromEnd(client, key, first, last),
     (line) => line.length,
   );
   const lines = lastFirst.reverse().map((line) => cleanText(line, 2000));

@@ -1,4 +1,5 @@
-import { withScores } from '../redis/pages.ts';
+import { onOurClock } from '../redis/clock.ts';
+import { readFromEnd, withScores } from '../redis/pages.ts';
 import type { RedisLink } from '../redis/reader.ts';
 import { known, tryReply, Unreadable } from '../redis/replies.ts';
 import type { JobDetail, JobPage, JobSet, JobSummary } from '../system.ts';
@@ -26,11 +27,6 @@ type Member = { readonly id: string; readonly score: number | null };
 
 export function scoredIds(reply: readonly string[]): { id: string; score: number }[] {
   return withScores(reply).map(({ member, score }) => ({ id: member, score }));
-}
-
-/** A time on the server's clock, on ours. Whole seconds of offset keep it the same from one reading to the next. */
-export function onOurClock(link: RedisLink, time: number): number {
-  return time - Math.round((link.now() - Date.now()) / 1000) * 1000;
 }
 
 /** A worker stamps a failure with its own clock. The event's time is used where the two disagree. */
@@ -78,7 +74,7 @@ async function readPage({ link, keys }: WatchedQueue, part: Part, first: number,
   if (part === 'delayed' || part === 'prioritized') {
     return scoredIds(await client.zrange(key, first, String(last), 'WITHSCORES'));
   }
-  return (await client.lrange(key, -last - 1, -first - 1)).reverse().map((id) => ({ id, score: null }));
+  return (await readFromEnd(client, key, first, last)).map((id) => ({ id, score: null }));
 }
 
 async function readMembers(queue: WatchedQueue, part: Part, limit: number): Promise<Member[]> {

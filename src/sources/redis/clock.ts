@@ -23,3 +23,8 @@ export class ServerClock {
     this.#offsetMs = Math.min(Math.max(this.#offsetMs, serverTime - Date.now()), serverTime - sentAt);
   }
 }
+
+/** A time on the server's clock, on ours. Whole seconds of offset keep it the same from one reading to the next. */
+export function onOurClock(link: Pick<ServerClock, 'now'>, time: number): number {
+  return time - Math.round((link.now() - Date.now()) / 1000) * 1000;
+}

@@ -1,3 +1,5 @@
+import type { Cluster, Redis } from 'ioredis';
+
 const largestPage = 200;
 const pageBytes = 1024 * 1024;
 export const mostBytes = 64 * pageBytes;
@@ -36,4 +38,14 @@ export function withScores(reply: readonly string[]): { member: string; score: n
     scored.push({ member: reply[at] ?? '', score: Number(score.replace('inf', 'Infinity')) });
   }
   return scored;
+}
+
+/** Members `first` to `last` of a list, counted from its right end and in that order. */
+export async function readFromEnd(
+  client: Redis | Cluster,
+  key: string,
+  first: number,
+  last: number,
+): Promise<string[]> {
+  return (await client.lrange(key, -last - 1, -first - 1)).reverse();
 }

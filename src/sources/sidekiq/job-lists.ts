@@ -1,5 +1,5 @@
 import { SourceError } from '../../errors.ts';
-import { readInPages } from '../redis/pages.ts';
+import { readFromEnd, readInPages } from '../redis/pages.ts';
 import type { QueueReport } from '../report.ts';
 import type { JobDetail, JobSet as JobKind, JobPage, JobSummary } from '../system.ts';
 import { type Entry, type JobSet, markOf } from './job-set.ts';
@@ -110,8 +110,7 @@ export class JobLists {
     if (queue.problem) throw new SourceError(`cannot read queue ${queue.name}: ${queue.problem}`);
     if (queue.id === noQueue.id) return;
     const key = space.key(`queue:${queue.id}`);
-    const readPage = async (first: number, last: number): Promise<string[]> =>
-      (await space.client.lrange(key, -last - 1, -first - 1)).reverse();
+    const readPage = (first: number, last: number): Promise<string[]> => readFromEnd(space.client, key, first, last);
     const payloads = (await readInPages(limit, readPage, (text) => text.length)).map((text) => new Payload(text));
     yield payloads.map((payload) => ({ payload, state: kind, time: local(payload.enqueuedAt) }));
   }

@@ -1,4 +1,5 @@
 import { cleanName } from '../../text/clean.ts';
+import { onOurClock } from '../redis/clock.ts';
 import type { RedisLink } from '../redis/reader.ts';
 import { tryReply, Unreadable } from '../redis/replies.ts';
 
@@ -23,8 +24,7 @@ export class Keyspace {
 
   /** Turns a time on the server's clock into one on ours. */
   toLocal(time: number): number {
-    // In whole seconds, so that a time reads the same after a reconnect.
-    return Math.round(time) + 1000 * Math.round((Date.now() - this.link.now()) / 1000);
+    return onOurClock(this.link, Math.round(time));
   }
 
   key(name: string): string {
