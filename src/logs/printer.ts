@@ -1,4 +1,5 @@
 import type { Writable } from 'node:stream';
+import { inBatches } from '../collections.ts';
 import { plural } from '../text/format.ts';
 import type { LogEntry } from './entry.ts';
 import type { LogFilter } from './filter.ts';
@@ -98,8 +99,7 @@ export class LogPrinter {
 
   #write(entries: readonly LogEntry[]): void {
     const { output, filter, json, colour } = this.#options;
-    for (let from = 0; from < entries.length; from += writeEntries) {
-      const batch = entries.slice(from, from + writeEntries);
+    for (const batch of inBatches(entries, writeEntries)) {
       const ranges = colour && !json ? filter.ranges(batch.map((entry) => entry.message)) : [];
       const lines = batch.map((entry, index) => (json ? jsonLine(entry) : this.#textLine(entry, ranges[index])));
       output.write(Buffer.from(lines.join('')));

@@ -1,3 +1,4 @@
+import { getOrAdd } from '../collections.ts';
 import { type ProcessStat, type ProcessTable, processTable } from './process-table.ts';
 
 export type ProcessInfo = {
@@ -96,9 +97,7 @@ export class ProcessSampler {
       const parent = known === 0 || parents.has(known ?? -1) ? known : table.stat(pid)?.parent;
       if (parent === undefined) continue;
       parents.set(pid, parent);
-      const siblings = children.get(parent);
-      if (siblings) siblings.push(pid);
-      else children.set(parent, [pid]);
+      getOrAdd(children, parent, () => []).push(pid);
     }
     this.#parents = parents;
     return children;

@@ -1,3 +1,4 @@
+import { getOrAdd } from '../collections.ts';
 import { RateMeter } from '../fleet/rate.ts';
 import type { JobTotals } from './output/counter.ts';
 import type { JobFigures } from './protocol.ts';
@@ -22,8 +23,6 @@ export class JobRates {
       this.#meters.delete(name);
       return null;
     }
-    const meter = this.#meters.get(name) ?? new RateMeter();
-    this.#meters.set(name, meter);
-    return meter.add(total, at);
+    return getOrAdd(this.#meters, name, () => new RateMeter()).add(total, at);
   }
 }

@@ -1,3 +1,4 @@
+import { unique } from '../../collections.ts';
 import { UsageError } from '../../errors.ts';
 import type { LogEntry } from '../../logs/entry.ts';
 import { parseAddress, type SourceAddress } from '../../sources/address.ts';
@@ -62,5 +63,5 @@ export async function openBroker(url: string, tls: TlsOptions): Promise<Broker> 
     secret && secret.length >= shortestSecret ? [secret, encodeURIComponent(secret)] : [],
   );
   const connect = (await loadOutlet(address.scheme)).open(address, tls);
-  return { name: address.label, secrets: [...new Set(secrets)], connect };
+  return { name: address.label, secrets: unique(secrets), connect };
 }

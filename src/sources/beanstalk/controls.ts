@@ -1,3 +1,4 @@
+import { unique } from '../../collections.ts';
 import { HivetopError } from '../../errors.ts';
 import { cleanName } from '../../text/clean.ts';
 import { formatCount, formatList, plural } from '../../text/format.ts';
@@ -101,7 +102,7 @@ export function queueControls(client: Client, meters: TubeMeters): QueueControls
       if (total === 0) return { refusal: `${tube} has no buried jobs` };
       return moveJobs(tube, jobs.map(jobId).reverse(), total - jobs.length, move);
     }
-    const ids = [...new Set(selection)];
+    const ids = unique(selection);
     const jobs = await Promise.all(ids.map((id) => (/^[1-9]\d{0,14}$/.test(id) ? client.stats('job', id) : null)));
     const missing = ids.filter((_, index) => !isIn(jobs[index] ?? null, tube, 'buried'));
     if (missing.length > 0) return { refusal: `${tube} has no buried job ${cleanName(formatList(missing))}` };

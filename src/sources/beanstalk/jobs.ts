@@ -1,3 +1,4 @@
+import { inBatches } from '../../collections.ts';
 import { cleanName, cleanText } from '../../text/clean.ts';
 import { formatBytes, formatCount, formatDuration } from '../../text/format.ts';
 import { hiddenArguments, parsePayload } from '../laravel/payload.ts';
@@ -88,8 +89,8 @@ export async function describeJobs<Kept>(
   keep: (detail: JobDetail, job: Stats) => Kept,
 ): Promise<Kept[]> {
   const kept: Kept[] = [];
-  for (let at = 0; at < jobs.length; at += 100) {
-    const reads = jobs.slice(at, at + 100).map(async (job) => {
+  for (const batch of inBatches(jobs, 100)) {
+    const reads = batch.map(async (job) => {
       const detail = await describeJob(client, job);
       return detail ? [keep(detail, job)] : [];
     });

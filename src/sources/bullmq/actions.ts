@@ -1,3 +1,4 @@
+import { inBatches, unique } from '../../collections.ts';
 import { HivetopError } from '../../errors.ts';
 import { cleanName } from '../../text/clean.ts';
 import { formatCount, formatList, plural } from '../../text/format.ts';
@@ -14,10 +15,6 @@ const knownLibrary = /^bullmq:[56]\./;
 
 type FailedJob = { readonly id: string; readonly score: number };
 
-function* batches<T>(items: readonly T[]): Generator<T[]> {
-  for (let at = 0; at < items.length; at += batchSize) yield items.slice(at, at + batchSize);
-}
-
 /** Oldest first. A scan, unlike a range, misses no job while others come and go. */
 async function allFailed({ link, keys }: WatchedQueue): Promise<FailedJob[]> {
   const jobs = new Map<string, FailedJob>();
@@ -32,7 +29,7 @@ async function allFailed({ link, keys }: WatchedQueue): Promise<FailedJob[]> {
 
 async function select(queue: WatchedQueue, selection: JobSelection): Promise<{ jobs: FailedJob[]; absent: string[] }> {
   if (selection === 'all') return { jobs: await allFailed(queue), absent: [] };
-  const ids = [...new Set(selection)];
+  const ids = unique(selection);
   const scores = await Promise.all(ids.map((id) => queue.link.client.zscore(`${queue.keys.base}failed`, storedId(id))));
   return {
     jobs: ids.flatMap((id, at) => (scores[at] === null ? [] : [{ id: storedId(id), score: Number(scores[at]) }])),
@@ -68,7 +65,7 @@ const jobActions = {
 
 async function countChildren({ link, keys }: WatchedQueue, jobs: readonly FailedJob[]): Promise<number> {
   let children = 0;
-  for (const batch of batches(jobs)) {
+  for (const batch of inBatches(jobs, batchSize)) {
     const replies = await Promise.all(
       batch.map(({ id }) => tryReply(link.client.hexists(keys.base + id, 'parentKey'))),
     );
@@ -107,7 +104,7 @@ export async function changeJobs(
       let [changed, moved] = [0, 0];
       const left: string[] = [];
       const tally = (): string => `${done} ${formatCount(changed)} of ${plural(jobs.length, 'job')}`;
-      for (const batch of batches(jobs)) {
+      for (const batch of inBatches(jobs, batchSize)) {
         signal.throwIfAborted();
         const results = await Promise.allSettled(
           batch.map(({ id, score }) => script(link.client, [`${keys.base}meta`], [keys.base, id, score])),

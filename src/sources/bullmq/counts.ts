@@ -1,3 +1,4 @@
+import { unique } from '../../collections.ts';
 import { asAmount, asName } from '../../text/wire.ts';
 import type { RedisLink } from '../redis/reader.ts';
 import { known, tryReply, Unreadable } from '../redis/replies.ts';
@@ -82,5 +83,5 @@ export async function readCounts(client: RedisLink['client'], { base }: QueueKey
 
   const { wait, paused, prioritized } = sizes;
   const waiting = wait === null || paused === null || prioritized === null ? null : wait + paused + prioritized;
-  return { sizes, waiting, heads: [...new Set(heads.flat())], completedTotal, failedTotal, problems };
+  return { sizes, waiting, heads: unique(heads.flat()), completedTotal, failedTotal, problems };
 }

@@ -1,4 +1,4 @@
-import { groupBy } from '../../collections.ts';
+import { groupBy, inBatches } from '../../collections.ts';
 import { type LogEntry, levels } from '../../logs/entry.ts';
 import { onOurClock } from '../redis/clock.ts';
 import { known, tryReply } from '../redis/replies.ts';
@@ -53,11 +53,12 @@ export async function logNews(queue: WatchedQueue, news: News, request: LogReque
 /** The newest stored failures of all queues. */
 export async function readHistory(queues: readonly WatchedQueue[], request: LogRequest): Promise<LogEntry[]> {
   const wanted = Math.min(request.history, longestHistory);
+  if (wanted === 0) return [];
   let newest: { queue: WatchedQueue; id: string; score: number }[] = [];
-  for (let at = 0; at < queues.length && wanted > 0; at += queuesAtOnce) {
+  for (const batch of inBatches(queues, queuesAtOnce)) {
     // Once there are enough, only newer ones are asked for.
     const floor = newest[wanted - 1]?.score ?? '-inf';
-    const pages = queues.slice(at, at + queuesAtOnce).map(async (queue) => {
+    const pages = batch.map(async (queue) => {
       const key = `${queue.keys.base}failed`;
       const reply = queue.link.client.zrevrangebyscore(key, '+inf', floor, 'WITHSCORES', 'LIMIT', 0, wanted);
       return scoredIds(known(await tryReply(reply)) ?? []).map((member) => ({ ...member, queue }));

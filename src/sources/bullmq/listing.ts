@@ -1,3 +1,4 @@
+import { inBatches } from '../../collections.ts';
 import { onOurClock } from '../redis/clock.ts';
 import { readFromEnd, withScores } from '../redis/pages.ts';
 import type { RedisLink } from '../redis/reader.ts';
@@ -61,8 +62,8 @@ export async function readFailures(queue: WatchedQueue, members: readonly Member
 
 async function readJobs({ link, keys }: WatchedQueue, ids: readonly string[]): Promise<JobFields[]> {
   const jobs: JobFields[] = [];
-  for (let at = 0; at < ids.length; at += pageSize) {
-    jobs.push(...(await Promise.all(ids.slice(at, at + pageSize).map((id) => readJob(link.client, keys.base + id)))));
+  for (const page of inBatches(ids, pageSize)) {
+    jobs.push(...(await Promise.all(page.map((id) => readJob(link.client, keys.base + id)))));
   }
   return jobs;
 }

@@ -1,5 +1,11 @@
-import type { Keeping, ServiceStatus, StopKind, WorkerStatus, WorkerVerb } from '../../pool/protocol.ts';
-import { slotOf } from '../../pool/protocol.ts';
+import {
+  type Keeping,
+  type ServiceStatus,
+  type StopKind,
+  slotOf,
+  type WorkerStatus,
+  type WorkerVerb,
+} from '../../pool/protocol.ts';
 import { formatDuration } from '../../text/format.ts';
 import type { Leases, Refusal, RestartSteps } from '../system.ts';
 import { command, type Heard, isLate, type PoolChannel, poolLabel } from './channel.ts';

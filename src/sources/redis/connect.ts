@@ -1,5 +1,6 @@
 import { isIP } from 'node:net';
 import { Cluster, Redis, type RedisOptions } from 'ioredis';
+import { unique } from '../../collections.ts';
 import { describeError, RefusedError, SourceError } from '../../errors.ts';
 import { cleanName } from '../../text/clean.ts';
 import { formatList } from '../../text/format.ts';
@@ -210,7 +211,7 @@ class Dialer {
 function firstToAnswer<T>(servers: readonly ServerAddress[], ask: (server: ServerAddress) => Promise<T>): Promise<T> {
   return Promise.any(servers.map(ask)).catch(({ errors }: AggregateError) => {
     const Failure = errors.every((error) => error instanceof RefusedError) ? RefusedError : SourceError;
-    throw new Failure([...new Set(errors.map(describeRedisError))].join('; '));
+    throw new Failure(unique(errors.map(describeRedisError)).join('; '));
   });
 }
 

@@ -1,3 +1,4 @@
+import { getOrAdd } from '../../collections.ts';
 import { cleanName } from '../../text/clean.ts';
 import { asAmount } from '../../text/wire.ts';
 import { readHash } from '../redis/collections.ts';
@@ -56,9 +57,8 @@ export async function readClassMetrics(
   for (const [field, value] of hashes.flatMap((hash) => [...(hash?.items ?? [])])) {
     const [, name, kind] = /^(.+)\|(p|f|ms)$/s.exec(field) ?? [];
     if (name === undefined) continue;
-    const tally = tallies.get(name) ?? { p: 0, f: 0, ms: 0 };
+    const tally = getOrAdd(tallies, name, () => ({ p: 0, f: 0, ms: 0 }));
     tally[kind as keyof Tally] += asAmount(value) ?? 0;
-    tallies.set(name, tally);
   }
   const spanMs = spanSince(minutes[0] ?? now, beats);
   // A process whose heartbeat has come due since it was read may have flushed once more than is known.

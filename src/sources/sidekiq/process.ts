@@ -1,3 +1,4 @@
+import { unique } from '../../collections.ts';
 import { cleanName } from '../../text/clean.ts';
 import { formatDuration } from '../../text/format.ts';
 import { asAmount, asFields, asName, type Fields, parseFields } from '../../text/wire.ts';
@@ -35,9 +36,7 @@ function queuesOf(info: Fields): string[] {
   const capsules = Object.values(asFields(info.capsules) ?? {});
   const weighted = capsules.flatMap((capsule) => Object.keys(asFields(asFields(capsule)?.weights) ?? {}));
   const listed: unknown[] = Array.isArray(info.queues) ? info.queues : [];
-  return [...new Set([...listed, ...weighted])].filter(
-    (name): name is string => typeof name === 'string' && name !== '',
-  );
+  return unique([...listed, ...weighted]).filter((name): name is string => typeof name === 'string' && name !== '');
 }
 
 /** `ttlMs` is what PTTL gave at `now`. Null for a hash that no worker wrote. */

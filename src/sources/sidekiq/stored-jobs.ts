@@ -1,6 +1,5 @@
-import { getOrAdd } from '../../collections.ts';
-import type { Entry, JobSet } from './job-set.ts';
-import { scoreBound } from './job-set.ts';
+import { groupBy } from '../../collections.ts';
+import { type Entry, type JobSet, scoreBound } from './job-set.ts';
 import type { Keyspace } from './keyspace.ts';
 import { glance, Payload } from './payload.ts';
 
@@ -29,9 +28,7 @@ async function fetchAlike(space: Keyspace, entry: Entry, limit: number): Promise
 
 /** Fetches the jobs of `entries`, in their order and in batches of bounded size. Those that have gone are left out. */
 export async function* fetchJobs(space: Keyspace, entries: readonly Entry[]): AsyncGenerator<StoredJob[]> {
-  const groups = new Map<string, Entry[]>();
-  for (const entry of entries)
-    getOrAdd(groups, `${entry.set.name} ${entry.score} ${entry.queue}`, () => []).push(entry);
+  const groups = groupBy(entries, ({ set, score, queue }) => `${set.name} ${score} ${queue}`);
   let batch: Promise<StoredJob[]>[] = [];
   let length = 0;
   for (const group of groups.values()) {

@@ -1,4 +1,4 @@
-import { getOrAdd, groupBy, sumKnown } from '../../../collections.ts';
+import { getOrAdd, groupBy, sumKnown, unique } from '../../../collections.ts';
 import type { OutputMatcher } from '../../../pool/output/patterns.ts';
 import type { Daemon } from '../daemon.ts';
 import { programKey, type Slot } from '../slots.ts';
@@ -82,7 +82,7 @@ export class JobRates {
 
   /** For the slots of one service. Undefined where their output is not counted. */
   ofService(slots: readonly Slot[]): Figures | undefined {
-    const all = [...new Set(slots.flatMap((slot) => this.#tallyOf.get(slot) ?? []))].filter(({ fits }) => fits);
+    const all = unique(slots.flatMap((slot) => this.#tallyOf.get(slot) ?? [])).filter(({ fits }) => fits);
     if (all.length === 0 || slots.every((slot) => slot.pid === null)) return undefined;
     const metrics: Partial<Record<'jobsPerSec' | 'errorsPerSec', number | null>> = {};
     const bounds: Partial<Record<'jobsPerSec' | 'errorsPerSec', 'atLeast'>> = {};
