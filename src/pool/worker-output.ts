@@ -1,9 +1,9 @@
 import { levels } from '../logs/entry.ts';
-import { JobRates } from './figures.ts';
 import { JobCounter } from './output/counter.ts';
 import { LineSplitter } from './output/lines.ts';
 import { parseLine } from './output/parse.ts';
 import { marks, type OutputMatcher } from './output/patterns.ts';
+import { JobRateMeter } from './output/rates.ts';
 import { type JobFigures, selfReportPrefix } from './protocol.ts';
 import { SelfReports } from './self-reports.ts';
 
@@ -33,7 +33,7 @@ export class WorkerOutput {
   idleStream: StreamName | null = null;
   readonly #splitters = { stdout: new LineSplitter(), stderr: new LineSplitter() };
   readonly #counter: JobCounter;
-  readonly #rates = new JobRates();
+  readonly #rates = new JobRateMeter();
   #idle = false;
   /** Reads of each stream that brought other than an idle line, in this turn of the event loop and the last. */
   readonly #justActive = { stdout: 0, stderr: 0 };
@@ -58,7 +58,8 @@ export class WorkerOutput {
 
   /** Call it at a steady pace. */
   measure(): JobFigures {
-    return { ...this.#rates.add(this.#counter.totals()), ...this.reports.figures() };
+    const totals = this.#counter.totals();
+    return { ...this.#rates.add(totals), busy: totals.busy, ...this.reports.figures() };
   }
 
   /** A `piece` of null ends the stream. Gives the marks of all its lines together. */

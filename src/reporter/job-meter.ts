@@ -1,5 +1,5 @@
 import { performance } from 'node:perf_hooks';
-import { JobRates } from '../pool/figures.ts';
+import { JobRateMeter } from '../pool/output/rates.ts';
 import { beatMs, type JobFigures } from '../pool/protocol.ts';
 
 /** A power of two. Percentiles are over this many of the latest jobs. */
@@ -15,7 +15,7 @@ export class JobMeter {
   #changedAt = 0;
   #dueAt = 0;
   readonly #durations = new Float64Array(keptDurations);
-  readonly #rates = new JobRates();
+  readonly #rates = new JobRateMeter();
 
   /** `onDue` is called from `end` when a beat was missed, as in a loop that never lets a timer run. */
   constructor(
@@ -44,7 +44,7 @@ export class JobMeter {
     const durations = this.#durations.slice(0, this.#jobs).sort();
     const percentile = (share: number): number | undefined => durations[Math.ceil(durations.length * share) - 1];
     const totals = { jobs: this.#jobs, errors: this.#errors, busyMs: this.#busyMs, busy: this.active };
-    return { ...this.#rates.add(totals, now), p50Ms: percentile(0.5), p95Ms: percentile(0.95) };
+    return { ...this.#rates.add(totals, now), busy: this.active, p50Ms: percentile(0.5), p95Ms: percentile(0.95) };
   }
 
   #advance(): number {

@@ -1,26 +1,12 @@
 import type { Bounds, Metrics } from '../../../fleet/metrics.ts';
-import { RateMeter } from '../../../fleet/rate.ts';
 import { JobCounter, type JobTotals } from '../../../pool/output/counter.ts';
 import { marks, type OutputMatcher } from '../../../pool/output/patterns.ts';
+import { JobRateMeter } from '../../../pool/output/rates.ts';
 
 export type Figures = { readonly metrics: Partial<Metrics>; readonly bounds?: Bounds; readonly busy?: number };
 
+/** How long missed lines leave their mark on a rate. */
 const windowMs = 5000;
-
-class Meters {
-  readonly #jobs = new RateMeter(windowMs);
-  readonly #errors = new RateMeter(windowMs);
-  readonly #busyMs = new RateMeter(windowMs);
-
-  add({ jobs, errors, busyMs }: JobTotals, at: number): Partial<Metrics> {
-    const busyMsPerSec = busyMs === null ? null : this.#busyMs.add(busyMs, at);
-    return {
-      jobsPerSec: jobs === null ? null : this.#jobs.add(jobs, at),
-      errorsPerSec: errors === null ? null : this.#errors.add(errors, at),
-      loadPercent: busyMsPerSec && Math.min(100, busyMsPerSec / 10),
-    };
-  }
-}
 
 /** Counts the jobs in the output of one slot, or of several that write to one file. */
 export class Tally {
@@ -35,8 +21,8 @@ export class Tally {
   gapAt = Number.NEGATIVE_INFINITY;
 
   readonly #counter: JobCounter;
-  #meters = new Meters();
-  #process: { readonly pid: number | null; readonly meters: Meters } | undefined;
+  #rates = new JobRateMeter();
+  #process: { readonly pid: number | null; readonly rates: JobRateMeter } | undefined;
   #begun = 0;
   #retried = 0;
 
@@ -65,8 +51,7 @@ export class Tally {
     const now = performance.now();
     const [pid = null] = pids;
     const totals = this.#totals(now, pids.length === 1 && !this.isLaravel);
-    if (this.matcher.problem) this.#meters = new Meters();
-    if (this.#process?.pid !== pid || this.matcher.problem) this.#process = { pid, meters: new Meters() };
+    if (this.#process?.pid !== pid) this.#process = { pid, rates: new JobRateMeter() };
     const lost = now - this.gapAt < windowMs ? 'atLeast' : undefined;
     // Lines are timed by the poll that finds them.
     const bounds: Bounds = {
@@ -74,7 +59,7 @@ export class Tally {
       errorsPerSec: lost,
       loadPercent: totals.busyMs === null ? undefined : 'about',
     };
-    const [metrics, own] = [this.#meters.add(totals, now), this.#process.meters.add(totals, now)];
+    const [metrics, own] = [this.#rates.add(totals, now), this.#process.rates.add(totals, now)];
     this.overall = { metrics, bounds };
     this.ofProcess =
       this.fits && pids.length === 1 ? { metrics: own, bounds, busy: totals.busy ?? undefined } : undefined;

@@ -1,19 +1,18 @@
-import { getOrAdd } from '../collections.ts';
-import { RateMeter } from '../fleet/rate.ts';
-import type { JobTotals } from './output/counter.ts';
-import type { JobFigures } from './protocol.ts';
+import { getOrAdd } from '../../collections.ts';
+import type { Metrics } from '../../fleet/metrics.ts';
+import { RateMeter } from '../../fleet/rate.ts';
+import type { JobTotals } from './counter.ts';
 
 /** Turns a worker's running totals into rates. A total that is unknown makes its rate start over. */
-export class JobRates {
+export class JobRateMeter {
   readonly #meters = new Map<keyof JobTotals, RateMeter>();
 
-  add(totals: JobTotals, at: number = performance.now()): JobFigures {
+  add(totals: JobTotals, at: number = performance.now()): Pick<Metrics, 'jobsPerSec' | 'errorsPerSec' | 'loadPercent'> {
     const busyMsPerSec = this.#rate('busyMs', totals, at);
     return {
       jobsPerSec: this.#rate('jobs', totals, at),
       errorsPerSec: this.#rate('errors', totals, at),
       loadPercent: busyMsPerSec === null ? null : Math.min(100, busyMsPerSec / 10),
-      busy: totals.busy,
     };
   }
 
