@@ -1,5 +1,6 @@
 import { UsageError } from '../errors.ts';
 import { parseAddress, type SourceAddress } from '../sources/address.ts';
+import { defaultPortOf } from '../sources/common/endpoints.ts';
 
 /** Puts in each `${NAME}`. In credentials and parameters the value is escaped, so it may hold any character. */
 export function expandVariables(url: string, whenUnset: (name: string) => string): string {
@@ -16,21 +17,10 @@ export function splitSources(list: string): string[] {
   return list.split(/[\s,]*\s[\s,]*|,(?=[a-z][a-z\d+]*:\/\/|$)/i).filter(Boolean);
 }
 
-const defaultPorts: Readonly<Record<string, number>> = {
-  mqtt: 1883,
-  mqtts: 8883,
-  ws: 80,
-  wss: 443,
-  redis: 6379,
-  beanstalk: 11_300,
-  supervisor: 9001,
-  nats: 4222,
-};
-
 function places({ scheme, endpoints, path }: SourceAddress): string[] {
   if (endpoints.length === 0) return [path.replace(/\/+/g, '/')];
   const isRedis = scheme.startsWith('redis');
-  const usualPort = scheme.endsWith('+sentinel') ? 26_379 : defaultPorts[isRedis ? 'redis' : scheme];
+  const usualPort = defaultPortOf(scheme);
   // The databases of one Redis often serve different fleets. No path means database 0.
   const database = isRedis ? path.replace(/\/$/, '').replace(/\/0*(\d*)$/, (_, digits) => digits && `/${digits}`) : '';
   return endpoints.map(({ host, port }) => {

@@ -1,6 +1,7 @@
 import { UsageError } from '../../errors.ts';
 import { cleanName } from '../../text/clean.ts';
 import { checkParams, type SourceAddress } from '../address.ts';
+import { defaultPorts } from '../common/endpoints.ts';
 import type { Connection, OpenSource } from '../source.ts';
 import type { System } from '../system.ts';
 import { BurialLog } from './burials.ts';
@@ -66,6 +67,6 @@ export const open: OpenSource = (address) => {
     name: label,
     kind: 'beanstalk',
     looksFor: 'Beanstalkd tubes',
-    connect: (signal) => connect(signal, endpoint.host, endpoint.port ?? 11_300),
+    connect: (signal) => connect(signal, endpoint.host, endpoint.port ?? defaultPorts.beanstalk),
   };
 };

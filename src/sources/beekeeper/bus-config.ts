@@ -1,6 +1,7 @@
 import { UsageError } from '../../errors.ts';
 import { cleanName } from '../../text/clean.ts';
 import { formatList } from '../../text/format.ts';
+import { defaultPorts, urlHost } from '../common/endpoints.ts';
 import { findConfigFile } from './config-files.ts';
 import type { BusConfig } from './config-schema.ts';
 
@@ -9,8 +10,8 @@ function roleOf(bus: BusConfig): string {
 }
 
 function urlOf(bus: BusConfig): string {
-  const port = bus.port ?? (bus.tls ? 8883 : 1883);
-  const hosts = [bus.host].flat().map((host) => `${host.includes(':') ? `[${host}]` : host}:${port}`);
+  const port = bus.port ?? (bus.tls ? defaultPorts.mqtts : defaultPorts.mqtt);
+  const hosts = [bus.host].flat().map((host) => `${urlHost(host)}:${port}`);
   const login = [bus.username, bus.password].map((part) => encodeURIComponent(part ?? '')).join(':');
   const params = new URLSearchParams({ bus: bus.bus_id, role: roleOf(bus) });
   if (bus.auth_salt) params.set('salt', bus.auth_salt);

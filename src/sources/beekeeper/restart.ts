@@ -1,7 +1,7 @@
 import { HivetopError, RefusedError, SourceError } from '../../errors.ts';
 import { cleanName } from '../../text/clean.ts';
 import { asFields } from '../../text/wire.ts';
-import { sleep } from '../../time.ts';
+import { pause } from '../common/pause.ts';
 import type { Rpc } from '../mqtt/rpc.ts';
 import { statusMethods } from '../mqtt/status.ts';
 import type { WorkerReport } from '../report.ts';
@@ -18,8 +18,7 @@ const answerMs = 1500;
 const spreadMs = 100;
 
 async function wearsLabel(rpc: Rpc, { identity }: Member, signal: AbortSignal): Promise<boolean> {
-  await sleep(spreadMs, signal);
-  signal.throwIfAborted();
+  await pause(spreadMs, signal);
   const filter = { host: identity.host, pool: identity.pool, class: labelOf(identity.class, identity.pid) };
   const reply = await rpc.call(statusMethods.table, filter, answerMs);
   signal.throwIfAborted();

@@ -1,6 +1,6 @@
 import { HivetopError } from '../../errors.ts';
 import { formatList } from '../../text/format.ts';
-import { sleep } from '../../time.ts';
+import { pause } from '../common/pause.ts';
 import type { Refusal } from '../system.ts';
 import { type Answer, type Controlplane, isPid } from './controlplane.ts';
 import { allForks, type Family, type Kinship, kinships } from './family.ts';
@@ -68,8 +68,7 @@ export class Forks {
     for (;;) {
       const seen = look(await this.instancesOf(service));
       if (seen !== undefined || performance.now() > deadline) return seen;
-      await sleep(countEveryMs, signal);
-      signal.throwIfAborted();
+      await pause(countEveryMs, signal);
     }
   }
 

@@ -1,15 +1,15 @@
-import { type Agent, get, Agent as PlainAgent } from 'node:http';
+import { type Agent, get, type IncomingMessage, Agent as PlainAgent } from 'node:http';
 import { Agent as SecureAgent } from 'node:https';
 import type { ServerInfo } from '@nats-io/transport-node';
 import { describeError, SourceError } from '../../errors.ts';
 import { asAmount, asFields, type Fields, parseFields } from '../../text/wire.ts';
+import { maxBodyBytes, readBody } from '../common/http-body.ts';
 import type { TlsOptions } from '../source.ts';
 import { connectionId, controlTopic, fieldsIn, type Instance, toInstance } from './instances.ts';
 
 const pageSize = 1024;
 /** A client that leaves moves the later ones up, so pages overlap. */
 const pageOverlap = 64;
-const maxReplyBytes = 64 * 1024 * 1024;
 
 /** Reads the HTTP monitor ports of NATS servers. */
 export class Monitor {
@@ -101,20 +101,17 @@ export class Monitor {
     }
   }
 
-  #download(url: URL): Promise<string> {
-    return new Promise((resolve, reject) => {
-      if (this.#closed) throw new Error('the connection was closed');
-      const request = get(url, { agent: this.#agents[url.protocol] }, (response) => {
-        const chunks: Buffer[] = [];
-        let bytes = 0;
-        if (response.statusCode !== 200) request.destroy(new Error(`it answered HTTP ${response.statusCode}`));
-        response.on('error', reject).on('end', () => resolve(Buffer.concat(chunks).toString()));
-        response.on('data', (chunk: Buffer) => {
-          bytes += chunk.length;
-          if (bytes > maxReplyBytes) request.destroy(new Error('its answer is larger than 64 MiB'));
-          else chunks.push(chunk);
-        });
-      }).on('error', reject);
+  async #download(url: URL): Promise<string> {
+    if (this.#closed) throw new Error('the connection was closed');
+    const response = await new Promise<IncomingMessage>((resolve, reject) => {
+      get(url, { agent: this.#agents[url.protocol] }, resolve).on('error', reject);
     });
+    if (response.statusCode !== 200) {
+      response.destroy();
+      throw new Error(`it answered HTTP ${response.statusCode}`);
+    }
+    const body = await readBody(response);
+    if (body === null) throw new Error(`its answer is larger than ${maxBodyBytes / 2 ** 20} MiB`);
+    return body;
   }
 }

@@ -1,6 +1,7 @@
 import { UsageError } from '../../errors.ts';
 import { cleanName } from '../../text/clean.ts';
 import { checkParams, type SourceAddress } from '../address.ts';
+import { defaultPorts, urlHost } from '../common/endpoints.ts';
 
 export type Server = { readonly host: string; readonly port: number };
 
@@ -14,7 +15,7 @@ export type Settings = {
 };
 
 export function hostAndPort({ host, port }: { readonly host: string; readonly port: number | string }): string {
-  return `${host.includes(':') ? `[${host}]` : host}:${port}`;
+  return `${urlHost(host)}:${port}`;
 }
 
 function listParam({ params }: SourceAddress, name: string): string[] {
@@ -45,7 +46,7 @@ export function readSettings(address: SourceAddress): Settings {
   if (address.endpoints.length === 0 || address.path.length > 1) {
     throw new UsageError(`${address.label}: name a server and no path, as in nats://host:4222?monitor=8222`);
   }
-  const servers = address.endpoints.map(({ host, port }) => ({ host, port: port ?? 4222 }));
+  const servers = address.endpoints.map(({ host, port }) => ({ host, port: port ?? defaultPorts.nats }));
   return {
     servers,
     monitors: monitorUrls(address, servers),

@@ -4,11 +4,11 @@ import { connect, type IClientOptions, MqttClient } from 'mqtt';
 import { describeError, RefusedError, SourceError } from '../../errors.ts';
 import { cleanName } from '../../text/clean.ts';
 import type { Endpoint, SourceAddress } from '../address.ts';
+import { defaultPortOf, urlHost } from '../common/endpoints.ts';
 import type { TlsOptions } from '../source.ts';
 import { Link } from './link.ts';
 import { type OpenSocket, pacedSocket, Transport } from './transport.ts';
 
-const defaultPorts: Readonly<Record<string, number>> = { mqtt: 1883, mqtts: 8883, ws: 80, wss: 443 };
 /** How long one member of a cluster is tried alone before the next one is tried as well. */
 const headStartMs = 500;
 
@@ -44,7 +44,7 @@ function explain(error: Error | undefined, address: SourceAddress): SourceError 
 }
 
 function createClient(address: SourceAddress, endpoint: Endpoint, tls: TlsOptions): MqttClient {
-  const port = endpoint.port ?? defaultPorts[address.scheme] ?? 0;
+  const port = endpoint.port ?? defaultPortOf(address.scheme) ?? 0;
   const options: IClientOptions = {
     protocolVersion: 5,
     clientId: `hivetop-${process.pid}-${Math.random().toString(36).slice(2, 10)}`,
@@ -58,8 +58,7 @@ function createClient(address: SourceAddress, endpoint: Endpoint, tls: TlsOption
   };
   const { host } = endpoint;
   if (address.scheme === 'ws' || address.scheme === 'wss') {
-    const urlHost = host.includes(':') ? `[${host}]` : host;
-    return connect({ ...options, ...tls, protocol: address.scheme, host: urlHost, port, path: address.path });
+    return connect({ ...options, ...tls, protocol: address.scheme, host: urlHost(host), port, path: address.path });
   }
   const secureSocket: OpenSocket = (take) =>
     connectTls({ ...tls, host, port, servername: isIP(host) ? undefined : host })

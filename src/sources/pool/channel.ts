@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { HivetopError } from '../../errors.ts';
 import { type Ack, commandLifeMs, type Order, type PoolCommand, type PoolStatus } from '../../pool/protocol.ts';
-import { sleep } from '../../time.ts';
+import { pause } from '../common/pause.ts';
 
 /** A status, and when on our clock its pool sent it. */
 export type Heard = { readonly status: PoolStatus; readonly at: number };
@@ -42,7 +42,6 @@ export async function command(channel: PoolChannel, id: string, order: Order, si
     if (ack?.error) throw new HivetopError(`${label} refused: ${ack.error}`);
     if (ack) return ack;
     if (overdue) throw new HivetopError(`${label} did not answer; the command has expired, and will not run later`);
-    await sleep(50, signal);
-    signal?.throwIfAborted();
+    await pause(50, signal);
   }
 }

@@ -1,5 +1,6 @@
 import { UsageError } from '../../errors.ts';
 import { checkParams, type SourceAddress } from '../address.ts';
+import { defaultPorts } from '../common/endpoints.ts';
 import type { TlsOptions } from '../source.ts';
 
 export type Credentials = { readonly username: string | null; readonly password: string | null };
@@ -40,7 +41,7 @@ export function parseRedisTarget(address: SourceAddress, tls: TlsOptions): Redis
   if (mode === 'cluster' && Number(db) !== 0) throw new UsageError(`${label}: a cluster has only database 0`);
   if (params.get('prefix') === '') throw new UsageError(`${label}: ?prefix= is empty`);
 
-  const defaultPort = mode === 'sentinel' ? 26_379 : 6379;
+  const defaultPort = mode === 'sentinel' ? defaultPorts.sentinel : defaultPorts.redis;
   const hosts = endpoints.length > 0 ? endpoints : [{ host: 'localhost', port: null }];
   const sentinelPassword = params.get('sentinelPassword');
   return {

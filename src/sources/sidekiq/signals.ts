@@ -1,7 +1,7 @@
 import { HivetopError } from '../../errors.ts';
 import { cleanName } from '../../text/clean.ts';
 import { formatDuration, formatList } from '../../text/format.ts';
-import { sleep } from '../../time.ts';
+import { pause } from '../common/pause.ts';
 import { describeRedisError } from '../redis/replies.ts';
 import type { WorkerReport } from '../report.ts';
 import type { Change, Refusal, RestartSteps } from '../system.ts';
@@ -131,8 +131,7 @@ export class Signals {
           `no effect was seen in ${formatDuration(waitMs)}; the signal may still be taken for up to a minute`,
         );
       }
-      await sleep(lookEveryMs, signal);
-      signal.throwIfAborted();
+      await pause(lookEveryMs, signal);
     }
   }
 }

@@ -3,6 +3,7 @@ import { describeError, RefusedError, SourceError } from '../../errors.ts';
 import { cleanName } from '../../text/clean.ts';
 import { formatBytes } from '../../text/format.ts';
 import { asFields } from '../../text/wire.ts';
+import { maxBodyBytes, readBody } from '../common/http-body.ts';
 import { decodeReply, encodeCall, type Value } from './xmlrpc.ts';
 
 export type Listener = {
@@ -26,7 +27,6 @@ export class Fault extends SourceError {
   }
 }
 
-const maxReplyBytes = 64 * 2 ** 20;
 const wrongServer = "this is not Supervisord's HTTP interface; check the address";
 
 const socketErrors: Readonly<Record<string, string>> = {
@@ -117,14 +117,9 @@ export class Client {
       if (Number(response.statusCode) >= 500) throw new SourceError(`the server answered HTTP ${response.statusCode}`);
       throw new RefusedError(`HTTP ${response.statusCode}: ${wrongServer}`);
     }
-    const pieces: Buffer[] = [];
-    let size = 0;
-    for await (const piece of response) {
-      size += piece.length;
-      if (size > maxReplyBytes) throw new SourceError(`a reply is larger than ${formatBytes(maxReplyBytes)}`);
-      pieces.push(piece);
-    }
-    return Buffer.concat(pieces).toString();
+    const body = await readBody(response);
+    if (body === null) throw new SourceError(`a reply is larger than ${formatBytes(maxBodyBytes)}`);
+    return body;
   }
 
   #explain(error: unknown): SourceError {

@@ -1,6 +1,6 @@
 import { HivetopError } from '../../errors.ts';
 import { formatDuration } from '../../text/format.ts';
-import { sleep } from '../../time.ts';
+import { pause } from '../common/pause.ts';
 import { type Call, Fault, faultCodes } from './client.ts';
 import type { Daemon } from './daemon.ts';
 import { LocalProcesses } from './local-processes.ts';
@@ -24,11 +24,6 @@ const startFaults: Readonly<Record<number, string>> = {
   21: 'its command cannot be run',
   50: 'it could not be spawned',
 };
-
-async function pause(ms: number, abort: AbortSignal): Promise<void> {
-  await sleep(ms, abort);
-  abort.throwIfAborted();
-}
 
 /** Does nothing when Supervisord has started one already. */
 export async function requestStart(daemon: Daemon, slot: Slot, abort: AbortSignal): Promise<void> {

@@ -4,6 +4,7 @@ import { UsageError } from '../../errors.ts';
 import { auditPath } from '../../operations/audit.ts';
 import { cleanName } from '../../text/clean.ts';
 import { checkParams, type SourceAddress } from '../address.ts';
+import { defaultPorts } from '../common/endpoints.ts';
 import type { Connection, OpenSource, OutputPatterns } from '../source.ts';
 import { Client, type Listener } from './client.ts';
 import { Daemon } from './daemon.ts';
@@ -16,7 +17,6 @@ import { SignalBook } from './signal-book.ts';
 import { supervisorSystem } from './system.ts';
 
 const patternNames = ['ok', 'fail', 'start', 'idle'] as const;
-const defaultPort = 9001;
 
 /** Supervisord lists its processes slowly and in its only thread, so a large one is asked less often. */
 const pollMsPerSlot = 2;
@@ -27,7 +27,7 @@ function listenerOf({ endpoints, path, username, password, label }: SourceAddres
   const [endpoint, second] = endpoints;
   if (!endpoint && path.length > 1) return { place: { socketPath: path }, auth };
   if (endpoint && !second && /^\/?(?:RPC2)?$/.test(path)) {
-    return { place: { host: endpoint.host, port: endpoint.port ?? defaultPort }, auth };
+    return { place: { host: endpoint.host, port: endpoint.port ?? defaultPorts.supervisor }, auth };
   }
   throw new UsageError(
     `${label}: name one server, as in supervisor://host:9001 or supervisor:///var/run/supervisor.sock`,
