@@ -1,3 +1,4 @@
+import { asPid } from '../os/pid.ts';
 import type { WorkerState } from '../sources/report.ts';
 import { cleanName } from '../text/clean.ts';
 import { asAmount, asFields, asName, type Fields } from '../text/wire.ts';
@@ -41,11 +42,6 @@ function asSentence(value: unknown): string | null {
 export function asTime(value: unknown): number | null {
   const time = asAmount(value);
   return time !== null && time < latestTime ? time : null;
-}
-
-export function asPid(value: unknown): number | null {
-  const pid = asAmount(value);
-  return pid && Number.isSafeInteger(pid) ? pid : null;
 }
 
 export function decodeFigures(fields: Fields): JobFigures {

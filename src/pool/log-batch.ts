@@ -1,7 +1,8 @@
 import { type LogEntry, levelNames, levels } from '../logs/entry.ts';
+import { asPid } from '../os/pid.ts';
 import { cleanText } from '../text/clean.ts';
 import { asAmount, asName, type Fields } from '../text/wire.ts';
-import { asPid, asTime } from './decode.ts';
+import { asTime } from './decode.ts';
 
 /** Entries of one pool, as one item of the Redis stream or one part of a history. */
 export type LogBatch = {

@@ -1,6 +1,7 @@
 import { sumKnown } from '../collections.ts';
+import { asPid } from '../os/pid.ts';
 import { parseFields } from '../text/wire.ts';
-import { asPid, decodeFigures } from './decode.ts';
+import { decodeFigures } from './decode.ts';
 import { type JobFigures, maxWorkers } from './protocol.ts';
 
 const freshMs = 5000;

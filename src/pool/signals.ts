@@ -1,5 +1,6 @@
 import { constants } from 'node:os';
 import { type ProcessStat, type ProcessTable, processTable } from '../os/process-table.ts';
+import { catches, ignores, isShell } from '../os/signals.ts';
 import type { StopKind } from './protocol.ts';
 import type { StopSignal } from './spec.ts';
 
@@ -22,12 +23,6 @@ export function groupMembers(group: number): ProcessStat[] {
   });
 }
 
-function bit(signal: StopSignal | 'SEGV' | 'PROF'): number {
-  return 1 << (constants.signals[`SIG${signal}`] - 1);
-}
-
-const shells = /^(?:ba|da|a|k|z)?sh$|\.sh$/;
-
 /** What a process would do on `signal`, as far as its signal masks tell. */
 export function judgeStop(
   table: ProcessTable,
@@ -37,15 +32,17 @@ export function judgeStop(
 ): StopKind {
   const stat = table.stat(pid);
   if (!stat?.signals) return 'unknown';
-  const { caught, ignored } = stat.signals;
-  if (ignored & bit(signal)) return 'ignores';
-  if (caught & bit(signal)) {
+  const { SIGSEGV, SIGPROF } = constants.signals;
+  const number = constants.signals[`SIG${signal}`];
+  if (ignores(stat, number)) return 'ignores';
+  if (catches(stat, number)) {
     // Node, Ruby, PHP, Java and Go catch it just to exit, and give themselves away by catching these too.
     // Python and the shells do the same with INT alone.
-    return caught & (bit('SEGV') | bit('PROF')) || signal === 'INT' ? 'unknown' : 'handles';
+    return catches(stat, SIGSEGV) || catches(stat, SIGPROF) || signal === 'INT' ? 'unknown' : 'handles';
   }
   // When a wrapper script dies, the signal is passed on to what it started.
-  const children = shells.test(stat.name) ? childPids.filter((child) => table.stat(child)?.parent === pid) : [];
+  const isWrapper = isShell(stat.name) || stat.name.endsWith('.sh');
+  const children = isWrapper ? childPids.filter((child) => table.stat(child)?.parent === pid) : [];
   const kinds = children.map((child) => judgeStop(table, child, childPids, signal));
   return (['dies', 'ignores', 'unknown', 'handles'] as const).find((kind) => kinds.includes(kind)) ?? 'dies';
 }

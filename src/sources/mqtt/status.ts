@@ -1,4 +1,5 @@
 import type { Metrics } from '../../fleet/metrics.ts';
+import { asPid } from '../../os/pid.ts';
 import { asAmount, type Fields } from '../../text/wire.ts';
 
 /* A worker's status, as it reports it and as supervisors keep it in their table. */
@@ -38,8 +39,8 @@ export function encodeStatus(worker: WorkerIdentity, metrics: Partial<Metrics>):
 /** The names are as they came, not yet cleaned: a restart must send them back exactly. */
 export function decodeIdentity(status: Fields): WorkerIdentity | null {
   const { class: name, host, pool } = status;
-  const pid = asAmount(status.pid);
-  if (typeof name !== 'string' || typeof host !== 'string' || !pid || !Number.isSafeInteger(pid)) return null;
+  const pid = asPid(status.pid);
+  if (typeof name !== 'string' || typeof host !== 'string' || pid === null) return null;
   // Perl writes a pool id of digits as a number or as a string, as it last used it.
   const poolId = typeof pool === 'number' ? String(pool) : pool;
   return name && host && poolId && typeof poolId === 'string' ? { class: name, host, pool: poolId, pid } : null;

@@ -1,4 +1,5 @@
 import { unique } from '../../collections.ts';
+import { asPid } from '../../os/pid.ts';
 import { cleanName } from '../../text/clean.ts';
 import { formatDuration } from '../../text/format.ts';
 import { asAmount, asFields, asName, type Fields, parseFields } from '../../text/wire.ts';
@@ -112,14 +113,13 @@ function factsOf(beat: Heartbeat): Facts {
 export function workerReport(beat: Heartbeat, work: readonly Work[] | null, space: Keyspace): WorkerReport {
   const toLocal = (time: number | null): number | null => (time === null ? null : space.toLocal(time));
   const { info, busy, concurrency } = beat;
-  const pid = asAmount(info.pid ?? info.Pid);
   return {
     id: beat.identity,
     label: cleanName(beat.identity),
     service: serviceOf(beat, space.namespace),
     host: asName(info.hostname),
     pool: null,
-    pid: Number.isSafeInteger(pid) && pid !== 0 ? pid : null,
+    pid: asPid(info.pid ?? info.Pid),
     startedAt: toLocal(beat.startedAt),
     state: beat.quiet ? 'draining' : 'running',
     reason: beat.quiet ? 'quiet: it takes no new jobs' : undefined,

@@ -1,4 +1,5 @@
 import { basename } from 'node:path';
+import { isShell } from '../../os/signals.ts';
 import { cleanName } from '../../text/clean.ts';
 
 /** What may be known of a command line. The line itself can hold secrets, and is not kept. */
@@ -14,12 +15,6 @@ export type Command = {
     readonly silent: boolean;
   } | null;
 };
-
-const shells = /^(?:a|ba|da|k|z)?sh$/;
-
-export function isShell(program: string): boolean {
-  return shells.test(basename(program));
-}
 
 function readLaravel(words: readonly string[]): Command['laravel'] {
   const at = words.findIndex((word) => word === 'queue:work' || word === 'queue:listen');

@@ -2,7 +2,7 @@ import { constants } from 'node:os';
 import { groupBy } from '../../collections.ts';
 import { describeError, HivetopError } from '../../errors.ts';
 import { type ProcessStat, type ProcessTable, processTable } from '../../os/process-table.ts';
-import { isShell } from './command.ts';
+import { catches, ignores, isShell } from '../../os/signals.ts';
 import type { Departure } from './signal-book.ts';
 import type { Slot } from './slots.ts';
 
@@ -16,10 +16,6 @@ export type Survey = {
 
 /** Start times are rounded, and a fork takes a moment. */
 const slackMs = 3000;
-
-export function catches({ signals }: ProcessStat, signal: number): boolean {
-  return signals !== null && (signals.caught & (1 << (signal - 1))) !== 0;
-}
 
 /** With a negative pid it asks about a process group. */
 function probe(pid: number): 'ours' | 'foreign' | 'gone' {
@@ -90,7 +86,7 @@ export class LocalProcesses {
     if (stat.signals === null) return !isShell(stat.name);
     // Laravel's listener dies at once, and its child goes on to finish the job.
     if (stat.name.startsWith('php') && this.#table.command(stat.pid).includes('queue:listen')) return true;
-    return catches(stat, signal) || (stat.signals.ignored & (1 << (signal - 1))) !== 0;
+    return catches(stat, signal) || ignores(stat, signal);
   }
 
   /** The child of `queue:listen` leaves after one job, and any signal would cut that job short. */

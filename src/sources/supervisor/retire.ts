@@ -1,10 +1,11 @@
 import { constants } from 'node:os';
 import { unique } from '../../collections.ts';
 import type { ProcessStat } from '../../os/process-table.ts';
+import { catches } from '../../os/signals.ts';
 import type { Refusal, RestartSteps } from '../system.ts';
 import { faultCodes } from './client.ts';
 import type { Daemon } from './daemon.ts';
-import { catches, LocalProcesses, maySignal, sendSignal, signalName } from './local-processes.ts';
+import { LocalProcesses, maySignal, sendSignal, signalName } from './local-processes.ts';
 import type { Slot } from './slots.ts';
 
 /** One process in a slot, past or present. */

@@ -1,4 +1,5 @@
 import { SourceError } from '../../errors.ts';
+import { asPid } from '../../os/pid.ts';
 import { cleanName } from '../../text/clean.ts';
 import { asAmount, asFields, asName, type Fields } from '../../text/wire.ts';
 import { type Command, readCommand } from './command.ts';
@@ -44,13 +45,12 @@ export function parseSlot(value: unknown): Slot {
   if (!group || !name || !state) throw new SourceError('the server sent a process without a name or state');
   // These errors quote the whole command line, which may hold secrets.
   const error = asText(info.spawnerr).replace(/^(can't parse command).*/s, '$1');
-  const pid = asAmount(info.pid);
   return {
     address: addressOf(info),
     group,
     name,
     state,
-    pid: pid && Number.isInteger(pid) ? pid : null,
+    pid: asPid(info.pid),
     start: asAmount(info.start) ?? 0,
     stop: asAmount(info.stop) ?? 0,
     now: asAmount(info.now) ?? 0,
