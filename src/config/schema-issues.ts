@@ -59,7 +59,7 @@ function isUnknownKey({ issue }: Located): boolean {
   return issue.type === 'strict_object' && issue.expected === 'never';
 }
 
-export type Explanation = { readonly path: readonly Key[]; readonly atKey: boolean; readonly problem: string };
+type Explanation = { readonly path: readonly Key[]; readonly atKey: boolean; readonly problem: string };
 
 /** Picks the issue most worth reporting. A mistyped key comes first, as it also shows up as a missing one. */
 export function explainIssues(schema: GenericSchema, issues: readonly [Issue, ...Issue[]]): Explanation {

@@ -69,7 +69,7 @@ class Queue {
   }
 }
 
-export type DemoQueues = { readonly port: number; report(): Report; close(): void };
+type DemoQueues = { readonly port: number; report(): Report; close(): void };
 
 /** Holds the demo's jobs, on a loopback port, so that a service's workers share its load. */
 export async function startQueues(): Promise<DemoQueues> {

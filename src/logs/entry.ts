@@ -11,7 +11,7 @@ export const levelNames = [
   'trace',
 ] as const;
 
-export type LevelName = (typeof levelNames)[number];
+type LevelName = (typeof levelNames)[number];
 
 export const levels = Object.fromEntries(levelNames.map((name, index) => [name, index + 1])) as Readonly<
   Record<LevelName, number>

@@ -11,7 +11,7 @@ export type FeedSink = LogSink & {
   failure?(text: string, sources: readonly string[]): void;
 };
 
-export type FeedOptions = {
+type FeedOptions = {
   readonly sources: readonly string[];
   /** How many stored entries to ask each source for. */
   readonly history: number;

@@ -5,7 +5,7 @@ import type { LogEntry } from './entry.ts';
 import type { LogFilter } from './filter.ts';
 import { jsonLine, type LineStyle, textLines } from './line.ts';
 
-export type PrinterOptions = LineStyle & {
+type PrinterOptions = LineStyle & {
   readonly output: Writable;
   readonly filter: LogFilter;
   readonly json: boolean;

@@ -2,7 +2,7 @@ import { bisect } from './bisect.ts';
 import { Chunk, type Origin } from './chunk.ts';
 import type { LogEntry } from './entry.ts';
 
-export type StoreLimits = { readonly entries: number; readonly bytes: number };
+type StoreLimits = { readonly entries: number; readonly bytes: number };
 
 const defaultLimits: StoreLimits = { entries: 1_000_000, bytes: 256 * 1024 * 1024 };
 

@@ -8,7 +8,7 @@ import { join } from 'node:path';
 const scratch = Buffer.allocUnsafeSlow(1024 * 1024);
 
 /** One output stream of a worker. */
-export class Pipe {
+class Pipe {
   /** The file descriptor for the worker. It can read too, so that SIGPIPE spares the job when the pool is killed. */
   readonly workerEnd: number;
   readonly socket: Socket;

@@ -22,7 +22,7 @@ export type Console = {
   notice(text: string): void;
 };
 
-export type PoolOptions = {
+type PoolOptions = {
   readonly readOnly: boolean;
   /** Hidden wherever a worker prints them. */
   readonly secrets: readonly string[];

@@ -13,7 +13,7 @@ import { cleanName, cleanText } from '../text/clean.ts';
 import type { LogLevel, ReporterOptions } from './types.ts';
 
 /** Where a reporter's figures and entries go. */
-export type Destination = {
+type Destination = {
   report(report: SelfReport, draining: boolean): void;
   /** `fields` is a JSON object, or empty. */
   log(level: LogLevel, message: string, fields: string): void;

@@ -1,12 +1,14 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { escapeGlob, KeyScanner } from '../../src/sources/redis/scan.ts';
+import { KeyScanner } from '../../src/sources/redis/scan.ts';
 import { database, watch } from '../sidekiq/fixtures.ts';
 import { hivetop, topJson } from '../support/cli.ts';
 import { eventually } from '../support/processes.ts';
 import { redisClient, startCluster, startSentinel, startTlsRedis } from '../support/redis.ts';
 import { startRedis } from '../support/servers.ts';
 import { failedJob, writeHeartbeat } from '../support/sidekiq.ts';
+
+const escapeGlob = (text) => text.replace(/[\\*?[\]]/g, '\\$&');
 
 const addKeys = (client, count) =>
   client.eval("for n = 1, ARGV[1] do redis.call('SET', 'cache:' .. n, 1) end", 0, count);

@@ -2,7 +2,7 @@ import { levels } from '../../logs/entry.ts';
 import { cleanText } from '../../text/clean.ts';
 import { type Fields, parseFields } from '../../text/wire.ts';
 
-export type ParsedLine = {
+type ParsedLine = {
   /** Null when the line does not say. */
   readonly level: number | null;
   readonly message: string;

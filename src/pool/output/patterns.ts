@@ -5,7 +5,7 @@ import type { OutputPatterns } from '../../sources/source.ts';
 /** What a line can mark, as bits. */
 export const marks = { ok: 1, fail: 2, start: 4, idle: 8, ready: 16 } as const;
 
-export type PatternName = keyof typeof marks;
+type PatternName = keyof typeof marks;
 export type Patterns = OutputPatterns & { readonly ready?: string };
 
 /** Patterns see this much of a line. */

@@ -34,7 +34,7 @@ export type Outlet = {
   close(): void;
 };
 
-export type ConnectOutlet = (subject: Subject, signal: AbortSignal) => Promise<Outlet>;
+type ConnectOutlet = (subject: Subject, signal: AbortSignal) => Promise<Outlet>;
 
 /** Throws a UsageError for an address that it cannot use. */
 export type OpenOutlet = (address: SourceAddress, tls: TlsOptions) => ConnectOutlet;

@@ -2,7 +2,7 @@ import { getOrAdd } from '../../collections.ts';
 import { RateMeter } from '../../fleet/rate.ts';
 import { figure, type Stats } from './replies.ts';
 
-export type TubeRates = { readonly arrivals: number | null; readonly completions: number | null };
+type TubeRates = { readonly arrivals: number | null; readonly completions: number | null };
 
 /** The server's counters are read on both sides of the tubes', since jobs move while we read. */
 export type Reading = {

@@ -9,7 +9,7 @@ import { expectedWorkers, type PoolPlans } from './expected.ts';
 import type { Member } from './member.ts';
 import { maxWorkers, type Roster } from './roster.ts';
 
-export type ReportContext = {
+type ReportContext = {
   readonly system: System;
   readonly bus: Bus;
   readonly plans: PoolPlans;

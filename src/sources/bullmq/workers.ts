@@ -6,7 +6,7 @@ import { tryReply, Unreadable } from '../redis/replies.ts';
 import { type QueueKeys, queueKeys } from './keys.ts';
 
 /** A worker's blocking connection, which is all that Redis knows of it. */
-export type WorkerClient = {
+type WorkerClient = {
   readonly id: string;
   readonly queue: QueueKeys;
   /** The `name` option of the worker. */
@@ -17,7 +17,7 @@ export type WorkerClient = {
 };
 
 /** A worker calls itself `<prefix>:<base64 of the queue>`, and adds `:w:<name>` if it has one. */
-export function parseClientName(text: string): { queue: QueueKeys; name: string | null } | null {
+function parseClientName(text: string): { queue: QueueKeys; name: string | null } | null {
   const [, prefix, encoded = '', name] =
     /^(.*?):((?:[A-Za-z\d+/]{4})*[A-Za-z\d+/]{2}[A-Za-z\d+/=]{2})(?::w:(.*))?$/.exec(text) ?? [];
   return prefix === undefined
@@ -52,19 +52,18 @@ export class WorkerList {
   /** Why workers cannot be listed. */
   refusal: string | null = null;
   /** When the list was last read, as `performance.now()`. */
-  readAt = Number.NEGATIVE_INFINITY;
-
+  #readAt = Number.NEGATIVE_INFINITY;
   #restMs = 0;
 
   constructor(private readonly link: RedisLink) {}
 
   async read(): Promise<void> {
-    if (this.#restMs > leastRestMs && performance.now() - this.readAt < this.#restMs) return;
+    if (this.#restMs > leastRestMs && performance.now() - this.#readAt < this.#restMs) return;
     const nodes = this.link.nodes();
     const replies = await Promise.all(nodes.map((node) => tryReply(node.client('LIST') as Promise<string>)));
     const earlier = new Map([...this.byQueue.values()].flat().map((worker) => [worker.id, worker]));
     this.byQueue = new Map();
-    this.readAt = performance.now();
+    this.#readAt = performance.now();
     this.refusal = replies.find((reply) => reply instanceof Unreadable)?.reason ?? null;
     // Each refusal is an entry in the server's ACL log.
     this.#restMs = this.refusal ? 30_000 : 0;

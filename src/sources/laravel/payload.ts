@@ -2,7 +2,7 @@ import { asAmount, asFields, asName, type Fields, parseFields } from '../../text
 import type { Facts } from '../report.ts';
 
 /** What may be shown of a Laravel job. Its arguments are a serialised PHP object, often with secrets, and stay out. */
-export type LaravelPayload = {
+type LaravelPayload = {
   /** The job's class. */
   readonly name: string;
   readonly uuid: string | null;

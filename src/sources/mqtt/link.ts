@@ -6,9 +6,9 @@ import { Transport } from './transport.ts';
 
 export const maxMessageBytes = 64 * 1024 * 1024;
 
-export type MessageHandler = (payload: Buffer, packet: IPublishPacket) => void;
+type MessageHandler = (payload: Buffer, packet: IPublishPacket) => void;
 
-export type PublishOptions = {
+type PublishOptions = {
   /** Sent as the user property `auth`. */
   readonly token?: string;
   readonly responseTopic?: string;
@@ -28,8 +28,6 @@ function matcher(filter: string): Route['matches'] {
 
 /** One MQTT 5 connection. It never reconnects: once it has failed, everything on it rejects with the cause. */
 export class Link {
-  /** Resolves when the link has ended, for whatever reason. */
-  readonly closed: Promise<SourceError>;
   #failure: SourceError | null = null;
   #routes: readonly Route[] = [];
   #feeds: readonly Feed[] = [];
@@ -39,7 +37,6 @@ export class Link {
   readonly #waiting = new Set<(error: SourceError) => void>();
 
   constructor(private readonly client: MqttClient) {
-    this.closed = new Promise((resolve) => this.#waiting.add(resolve));
     if (client.stream instanceof Transport) {
       const takerFor = (topic: string): Feed['take'] | null =>
         this.#feeds.find((feed) => feed.matches(topic))?.take ?? null;

@@ -13,7 +13,7 @@ export function logTopic(entry: LogEntry): string {
 }
 
 /** An entry as LogTail keeps it and lists it. */
-export function encodeLogFields({ time, level, service, host, pool, pid, message }: LogEntry): Fields {
+function encodeLogFields({ time, level, service, host, pool, pid, message }: LogEntry): Fields {
   return { level, service, host, pool, pid, message, tstamp: time / 1000 };
 }
 

@@ -2,7 +2,7 @@
 const plainPublish = 0x30;
 
 /** Takes a message as text, or is null where MQTT.js should have the packet. */
-export type TakerFor = (topic: string) => ((text: string) => void) | null;
+type TakerFor = (topic: string) => ((text: string) => void) | null;
 
 /** Where a field with a variable-length size at `at` ends, or -1 if `bytes` ends inside that size. */
 function endOfField(bytes: Buffer, at: number): number {

@@ -21,11 +21,6 @@ function globSource(glob: string): string {
   });
 }
 
-/** Makes text stand for itself in a pattern. */
-export function escapeGlob(text: string): string {
-  return text.replace(/[\\*?[\]]/g, '\\$&');
-}
-
 /**
  * One pattern that lets through every key of all `patterns` and few others. It is made of four plain
  * characters from each: `*:meta` and `*queues:*` give `*[mu][ee][ts][a:]*`.

@@ -7,7 +7,7 @@ import type { Departure } from './signal-book.ts';
 import type { Slot } from './slots.ts';
 
 /** Who in a slot's process tree is to get the stop signal. */
-export type Survey = {
+type Survey = {
   /** The topmost processes that deal with the signal. They look after those below them. */
   readonly workers: readonly ProcessStat[];
   /** Those above and beside them, which the signal simply ends: shells and their helpers. */

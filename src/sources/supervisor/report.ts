@@ -8,7 +8,7 @@ import type { JobRates } from './output/job-rates.ts';
 import type { Departure } from './signal-book.ts';
 import { programKey, runId, type Slot, slotLabel } from './slots.ts';
 
-export type Observed = {
+type Observed = {
   readonly daemon: Daemon;
   readonly system: System;
   readonly host: string;

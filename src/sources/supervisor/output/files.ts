@@ -1,7 +1,7 @@
 import { getOrAdd } from '../../../collections.ts';
 import type { Slot } from '../slots.ts';
 
-export type Channel = 'stdout' | 'stderr';
+type Channel = 'stdout' | 'stderr';
 
 /** A log file. Several slots often share one, and then its lines cannot be told apart. */
 export type LogFile = {

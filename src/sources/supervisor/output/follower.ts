@@ -7,7 +7,7 @@ import { readFromDisk } from './disk.ts';
 import { type Chunk, type Cursor, fileStart, type LogFile, type Wanted } from './files.ts';
 import { readOverRpc } from './rpc.ts';
 
-export type Access = { readonly client: Client; readonly local: boolean };
+type Access = { readonly client: Client; readonly local: boolean };
 
 export type Batch = {
   readonly file: LogFile;
