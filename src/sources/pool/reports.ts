@@ -3,8 +3,10 @@ import type { ServiceStatus, StopKind, WorkerStatus } from '../../pool/protocol.
 import { formatDuration, plural } from '../../text/format.ts';
 import type { Facts, Report, ServiceReport, WorkerReport } from '../report.ts';
 import type { Refusal, System } from '../system.ts';
+import { type Branch, branchesOf, refusalOf } from './branches.ts';
 import { type Heard, isLate, type PoolChannel, poolLabel } from './channel.ts';
-import { type Branch, branchesOf, poolLeases, refusalOf, restartSteps } from './restart.ts';
+import { poolLeases } from './leases.ts';
+import { restartSteps } from './restart.ts';
 import { planKill, planScale } from './scale.ts';
 
 /** A smaller difference between two clocks cannot be told from the time a message takes. */

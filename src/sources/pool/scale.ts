@@ -4,8 +4,9 @@ import { maxWorkers, type WorkerStatus } from '../../pool/protocol.ts';
 import { formatCount, plural } from '../../text/format.ts';
 import { sleep } from '../../time.ts';
 import type { Change, Refusal } from '../system.ts';
+import { type Branch, branchesOf, refusalOf } from './branches.ts';
 import { command, type PoolChannel, poolLabel } from './channel.ts';
-import { type Branch, branchesOf, describeStop, refusalOf, step } from './restart.ts';
+import { describeStop, step } from './restart.ts';
 
 const effectMs = 60_000;
 

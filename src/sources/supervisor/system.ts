@@ -2,7 +2,8 @@ import { formatDuration, formatList, plural } from '../../text/format.ts';
 import type { WorkerReport } from '../report.ts';
 import type { Change, Refusal, RestartSteps, System } from '../system.ts';
 import type { Daemon } from './daemon.ts';
-import { type Outlook, outlookFor, Retirement, type Run, refuseFromAfar } from './retire.ts';
+import { type Outlook, outlookFor, refuseFromAfar } from './outlook.ts';
+import { Retirement, type Run } from './retire.ts';
 import { killRun, requestStart, SlotStopper, startSlot } from './slot-actions.ts';
 import { parseRunId, programKey, type Slot, slotLabel } from './slots.ts';
 
