@@ -155,3 +155,15 @@ test('a retry into a key of the wrong type leaves the job failed, and odd ids ca
   expect((await act('delete', '--id', 'ghost')).code).toBe(0);
   expect(await client.zcard('bull:mail:failed')).toBe(0);
 });
+
+test('a failed job that has been retried is no longer shown as failed', async () => {
+  const { server, act } = await setUp(6, 1);
+  const { session, row } = await watchQueue(server.url);
+  const [{ report }] = session.fleet.whole().origins;
+  const [{ queues: controls }, [queue]] = [report.system, report.queues];
+  const [job] = (await controls.jobs(queue, 'failed', 1)).jobs;
+  expect(await controls.detail(queue, job)).toMatchObject({ id: '1', state: 'failed' });
+  await act('retry', '--all');
+  await eventually(() => row().waiting === 1);
+  expect(await controls.detail(queue, job)).toBeNull();
+});

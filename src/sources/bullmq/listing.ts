@@ -136,5 +136,7 @@ export async function jobDetail({ link, keys }: WatchedQueue, job: JobSummary): 
   // An id that never had a hash is shown as such; one that had is gone.
   const hadHash = job.attempts !== null;
   if (hadHash && known(await tryReply(link.client.exists(key))) === 0) return null;
-  return readDetail(link.client, key, job);
+  // A job that was retried keeps its hash, but is no longer the failure that was listed.
+  const score = job.state === 'failed' && (await tryReply(link.client.zscore(`${keys.base}failed`, storedId(job.id))));
+  return score === null ? null : readDetail(link.client, key, job);
 }
