@@ -160,7 +160,7 @@ test('a password from the environment arrives whole and is never printed', () =>
 });
 
 test('the login of a monitor URL is masked', () => {
-  expect(maskUrl('nats://h?monitor=https://ops:hunter2@h:8222')).toBe('nats://h?monitor=***');
+  expect(maskUrl('nats://h?monitor=https://ops:hunter2%40h:8222')).toBe('nats://h?monitor=***');
   expect(maskUrl('nats://h?monitor=8222')).toBe('nats://h?monitor=8222');
 });
 
