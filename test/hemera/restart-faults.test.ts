@@ -9,7 +9,7 @@ vi.setConfig({ testTimeout: 240_000 });
 async function halfway(count, setup) {
   const fleet = await startControlled(count, setup);
   await fleet.add({ fixture: 'controlplane', callsPerSec: 20 });
-  const [parent, ...oldForks] = (await fleet.members()).sort((a, b) => a - b);
+  const [parent, ...oldForks] = await fleet.members();
   const counts = [];
   const counter = setInterval(
     () =>

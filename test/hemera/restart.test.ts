@@ -40,7 +40,7 @@ test('a replacement that dies after a few seconds stops the restart, and the old
   deploy('dies soon');
   const { code, stdout } = await run('restart', '--allow-downtime');
   expect([code, stdout]).toEqual([1, expect.stringContaining('its replacement died')]);
-  expect((await members()).sort()).toEqual(before.sort());
+  expect(await members()).toEqual(before);
 });
 
 test('while listening, a replacement that fails every request is taken back', async () => {
@@ -50,5 +50,5 @@ test('while listening, a replacement that fails every request is taken back', as
   deploy('fails');
   const { code, stdout } = await hivetop(['restart', `${url}&listen=1`, '--all', '--yes', '--allow-downtime']);
   expect([code, stdout]).toEqual([1, expect.stringContaining('of jobs are failing')]);
-  await eventually(async () => String((await members()).sort()) === String(before.sort()));
+  await eventually(async () => String(await members()) === String(before));
 });

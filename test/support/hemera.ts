@@ -14,10 +14,13 @@ export async function startNats(extraArgs = []) {
     monitorPort,
     url: `nats://127.0.0.1:${port}?monitor=${monitorPort}`,
     monitor,
-    /** The ids of the connections that serve a topic. */
+    /** The ids of the connections that serve a topic, oldest first. NATS lists them in no fixed order. */
     async members(topic) {
       const { subscriptions_list: all = [] } = await monitor(`subsz?subs=1&test=${topic}`);
-      return all.filter(({ qgroup }) => qgroup).map(({ cid }) => cid);
+      return all
+        .filter(({ qgroup }) => qgroup)
+        .map(({ cid }) => cid)
+        .sort((a, b) => a - b);
     },
   });
 }
