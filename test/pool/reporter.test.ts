@@ -31,7 +31,7 @@ const handle = hive.wrap(async (id) => {
   if (id % 5 === 0) throw new Error('bounced');
 });
 hive.onDrain(() => hive.log('notice', 'draining'));
-for (let id = 0, began = performance.now(); !hive.draining; await sleep(began + ++id * 100 - performance.now())) {
+for (let id = 0, began = performance.now(); !hive.draining; await sleep(Math.max(0, began + ++id * 100 - performance.now()))) {
   handle(id).catch(() => {});
 }`;
 
