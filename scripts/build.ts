@@ -5,6 +5,7 @@ import { Script } from 'node:vm';
 import { type BuildOptions, build } from 'esbuild';
 import { inkPlugins } from './ink-plugins.ts';
 import { licenceNotices } from './licences.ts';
+import { fromPacks, packEntry, packs } from './packs.ts';
 import { leanMeow, requiredBuiltins } from './start-up-plugins.ts';
 
 const common = {
@@ -24,16 +25,27 @@ const common = {
 } as const satisfies BuildOptions;
 
 /** One function, which bin/hivetop.js calls. Modules behind `import()` still run only when they are asked for. */
-const program = {
+const script = {
   ...common,
-  entryPoints: { main: 'src/cli/main.ts' },
   supported: { 'dynamic-import': false },
   // React's development build leaks on every render.
   define: { 'process.env.NODE_ENV': '"production"', 'import.meta': '__importMeta' },
-  banner: { js: '(async function(require,__importMeta){"use strict";' },
+  banner: { js: '(async function(require,__importMeta,__load,__provided){"use strict";' },
   footer: { js: '})' },
-  plugins: [...inkPlugins, leanMeow, requiredBuiltins],
 } satisfies BuildOptions;
+
+const program = {
+  ...script,
+  entryPoints: { main: 'src/cli/main.ts' },
+  plugins: [fromPacks, leanMeow, requiredBuiltins],
+} satisfies BuildOptions;
+
+const packScripts = Object.entries(packs).map(([name, packages]) => ({
+  ...script,
+  stdin: { contents: packEntry(packages), resolveDir: '.' },
+  entryNames: name,
+  plugins: [...inkPlugins, requiredBuiltins],
+}));
 
 /** What runs inside workers: ordinary modules, with none of the screen's code. */
 const library = {
@@ -62,7 +74,7 @@ function writeReporterTypes(): void {
 }
 
 await rm('dist', { recursive: true, force: true });
-const results = await Promise.all([build(program), build(library)]);
+const results = await Promise.all([program, ...packScripts, library].map((options) => build(options)));
 writeReporterTypes();
-await writeBytecode('dist/main.js');
+for (const name of ['main', ...Object.keys(packs)]) await writeBytecode(`dist/${name}.js`);
 await writeFile('dist/THIRD-PARTY-LICENSES.txt', licenceNotices(results.map((result) => result.metafile)));

@@ -115,7 +115,7 @@ describe.each([
     for (const name of reached)
       for (const [, next] of read(name).matchAll(/"\.\/([\w-]+-[A-Z\d]{8}\.js)"/g)) reached.add(next);
     const marks = /react\.transitional\.element|ink-box/;
-    expect(read('main.js')).toMatch(marks);
+    expect(read('screen.js')).toMatch(marks);
     expect(reached.size).toBeGreaterThan(1);
     expect([...reached].filter((name) => marks.test(read(name)))).toEqual([]);
   });
@@ -125,11 +125,6 @@ test('the tarball installs globally, and runs without its bytecode, as under ano
   const prefix = tempDir();
   await npmInstall(prefix, '--global', '--prefix', prefix, tarball);
   const dist = join(prefix, 'lib/node_modules/hivetop/dist');
-  rmSync(
-    join(
-      dist,
-      readdirSync(dist).find((name) => name.endsWith('.cache')),
-    ),
-  );
+  for (const name of readdirSync(dist)) if (name.endsWith('.cache')) rmSync(join(dist, name));
   expect(await run(prefix, join(prefix, 'bin/hivetop'), '--version')).toMatch(/^\d+\.\d+\.\d+\n$/);
 });
