@@ -191,6 +191,15 @@ test('stop ends after the worker in hand, and pause holds the next one', async (
   });
 });
 
+test('a start-first step is not done when both workers have dropped out of sight', async () => {
+  const world = simulate({ order: 'start-first', drainMs: 8000 });
+  const rollout = await begin(world);
+  await pass(6);
+  expect(world.stops).toEqual([1]);
+  world.workers = [];
+  expect(await finish(rollout)).toMatchObject({ exitCode: 1, restarted: [] });
+});
+
 test('with --parallel, replacements that are not verified yet do not count as serving', async () => {
   const world = simulate({ count: 5, deploy: 'dies', drainMs: 0, bootMs: 0 });
   await roll(world, { parallel: 5 });

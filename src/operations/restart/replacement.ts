@@ -87,6 +87,16 @@ export class Replacement {
     return note;
   }
 
+  /** One report must show it alive and the old worker gone: a pool that has dropped out of sight shows neither. */
+  async awaitTakeover(): Promise<void> {
+    const { lookout } = this;
+    const seen = await lookout.watch(lookout.timeoutMs, (fleet) => {
+      const row = this.part && lookout.rowOf(fleet, this.part);
+      return (row && hasProcess(row) && !lookout.oldRow(fleet)) || undefined;
+    });
+    if (!seen) throw new Unhealthy('its replacement was not seen to take its place');
+  }
+
   #newPart(row: WorkerRow): WorkerPart | undefined {
     const { part: old, steps } = this.planned.method;
     const part = row.parts.find(({ origin }) => origin.key === old.origin.key);

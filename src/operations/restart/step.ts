@@ -136,7 +136,9 @@ export class Step {
     }
     // Even with the old process gone, its place has to pass to the replacement.
     if (!this.lookout.oldRow(this.#fleet())) await this.lookout.ask(({ steps }, signal) => steps.stop(signal));
-    return (await this.#retire()) ? note : null;
+    if (!(await this.#retire())) return null;
+    await replacement.awaitTakeover();
+    return note;
   }
 
   async #verify(replacement: Replacement): Promise<string> {
