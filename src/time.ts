@@ -38,3 +38,9 @@ export function withDeadline<T>(
     (async () => work(controller.signal))().then(resolve, reject).finally(release);
   });
 }
+
+/** Waits between two looks of an action, and throws the signal's reason once that is called off. */
+export async function pause(ms: number, signal?: AbortSignal): Promise<void> {
+  await sleep(ms, signal);
+  signal?.throwIfAborted();
+}

@@ -90,9 +90,18 @@ export class Replacement {
   /** One report must show it alive and the old worker gone: a pool that has dropped out of sight shows neither. */
   async awaitTakeover(): Promise<void> {
     const { lookout } = this;
+    // A system may have swapped it for another new worker while it stopped the old one.
+    const isSuccessor = ({ parts }: WorkerRow): boolean =>
+      parts.some(
+        (part) =>
+          part.origin.key === this.part?.origin.key &&
+          part.worker.host === this.part.worker.host &&
+          part.worker.pool === this.part.worker.pool &&
+          !this.known.has(partId(part)),
+      );
     const seen = await lookout.watch(lookout.timeoutMs, (fleet) => {
-      const row = this.part && lookout.rowOf(fleet, this.part);
-      return (row && hasProcess(row) && !lookout.oldRow(fleet)) || undefined;
+      const isInPlace = lookout.workers(fleet).some((row) => hasProcess(row) && isSuccessor(row));
+      return (isInPlace && !lookout.oldRow(fleet)) || undefined;
     });
     if (!seen) throw new Unhealthy('its replacement was not seen to take its place');
   }

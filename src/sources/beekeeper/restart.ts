@@ -1,7 +1,7 @@
 import { HivetopError, RefusedError, SourceError } from '../../errors.ts';
 import { cleanName } from '../../text/clean.ts';
 import { asFields } from '../../text/wire.ts';
-import { pause } from '../common/pause.ts';
+import { pause } from '../../time.ts';
 import type { Rpc } from '../mqtt/rpc.ts';
 import { statusMethods } from '../mqtt/status.ts';
 import type { WorkerReport } from '../report.ts';

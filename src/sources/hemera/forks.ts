@@ -1,6 +1,6 @@
 import { HivetopError } from '../../errors.ts';
 import { formatList } from '../../text/format.ts';
-import { pause } from '../common/pause.ts';
+import { pause } from '../../time.ts';
 import type { Refusal } from '../system.ts';
 import { type Answer, type Controlplane, isPid } from './controlplane.ts';
 import { allForks, type Family, type Kinship, kinships } from './family.ts';

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { HivetopError } from '../../errors.ts';
 import { type Ack, commandLifeMs, type Order, type PoolCommand, type PoolStatus } from '../../pool/protocol.ts';
-import { pause } from '../common/pause.ts';
+import { pause } from '../../time.ts';
 
 /** A status, and when on our clock its pool sent it. */
 export type Heard = { readonly status: PoolStatus; readonly at: number };

@@ -1,7 +1,7 @@
 import { HivetopError } from '../../errors.ts';
 import { cleanName } from '../../text/clean.ts';
 import { formatDuration, formatList } from '../../text/format.ts';
-import { pause } from '../common/pause.ts';
+import { pause } from '../../time.ts';
 import { describeRedisError } from '../redis/replies.ts';
 import type { WorkerReport } from '../report.ts';
 import type { Change, Refusal, RestartSteps } from '../system.ts';

@@ -1,6 +1,6 @@
 import { HivetopError } from '../../errors.ts';
 import { formatDuration } from '../../text/format.ts';
-import { pause } from '../common/pause.ts';
+import { pause } from '../../time.ts';
 import { type Call, Fault, faultCodes } from './client.ts';
 import type { Daemon } from './daemon.ts';
 import { LocalProcesses } from './local-processes.ts';
