@@ -58,7 +58,7 @@ async function stockKeyToPaintMs(app): Promise<number> {
   const times = [];
   for (let key = 0; key < 20; key++) {
     await sleep(100 + ((key * 370) % 900));
-    const painted = whenWritten(terminal, /Worker/);
+    const painted = whenWritten(terminal, /Crowd|Worker/);
     const started = performance.now();
     terminal.child.write('I');
     times.push((await painted) - started);
