@@ -13,11 +13,11 @@ import type {
   QueueControls,
   Refusal,
 } from '../sources/system.ts';
+import { queueActionNames } from '../sources/system.ts';
 import { formatList, plural } from '../text/format.ts';
 import { ask, type Proposal, propose } from './proposal.ts';
 import { noSuch } from './targets.ts';
 
-const queueActionNames = ['retry', 'delete', 'pause', 'resume'] as const;
 export type QueueActionName = (typeof queueActionNames)[number];
 
 /** The actions that its system offers for a queue in this state. */

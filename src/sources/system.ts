@@ -100,6 +100,8 @@ export type JobPage = {
 /** Failed jobs, by id or all that had failed when the change was worked out. */
 export type JobSelection = readonly string[] | 'all';
 
+export const queueActionNames = ['retry', 'delete', 'pause', 'resume'] as const;
+
 export type QueueControls = {
   jobs(queue: QueueReport, set: JobSet, limit: number): Promise<JobPage>;
   /** Null when the job has gone. */

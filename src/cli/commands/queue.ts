@@ -1,4 +1,5 @@
 import { UsageError } from '../../errors.ts';
+import { jobSets, queueActionNames } from '../../sources/system.ts';
 import { commonFlags, defineCommand, type Flags } from '../command.ts';
 import { reportFlags, writeFlags } from '../flags.ts';
 
@@ -22,14 +23,11 @@ export const queueFlags = {
   ...commonFlags,
 } as const satisfies Flags;
 
-const jobLists = ['failed', 'waiting', 'delayed', 'active'] as const;
-const actions = ['retry', 'delete', 'pause', 'resume'] as const;
-
 export const queue = defineCommand({
   name: 'queue',
   summary: 'list queues and their jobs; retry or delete failed jobs; pause or resume a queue',
   usage: '[SOURCE…]',
-  verbs: ['list', ...jobLists, ...actions],
+  verbs: ['list', ...jobSets, ...queueActionNames],
   flags: queueFlags,
   examples: [
     'hivetop queue list redis://localhost',
@@ -40,10 +38,10 @@ export const queue = defineCommand({
   ],
   async run(invocation) {
     const { verb, flags } = invocation;
-    const action = actions.find((name) => name === verb);
+    const action = queueActionNames.find((name) => name === verb);
     if (!action) {
       const { printJobs, printQueues } = await import('../print-queues.ts');
-      const set = jobLists.find((name) => name === verb);
+      const set = jobSets.find((name) => name === verb);
       return set ? printJobs(invocation, set) : printQueues(invocation);
     }
     const { queue: name, id, all, match } = flags;
