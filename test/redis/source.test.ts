@@ -4,7 +4,7 @@ import { KeyScanner } from '../../src/sources/redis/scan.ts';
 import { database, watch } from '../sidekiq/fixtures.ts';
 import { hivetop, topJson } from '../support/cli.ts';
 import { eventually } from '../support/processes.ts';
-import { redisClient, startCluster, startSentinel, startTlsRedis } from '../support/redis.ts';
+import { redisClient, startCluster, startSentinel } from '../support/redis.ts';
 import { startRedis } from '../support/servers.ts';
 import { failedJob, writeHeartbeat } from '../support/sidekiq.ts';
 
@@ -67,16 +67,6 @@ test("one system that may not be read does not hide another's queues", async () 
   const { queues, sources } = await topJson(`redis://bull:pw@127.0.0.1:${server.port}`, '--window', '0');
   expect(queues).toMatchObject([{ name: 'mail' }]);
   expect(sources[0].notices.join()).toMatch(/cannot read Sidekiq: this Redis user may not/);
-});
-
-test('TLS with a private authority', async () => {
-  const server = await startTlsRedis();
-  await writeHeartbeat(redisClient(server), 7);
-  expect((await topJson(server.tlsUrl, '--ca', server.certificate.ca)).workers).toHaveLength(1);
-  expect(await hivetop(['top', '--json', server.tlsUrl])).toMatchObject({
-    code: 3,
-    stderr: expect.stringContaining('--ca'),
-  });
 });
 
 test('a Sentinel failover is followed', { timeout: 90_000 }, async () => {

@@ -17,12 +17,13 @@ export async function changeCount(client) {
   return Number(/rdb_changes_since_last_save:(\d+)/.exec(await client.info('persistence'))[1]);
 }
 
-/** Serves TLS on `tlsUrl`, beside the plain `url`. */
-export async function startTlsRedis({ clientCertificate = false } = {}) {
-  const [certificate, tlsPort] = await Promise.all([makeCertificate(), freePort()]);
+/** Serves TLS on `tlsUrl`, beside the plain `url`, and also on 127.0.0.2, which its certificate does not name. */
+export async function startTlsRedis({ clientCertificate = false, certificate: given = null, args = [] } = {}) {
+  const [certificate, tlsPort] = await Promise.all([given ?? makeCertificate(), freePort()]);
   const server = await startRedis([
     ...['--tls-port', tlsPort, '--tls-cert-file', certificate.cert, '--tls-key-file', certificate.key],
     ...['--tls-ca-cert-file', certificate.ca, '--tls-auth-clients', clientCertificate ? 'yes' : 'no'],
+    ...['--bind', '127.0.0.1', '127.0.0.2', ...args],
   ]);
   return Object.assign(server, { certificate, tlsPort, tlsUrl: `rediss://127.0.0.1:${tlsPort}` });
 }
@@ -32,14 +33,14 @@ export async function startSentinel(master, config = '') {
   const port = await freePort();
   const dir = tempDir();
   const file = join(dir, 'sentinel.conf');
-  const watch = `sentinel monitor jobs 127.0.0.1 ${master.port} 1\nsentinel down-after-milliseconds jobs 1000`;
+  const watch = `sentinel monitor jobs ${master.host ?? '127.0.0.1'} ${master.port} 1\nsentinel down-after-milliseconds jobs 1000`;
   writeFileSync(file, `port ${port}\nbind 127.0.0.1\ndir ${dir}\n${watch}\n${config}\n`);
   const server = await startServer('redis-server', [file, '--sentinel'], port);
   return Object.assign(server, { url: `redis+sentinel://127.0.0.1:${port}/jobs` });
 }
 
-/** A cluster of two masters. */
-export async function startCluster({ password } = {}) {
+/** A cluster of two masters. `startNode` takes a node's arguments. */
+export async function startCluster({ password, startNode = startRedis } = {}) {
   const nodes = [];
   for (const [first, last] of [
     [0, 8191],
@@ -47,10 +48,10 @@ export async function startCluster({ password } = {}) {
   ]) {
     const busPort = await freePort();
     const auth = password ? ['--requirepass', password] : [];
-    const server = await startRedis(['--cluster-enabled', 'yes', '--cluster-port', busPort, ...auth]);
+    const server = await startNode(['--cluster-enabled', 'yes', '--cluster-port', busPort, ...auth]);
     const client = redisClient(server, { password });
     await client.call('cluster', 'addslotsrange', first, last);
-    if (nodes[0]) await nodes[0].client.call('cluster', 'meet', '127.0.0.1', server.port, busPort);
+    if (nodes[0]) await nodes[0].client.call('cluster', 'meet', '127.0.0.1', server.tlsPort ?? server.port, busPort);
     nodes.push(Object.assign(server, { client }));
   }
   for (const { client } of nodes) await eventually(async () => (await client.cluster('INFO')).includes('state:ok'));

@@ -1,4 +1,3 @@
-import { isIP } from 'node:net';
 import { Cluster, Redis, type RedisOptions } from 'ioredis';
 import { unique } from '../../collections.ts';
 import { describeError, RefusedError, SourceError } from '../../errors.ts';
@@ -7,6 +6,7 @@ import { formatList } from '../../text/format.ts';
 import { explainConnectError, isLasting } from './connect-errors.ts';
 import { describeRedisError, known, replyCode, tryReply } from './replies.ts';
 import type { Credentials, HostPort, RedisTarget, ServerAddress } from './target.ts';
+import { tlsFor } from './tls.ts';
 
 /** One unbroken link: it never reconnects, and never sends a command a second time. */
 const unbroken = {
@@ -53,13 +53,9 @@ class Dialer {
   constructor(private readonly target: RedisTarget) {}
 
   closeAllBut(kept?: Redis | Cluster): void {
-    for (const client of this.#open) if (client !== kept) client.disconnect();
+    const nodes: readonly unknown[] = kept && 'nodes' in kept ? kept.nodes() : [];
+    for (const client of this.#open) if (client !== kept && !nodes.includes(client)) client.disconnect();
     this.#ended = true;
-  }
-
-  #tlsFor(server: ServerAddress | undefined): RedisOptions['tls'] {
-    const servername = server && 'host' in server && !isIP(server.host) ? server.host : undefined;
-    return this.target.tls ? { ...this.target.tls, servername } : undefined;
   }
 
   /** Runs `work` on a new client. The client's own rejection says only "closed"; the cause comes as an event. */
@@ -83,7 +79,7 @@ class Dialer {
   }
 
   server(address: ServerAddress, { username, password }: Credentials): Promise<Server> {
-    const tls = this.#tlsFor(address);
+    const tls = tlsFor(this.target, address);
     const connectTimeout = tls ? tlsHandshakeMs : 0;
     const client = new Redis({ ...unbroken, ...address, tls, connectTimeout, retryStrategy: null });
     batchWrites(client);
@@ -172,16 +168,33 @@ class Dialer {
       slotsRefreshTimeout: 5000,
       // Certificates are checked against names, so names must not be turned into addresses.
       dnsLookup: (host, done) => done(null, host),
-      redisOptions: { ...unbroken, ...credentials, tls: this.#tlsFor(undefined) },
+      redisOptions: { ...unbroken, ...credentials, tls: tlsFor(this.target, seed) },
     });
-    cluster.on('+node', batchWrites);
+    cluster.on('+node', (node: Redis) => {
+      node.options.tls = tlsFor(this.target, node.options as HostPort);
+      batchWrites(node);
+    });
     // Without one of its masters the client would go on with a part of the keys.
     cluster.on('-node', ({ options: { host, port } }: Redis) => {
       const address = `${host}:${port}`;
       if (cluster.status === 'ready' && cluster.slots.some((owners) => owners[0] === address)) cluster.disconnect();
     });
-    return this.#start(cluster, async () => cluster);
+    await this.#start(cluster, async () => {});
+    // Left to the first command, a master that cannot be reached would show only as a closed connection.
+    const masters = cluster.nodes('master').filter(({ status }) => status === 'wait');
+    await Promise.all(
+      masters.map((node) => this.#start(node, async () => {}).catch(blame('node', node.options as HostPort))),
+    );
+    return cluster;
   }
+}
+
+/** Names a server that the user did not: one that a Sentinel or a cluster pointed to. */
+function blame(role: string, { host, port }: HostPort): (error: Error) => never {
+  return (error) => {
+    error.message = `${role} ${cleanName(host)}:${port}: ${error.message}`;
+    throw error;
+  };
 }
 
 function firstToAnswer<T>(servers: readonly ServerAddress[], ask: (server: ServerAddress) => Promise<T>): Promise<T> {
@@ -205,7 +218,10 @@ export async function connectRedis(target: RedisTarget, signal: AbortSignal): Pr
     if (target.mode === 'cluster') client = await dialer.cluster();
     else if (target.mode === 'standalone')
       client = await firstToAnswer(target.servers, (server) => dialer.database(server));
-    else client = await dialer.database(await firstToAnswer(target.servers, (sentinel) => dialer.master(sentinel)));
+    else {
+      const master = await firstToAnswer(target.servers, (sentinel) => dialer.master(sentinel));
+      client = await dialer.database(master).catch(blame('the master at', master));
+    }
     return client;
   } finally {
     signal.removeEventListener('abort', abort);
