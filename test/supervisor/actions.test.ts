@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { hivetop } from '../support/cli.ts';
+import { hivetop, startHivetop } from '../support/cli.ts';
 import { eventually } from '../support/processes.ts';
 import { isAlive, startPool, startSupervisord } from '../support/supervisord.ts';
 
@@ -33,6 +33,47 @@ describe.concurrent('actions', () => {
       expect(await server.states()).toEqual(['RUNNING', 'RUNNING', 'RUNNING']);
     },
   );
+
+  test.each([
+    ['url', undefined],
+    ['url', inShell],
+    ['farUrl', undefined],
+  ])('a successor that takes a long job at once finishes it (%s) %#', async (url, wrap) => {
+    const { server, worker, oldPids } = await startPool({ seconds: 1.5 }, {}, wrap);
+    worker.deploy('eager');
+    const run = startHivetop([...scaleTo(server[url], 1), '--yes']);
+    // Locally its signal may come before its job. Else the backlog ends after two of them.
+    await eventually(() => run.child.exitCode !== null || worker.pids('signal').length >= 3, 60_000);
+    worker.deploy('good');
+    expect(await run.exited, run.stdout + run.stderr).toBe(0);
+    expect([await server.states(), worker.lost()]).toEqual([['RUNNING', 'STOPPED'], []]);
+    expect(worker.pids('boot').filter(isAlive)).toEqual([oldPids[0]]);
+    expect(worker.pids('signal')).toEqual([...new Set(worker.pids('signal'))]);
+  });
+
+  test('when every successor is busy, the stop fails and the slot keeps running', async () => {
+    const { server, worker } = await startPool({ seconds: 1.2 });
+    worker.deploy('eager');
+    const { code, stderr } = await hivetop([...scaleTo(server.farUrl, 1), '--yes']);
+    expect([code, stderr]).toEqual([1, expect.stringContaining('is still running')]);
+    expect([(await server.pids()).every(isAlive), worker.lost()]).toEqual([true, []]);
+  });
+
+  test('with startsecs=0, where a successor can be killed, a stop needs --allow-downtime', async () => {
+    const { server, worker } = await startPool({}, { startsecs: 0 });
+    const { code, stderr } = await hivetop([...scaleTo(server.url, 1), '--yes']);
+    expect([code, stderr, worker.pids('signal')]).toEqual([2, expect.stringContaining('startsecs=0'), []]);
+    await succeeds(...scaleTo(server.url, 1), '--allow-downtime');
+    expect([await server.states(), worker.lost()]).toEqual([['RUNNING', 'STOPPED'], []]);
+  });
+
+  test('a slot that keeps failing to start is stopped between two tries', async () => {
+    const server = await startSupervisord({ work: { command: 'false', autostart: false, startretries: 100 } });
+    await server.call('startProcess', 'work', false);
+    await eventually(async () => (await server.states())[0] === 'BACKOFF');
+    await succeeds(...scaleTo(server.url, 0), '--allow-downtime');
+    expect(await server.states()).toEqual(['STOPPED']);
+  });
 
   test('scale refuses to pass numprocs, to empty a service, or to mix programs', async () => {
     const sleeper = { command: 'sleep 1000' };

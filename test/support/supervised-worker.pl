@@ -23,7 +23,7 @@ my $deploy = 'good';
 if (open my $file, '<', "$dir/deploy") { $deploy = <$file> }
 $SIG{ALRM} = sub { print STDERR "fatal: bad deploy\n"; exit 3 }, alarm 3 if $deploy eq 'crash';
 note('boot');
-select(undef, undef, undef, 0.5) unless $leaving;
+select(undef, undef, undef, 0.5) unless $leaving || $deploy eq 'eager';
 
 for (my $job = 1; !$leaving; $job++) {
     note('start', $job);

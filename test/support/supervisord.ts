@@ -145,7 +145,7 @@ export function ledgerWorker({ seconds = 0.1, failEvery = 0 } = {}) {
       }
       return most;
     },
-    /** Processes that start from now on `crash` after three seconds, `fail` every job, or are `good`. */
+    /** Processes that start from now on `crash` after three seconds, `fail` every job, are `eager` for their first, or `good`. */
     deploy: (kind) => writeFileSync(join(dir, 'deploy'), kind),
   };
 }

@@ -66,6 +66,12 @@ export class LocalProcesses {
     return running.length > 0 ? running.some(isChild) : this.#table.command(pid).includes('supervisord');
   }
 
+  /** Whether it is still the copy of the daemon that is about to become the program. */
+  isCopyOf(daemon: number, pid: number): boolean {
+    const command = this.#table.command(pid);
+    return command !== '' && command === this.#table.command(daemon);
+  }
+
   survey(pid: number, signal: number): Survey {
     const workers: ProcessStat[] = [];
     const others: ProcessStat[] = [];

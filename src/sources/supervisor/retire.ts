@@ -17,8 +17,11 @@ export function stopSignalOf(daemon: Daemon, run: Pick<Run, 'address'>): number 
   return !program || program.command.laravel ? SIGTERM : program.stopSignal;
 }
 
-/** Asks one run to leave. It never uses Supervisord's stop call, which kills after `stopwaitsecs`. */
+/** Asks one run to leave. */
 export class Retirement {
+  /** The slot's own process deals with the signal, and so with its children. */
+  #seesToChildren = false;
+
   constructor(
     private readonly daemon: Daemon,
     private readonly run: Run,
@@ -38,21 +41,28 @@ export class Retirement {
     const inSlot = await this.#isInSlot(abort);
     const processes = new LocalProcesses();
     if (!inSlot) {
-      const orphans = this.#leftovers(processes);
-      const topmost = orphans.filter((stat) => !orphans.some(({ pid }) => pid === stat.parent));
-      const endless = topmost.filter(
-        (stat) => processes.handles(stat, this.#signal) && !processes.leavesByItself(stat),
-      );
-      this.#signalOnce(endless, []);
+      const handlers = this.#orphans(processes).filter((stat) => processes.handles(stat, this.#signal));
+      this.#signalOnce(handlers, []);
       return;
     }
     const { workers, others } = daemon.local ? processes.survey(run.pid, this.#signal) : { workers: [], others: [] };
-    if (!daemon.departureOf(run)?.signalled.includes(run.pid)) {
-      await daemon.ask([['signalProcess', run.address, String(this.#signal)]], abort, faultCodes.notRunning);
-      this.#note([run.pid], [], workers);
-    }
+    this.#seesToChildren = workers[0]?.pid === run.pid;
+    if (!daemon.departureOf(run)?.signalled.includes(run.pid)) await this.signalSlot(abort, workers);
     const rest = [...workers, ...others].filter(({ pid }) => pid !== run.pid);
     this.#signalOnce(rest, []);
+  }
+
+  /** Supervisord's stop call: the signal, and KILL after `stopwaitsecs`. */
+  async stopSlot(abort: AbortSignal): Promise<void> {
+    await this.daemon.ask([['stopProcess', this.run.address, false]], abort, faultCodes.notRunning);
+    this.#note([this.run.pid], [], []);
+  }
+
+  /** Signals the slot's own process, with no look at it first. */
+  async signalSlot(abort: AbortSignal, members: readonly ProcessStat[] = []): Promise<void> {
+    const { daemon, run } = this;
+    await daemon.ask([['signalProcess', run.address, String(this.#signal)]], abort, faultCodes.notRunning);
+    this.#note([run.pid], [], members);
   }
 
   async kill(abort: AbortSignal): Promise<void> {
@@ -67,13 +77,9 @@ export class Retirement {
     for (const { pid } of [...children, ...this.#leftovers(processes)]) sendSignal(pid, SIGKILL);
   }
 
-  /** For a run that was stopped as it began: signals whatever it has left. Gives whether there is any. */
-  signalStrays(): boolean {
-    const { daemon, run } = this;
-    if (!daemon.local) return false;
-    const strays = new LocalProcesses().leftovers(daemon.departureOf(run) ?? { groups: [run.pid], at: Date.now() });
-    this.#signalOnce(strays, []);
-    return strays.length > 0;
+  /** For a run that was ended as it began: a shell may have started its child just before the signal came. */
+  signalStrays(): void {
+    if (!this.#seesToChildren) this.#signalOnce(this.#orphans(new LocalProcesses()), []);
   }
 
   /** The signalled workers behind a wrapper that have not finished. */
@@ -99,6 +105,12 @@ export class Retirement {
   #leftovers(processes: LocalProcesses): ProcessStat[] {
     const departure = this.daemon.departureOf(this.run);
     return departure && this.daemon.local ? processes.leftovers(departure) : [];
+  }
+
+  /** The topmost of the leftovers, but for those that leave by themselves. */
+  #orphans(processes: LocalProcesses): ProcessStat[] {
+    const all = this.#leftovers(processes);
+    return all.filter((stat) => !all.some(({ pid }) => pid === stat.parent) && !processes.leavesByItself(stat));
   }
 
   #signalOnce(targets: readonly ProcessStat[], workers: readonly ProcessStat[]): void {

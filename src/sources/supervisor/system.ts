@@ -4,7 +4,8 @@ import type { Change, Refusal, RestartSteps, System } from '../system.ts';
 import type { Daemon } from './daemon.ts';
 import { type Outlook, outlookFor, refuseFromAfar } from './outlook.ts';
 import { Retirement, type Run } from './retire.ts';
-import { killRun, requestStart, SlotStopper, startSlot } from './slot-actions.ts';
+import { killRun, requestStart, startSlot } from './slot-actions.ts';
+import { neverBacksOff, SlotStopper } from './slot-stopper.ts';
 import { parseRunId, programKey, type Slot, slotLabel } from './slots.ts';
 
 type Target = { readonly slot: Slot; readonly run: Run | null };
@@ -66,15 +67,15 @@ function stopChange(daemon: Daemon, targets: readonly Target[]): Change | Refusa
     if ('refusal' in outlook) return outlook;
     outlooks.push(outlook);
   }
-  const program = targets[0] && daemon.programOf(targets[0].slot);
-  const grace = program ? ` (${formatDuration(program.stopWaitSec * 1000)})` : '';
+  const hasty = targets.find(({ slot, run }) => run && neverBacksOff(daemon, slot));
+  const grace = hasty && formatDuration((daemon.programOf(hasty.slot)?.stopWaitSec ?? 0) * 1000);
   const signal = outlooks.find((outlook) => outlook !== vacant)?.signalName;
   return {
     effects: [
       signal
         ? `send ${signal} to ${labels(targets)}, and wait for as long as it takes to finish`
         : `stop ${labels(targets)}`,
-      `a process that Supervisord starts in its place is stopped at once, within stopwaitsecs${grace}`,
+      `a process that Supervisord starts in its place is ${hasty ? 'stopped at once' : 'asked to leave in the same way'}`,
       'it stays stopped until it is started, or Supervisord is restarted',
     ],
     warnings: [
@@ -85,9 +86,13 @@ function stopChange(daemon: Daemon, targets: readonly Target[]): Change | Refusa
     ],
     downtime: outlooks.some(({ drains }) => drains === 'no')
       ? 'it does not drain, so work in flight will be lost'
-      : undefined,
+      : hasty &&
+        `${hasty.slot.group} has startsecs=0, so a process that Supervisord starts in its place is killed if it takes a job at once and needs over ${grace} (stopwaitsecs)`,
     async apply(abort, progress) {
-      for (const { slot, run } of targets) await new SlotStopper(daemon, slot.address, abort, progress).stop(run);
+      for (const { slot, run } of targets) {
+        const mayKill = run !== null && neverBacksOff(daemon, slot);
+        await new SlotStopper(daemon, slot, mayKill, abort, progress).stop(run);
+      }
       return `${labels(targets)} stopped`;
     },
   };
