@@ -27,12 +27,24 @@ async function halfway(count, setup) {
   return { ...fleet, restart, oldOnesLeft, fewest: () => Math.min(...counts) };
 }
 
-test('hivetop killed halfway leaves one fork too many, and a second run replaces the old one', async () => {
+test('hivetop killed halfway leaves one fork too many, and a second run finishes the work', async () => {
   const { restart, run, members, oldOnesLeft, fewest } = await halfway(2);
   await restart.kill();
   expect(await members()).toHaveLength(3);
-  expect(await run('restart', '--allow-downtime')).toMatchObject({ code: 0 });
-  expect([await oldOnesLeft(), fewest()]).toEqual([0, 2]);
+  expect(await run('restart', '--allow-downtime')).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining('left it over'),
+  });
+  expect([await oldOnesLeft(), (await members()).length, fewest()]).toEqual([0, 2, 2]);
+});
+
+test('a fork that an interrupted restart left is not taken for one too many once another has gone', async () => {
+  const { restart, run, members, forkPids } = await halfway(2);
+  await restart.kill();
+  process.kill(forkPids()[0], 'SIGKILL');
+  await eventually(async () => (await members()).length === 2);
+  const { code, stdout } = await run('restart', '--allow-downtime', '--dry-run');
+  expect([code, stdout.includes('left it over')]).toEqual([0, false]);
 });
 
 test('a connection lost halfway is made anew, and the restart goes on', async () => {

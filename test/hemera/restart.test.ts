@@ -35,7 +35,8 @@ test('in a fleet too large to list its forks while watching, the parent is still
 });
 
 test('a replacement that dies after a few seconds stops the restart, and the old fork stays', async () => {
-  const { run, deploy, members } = await startControlled(2);
+  const { add, run, deploy, members } = await startControlled(2);
+  await add({ fixture: 'controlplane', callsPerSec: 20 });
   const before = await members();
   deploy('dies soon');
   const { code, stdout } = await run('restart', '--allow-downtime');

@@ -3,6 +3,7 @@ import { formatList } from '../../text/format.ts';
 import { pause } from '../../time.ts';
 import type { Refusal } from '../system.ts';
 import { type Answer, type Controlplane, isPid } from './controlplane.ts';
+import { Extras } from './extras.ts';
 import { allForks, type Family, type Kinship, kinships } from './family.ts';
 import { type Instance, membership } from './instances.ts';
 import type { LocalPids } from './local-pids.ts';
@@ -10,13 +11,19 @@ import type { Monitor } from './monitor.ts';
 
 const confirmMs = 15_000;
 const countEveryMs = 100;
+/** A connection's time on our clock is late by the monitor's reply. */
+const clockSlackMs = 1000;
 
 export type Started = { readonly id: string; readonly pid: number | null };
+
+export type Replaced = Pick<Instance, 'id' | 'service'>;
 
 export const lostRequests = 'the controlplane plugin does not drain: requests in flight will be lost';
 
 /** Adds and removes forks. The plugin's replies can be wrong, so only the instances on the monitor port count. */
 export class Forks {
+  readonly extras = new Extras();
+
   constructor(
     readonly plugin: Controlplane,
     private readonly monitor: Monitor,
@@ -95,13 +102,32 @@ export class Forks {
    * Whichever instance gets `scaleUp` becomes the parent, so a fork from any other than `wanted` is killed
    * as it boots, and the request is sent again. Null when they have all reached their limit.
    */
-  async startUnder(service: string, wanted: ReadonlySet<string>, signal: AbortSignal): Promise<Started | null> {
-    const withRoom = new Set(wanted);
-    if (withRoom.size === 0) return null;
+  async startUnder(
+    { id, service }: Replaced,
+    wanted: ReadonlySet<string>,
+    signal: AbortSignal,
+  ): Promise<Started | null> {
+    if (wanted.size === 0) return null;
     const before = await this.familyNow(service, signal);
+    const expect = this.extras.begin(id, before.instances.length);
+    expect(confirmMs);
+    const started = await this.#scaleUpUnder(service, before, wanted, signal, () => expect(confirmMs));
+    expect(started ? clockSlackMs : 0);
+    return started;
+  }
+
+  async #scaleUpUnder(
+    service: string,
+    before: Family,
+    wanted: ReadonlySet<string>,
+    signal: AbortSignal,
+    onFork: () => void,
+  ): Promise<Started | null> {
+    const withRoom = new Set(wanted);
     for await (const answer of this.plugin.answers(before.name, 'scaleUp', signal)) {
       if (answer.outcome === 'refused' && withRoom.delete(answer.by ?? '') && withRoom.size === 0) return null;
       if (answer.outcome === 'refused' || answer.outcome === 'elsewhere') continue;
+      onFork();
       const { pid } = answer.result;
       if (isPid(pid) && !wanted.has(answer.by ?? '')) {
         const family = await this.familyNow(service, signal);

@@ -3,7 +3,7 @@ import type { WorkerReport } from '../report.ts';
 import type { Refusal, RestartSteps } from '../system.ts';
 import { orphanWarning } from './actions.ts';
 import { allForks, type Family, type Place } from './family.ts';
-import { type Forks, killRefusal, type Started } from './forks.ts';
+import { type Forks, killRefusal, type Replaced, type Started } from './forks.ts';
 import { serverOf } from './instances.ts';
 
 /** `home` is set for a stand-in: the parents that had no room for it. */
@@ -13,10 +13,11 @@ type Replacement = Started & { readonly home?: ReadonlySet<string> };
 export type Replacements = Map<string, Replacement>;
 
 const unclear = 'the replies of the plugin do not show which fork this is; use scale, or worker kill --pid';
+const isExtra = 'an interrupted restart left it over, and it goes with the fork that it was to replace';
 const notAFork = 'the controlplane plugin did not fork it, and cannot stop it; restart it where it was started';
 
 /** The fork's pid, if it can be killed without the risk of hitting a process on another host. */
-function pidToKill(forks: Forks, family: Family, { id, service }: WorkerReport): number {
+function pidToKill(forks: Forks, family: Family, { id, service }: Replaced): number {
   const kinship = forks.kinships(family).get(id);
   if (kinship?.role !== 'fork') throw new HivetopError(kinship?.role === 'parent' ? notAFork : unclear);
   const refusal = killRefusal(service, family, kinship.pid);
@@ -47,9 +48,9 @@ async function startReplacement(forks: Forks, worker: WorkerReport, signal: Abor
     new Set(neighbours.map(({ id }) => id).filter((id) => kinships.get(id)?.role === role));
 
   const home = having('parent');
-  const started = await forks.startUnder(service, home, signal);
+  const started = await forks.startUnder(worker, home, signal);
   if (started) return started;
-  const standIn = await forks.startUnder(service, having('fork'), signal);
+  const standIn = await forks.startUnder(worker, having('fork'), signal);
   if (standIn) return { ...standIn, home };
   throw new HivetopError(
     'the plugin forks no more on that host (limit reached); scale down by one, then run the restart again',
@@ -67,7 +68,7 @@ async function killIfListed(
   if (allForks(family).includes(pid)) await forks.killExactly(service, family, pid, signal);
 }
 
-async function stopOld(forks: Forks, worker: WorkerReport, signal: AbortSignal): Promise<void> {
+async function stopOld(forks: Forks, worker: Replaced, signal: AbortSignal): Promise<void> {
   const family = await forks.familyNow(worker.service, signal);
   if (!family.instances.some(({ id }) => id === worker.id)) return;
   const pid = pidToKill(forks, family, worker);
@@ -86,9 +87,9 @@ async function relieveStandIn(
   replacement: Replacement | undefined,
   signal: AbortSignal,
 ): Promise<void> {
-  const { home, pid } = replacement ?? {};
+  const { id = '', home, pid } = replacement ?? {};
   if (!home || !pid || !allForks(await forks.familyNow(service, signal)).includes(pid)) return;
-  if (await forks.startUnder(service, home, signal)) await killIfListed(forks, service, pid, signal);
+  if (await forks.startUnder({ id, service }, home, signal)) await killIfListed(forks, service, pid, signal);
 }
 
 export function restartSteps(
@@ -96,8 +97,10 @@ export function restartSteps(
   worker: WorkerReport,
   known: Place | undefined,
   replacements: Replacements,
+  extras: ReadonlyMap<string, string>,
 ): RestartSteps | Refusal {
   const { id, service } = worker;
+  if (!replacements.has(id) && [...extras.values()].includes(id)) return { refusal: isExtra };
   if (known?.kinship.role === 'parent') return { refusal: notAFork };
   // A survey taken while a fork comes or goes is unclear, so a rollout under way relies on each step's own.
   if (known?.kinship.role === 'unclear' && replacements.size === 0) return { refusal: unclear };
@@ -115,6 +118,9 @@ export function restartSteps(
     recovery: 'The old instance was not stopped. Forks write to the output of their parent, so look there',
     async start(signal) {
       replacements.delete(id);
+      // Nobody saw it stay healthy, and it may be of an earlier release, so it is not taken as the replacement.
+      const extra = forks.extras.among(await forks.instancesOf(service)).get(id);
+      if (extra) await stopOld(forks, { id: extra, service }, signal);
       replacements.set(id, await startReplacement(forks, worker, signal));
     },
     // When the broker restarts, every old process comes back as a new connection.

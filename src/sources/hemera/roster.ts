@@ -27,6 +27,10 @@ export class Roster {
     return this.#entries.get(service)?.forks;
   }
 
+  instancesOf(service: string): readonly Instance[] {
+    return this.#entries.get(service)?.instances ?? [];
+  }
+
   placeOf(service: string, id: string): Place | undefined {
     return this.#entries.get(service)?.places.get(id);
   }

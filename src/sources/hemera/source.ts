@@ -23,10 +23,11 @@ function hemeraSystem(forks: Forks, roster: Roster, replacements: Replacements):
     // An instance is dated by its connection, which it makes anew whenever the broker restarts.
     bootMs: Number.POSITIVE_INFINITY,
     restart(worker) {
-      const refusal = roster.doubtAbout(worker.service, worker.id);
-      return refusal
-        ? { refusal }
-        : restartSteps(forks, worker, roster.placeOf(worker.service, worker.id), replacements);
+      const { id, service } = worker;
+      const refusal = roster.doubtAbout(service, id);
+      if (refusal) return { refusal };
+      const extras = forks.extras.among(roster.instancesOf(service));
+      return restartSteps(forks, worker, roster.placeOf(service, id), replacements, extras);
     },
     scale: (service, count) => planScale(forks, service, count),
     killByPid: (service, pid) => planKill(forks, service, pid),

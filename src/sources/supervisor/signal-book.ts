@@ -1,6 +1,5 @@
-import { appendFileSync, mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
-import { dirname } from 'node:path';
-import { asAmount, parseFields } from '../../text/wire.ts';
+import { asAmount, type Fields } from '../../text/wire.ts';
+import { Notebook } from '../common/notebook.ts';
 import { runId } from './slots.ts';
 
 /** A run of a slot that was asked to leave. */
@@ -20,19 +19,15 @@ export type Departure = {
   readonly groups: readonly number[];
 };
 
-/** Past this many, the older half is forgotten. */
-const maxDepartures = 2000;
-
 function asPids(value: unknown): number[] {
   return Array.isArray(value) ? value.filter((pid) => Number.isInteger(pid) && pid > 1) : [];
 }
 
-function parseDeparture(line: string): Departure[] {
-  const fields = parseFields(line) ?? {};
+function parseDeparture(fields: Fields): Departure | null {
   const [daemon, pid, start, at] = [fields.daemon, fields.pid, fields.start, fields.at].map(asAmount);
-  if (!daemon || !pid || !start || !at || typeof fields.address !== 'string') return [];
+  if (!daemon || !pid || !start || !at || typeof fields.address !== 'string') return null;
   const [signalled, workers, groups] = [asPids(fields.signalled), asPids(fields.workers), asPids(fields.groups)];
-  return [{ daemon, address: fields.address, pid, start, at, signalled, workers, groups }];
+  return { daemon, address: fields.address, pid, start, at, signalled, workers, groups };
 }
 
 /**
@@ -40,41 +35,8 @@ function parseDeparture(line: string): Departure[] {
  * hivetop on this account see who is draining, and keeps it from sending a second signal, which many workers
  * take as an order to drop their job.
  */
-export class SignalBook {
-  readonly #departures = new Map<string, Departure>();
-  #readSize = 0;
-
-  constructor(private readonly file: string) {}
-
-  /** By run id, oldest first. */
-  read(): ReadonlyMap<string, Departure> {
-    try {
-      const size = statSync(this.file, { throwIfNoEntry: false })?.size ?? 0;
-      if (size === this.#readSize) return this.#departures;
-      this.#readSize = size;
-      for (const departure of readFileSync(this.file, 'utf8').split('\n').flatMap(parseDeparture)) {
-        this.#departures.set(runId(departure), departure);
-      }
-    } catch {
-      // What this process has noted itself still holds.
-    }
-    return this.#departures;
-  }
-
-  note(departure: Departure): void {
-    this.read();
-    this.#departures.set(runId(departure), departure);
-    try {
-      mkdirSync(dirname(this.file), { recursive: true, mode: 0o700 });
-      if (this.#departures.size > maxDepartures) this.#shorten();
-      appendFileSync(this.file, `${JSON.stringify(departure)}\n`, { mode: 0o600 });
-    } catch {
-      // The signal has gone out, so the restart goes on. The audit file, in the same folder, reports the trouble.
-    }
-  }
-
-  #shorten(): void {
-    for (const id of [...this.#departures.keys()].slice(0, -maxDepartures / 2)) this.#departures.delete(id);
-    writeFileSync(this.file, [...this.#departures.values()].map((kept) => `${JSON.stringify(kept)}\n`).join(''));
+export class SignalBook extends Notebook<Departure> {
+  constructor() {
+    super('supervisord-signals.jsonl', parseDeparture, runId);
   }
 }

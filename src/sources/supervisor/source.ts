@@ -1,7 +1,5 @@
 import { hostname } from 'node:os';
-import { dirname, join } from 'node:path';
 import { UsageError } from '../../errors.ts';
-import { auditPath } from '../../operations/audit.ts';
 import { cleanName } from '../../text/clean.ts';
 import { checkParams, type SourceAddress } from '../address.ts';
 import { defaultPorts } from '../common/endpoints.ts';
@@ -58,7 +56,7 @@ export const open: OpenSource = (address, options) => {
   const [here, there] = [hostname(), cleanName(named ?? farHost(listener))];
   const hostOf = (daemon: Daemon): string => (daemon.local ? here : there);
   const matchers = new Matchers(patternsOf(address, options.patterns));
-  const book = new SignalBook(join(dirname(auditPath()), 'supervisord-signals.jsonl'));
+  const book = new SignalBook();
   const history = new SlotHistory();
   const tail = new LogTail(matchers, hostOf);
 
