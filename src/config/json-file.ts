@@ -4,10 +4,12 @@ import { findNodeAtLocation, getNodeValue, type Node, parseTree, printParseError
 import { type GenericSchema, type InferOutput, safeParse } from 'valibot';
 import { describeError, UsageError } from '../errors.ts';
 import { cleanName } from '../text/clean.ts';
-import { defaultMessage, explainIssues, quoteKey } from './schema-issues.ts';
+import { defaultMessage, explainIssues, findMisread, quoteKey } from './schema-issues.ts';
 
 const maxBytes = 1024 * 1024;
 const maxDepth = 32;
+/** In a larger file the first mistake is told, as gathering them all to pick the best could fill the memory. */
+const largeCharacters = 65_536;
 const relaxed = { allowTrailingComma: true, allowEmptyContent: true };
 
 /** Strings and the other comments are matched too, so that a "#" inside them is left alone. */
@@ -78,10 +80,14 @@ export function parseJsonFile<S extends GenericSchema>(file: string, text: strin
   const json = text.replace(hashComments, (token, comment) => (comment ? ' '.repeat(token.length) : token));
   checkSyntax(json, mistake);
   const root = parseTree(json, [], relaxed) ?? { type: 'object', offset: 0, length: 0, children: [] };
-  const result = safeParse(schema, getNodeValue(root), { message: defaultMessage });
-  if (result.success) return result.output;
-  const { path, atKey, problem } = explainIssues(schema, result.issues);
-  throw mistake(locate(root, path, atKey), problem);
+  const value: unknown = getNodeValue(root);
+  let explanation = findMisread(schema, value);
+  if (!explanation) {
+    const result = safeParse(schema, value, { message: defaultMessage, abortEarly: text.length > largeCharacters });
+    if (result.success) return result.output;
+    explanation = explainIssues(schema, result.issues);
+  }
+  throw mistake(locate(root, explanation.path, explanation.atKey), explanation.problem);
 }
 
 /** A small file of settings, without its byte-order mark. */

@@ -7,6 +7,7 @@ type Located = { readonly issue: Issue; readonly steps: readonly IssuePathItem[]
 
 /** The parts of a schema through which other schemas are reached. */
 type Shape = {
+  readonly type: string;
   readonly entries?: Readonly<Record<string, Shape>>;
   readonly wrapped?: Shape;
   readonly options?: readonly Shape[];
@@ -21,6 +22,8 @@ const kinds: Readonly<Record<string, string>> = {
   Array: 'a list in [ ]',
   Object: 'an object in { }',
 };
+
+const reservedNames: readonly Key[] = ['__proto__', 'constructor', 'prototype'];
 
 /** Stands in for valibot's own messages, which quote the value. */
 export function defaultMessage({ kind, type, expected }: Issue): string {
@@ -39,13 +42,23 @@ export function quoteKey(key: string): string {
   return /^[\p{L}\p{N}_ .$-]{1,100}$/u.test(key) ? `"${key}"` : 'this key';
 }
 
-function keysAt(shape: Shape | undefined, path: readonly Key[]): string[] {
-  if (!shape) return [];
-  if (shape.wrapped) return keysAt(shape.wrapped, path);
-  if (shape.options) return shape.options.flatMap((option) => keysAt(option, path));
-  const [key, ...rest] = path;
-  if (key === undefined) return Object.keys(shape.entries ?? {});
-  return keysAt(shape.entries?.[key] ?? shape.item ?? shape.value, rest);
+function choicesOf(shape: Shape | undefined): Shape[] {
+  if (shape?.wrapped) return choicesOf(shape.wrapped);
+  return shape ? (shape.options?.flatMap(choicesOf) ?? [shape]) : [];
+}
+
+function choicesInside(choices: readonly Shape[], key: Key): Shape[] {
+  return choices.flatMap(({ entries, item, value }) => choicesOf(entries?.[key] ?? item ?? value));
+}
+
+function keysAt(schema: GenericSchema, path: readonly Key[]): string[] {
+  return path.reduce(choicesInside, choicesOf(schema)).flatMap(({ entries }) => Object.keys(entries ?? {}));
+}
+
+function subjectAt(path: readonly Key[]): string {
+  const key = path.findLast((step) => typeof step === 'string');
+  const name = key === undefined ? 'the file' : quoteKey(key);
+  return typeof path.at(-1) === 'number' ? `each item of ${name}` : name;
 }
 
 /** Of a union's choices, one that got inside the value knows best what is wrong. */
@@ -66,15 +79,34 @@ export function explainIssues(schema: GenericSchema, issues: readonly [Issue, ..
   const all = issues.flatMap((issue) => flatten(issue, []));
   const chosen = all.find(isUnknownKey) ?? (all[0] as Located);
   const path = chosen.steps.map((step) => step.key as Key);
-  const key = path.findLast((step) => typeof step === 'string');
-  const name = key === undefined ? 'the file' : quoteKey(key);
+  const name = subjectAt(path);
   const atKey = chosen.steps.at(-1)?.origin === 'key';
   if (isUnknownKey(chosen)) {
-    const known = keysAt(schema as Shape, path.slice(0, -1));
-    const hint = suggestion(key ?? '', known) || `; the keys here are ${known.join(', ')}`;
+    const known = keysAt(schema, path.slice(0, -1));
+    const hint = suggestion(String(path.at(-1)), known) || `; the keys here are ${known.join(', ')}`;
     return { path, atKey, problem: `${name} is unknown${hint}` };
   }
   if (chosen.issue.input === undefined) return { path, atKey, problem: `${name} is missing; add it here` };
-  const subject = typeof path.at(-1) === 'number' ? `each item of ${name}` : name;
-  return { path, atKey, problem: `${subject} ${chosen.issue.message}` };
+  return { path, atKey, problem: `${name} ${chosen.issue.message}` };
+}
+
+function misreadIn(choices: readonly Shape[], value: unknown, path: readonly Key[]): Explanation | null {
+  if (choices.length === 0 || typeof value !== 'object' || value === null) return null;
+  const isList = Array.isArray(value);
+  for (const [key, inner] of isList ? value.entries() : Object.entries(value)) {
+    if (isList && choices.every(({ type }) => /object|record/.test(type))) {
+      return { path, atKey: false, problem: `${subjectAt(path)} must be ${kinds.Object}, not a list` };
+    }
+    if (reservedNames.includes(key) && choices.some(({ type }) => type === 'record')) {
+      return { path: [...path, key], atKey: true, problem: `"${key}" cannot be used as a name; choose another` };
+    }
+    const misread = misreadIn(choicesInside(choices, key), inner, [...path, key]);
+    if (misread) return misread;
+  }
+  return null;
+}
+
+/** What valibot would take without a word: it reads a list as an object with numbers for keys, and drops some names. */
+export function findMisread(schema: GenericSchema, value: unknown): Explanation | null {
+  return misreadIn(choicesOf(schema), value, []);
 }

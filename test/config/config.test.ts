@@ -164,6 +164,15 @@ test('the login of a monitor URL is masked', () => {
   expect(maskUrl('nats://h?monitor=8222')).toBe('nats://h?monitor=8222');
 });
 
+test('URLs come back whole from a list, however they are set apart', () => {
+  const url = fc.constantFrom('redis://a', 'redis+cluster://a:1,b:2', 'mqtt://u:p,w@a,b?bus=c', 'supervisor:///s.sock');
+  fc.assert(
+    fc.property(fc.array(fc.tuple(url, fc.constantFrom(' ', ',', ', ', '\n', ' ,\r\n', '\t'))), (pairs) => {
+      expect(splitSources(pairs.flat().join(''))).toEqual(pairs.map(([source]) => source));
+    }),
+  );
+});
+
 test('a list of sources splits at spaces and between URLs only', () => {
   const list = ' redis+cluster://a:1,b:2,mqtt://c ,\nnats://d,';
   expect(splitSources(list)).toEqual(['redis+cluster://a:1,b:2', 'mqtt://c', 'nats://d']);

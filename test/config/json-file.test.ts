@@ -11,6 +11,7 @@ const schema = v.strictObject({
   password: v.string(),
   port: v.optional(v.pipe(v.number(), v.integer(), v.minValue(1))),
   pools: v.optional(v.array(v.union([v.string(), v.strictObject({ count: v.number() })]))),
+  env: v.optional(v.record(v.string(), v.string())),
 });
 
 function save(content) {
@@ -40,6 +41,8 @@ test.each([
   ['{ "password": "", "pools": [{ "cuont": 1 }] }', '1:31: "cuont" is unknown; did you mean count?'],
   ['{ "password": "", "pools": [1] }', '1:29: each item of "pools" must be text in double quotes or an object'],
   ['{ "password": "", "password": "hunter2" }', '1:19: "password" is given twice'],
+  ['{ "password": "", "env": ["A=hunter2"] }', '1:26: "env" must be an object in { }, not a list'],
+  ['{ "password": "", "env": { "prototype": "" } }', '1:28: "prototype" cannot be used as a name'],
   ['\n{}', '2:1: "password" is missing'],
   ['# nothing', '1:1: "password" is missing'],
   ['"hunter2"', '1:1: the file must be an object'],
