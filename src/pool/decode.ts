@@ -22,6 +22,7 @@ import {
 
 const states: readonly WorkerState[] = ['starting', 'running', 'draining', 'stuck', 'stopped', 'failed'];
 const latestTime = 8e15;
+const maxStatusWorkers = 20_000;
 
 function oneOf<T>(choices: readonly T[], value: unknown): T | undefined {
   return choices.find((choice) => choice === value);
@@ -102,8 +103,16 @@ function decodeAck(fields: Fields): Ack | null {
   return { id, error: asSentence(fields.error) ?? undefined, heldBy: asName(fields.heldBy) ?? undefined };
 }
 
+function countRows(services: readonly unknown[]): number {
+  return services.reduce((sum: number, service) => {
+    const workers = asFields(service)?.workers;
+    return sum + Math.max(1, Array.isArray(workers) ? workers.length : 0);
+  }, 0);
+}
+
 export function decodeStatus(fields: Fields | null): PoolStatus | null {
   if (fields?.v !== protocolVersion || !Array.isArray(fields.services)) return null;
+  if (countRows(fields.services) > maxStatusWorkers) return null;
   const { id } = fields;
   const host = asName(fields.host);
   const time = asTime(fields.time);

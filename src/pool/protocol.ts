@@ -13,6 +13,8 @@ export const commandLifeMs = 5000;
 export const leaseMs = 15_000;
 /** Of one service in one pool. */
 export const maxWorkers = 1000;
+/** Of a status or a log batch. */
+export const maxRedisBytes = 16 * 1024 * 1024;
 
 /** What a worker does on its stop signal. `idle`: it is sent between jobs, so that does not matter. */
 export const stopKinds = ['handles', 'idle', 'dies', 'ignores', 'unknown'] as const;

@@ -10,11 +10,21 @@ const controls = /[\0-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]/g;
 const maxNameLength = 256;
 export const maxTextLength = 65_536;
 
+const cutMark = /… \[(\d{1,15}) more characters cut\]$/;
+
+/** Ends the start of a text with a count of the characters that followed. Half an emoji goes with those. */
+export function markCut(start: string, following: number): string {
+  const kept = start.replace(/[\ud800-\udbff]$/, '');
+  // A slice keeps its whole parent string alive; the copy lets it go.
+  return structuredClone(`${kept}… [${following + start.length - kept.length} more characters cut]`);
+}
+
+/** Text may have been cut before it was sent, and the count must then stay true. */
 function cut(text: string, limit: number): string {
   if (text.length <= limit) return text;
-  const kept = text.slice(0, limit).replace(/[\ud800-\udbff]$/, '');
-  // A slice keeps its whole parent string alive; the copy lets it go.
-  return structuredClone(`${kept}… [${text.length - kept.length} more characters cut]`);
+  const [mark = '', cutBefore = 0] = cutMark.exec(text.slice(-50)) ?? [];
+  const excess = text.length - mark.length - limit;
+  return excess > 0 ? markCut(text.slice(0, limit), excess + Number(cutBefore)) : text;
 }
 
 /** Makes text from the wire safe to print. Line feeds stay; past `limit` it is cut, and says so. */

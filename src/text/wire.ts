@@ -8,8 +8,24 @@ export function asFields(value: unknown): Fields | null {
   return typeof value === 'object' && value !== null && !Array.isArray(value) ? (value as Fields) : null;
 }
 
-/** A JSON object. */
+/** A value of two characters can take 60 bytes once parsed, so a limit on size alone does not bound memory. */
+const maxValues = 2_000_000;
+
+/** Each level of nesting counts as a value too. */
+function hasTooManyValues(json: string): boolean {
+  let values = 0;
+  for (let at = 0, inText = false; at < json.length && values <= maxValues; at++) {
+    const sign = json[at];
+    if (sign === '\\') at++;
+    else if (sign === '"') inText = !inText;
+    else if (!inText && (sign === ',' || sign === '[' || sign === '{')) values++;
+  }
+  return values > maxValues;
+}
+
+/** A JSON object. It may be nested to any depth, so nothing may walk it recursively, as `String` does. */
 export function parseFields(json: string): Fields | null {
+  if (json.length > maxValues && hasTooManyValues(json)) return null;
   try {
     return asFields(JSON.parse(json));
   } catch {

@@ -11,6 +11,18 @@ test('a level is a number, a name or the start of one', () => {
   for (const text of ['0', '10', 'loud', ' ']) expect(() => parseLevel(text)).toThrow('--level takes 1 to 9');
 });
 
+test('any --level is a level or a usage error', () => {
+  fc.assert(
+    fc.property(fc.oneof(fc.string(), fc.integer({ min: -2, max: 12 }).map(String)), (text) => {
+      try {
+        expect([1, 2, 3, 4, 5, 6, 7, 8, 9]).toContain(parseLevel(text));
+      } catch (error) {
+        expect(error).toBeInstanceOf(UsageError);
+      }
+    }),
+  );
+});
+
 test.each([
   ['90s', now - 90_000],
   ['1h 30m', now - 5_400_000],

@@ -126,7 +126,7 @@ describe.concurrent('the Redis keys', () => {
 
     const [top, logs] = await Promise.all(['top', 'logs'].map((command) => hivetop([command, server.url, '--json'])));
     expect(JSON.parse(top.stdout).workers).toMatchObject([{ service: 'mailer', pid: 4112, cpuPercent: null }]);
-    expect(top.stderr).toContain('1 malformed pool status');
+    expect(top.stderr).toContain('1 pool status that is malformed');
     expect(jsonLines(logs.stdout)).toMatchObject([{ service: 'mailer', message: 'no such mailbox' }]);
     expect(logs.stderr).toContain('malformed');
     expect(await changeCount(redis)).toBe(changes);

@@ -3,6 +3,7 @@ import type { LogEntry } from '../../logs/entry.ts';
 import { decodeStatus } from '../../pool/decode.ts';
 import { decodeBatch } from '../../pool/log-batch.ts';
 import { mqttTopics, statusLifeMs } from '../../pool/protocol.ts';
+import { asName } from '../../text/wire.ts';
 import { sleep } from '../../time.ts';
 import { decodeMessage, type Rpc, TokenError } from '../mqtt/rpc.ts';
 import type { Report } from '../report.ts';
@@ -68,7 +69,7 @@ export class MqttPoolReader {
       heardAt = performance.now();
       refused ||= message?.unauthorized === true;
       if (batch) for (const entry of batch.entries) entries.push(entry);
-      else awaited.delete(String(message?.id));
+      else awaited.delete(asName(message?.id) ?? '');
     });
     for (const id of awaited)
       link.send(this.#topics.history(id), JSON.stringify({ count }), { token: bus.tokens.admin, responseTopic });

@@ -1,16 +1,17 @@
 import type { LogEntry } from '../../logs/entry.ts';
 import { decodeBatch, type LogBatch } from '../../pool/log-batch.ts';
+import { maxRedisBytes } from '../../pool/protocol.ts';
 import { plural } from '../../text/format.ts';
 import { parseFields } from '../../text/wire.ts';
 import { sleep } from '../../time.ts';
 import type { RedisLink } from '../redis/reader.ts';
 import type { LogRequest } from '../source.ts';
 
-type Item = readonly [id: string, fields: string[]];
+type Item = readonly [id: Buffer, fields: Buffer[]];
 
 /** A page is under 2 MB of ordinary lines. */
 const pageItems = 100;
-const pageCharacters = 1_000_000;
+const pageBytes = 1_000_000;
 const mostPageItems = 2000;
 const quietMs = 1000;
 const activeMs = 200;
@@ -37,18 +38,17 @@ export class PoolLogs {
     let oldest = '+';
     let count = Math.min(pageItems, history + 1);
     for (let entries = 0, more = true; more && entries < history; ) {
-      const page = await this.link.client.xrevrange(this.key, oldest, '-', 'COUNT', count);
-      for (const item of page.filter(([id]) => id !== oldest)) {
-        const batch = this.#decode(item);
-        if (batch) batches.push(batch);
-        entries += batch?.entries.length ?? 0;
+      const page = await this.link.client.xrevrangeBuffer(this.key, oldest, '-', 'COUNT', count);
+      for (const batch of this.#decodePage(page.filter(([id]) => id.toString() !== oldest))) {
+        batches.push(batch);
+        entries += batch.entries.length;
       }
-      newest ??= page[0]?.[0];
-      oldest = page.at(-1)?.[0] ?? oldest;
+      newest ??= page[0]?.[0].toString();
+      oldest = page.at(-1)?.[0].toString() ?? oldest;
       more = page.length === count;
       // Quiet pools write small items, and many of those fit a page.
-      const characters = page.reduce((sum, [, fields]) => sum + (fields[1]?.length ?? 0), 1);
-      count = Math.min(mostPageItems, history + 1, 2 + Math.floor((pageCharacters * page.length) / characters));
+      const bytes = page.reduce((sum, [, fields]) => sum + (fields[1]?.length ?? 0), 1);
+      count = Math.min(mostPageItems, history + 1, 2 + Math.floor((pageBytes * page.length) / bytes));
     }
     const entries = batches.reverse().flatMap((batch) => this.#fresh(batch, false));
     // A failed read means a lost link, which the next poll finds too.
@@ -58,24 +58,25 @@ export class PoolLogs {
 
   async #follow(after: string, live: (entry: LogEntry) => void): Promise<void> {
     for (let last = after; !this.closed.aborted; ) {
-      const items = (await this.link.client.xread('COUNT', pageItems, 'STREAMS', this.key, last))?.[0]?.[1] ?? [];
-      for (const item of items) {
-        const batch = this.#decode(item);
-        for (const entry of batch ? this.#fresh(batch, true) : []) live(entry);
-        last = item[0];
-      }
+      const items = (await this.link.client.xreadBuffer('COUNT', pageItems, 'STREAMS', this.key, last))?.[0]?.[1] ?? [];
+      for (const batch of this.#decodePage(items)) for (const entry of this.#fresh(batch, true)) live(entry);
+      last = items.at(-1)?.[0].toString() ?? last;
       if (items.length < pageItems) await sleep(last === '0' ? quietMs : activeMs, this.closed);
     }
   }
 
+  #decodePage(items: readonly Item[]): LogBatch[] {
+    const batches = items.map((item) => this.#decode(item)).filter((batch) => batch !== null);
+    const skipped = items.length - batches.length;
+    if (skipped > 0) this.request.notice(`skipped ${plural(skipped, 'item')} of ${this.key} as malformed or too large`);
+    return batches;
+  }
+
   /** A pool's clock is put right in whole minutes, so that an entry has the same time whenever it is read. */
-  #decode([id, fields]: Item): LogBatch | null {
-    const batch = decodeBatch(parseFields(fields[1] ?? ''));
-    if (!batch) {
-      this.request.notice(`a malformed item of ${this.key} was skipped`);
-      return null;
-    }
-    const addedAt = Number.parseInt(id, 10) + (Date.now() - this.link.now());
+  #decode([id, [, json]]: Item): LogBatch | null {
+    const batch = json && json.length <= maxRedisBytes && decodeBatch(parseFields(json.toString()));
+    if (!batch) return null;
+    const addedAt = Number.parseInt(id.toString(), 10) + (Date.now() - this.link.now());
     const skewMs = Math.round((addedAt - (batch.time ?? addedAt)) / minute) * minute;
     if (skewMs === 0) return batch;
     return { ...batch, entries: batch.entries.map((entry) => ({ ...entry, time: entry.time + skewMs })) };

@@ -1,6 +1,6 @@
 import { SourceError } from '../../errors.ts';
 import { decodeStatus } from '../../pool/decode.ts';
-import { commandLifeMs, redisKeys, statusLifeMs } from '../../pool/protocol.ts';
+import { commandLifeMs, maxRedisBytes, redisKeys, statusLifeMs } from '../../pool/protocol.ts';
 import { plural } from '../../text/format.ts';
 import { parseFields } from '../../text/wire.ts';
 import { readSet } from '../redis/collections.ts';
@@ -26,8 +26,10 @@ export const createReader: CreateReader = (link) => {
   /** How long a status has left to live tells its age, with no clock involved. */
   async function readOne(id: string): Promise<Heard | 'malformed' | null> {
     const askedAt = Date.now();
-    const [json, leftMs] = await Promise.all([tryReply(client.get(keys.status(id))), client.pttl(keys.status(id))]);
-    if (json === null || leftMs === -2) return null;
+    const key = keys.status(id);
+    // A status that is too large comes without its end, and so is malformed.
+    const [json, leftMs] = await Promise.all([tryReply(client.getrange(key, 0, maxRedisBytes - 1)), client.pttl(key)]);
+    if (json === '' || leftMs === -2) return null;
     const status = json instanceof Unreadable ? null : decodeStatus(parseFields(json));
     if (status?.id !== id || leftMs < 0) return 'malformed';
     return { status, at: askedAt - Math.max(0, statusLifeMs - leftMs) };
@@ -36,10 +38,13 @@ export const createReader: CreateReader = (link) => {
   async function readListed(): Promise<Heard[]> {
     // A user who may not read these keys is here for another system.
     const listing = known(await tryReply(readSet(client, keys.pools, maxPools)));
-    const answers = await Promise.all([...(listing?.items ?? [])].sort().map(readOne));
+    const ids = [...(listing?.items ?? [])].sort();
+    const answers = await Promise.all(ids.slice(0, maxPools).map(readOne));
     notices = [
       ...malformedNotice(answers.filter((answer) => answer === 'malformed').length),
-      ...(listing?.cut ? [`Only ${plural(answers.length, 'pool')} are shown; there are more.`] : []),
+      ...(listing?.cut || ids.length > maxPools
+        ? [`Only ${plural(answers.length, 'pool')} are shown; there are more.`]
+        : []),
     ];
     return answers.filter(isHeard);
   }

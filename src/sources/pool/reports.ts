@@ -68,7 +68,8 @@ function workerReport(heard: Heard, skewMs: number, service: ServiceStatus, work
 }
 
 export function malformedNotice(count: number): string[] {
-  return count > 0 ? [`Skipped ${plural(count, 'malformed pool status', 'malformed pool statuses')}.`] : [];
+  const skipped = plural(count, 'pool status that is', 'pool statuses that are');
+  return count > 0 ? [`Skipped ${skipped} malformed or too large.`] : [];
 }
 
 /** Turns what pools say into reports and controls, whatever carried it. */
