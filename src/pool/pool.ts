@@ -64,7 +64,8 @@ export class Pool {
 
   start(): void {
     for (const service of this.#services) service.scale(service.around.spec.count);
-    this.#beat = setInterval(() => this.#measure(), beatMs);
+    // After the pool was suspended, what the workers printed meanwhile must be read before it is counted.
+    this.#beat = setInterval(() => setImmediate(() => this.#measure()), beatMs);
   }
 
   /** Stops every worker gently, and resolves when all have gone. */

@@ -19,8 +19,9 @@ export class SelfReports {
     if (!fields) return false;
     this.#heardAt = performance.now();
     this.drains = fields.drains === true;
-    if (this.#latest.size < maxWorkers) {
-      this.#latest.set(asPid(fields.pid), { figures: decodeFigures(fields), at: this.#heardAt });
+    const pid = asPid(fields.pid);
+    if (this.#latest.size < maxWorkers || this.#latest.has(pid)) {
+      this.#latest.set(pid, { figures: decodeFigures(fields), at: this.#heardAt });
     }
     return true;
   }

@@ -4,7 +4,7 @@ import { LineSplitter } from './output/lines.ts';
 import { parseLine } from './output/parse.ts';
 import { marks, type OutputMatcher } from './output/patterns.ts';
 import { JobRateMeter } from './output/rates.ts';
-import { type JobFigures, selfReportPrefix } from './protocol.ts';
+import { beatMs, type JobFigures, selfReportPrefix } from './protocol.ts';
 import { SelfReports } from './self-reports.ts';
 
 export type StreamName = 'stdout' | 'stderr';
@@ -17,6 +17,7 @@ export type OutputSink = {
 };
 
 const defaultLevels = { stdout: levels.info, stderr: levels.warning } as const;
+const stalledMs = 2 * beatMs;
 /** An older complaint than this does not explain an exit. */
 const lastWordsMs = 2000;
 /** Stack frames, closing brackets and Node's parting line follow the cause, and do not tell it. */
@@ -34,6 +35,7 @@ export class WorkerOutput {
   readonly #splitters = { stdout: new LineSplitter(), stderr: new LineSplitter() };
   readonly #counter: JobCounter;
   readonly #rates = new JobRateMeter();
+  #measuredAt = performance.now();
   #idle = false;
   /** Reads of each stream that brought other than an idle line, in this turn of the event loop and the last. */
   readonly #justActive = { stdout: 0, stderr: 0 };
@@ -58,8 +60,12 @@ export class WorkerOutput {
 
   /** Call it at a steady pace. */
   measure(): JobFigures {
-    const totals = this.#counter.totals();
-    return { ...this.#rates.add(totals), busy: totals.busy, ...this.reports.figures() };
+    const at = performance.now();
+    const totals = this.#counter.totals(at);
+    // Lines that waited for a stalled pool tell how many jobs there were, but not how long each took.
+    const busyMs = at - this.#measuredAt > stalledMs ? null : totals.busyMs;
+    this.#measuredAt = at;
+    return { ...this.#rates.add({ ...totals, busyMs }, at), busy: totals.busy, ...this.reports.figures() };
   }
 
   /** A `piece` of null ends the stream. Gives the marks of all its lines together. */

@@ -9,7 +9,7 @@ import { LogRing } from '../pool/log-ring.ts';
 import { protocolVersion, type SelfReport, selfReportPrefix } from '../pool/protocol.ts';
 import { openBroker, type Subject } from '../pool/publish/outlet.ts';
 import { Publisher } from '../pool/publish/publisher.ts';
-import { cleanName, cleanText } from '../text/clean.ts';
+import { cleanName, cleanText, maxTextLength } from '../text/clean.ts';
 import type { LogLevel, ReporterOptions } from './types.ts';
 
 /** Where a reporter's figures and entries go. */
@@ -27,7 +27,10 @@ export function toOutput(underPool: boolean): Destination {
     report: (report) => void (underPool && print(`\n${selfReportPrefix}${JSON.stringify(report).slice(1)}`)),
     log(level, message, fields) {
       const line = JSON.stringify({ level, msg: message });
-      print(fields ? `${fields.slice(0, -1)},${line.slice(1)}` : line);
+      const whole = fields ? `${fields.slice(0, -1)},${line.slice(1)}` : line;
+      // The pool cuts a long line, and what matters most must come before the cut.
+      const willBeCut = underPool && whole.length > maxTextLength;
+      print(willBeCut ? JSON.stringify({ level, msg: `${message} ${fields}`.trimEnd() }) : whole);
     },
     close: () => new Promise((resolve) => process.stdout.write('', () => resolve())),
   };

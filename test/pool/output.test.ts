@@ -3,11 +3,12 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { levels } from '../../src/logs/entry.ts';
 import { JobCounter } from '../../src/pool/output/counter.ts';
-import { LineSplitter, maxLineLength } from '../../src/pool/output/lines.ts';
+import { LineSplitter } from '../../src/pool/output/lines.ts';
 import { parseLine } from '../../src/pool/output/parse.ts';
 import { OutputMatcher } from '../../src/pool/output/patterns.ts';
+import { SelfReports } from '../../src/pool/self-reports.ts';
 import { WorkerOutput } from '../../src/pool/worker-output.ts';
-import { cleanText } from '../../src/text/clean.ts';
+import { cleanText, maxTextLength } from '../../src/text/clean.ts';
 
 function split(pieces) {
   const splitter = new LineSplitter();
@@ -34,7 +35,7 @@ describe('lines', () => {
   });
 
   test('are cut with a count of what was left out', () => {
-    const long = 'x'.repeat(maxLineLength);
+    const long = 'x'.repeat(maxTextLength);
     expect(split([long, 'y'.repeat(500), '\nnext\n'])).toEqual([`${long}… [500 more characters cut]`, 'next']);
   });
 });
@@ -69,6 +70,18 @@ describe('a line', () => {
         expect([null, ...Object.values(levels)]).toContain(level);
         expect(cleanText(message)).toBe(message);
         expect(message).not.toBe('');
+      }),
+    );
+  });
+
+  test('of plain text or of JSON that was cut stays as it is, and JSON keeps its level', () => {
+    const piece = fc.constantFrom('{', '"level":', '"', 'ERROR', 'error', '[', ']', ':', ' ', '50', 'constructor', 'é');
+    fc.assert(
+      fc.property(fc.array(piece), fc.constantFrom(...Object.keys(levels)), (pieces, name) => {
+        const line = `${pieces.join('')}…`;
+        const { level, message } = parseLine(line);
+        expect([[null, ...Object.values(levels)].includes(level), message]).toEqual([true, line]);
+        expect(parseLine(`{"level":"${name}","msg":"${line}`).level).toBe(levels[name]);
       }),
     );
   });
@@ -110,6 +123,20 @@ describe('patterns', () => {
     counter.add([`${'a'.repeat(60)}!`]);
     expect([matcher.problem, counter.totals().jobs]).toEqual([expect.stringContaining('(a+)+$'), null]);
   });
+});
+
+test('whatever a worker reports of itself, its figures are sound or left out', () => {
+  const odd = fc.oneof(fc.nat(3), fc.double(), fc.double().map(String), fc.jsonValue({ maxDepth: 1 }));
+  const report = fc.record({ pid: odd, jobsPerSec: odd, errorsPerSec: odd, loadPercent: odd, busy: odd, p50Ms: odd });
+  fc.assert(
+    fc.property(fc.array(fc.oneof(report, fc.jsonValue())), (messages) => {
+      const reports = new SelfReports();
+      for (const message of messages) reports.add(JSON.stringify(message));
+      const figures = reports.figures();
+      expect(Object.values(figures).filter((figure) => !(figure >= 0 && figure < Infinity))).toEqual([]);
+      expect(figures.loadPercent ?? 0).toBeLessThanOrEqual(100);
+    }),
+  );
 });
 
 test('a worker is idle only while its idle line is surely its last', async () => {

@@ -20,6 +20,12 @@ describe.concurrent.each(Object.keys(brokers))('a restart on %s', (kind) => {
     const expectAllNew = async (expect) => {
       await eventually(() => pool.living().length === 2);
       expect(old.filter(isAlive)).toEqual([]);
+      // The preview promises that no worker is asked to stop before another stands in for it.
+      let serving = 0;
+      for (const [event] of pool.stderr.matchAll(/: started|: stopping|: ended by SIGKILL/g)) {
+        serving += event === ': started' ? 1 : -1;
+        if (event === ': stopping') expect(serving).toBeGreaterThanOrEqual(2);
+      }
       await pool.end();
     };
     return { pool, old, operator, expectAllNew };

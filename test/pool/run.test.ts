@@ -79,6 +79,16 @@ describe.concurrent('output', () => {
     expect(seen).not.toMatch(/s3cret|HIVETOP_TO/);
     await run.end();
   });
+
+  test('never holds a password that a JSON line spells with escapes', async ({ expect }) => {
+    const server = await startRedis(['--requirepass', 's3/cr"et']);
+    const to = `redis://:${encodeURIComponent('s3/cr"et')}@127.0.0.1:${server.port}`;
+    const line = '{"msg":"s3/cr\\"et or s3\\/cr\\"et"}';
+    const run = startRun(['--name', 'json', '--to', to, '--', 'perl', '-e', 'print "$ARGV[0]\\n"; sleep', line]);
+    const [, { message }] = await eventually(() => logsOf('json', to).then((found) => found.length === 2 && found));
+    expect([message, run.stdout]).toEqual(['*** or ***', '{"msg":"*** or ***"}\n']);
+    await run.end();
+  });
 });
 
 describe.concurrent('workers', () => {

@@ -43,6 +43,29 @@ export function startRun(args, { clockOffMs = 0, ...options } = {}) {
   return Object.assign(run, { started, living, end });
 }
 
+/** The folder that pollers share: what is deployed, and the journal of their jobs. */
+export function pollerFolder(manner) {
+  const folder = tempDir();
+  const deploy = (release) => writeFileSync(join(folder, 'release'), release);
+  deploy('ok');
+  const journal = () => (existsSync(join(folder, 'journal')) ? readFileSync(join(folder, 'journal'), 'utf8') : '');
+  /** Every poller that has begun a job. */
+  const workers = () => [...new Set(Array.from(journal().matchAll(/^begin (\d+)-/gm), ([, pid]) => Number(pid)))];
+  return {
+    command: ['perl', pollerScript, folder, manner],
+    deploy,
+    workers,
+    jobsDone: () => journal().split('end ').length - 1,
+    /** Jobs that a worker which is now dead began and never ended. */
+    lostJobs() {
+      const dead = workers().filter((pid) => !isAlive(pid));
+      const lines = new Set(journal().split('\n'));
+      const begun = [...lines].filter((line) => dead.some((pid) => line.startsWith(`begin ${pid}-`)));
+      return begun.filter((line) => !lines.has(line.replace('begin', 'end')));
+    },
+  };
+}
+
 let pools = 0;
 
 /** Pollers under a service name of their own, so that tests can share a broker. */
@@ -50,30 +73,17 @@ export async function startPollers(
   url,
   { manner = '', count = 2, flags = [], name = `poller${++pools}`, ...options } = {},
 ) {
-  const folder = tempDir();
-  const deploy = (release) => writeFileSync(join(folder, 'release'), release);
-  deploy('ok');
+  const { command, ...folder } = pollerFolder(manner);
   const patterns = ['--ok', 'processing', '--fail', 'ERROR'];
   const settle = flags.includes('--settle') ? [] : ['--settle', '0.5'];
-  const command = ['perl', pollerScript, folder, manner];
   const run = startRun(
     ['--name', name, '--count', `${count}`, '--to', url, ...patterns, ...settle, ...flags, '--', ...command],
     options,
   );
-  const journal = () => (existsSync(join(folder, 'journal')) ? readFileSync(join(folder, 'journal'), 'utf8') : '');
-  const pollers = Object.assign(run, {
+  const pollers = Object.assign(run, folder, {
     name,
-    deploy,
     target: [url, '--service', name],
     top: () => topJson(url, '--service', name),
-    jobsDone: () => journal().split('end ').length - 1,
-    /** Jobs that a worker which is now dead began and never ended. */
-    lostJobs() {
-      const dead = run.started().filter((pid) => !isAlive(pid));
-      const lines = new Set(journal().split('\n'));
-      const begun = [...lines].filter((line) => dead.some((pid) => line.startsWith(`begin ${pid}-`)));
-      return begun.filter((line) => !lines.has(line.replace('begin', 'end')));
-    },
   });
   await eventually(() => run.living().length === count);
   await eventually(async () => {

@@ -1,8 +1,5 @@
 import { StringDecoder } from 'node:string_decoder';
-import { cleanText, maxTextLength } from '../../text/clean.ts';
-
-/** Leaves room for the mark, so that later cleaning does not cut the line again. */
-export const maxLineLength = maxTextLength - 100;
+import { cleanText, markCut, maxTextLength } from '../../text/clean.ts';
 
 /** Turns a program's output into cleaned lines. A longer line than the limit is cut, and says so. */
 export class LineSplitter {
@@ -37,15 +34,14 @@ export class LineSplitter {
   }
 
   #append(text: string): void {
-    const room = maxLineLength - this.#partial.length;
+    const room = maxTextLength - this.#partial.length;
     this.#partial += text.length > room ? text.slice(0, room) : text;
     this.#cut += Math.max(0, text.length - room);
   }
 
   #finish(lines: string[]): void {
-    const line = cleanText(this.#partial.trimEnd());
-    if (this.#cut > 0) lines.push(`${line}… [${this.#cut} more characters cut]`);
-    else if (line !== '') lines.push(line);
+    const line = cleanText(this.#cut > 0 ? markCut(this.#partial, this.#cut) : this.#partial.trimEnd());
+    if (line !== '') lines.push(line);
     this.#partial = '';
     this.#cut = 0;
   }

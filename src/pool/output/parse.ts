@@ -41,6 +41,7 @@ function levelOfText(line: string): number | null {
 const pinoLevels = [levels.trace, levels.debug, levels.info, levels.warning, levels.error, levels.fatal];
 /** Names come ahead of `level`, which Monolog fills with numbers of its own. */
 const levelKeys = ['level_name', 'levelname', 'severity', 'log.level', 'lvl', 'level'];
+const levelInJson = new RegExp(`"(?:${levelKeys.join('|')})": ?(?:"(\\w+)"|(\\d+))`);
 const messageKeys = ['msg', 'message', 'event'];
 /** What every entry carries anyway. */
 const envelopeKeys = ['time', 'timestamp', '@timestamp', 'ts', 'datetime', 'pid', 'hostname', 'v'];
@@ -48,6 +49,12 @@ const envelopeKeys = ['time', 'timestamp', '@timestamp', 'ts', 'datetime', 'pid'
 function levelOfField(value: unknown): number | undefined {
   if (typeof value === 'string') return levelWords.get(value.toLowerCase());
   return typeof value === 'number' ? pinoLevels[Math.floor(value / 10) - 1] : undefined;
+}
+
+/** For a JSON line that was cut, or is nested too deeply to be written out again. */
+function levelOfJsonText(line: string): number | null {
+  const [, word = '', number] = levelInJson.exec(line.slice(0, prefixLength)) ?? [];
+  return levelOfField(number ? Number(number) : word) ?? null;
 }
 
 function parseRecord(record: Fields): ParsedLine {
@@ -67,13 +74,13 @@ function parseRecord(record: Fields): ParsedLine {
 
 /** Reads the level and message of one cleaned line. A JSON line's other fields follow its message. */
 export function parseLine(line: string): ParsedLine {
-  const record = line.startsWith('{') ? parseFields(line) : null;
-  if (!record) return { level: levelOfText(line), message: line };
+  if (!line.startsWith('{')) return { level: levelOfText(line), message: line };
+  const record = parseFields(line);
+  if (!record) return { level: levelOfJsonText(line) ?? levelOfText(line), message: line };
   try {
     const { level, message } = parseRecord(record);
     return { level, message: message || line };
   } catch {
-    // Nested too deeply to be written out again.
-    return { level: null, message: line };
+    return { level: levelOfJsonText(line), message: line };
   }
 }

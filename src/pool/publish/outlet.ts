@@ -49,6 +49,12 @@ export type Broker = {
 /** Hiding a shorter password would garble ordinary words, and so give it away. */
 const shortestSecret = 4;
 
+/** As typed, in a URL and in a JSON line, where PHP also escapes a slash. */
+function spellings(secret: string): string[] {
+  const inJson = JSON.stringify(secret).slice(1, -1);
+  return [secret, encodeURIComponent(secret), inJson, inJson.replaceAll('/', '\\/')];
+}
+
 function loadOutlet(scheme: string): Promise<{ open: OpenOutlet }> {
   if (/^rediss?(\+sentinel|\+cluster)?$/.test(scheme)) return import('./redis-outlet.ts');
   if (/^(mqtts?|wss?)$/.test(scheme)) return import('./mqtt-outlet.ts');
@@ -60,7 +66,7 @@ export async function openBroker(url: string, tls: TlsOptions): Promise<Broker> 
   const address = parseAddress(url);
   const { password, params } = address;
   const secrets = [password, params.get('sentinelPassword'), params.get('salt')].flatMap((secret) =>
-    secret && secret.length >= shortestSecret ? [secret, encodeURIComponent(secret)] : [],
+    secret && secret.length >= shortestSecret ? spellings(secret) : [],
   );
   const connect = (await loadOutlet(address.scheme)).open(address, tls);
   return { name: address.label, secrets: unique(secrets), connect };

@@ -15,6 +15,9 @@ const streamLifeMs = 86_400_000;
 const commandsPerRound = 50;
 
 class RedisOutlet implements Outlet {
+  /** Of about the last hundred batches. Going by each one alone, a single long line would empty the stream. */
+  #meanCharacters = 0;
+
   constructor(
     private readonly client: Redis | Cluster,
     private readonly keys: ReturnType<typeof redisKeys>,
@@ -59,7 +62,8 @@ class RedisOutlet implements Outlet {
     const { client, keys, subject } = this;
     if (entries.length === 0) return;
     const added = encodeBatches(subject.id, first, entries).map((batch) => {
-      const cap = Math.min(streamItems, Math.ceil(streamCharacters / batch.length));
+      this.#meanCharacters += (batch.length - this.#meanCharacters) / 100;
+      const cap = Math.min(streamItems, Math.ceil(streamCharacters / this.#meanCharacters));
       return client.xadd(keys.logs, 'MAXLEN', '~', cap, '*', 'batch', batch);
     });
     await Promise.all([...added, client.pexpire(keys.logs, streamLifeMs)]);
