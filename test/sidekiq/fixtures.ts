@@ -1,4 +1,4 @@
-import { onTestFinished } from 'vitest';
+import { onTestFinished as onSerialTestFinished } from 'vitest';
 import { defaultSettings } from '../../src/config/settings.ts';
 import { Session } from '../../src/session.ts';
 import { redisClient } from '../support/redis.ts';
@@ -10,8 +10,8 @@ export async function database(args = []) {
   return { server, url: server.url, client: redisClient(server) };
 }
 
-/** A live session, as the dashboard has, with its log stream in `logs`. */
-export async function watch(url, { history = 0 } = {}) {
+/** A live session, as the dashboard has, with its log stream in `logs`. A concurrent test gives its own hook. */
+export async function watch(url, { history = 0, onTestFinished = onSerialTestFinished } = {}) {
   const session = await Session.open({ ...defaultSettings, sources: [url] });
   onTestFinished(() => session.close());
   await session.requireSources();

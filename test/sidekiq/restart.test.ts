@@ -101,14 +101,26 @@ describe.concurrent('a rolling restart', { timeout: 300_000 }, () => {
   test.for([
     ['crash', /its replacement (died|is stuck)/],
     ['fail', /of jobs are failing/],
-  ])('stops at the first replacement when the new code is to %s', async ([kind, reason], { expect }) => {
-    const fleet = await loadedFleet(expect);
-    fleet.app.deploy(kind);
-    const run = await hivetop(fleet.restart());
-    expect(outcome(run)).toMatch(/^1 /);
-    expect(run.stdout).toMatch(reason);
-    expect(await fleet.app.processes()).toContainEqual(expect.objectContaining({ pid: fleet.old[1], quiet: false }));
-  });
+  ])(
+    'stops at the first replacement when the new code is to %s, and can be finished',
+    async ([kind, reason], { expect }) => {
+      const fleet = await loadedFleet(expect);
+      fleet.app.deploy(kind);
+      const run = await hivetop(fleet.restart());
+      expect(outcome(run)).toMatch(/^1 /);
+      expect(run.stdout).toMatch(reason);
+      expect(await fleet.app.processes()).toContainEqual(expect.objectContaining({ pid: fleet.old[1], quiet: false }));
+
+      fleet.app.deploy('good');
+      // A process that fails every job stays until it is told to go.
+      for (const { pid } of await fleet.app.processes()) if (kind === 'fail' && pid !== fleet.old[1]) process.kill(pid);
+      const seen = new Set((await fleet.app.processes()).map(({ pid }) => pid));
+      await eventually(async () => (await fleet.app.processes()).some(({ pid }) => !seen.has(pid)), 60_000);
+      expect(outcome(await hivetop(fleet.restart(fleet.redis.url, '--pid', String(fleet.old[1]))))).toMatch(/^0 /);
+      expect(await fleet.survivors()).toEqual([]);
+      expect(fleet.app.ledger('done', fleet.old)).toEqual(fleet.app.ledger('start', fleet.old));
+    },
+  );
 
   test('never stops a last process on trust, which can still be dumped and quieted', async ({ expect }) => {
     const redis = await startRedis();

@@ -18,11 +18,45 @@ beforeAll(async () => {
   workers = [await app.start(), await app.start()];
 });
 
-test('a steady 20 jobs a second reads within 10%, on every poll and by command', { timeout: 120_000 }, async () => {
+test.concurrent.for([3600, -3600])(
+  'a clock that is %i s off and counters that are reset give no wrong rate or age',
+  { timeout: 120_000 },
+  async (skewSec, { expect, onTestFinished }) => {
+    const server = await startRedis();
+    const skewed = sidekiqApp(server);
+    const began = Date.now();
+    const worker = await skewed.start({ skewSec });
+    await skewed.client.incrby('stat:processed', 5_000_000);
+    await skewed.push('WorkJob', [-1, 600]);
+    await skewed.push('FailJob', ['declined'], { retry: 0 });
+    const feed = skewed.feed(10);
+    await eventually(async () => (await skewed.client.get('stat:processed')) > 5_000_000, 40_000);
+    const { session, fleet, logs } = await watch(server.url, { history: 5, onTestFinished });
+    const rates = [];
+    session.fleet.subscribe(() => rates.push(session.fleet.snapshot.totals.metrics.jobsPerSec));
+    await eventually(() => rates.at(-1), 40_000);
+    await skewed.client.mset('stat:processed', 0, 'stat:failed', 0);
+    await eventually(() => rates.at(-1) === null, 40_000);
+    await eventually(() => rates.at(-1), 40_000);
+    for (const rate of rates.filter((rate) => rate !== null)) expect(Math.abs(rate - 10)).toBeLessThan(2);
+
+    const [row] = fleet().workers;
+    expect(row.state).toBe('running');
+    for (const time of [row.startedAt, row.jobs[0].startedAt, logs[0].time]) {
+      expect(time).toBeGreaterThan(began - 3000);
+      expect(time).toBeLessThan(Date.now() + 3000);
+    }
+    await Promise.all([feed.stop(), worker.kill()]);
+  },
+);
+
+test.concurrent('a steady 20 jobs a second reads within 10%, on every poll and by command', {
+  timeout: 120_000,
+}, async ({ expect, onTestFinished }) => {
   const feed = app.feed(20);
   // The first counts cover a time when there was no load.
   await eventually(async () => (await app.client.get('stat:processed')) > 250, 40_000);
-  const { fleet } = await watch(redis.url);
+  const { fleet } = await watch(redis.url, { onTestFinished });
   const rate = () => fleet().services[0].metrics.jobsPerSec;
   const [printed, hasty] = await Promise.all([
     topJson(redis.url, '--window', '15'),

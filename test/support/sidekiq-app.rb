@@ -8,6 +8,16 @@ Redis.sadd_returns_boolean = false if defined?(Redis) && Redis.respond_to?(:sadd
 DEPLOY = File.exist?(ENV.fetch("DEPLOY_FILE")) ? File.read(ENV.fetch("DEPLOY_FILE")) : ""
 Thread.new { sleep 3; exit!(1) } if DEPLOY == "crash"
 
+# A machine whose clock is wrong.
+if (CLOCK_SKEW = ENV["CLOCK_SKEW_SEC"]&.to_i)
+  Time.singleton_class.prepend(Module.new { def now(...) = super + CLOCK_SKEW })
+  Process.singleton_class.prepend(Module.new do
+    def clock_gettime(clock, unit = :float_second)
+      super + (clock == Process::CLOCK_REALTIME ? CLOCK_SKEW * (unit.end_with?("millisecond") ? 1000 : 1) : 0)
+    end
+  end)
+end
+
 module Ledger
   def self.write(*words)
     File.write(ENV.fetch("LEDGER_FILE"), "#{words.join(" ")} #{Process.pid}\n", mode: "a")

@@ -35,10 +35,10 @@ export function sidekiqApp(redis) {
     },
 
     /** Resolves after the first heartbeat. With `respawn`, a shell loop starts a new process for each that ends. */
-    async start({ respawn = false, ...options } = {}) {
+    async start({ respawn = false, skewSec, ...options } = {}) {
       const loop = ['sh', '-c', 'while :; do "$@"; sleep 0.2; done', 'sh'];
       const [command, ...args] = [...(respawn ? loop : []), ...app.command(options)];
-      const worker = start(command, args, { env: app.env });
+      const worker = start(command, args, { env: { ...app.env, CLOCK_SKEW_SEC: skewSec } });
       await eventually(async () => {
         const pid = respawn ? Number(/pid=(\d+)/.exec(worker.stdout)?.[1]) : worker.pid;
         return (await app.processes()).some((found) => found.pid === pid);
@@ -80,13 +80,13 @@ export function sidekiqApp(redis) {
       };
     },
 
-    /** The ids of the WorkJobs that reached `event` (start or done), in rising order. */
-    ledger(event = 'done') {
+    /** The ids of the WorkJobs that reached `event` (start or done), in rising order: in `pids`, or in any process. */
+    ledger(event = 'done', pids) {
       const lines = readFileSync(ledgerFile, 'utf8')
         .split('\n')
         .map((line) => line.split(' '));
       return lines
-        .filter(([word]) => word === event)
+        .filter(([word, , pid]) => word === event && (!pids || pids.includes(Number(pid))))
         .map(([, id]) => Number(id))
         .sort((a, b) => a - b);
     },
