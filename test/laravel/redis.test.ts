@@ -113,6 +113,19 @@ test('the wait is known where the payload has a creation time that can be truste
   ]);
 });
 
+test('after a flush, a job from a clock that is an hour behind gets no false wait, and the queue no rate', async () => {
+  const server = await startRedis();
+  const client = redisClient(server);
+  await client.rpush('queues:mail', payload({ createdAt: Math.floor(Date.now() / 1000) }));
+  const { row, readings } = await watchQueue(server.url);
+  await client.flushdb();
+  await eventually(() => row().waiting === 0);
+  await client.rpush('queues:mail', payload({ createdAt: Math.floor(Date.now() / 1000) - 3600 }));
+  await eventually(() => row().waiting === 1 && row().oldestWaitSec !== null);
+  expect(row().oldestWaitSec).toBeLessThan(60);
+  expect(readings.filter(({ jobsPerSec }) => jobsPerSec !== null)).toEqual([]);
+});
+
 test('a 30 MB job, one that is not JSON and a key of the wrong type show as what they are', async () => {
   const server = await startRedis();
   const client = redisClient(server);

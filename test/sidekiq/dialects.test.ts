@@ -150,6 +150,15 @@ test.each([3600, -3600])('a worker whose clock is %i s off has the right ages', 
   expect(ageSec(logs[0].time)).toBeCloseTo(100, -1.5);
 });
 
+test('a job from a clock that is an hour behind has waited no longer than its queue has had jobs', async () => {
+  const { url, client } = await database();
+  await client.sadd('queues', 'default');
+  const { fleet } = await watch(url);
+  await client.lpush('queue:default', failedJob('A', '', { enqueued_at: nowSec() - 3600 }));
+  await eventually(() => fleet().queues[0].waiting === 1);
+  expect(fleet().queues[0].oldestWaitSec).toBeLessThan(60);
+});
+
 test('the same pid in another container gets no CPU from this machine', async () => {
   const { url, client, server } = await database();
   await writeHeartbeat(client, server.process.pid, { info: { hostname: hostname(), started_at: nowSec() } });

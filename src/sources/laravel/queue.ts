@@ -24,6 +24,8 @@ const clockSlackMs = 3000;
 
 export class WatchedQueue {
   #readAgeAt = 0;
+  /** When it was last seen empty, on the server's clock. */
+  #emptyAt = Number.NEGATIVE_INFINITY;
 
   constructor(
     private readonly link: RedisLink,
@@ -39,11 +41,13 @@ export class WatchedQueue {
       if (reply instanceof Unreadable) problems.push(`cannot read its ${part} jobs: ${reply.reason}`);
       return known(reply);
     };
+    const askedAt = this.link.now();
     const [waiting, delayed, active] = await Promise.all([
       size('ready', client.llen(list)),
       size('delayed', client.zcard(`${list}:delayed`)),
       size('reserved', client.zcard(`${list}:reserved`)),
     ]);
+    if (waiting === 0) this.#emptyAt = askedAt;
     // Only a worker moves these back to the list, so they pile up when there is none.
     const overdue = async (part: string, total: number | null): Promise<string> =>
       formatCount(total && known(await tryReply(client.zcount(`${list}:${part}`, '-inf', this.link.now() / 1000))));
@@ -76,7 +80,8 @@ export class WatchedQueue {
     if (payload?.createdAt === null || text.length > largePayload) this.#readAgeAt = performance.now() + restMs;
     // A job that has been tried came back at a time that nothing records.
     if (!payload?.createdAt || payload.attempts) return null;
-    const waitedMs = this.link.now() - payload.createdAt - payload.delayMs;
+    // Whatever clock stamped it, no job has waited since before its queue was empty.
+    const waitedMs = this.link.now() - Math.max(payload.createdAt + payload.delayMs, this.#emptyAt);
     return waitedMs < -clockSlackMs ? null : Math.max(0, waitedMs) / 1000;
   }
 }

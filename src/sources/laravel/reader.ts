@@ -57,6 +57,7 @@ class LaravelReader implements RedisReader {
 
   async #discover(): Promise<void> {
     const found = this.link.keys(keyPattern);
+    if (found.length === 0) return;
     if (performance.now() >= this.#recheckAt) {
       this.#checked = new Set();
       this.#recheckAt = performance.now() + found.length * recheckMsPerKey;

@@ -35,7 +35,10 @@ export function withScores(reply: readonly string[]): { member: string; score: n
   const scored = [];
   for (let at = 0; at < reply.length; at += 2) {
     const score = reply[at + 1] ?? '';
-    scored.push({ member: reply[at] ?? '', score: Number(score.replace('inf', 'Infinity')) });
+    scored.push({
+      member: reply[at] ?? '',
+      score: Number(score.endsWith('inf') ? score.replace('inf', 'Infinity') : score),
+    });
   }
   return scored;
 }

@@ -1,5 +1,5 @@
 import { formatCount } from '../../text/format.ts';
-import { readSet } from '../redis/collections.ts';
+import { WatchedSet } from '../redis/collections.ts';
 import { redisLeases } from '../redis/leases.ts';
 import type { Facts, Report } from '../report.ts';
 import type { System } from '../system.ts';
@@ -11,14 +11,12 @@ import { JobLists } from './job-lists.ts';
 import { JobSet, maxIndexed } from './job-set.ts';
 import type { Keyspace } from './keyspace.ts';
 import type { Namesakes } from './namesakes.ts';
-import { noQueue } from './payload.ts';
 import { signalRefusal } from './process.ts';
-import { queueReports } from './queue-reports.ts';
+import { maxQueues, QueueReports } from './queue-reports.ts';
 import { type RateReading, Rates } from './rates.ts';
 import { Roster } from './roster.ts';
 import { Signals } from './signals.ts';
 
-const maxQueues = 20_000;
 /** How long one poll may spend on the sorted sets: long where there may be no second poll. */
 const setsMs = { once: 1200, first: 100, usual: 25 };
 /** How long a command waits for large sets to be read through. */
@@ -33,6 +31,9 @@ export class Installation {
   readonly #rates: Rates;
   readonly #backlogs: Backlogs;
   readonly #sets: { readonly failed: readonly JobSet[]; readonly delayed: readonly JobSet[] };
+  readonly #listed: WatchedSet;
+  readonly #paused: WatchedSet;
+  readonly #queues: QueueReports;
   readonly #lists: JobLists;
   readonly #controls: Omit<System, 'name'>;
   #failures: number | undefined;
@@ -63,6 +64,9 @@ export class Installation {
     this.#lists = lists;
     this.#rates = new Rates(space, roster);
     this.#backlogs = new Backlogs(space);
+    this.#listed = new WatchedSet(space.client, space.key('queues'), maxQueues);
+    this.#paused = new WatchedSet(space.client, space.key('paused'), maxQueues);
+    this.#queues = new QueueReports(this.#sets);
     this.#controls = {
       id: `sidekiq:${space.prefix}`,
       role: 'jobs',
@@ -85,27 +89,25 @@ export class Installation {
     const { space } = this;
     const roster = this.#roster;
     const sets = [...this.#sets.failed, ...this.#sets.delayed];
+    const queues = this.#queues;
     const [rates, listed, paused] = await Promise.all([
       roster.refresh().then(() => this.#rates.read()),
-      space.read('the list of queues', readSet(space.client, space.key('queues'), maxQueues)),
-      space.read('which queues are paused', readSet(space.client, space.key('paused'), maxQueues)),
+      space.read('the list of queues', this.#listed.read()),
+      space.read('which queues are paused', this.#paused.read()),
       this.#refreshSets(sets),
+      this.#backlogs.refresh(),
     ]);
+    queues.survey(listed, roster.live);
+    const backlogs = await this.#backlogs.of(queues.names);
     this.#hasFailed = this.#failures !== undefined && rates.totals?.errors !== this.#failures;
     this.#failures = rates.totals?.errors;
-
-    // A queue joins the list only with its first push, and Lumpik keeps no list at all.
-    const served = (roster.live ?? []).flatMap(({ beat }) => beat.queues);
-    const all = new Set([...(listed?.items ?? []), ...served, ...sets.flatMap(({ byQueue }) => [...byQueue.keys()])]);
-    const names = [...all].slice(0, maxQueues);
-    const backlogs = await this.#backlogs.read(names.filter((name) => name !== noQueue.id));
 
     const system = this.#system();
     const isReadingSets = sets.some(({ size, isIndexed }) => size !== null && size <= maxIndexed && !isIndexed);
     const notices = [
       ...space.notices,
       ...roster.notices,
-      (listed?.cut || all.size > maxQueues) && `only the first ${formatCount(maxQueues)} queues are shown`,
+      queues.cut && `only the first ${formatCount(maxQueues)} queues are shown`,
       ...(['failed', 'delayed'] as const).map((kind) => {
         const gap = this.#sets[kind].every(({ size }) => size !== null) && this.#lists.gap(kind);
         return gap && `${kind} jobs are not counted by queue: ${gap}`;
@@ -115,14 +117,7 @@ export class Installation {
     return {
       system,
       workers: roster.workers,
-      queues: queueReports({
-        names,
-        backlogs,
-        live: roster.live,
-        ...this.#sets,
-        paused: paused?.items ?? null,
-        rates: rates.perSec,
-      }),
+      queues: queues.reports({ backlogs, paused: paused?.items ?? null, rates: rates.perSec }),
       jobClasses: rates.classes,
       totals: { jobsPerSec: rates.perSec?.jobs ?? null, errorsPerSec: rates.perSec?.errors ?? null },
       unknown: this.#unknown(rates),

@@ -64,6 +64,10 @@ export class JobSet {
   isIndexed = false;
   /** Hears of each job that was not there before. `isFirstRead` says that it may be an old one. */
   onJob: ((entry: Entry, text: string, isFirstRead: boolean) => void) | null = null;
+  /** How many jobs each queue has in it. */
+  readonly counts = new Map<string, number>();
+  /** Goes up whenever the counts may have changed. */
+  revision = 0;
   #segments: Segment[] = [{ min: Number.NEGATIVE_INFINITY, entries: [], stale: true, readAt: null, ties: [] }];
   #byQueue: Map<string, Entry[]> | null = null;
   readonly #queueNames = new Map<string, string>();
@@ -135,8 +139,9 @@ export class JobSet {
     const size = await this.space.client.zcard(this.key);
     if (size > maxIndexed && suspicion !== 'exact') return size;
     const isAuditDue = performance.now() >= this.#auditAt;
-    if (size === 0) this.#clear();
-    else if (size !== this.size || suspicion !== 'none' || isAuditDue) {
+    if (size === 0) {
+      if (this.size !== 0 || this.counts.size > 0) this.#clear();
+    } else if (size !== this.size || suspicion !== 'none' || isAuditDue) {
       await this.#compareCounts();
       // First retries come and go in the first segment, and a full dead set swaps old jobs for new.
       if (suspicion !== 'none') this.#doubt(this.#segments[0]);
@@ -145,11 +150,28 @@ export class JobSet {
         this.#doubt(this.#segments.filter(isLight).sort((a, b) => (a.readAt ?? 0) - (b.readAt ?? 0))[0]);
       }
     }
-    // The one read longest ago goes first, so that none starves while a flood changes them all.
-    for (let next = this.#nextStale(); next; next = performance.now() < deadline ? this.#nextStale() : undefined) {
-      await this.#readPage(next);
-    }
+    if (size > 2 * largestPage && size <= maxIndexed && this.#segments.length === 1) await this.#halve(size);
+    if (!this.#nextStale()) return size;
+    const taken = new Set<Segment>();
+    const lane = async (): Promise<void> => {
+      for (let next = this.#nextStale(taken); next; next = this.#nextStale(taken)) {
+        taken.add(next);
+        await this.#readPage(next);
+        taken.delete(next);
+        if (performance.now() >= deadline) return;
+      }
+    };
+    // With two pages under way, the server works on one while the other is taken in.
+    await Promise.all([lane(), lane()]);
     return size;
+  }
+
+  /** Gives the second lane somewhere to start in a set that is yet to be read. */
+  async #halve(size: number): Promise<void> {
+    const [whole] = this.#segments;
+    if (!whole?.stale || whole.entries.length + whole.ties.length > 0) return;
+    const [middle] = withScores(await this.space.client.zrange(this.key, size >> 1, String(size >> 1), 'WITHSCORES'));
+    if (middle) this.#segments.push({ ...whole, min: middle.score, entries: [], ties: [] });
   }
 
   #covers(size: number): boolean {
@@ -163,6 +185,8 @@ export class JobSet {
       { min: Number.NEGATIVE_INFINITY, entries: [], stale: false, readAt: performance.now(), ties: [] },
     ];
     this.#byQueue = null;
+    this.counts.clear();
+    this.revision++;
     this.#queueNames.clear();
   }
 
@@ -170,13 +194,15 @@ export class JobSet {
     if (segment && isLight(segment)) segment.stale = true;
   }
 
-  #nextStale(): Segment | undefined {
+  /** The one read longest ago goes first, so that none starves while a flood changes them all. */
+  #nextStale(taken?: ReadonlySet<Segment>): Segment | undefined {
     let next: Segment | undefined;
     let indexed = 0;
     for (const segment of this.#segments) {
       indexed += segment.entries.length + segment.ties.length;
       if (indexed > maxIndexed) break;
-      if (segment.stale && (!next || (segment.readAt ?? 0) < (next.readAt ?? 0))) next = segment;
+      if (segment.stale && !taken?.has(segment) && (!next || (segment.readAt ?? 0) < (next.readAt ?? 0)))
+        next = segment;
     }
     return next;
   }
@@ -200,12 +226,11 @@ export class JobSet {
   }
 
   async #readPage(segment: Segment): Promise<void> {
-    const at = this.#segments.indexOf(segment);
     const { ties } = segment;
     const pageSize = this.#pageSize;
     const reply = await this.space.client.zrangebyscore(
       this.key,
-      ...this.#range(at),
+      ...this.#range(this.#segments.indexOf(segment)),
       'WITHSCORES',
       'LIMIT',
       ties.length,
@@ -233,13 +258,22 @@ export class JobSet {
     const rest = isFull
       ? [{ ...segment, min: lastScore, entries: segment.entries.filter(({ score }) => score >= lastScore), ties: [] }]
       : [];
-    this.#segments.splice(
-      at,
-      1,
-      ...intoSegments(segment.min, rest[0]?.min ?? this.#segments[at + 1]?.min, read),
-      ...rest,
-    );
+    // Another lane may have moved it meanwhile.
+    const at = this.#segments.indexOf(segment);
+    const nextMin = rest[0]?.min ?? this.#segments[at + 1]?.min;
+    this.#segments.splice(at, 1, ...intoSegments(segment.min, nextMin, read), ...rest);
+    this.#count(read, 1);
+    this.#count(isFull ? segment.entries.filter(({ score }) => score < lastScore) : segment.entries, -1);
     this.#byQueue = null;
+    this.revision++;
+  }
+
+  #count(entries: readonly Entry[], step: 1 | -1): void {
+    for (const { queue } of entries) {
+      const count = (this.counts.get(queue) ?? 0) + step;
+      if (count > 0) this.counts.set(queue, count);
+      else this.counts.delete(queue);
+    }
   }
 
   #announce(segment: Segment, texts: ReadonlyMap<Entry, string>): void {

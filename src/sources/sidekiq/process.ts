@@ -98,16 +98,19 @@ function serviceOf({ info, dialect }: Heartbeat, namespace: string): string {
 
 function factsOf(beat: Heartbeat): Facts {
   const { info, dialect, concurrency, roundTripMs, skewMs } = beat;
-  const facts = {
+  const facts: Record<string, string> = {
     Runs: [dialect.name, asName(info.version), info.embedded === true && '(embedded)'].filter(Boolean).join(' '),
-    Threads: concurrency !== null && String(concurrency),
-    Labels: Array.isArray(info.labels) && cleanName(info.labels.map(asName).filter(Boolean).join(', ')),
-    Heartbeat: `every ${formatDuration(dialect.beatMs)}`,
-    'Redis round trip': roundTripMs !== null && `${roundTripMs.toFixed(1)} ms`,
-    Clock: skewMs !== 0 && `${formatDuration(Math.abs(skewMs) + 500)} ${skewMs > 0 ? 'ahead of' : 'behind'} Redis`,
-    'Remote signals': signalRefusal(beat),
   };
-  return Object.fromEntries(Object.entries(facts).filter((fact): fact is [string, string] => Boolean(fact[1])));
+  const labels = Array.isArray(info.labels) && cleanName(info.labels.map(asName).filter(Boolean).join(', '));
+  const refusal = signalRefusal(beat);
+  if (concurrency !== null) facts.Threads = String(concurrency);
+  if (labels) facts.Labels = labels;
+  facts.Heartbeat = `every ${formatDuration(dialect.beatMs)}`;
+  if (roundTripMs !== null) facts['Redis round trip'] = `${roundTripMs.toFixed(1)} ms`;
+  if (skewMs !== 0)
+    facts.Clock = `${formatDuration(Math.abs(skewMs) + 500)} ${skewMs > 0 ? 'ahead of' : 'behind'} Redis`;
+  if (refusal) facts['Remote signals'] = refusal;
+  return facts;
 }
 
 export function workerReport(beat: Heartbeat, work: readonly Work[] | null, space: Keyspace): WorkerReport {

@@ -28,14 +28,28 @@ export class Rates {
   readonly #meter = new ThroughputMeter();
   #classes: ClassMetrics = { tallies: new Map(), spanMs: null };
   #classesDueAt = 0;
+  /** The processes as they were when the counters, and the classes, were last read. */
+  #readFor: { counters?: unknown; classes?: unknown } = {};
+  #reading: RateReading | null = null;
 
   constructor(
     private readonly space: Keyspace,
     private readonly roster: Roster,
   ) {}
 
-  /** Call it right after the roster's refresh. */
+  /** Call it right after the roster's refresh. Workers count only as they beat or leave, so only then is there news. */
   async read(): Promise<RateReading> {
+    const { live } = this.roster;
+    const { counters, classes } = this.#readFor;
+    const areClassesDue = classes !== live && performance.now() >= this.#classesDueAt;
+    if (!this.#reading || !live?.length || counters !== live || areClassesDue) {
+      this.#reading = await this.#measure();
+      this.#readFor.counters = live;
+    }
+    return this.#reading;
+  }
+
+  async #measure(): Promise<RateReading> {
     const { space, roster } = this;
     const beats = (roster.live ?? []).map(({ beat }) => beat);
     const [processed, errors] = await Promise.all([
@@ -100,6 +114,7 @@ export class Rates {
   async #readClasses(): Promise<void> {
     if (performance.now() < this.#classesDueAt) return;
     this.#classesDueAt = performance.now() + classesEveryMs;
+    this.#readFor.classes = this.roster.live;
     const beats = (this.roster.live ?? []).map(({ beat }) => beat);
     this.#classes = await readClassMetrics(this.space, beats, this.roster.skewMs);
   }

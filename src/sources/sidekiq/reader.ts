@@ -17,12 +17,15 @@ const suffix = /(?:stat:processed:\d{4}-[\d-]+|processes|queues)$/;
 /** How many prefixes that may be namespaces are examined in one poll, and how soon one is examined again. */
 const probesPerPoll = 50;
 const probeAgainMs = 10_000;
+/** How soon the place where Sidekiq is expected is examined again. */
+const homeAgainMs = 3000;
 
 class SidekiqReader implements RedisReader {
   readonly patterns: readonly string[];
   readonly #home: string;
   readonly #installations = new Map<string, Installation>();
   readonly #namesakes = new Namesakes();
+  #homeProbe: { readonly at: number; readonly verdict: boolean | Unreadable } | null = null;
   #probedAt = new Map<string, number>();
   #following: { readonly live: (entry: LogEntry) => void; readonly since: number } | null = null;
 
@@ -32,11 +35,12 @@ class SidekiqReader implements RedisReader {
   }
 
   async poll(): Promise<readonly Report[]> {
-    const [home] = await Promise.all([
-      this.#probe(this.#home, true),
-      ...this.#candidates().map(([prefix, sure]) => this.#probe(prefix, sure)),
-    ]);
-    if (home instanceof Unreadable && this.#installations.size === 0) throw new SourceError(home.reason);
+    await Promise.all([this.#probeHome(), ...this.#candidates().map(([prefix, sure]) => this.#probe(prefix, sure))]);
+    if (this.#installations.size === 0) {
+      const verdict = this.#homeProbe?.verdict;
+      if (verdict instanceof Unreadable) throw new SourceError(verdict.reason);
+      return [];
+    }
     const installations = [...this.#installations.values()];
     const reports = await Promise.all(installations.map((installation) => installation.poll()));
     this.#namesakes.learn(reports);
@@ -64,6 +68,7 @@ class SidekiqReader implements RedisReader {
           found.set(prefix, pattern === dailyCounter);
       }
     }
+    if (found.size === 0) return [];
     const now = performance.now();
     const lastAt = (prefix: string): number => this.#probedAt.get(prefix) ?? -probeAgainMs;
     const due = [...found]
@@ -73,6 +78,12 @@ class SidekiqReader implements RedisReader {
     this.#probedAt = new Map([...this.#probedAt].filter(([prefix]) => found.has(prefix)));
     for (const [prefix] of chosen) this.#probedAt.set(prefix, now);
     return chosen;
+  }
+
+  async #probeHome(): Promise<void> {
+    const at = performance.now();
+    if (this.#homeProbe && at - this.#homeProbe.at < homeAgainMs) return;
+    this.#homeProbe = { at, verdict: await this.#probe(this.#home, true) };
   }
 
   async #probe(prefix: string, expected: boolean): Promise<boolean | Unreadable> {

@@ -1,5 +1,5 @@
 import { formatCount, formatDuration, formatList, plural } from '../../text/format.ts';
-import { readHash, readSet } from '../redis/collections.ts';
+import { type Listing, readHash, WatchedSet } from '../redis/collections.ts';
 import { known, tryReply, Unreadable } from '../redis/replies.ts';
 import type { WorkerReport } from '../report.ts';
 import type { Keyspace } from './keyspace.ts';
@@ -7,10 +7,10 @@ import { type Heartbeat, hashFields, parseHeartbeat, parseWork, pulseOf, type Wo
 
 const maxProcesses = 20_000;
 const maxThreads = 5000;
-/** In a larger fleet a process is read only when its next heartbeat is due. */
-const smallFleet = 100;
-/** How soon a member of a large fleet that had no hash is looked at again. */
+/** How soon a member that had no hash is looked at again. */
 const absentRestMs = 5000;
+/** A heartbeat that is due later than this shows that the clock was set back. */
+const longestRestMs = 12_000;
 
 const subject = 'the processes';
 
@@ -25,19 +25,24 @@ type Slot = {
   /** The hash as it was read, to tell whether it has changed. */
   readonly signature: string;
   readonly process: Process | null;
+  /** Nothing changes between two heartbeats, so it is not read before this. */
   readonly dueAt: number;
   readonly problem?: string;
 };
 
 /** The processes that are registered, and which of them are really there. */
 export class Roster {
-  /** Those that still beat. Null when they cannot be read. */
+  /** Those that still beat. Null when they cannot be read. The very same array while nothing changes. */
   live: readonly Process[] | null = null;
   workers: readonly WorkerReport[] = [];
   notices: string[] = [];
-  #slots = new Map<string, Slot>();
+  readonly #slots = new Map<string, Slot>();
+  readonly #members: WatchedSet;
+  #listing: Listing<ReadonlySet<string>> | null = null;
 
-  constructor(private readonly space: Keyspace) {}
+  constructor(private readonly space: Keyspace) {
+    this.#members = new WatchedSet(space.client, space.key('processes'), maxProcesses);
+  }
 
   get problem(): string | undefined {
     return this.space.problem(subject) ?? [...this.#slots.values()].find((slot) => slot.problem)?.problem;
@@ -45,7 +50,7 @@ export class Roster {
 
   /** Every heartbeat that is still stored, however old. */
   get beats(): Heartbeat[] {
-    return [...this.#slots.values()].flatMap(({ process }) => process?.beat ?? []);
+    return [...this.#slots.values()].map(({ process }) => process?.beat).filter((beat) => beat !== undefined);
   }
 
   /** How far the workers' clocks are ahead of the server's: the middle one's. */
@@ -61,25 +66,41 @@ export class Roster {
 
   async refresh(): Promise<void> {
     const { space } = this;
-    const listing = await space.read(subject, readSet(space.client, space.key('processes'), maxProcesses));
-    const identities = [...(listing?.items ?? [])];
+    const listing = await space.read(subject, this.#members.read());
     const askedAt = space.link.now();
-    const slots = await Promise.all(
-      identities.map((identity) => {
-        const slot = this.#slots.get(identity);
-        return slot && identities.length > smallFleet && askedAt < slot.dueAt ? slot : this.#read(identity, slot);
-      }),
-    );
-    this.#slots = new Map(slots.map((slot, at) => [identities[at] ?? '', slot]));
+    let hasChanged = listing !== this.#listing;
+    if (hasChanged)
+      for (const identity of this.#slots.keys()) if (!listing?.items.has(identity)) this.#slots.delete(identity);
+    const reads: Promise<void>[] = [];
+    const update = async (identity: string, last: Slot | undefined): Promise<void> => {
+      const slot = await this.#read(identity, last);
+      this.#slots.set(identity, slot);
+      hasChanged ||= slot !== last || (slot.process !== null && pulseOf(slot.process.beat, askedAt) !== 'alive');
+    };
+    for (const identity of listing?.items ?? []) {
+      const slot = this.#slots.get(identity);
+      if (!slot || askedAt >= slot.dueAt || askedAt < slot.dueAt - longestRestMs) reads.push(update(identity, slot));
+    }
+    // What a failed refresh has stored is taken in by the next.
+    this.#listing = null;
+    await Promise.all(reads);
+    this.#listing = listing;
+    if (hasChanged) this.#takeStock(listing, askedAt);
+  }
 
-    const processes = slots.flatMap(({ process }) => process ?? []);
-    const live = processes.filter(({ beat }) => pulseOf(beat, askedAt) !== 'silent');
-    const silent = processes.filter(({ beat }) => pulseOf(beat, askedAt) === 'silent');
-    const unreadable = slots.filter((slot) => slot.problem);
+  #takeStock(listing: Listing<ReadonlySet<string>> | null, now: number): void {
+    const live: Process[] = [];
+    const silent: Process[] = [];
+    const unreadable: Slot[] = [];
+    for (const identity of listing?.items ?? []) {
+      const slot = this.#slots.get(identity);
+      if (slot?.process) (pulseOf(slot.process.beat, now) === 'silent' ? silent : live).push(slot.process);
+      else if (slot?.problem) unreadable.push(slot);
+    }
     this.live = listing && (live.length > 0 || unreadable.length === 0) ? live : null;
     this.workers = live.map(({ beat, report }) =>
-      pulseOf(beat, askedAt) === 'late'
-        ? { ...report, state: 'stuck', reason: `no heartbeat for ${formatDuration(askedAt - beat.beatAt)}` }
+      pulseOf(beat, now) === 'late'
+        ? { ...report, state: 'stuck', reason: `no heartbeat for ${formatDuration(now - beat.beatAt)}` }
         : report,
     );
     const count = (some: readonly unknown[]): string => plural(some.length, 'process', 'processes');
@@ -119,7 +140,8 @@ export class Roster {
     if (values instanceof Unreadable) return { ...absent, problem: values.reason };
     const signature = values.join('\n');
     if (last?.process && last.signature === signature) return last;
-    const hash = Object.fromEntries(hashFields.map((field, at) => [field, values[at] ?? null]));
+    const hash: Record<string, string | null> = {};
+    for (const [at, field] of hashFields.entries()) hash[field] = values[at] ?? null;
     let beat = parseHeartbeat(identity, hash, known(ttlMs), now);
     if (!beat) return hash.info === null ? absent : { ...absent, problem: 'its heartbeat is malformed' };
     // A start time corrected for the worker's clock would wander a little with each heartbeat.
