@@ -34,7 +34,7 @@ test('a search that is not through says how far it has come', async () => {
   await addKeys(client, 5000);
   const scanner = new KeyScanner(() => [client], ['cache:1?']);
   await scanner.advance(0);
-  expect(scanner.notices).toEqual([expect.stringMatching(/1,0\d\d of 5,000 keys/)]);
+  expect(scanner.notices).toEqual([expect.stringMatching(/4,000 of 5,000 keys/)]);
   await scanner.advance(20_000);
   expect([scanner.notices, scanner.keys('cache:1?').length]).toEqual([[], 10]);
 });

@@ -36,6 +36,9 @@ export class Activity {
   /** The newest entry seen: null while the stream is empty, undefined before the first reading. */
   #cursor: string | null | undefined;
   #meters = meters(kinds);
+  /** Set while every rate is zero: the last time that this was seen. The meters are left alone meanwhile. */
+  #idleAt: number | null = null;
+  #sampledAt = 0;
   readonly #totals: Record<Kind, number> = { added: 0, completed: 0, failed: 0, retried: 0, stalled: 0 };
   /** BullMQ's own counters. They leave out retries, and workers that have no `metrics` option. */
   readonly #counters = meters(['completed', 'failed']);
@@ -50,6 +53,26 @@ export class Activity {
     this.#retries = new RetryChecker(client, keys);
   }
 
+  /** The id after which there would be news. Null while the stream has to be read in any case. */
+  get readTo(): string | null {
+    return this.#cursor === undefined ? null : (this.#cursor ?? '0-0');
+  }
+
+  /** Its rates are all zero, and stay so until there is news. */
+  get isIdle(): boolean {
+    return this.#idleAt !== null;
+  }
+
+  /** Takes note that nothing new was in the stream. */
+  rest(at: number): void {
+    if (this.#idleAt === null) {
+      this.#sample(at);
+      const isExact = at >= Math.max(this.#inexactUntil.atLeast, this.#inexactUntil.atMost);
+      if (!isExact || kinds.some((kind) => this.#meters[kind].perSec !== 0)) return;
+    }
+    this.#idleAt = at;
+  }
+
   /**
    * Gives null when there is nothing new. `serverNow` is null where the server's clock is unknown:
    * the age of stored events is then unknown too, and only new ones are counted.
@@ -62,8 +85,15 @@ export class Activity {
     const at = performance.now();
     const { events, complete } = stretch;
     if (!events[0]) {
-      this.#sample(at);
+      this.rest(at);
       return null;
+    }
+    if (this.#idleAt !== null) {
+      // The samples that were skipped, as far back as the window goes.
+      for (let skipped = this.#idleAt - windowMs; skipped < this.#idleAt + 1; skipped += 1000) {
+        if (skipped > this.#sampledAt) this.#sample(skipped);
+      }
+      this.#idleAt = null;
     }
     this.#cursor = events[0].id;
     // The stream is trimmed from its old end, so nothing is missing while the last entry seen is still there.
@@ -111,7 +141,7 @@ export class Activity {
     if (now !== null && (!newest || newest.at < now - windowMs)) this.#sample(at - windowMs);
     else if (now !== null && newest && newest.at < now + clockSlackMs)
       await this.#countHistory(budget, newest, at, now);
-    this.#sample(at);
+    this.rest(at);
     return null;
   }
 
@@ -146,6 +176,7 @@ export class Activity {
   }
 
   #sample(at: number): void {
+    this.#sampledAt = at;
     for (const kind of kinds) this.#meters[kind].add(this.#totals[kind], at);
   }
 
@@ -157,6 +188,7 @@ export class Activity {
   #lose(why: Unreadable): null {
     this.unreadable = why;
     this.#cursor = undefined;
+    this.#idleAt = null;
     this.#meters = meters(kinds);
     return null;
   }

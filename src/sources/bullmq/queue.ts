@@ -15,7 +15,7 @@ export type Round = {
   serverNow(): number | null;
 };
 
-/** Follows one queue. While its event stream is silent, a poll costs one command. */
+/** Follows one queue. While its event stream is silent, nothing else of it is read. */
 export class WatchedQueue {
   /** The name on screen. */
   label = '';
@@ -24,6 +24,10 @@ export class WatchedQueue {
   waitingSince: number | null = null;
   /** Asks for the counts to be read even if no event came. A few changes, such as a drain, write none. */
   due = true;
+  /** Its last poll found events. */
+  hadNews = false;
+  /** Goes up whenever its report may have changed, the oldest wait and the workers aside. */
+  revision = 0;
   /** Its `meta` key was deleted. */
   gone = false;
   /** When a worker was last seen to take a job, and when one was last listed, as `performance.now()`. */
@@ -38,6 +42,8 @@ export class WatchedQueue {
   readonly stream: EventStream;
   readonly activity: Activity;
   readonly #waitAge: WaitAge;
+  /** Its settings and counts as last read, to tell whether they have changed. */
+  #signature = '';
 
   constructor(
     readonly link: RedisLink,
@@ -49,16 +55,26 @@ export class WatchedQueue {
     this.#waitAge = new WaitAge(link, keys, this.stream);
   }
 
-  async poll({ rateBudget, searchBudget, serverNow }: Round): Promise<News | null> {
-    this.searchBudget = searchBudget;
-    const news = await this.activity.read(rateBudget, this.meta.maxEvents, serverNow);
+  /** `isSilent` says that its stream is known to have nothing new. Gives nothing where there is nothing to read. */
+  poll(round: Round, isSilent: boolean): Promise<News | null> | undefined {
+    this.searchBudget = round.searchBudget;
+    if (!this.activity.isIdle) this.revision++;
+    if (isSilent) this.activity.rest(performance.now());
+    if (!isSilent || this.due || !this.counts) return this.#read(round, isSilent);
+    this.activity.addCounters(this.counts);
+    return undefined;
+  }
+
+  async #read({ rateBudget, serverNow }: Round, isSilent: boolean): Promise<News | null> {
+    const news = isSilent ? null : await this.activity.read(rateBudget, this.meta.maxEvents, serverNow);
+    this.hadNews = news !== null;
     if (news?.started) this.servedAt = performance.now();
-    if (news || this.due || this.activity.unreadable) await this.#refresh();
+    if (news || this.due || !this.counts || this.activity.unreadable) await this.#refresh(news !== null);
     if (this.counts) this.activity.addCounters(this.counts);
     return news;
   }
 
-  async #refresh(): Promise<void> {
+  async #refresh(hasNews: boolean): Promise<void> {
     this.due = false;
     const { client } = this.link;
     const [meta, counts] = await Promise.all([
@@ -67,8 +83,12 @@ export class WatchedQueue {
     ]);
     // Jobs outlive a `meta` key that was evicted or overwritten.
     this.gone = !meta && Object.values(counts.sizes).every((size) => !size);
+    const signature = JSON.stringify([meta, counts]);
+    if (signature === this.#signature && !hasNews && this.activity.isIdle && this.#waitAge.isSettled) return;
     this.meta = meta ?? { ...this.meta, version: null, paused: false };
     this.waitingSince = await this.#waitAge.readSince(counts, this.meta.maxEvents, this.searchBudget);
     this.counts = counts;
+    this.#signature = signature;
+    this.revision++;
   }
 }

@@ -12,8 +12,9 @@ import { readMeta } from './counts.ts';
 import { logNews, readHistory } from './failure-log.ts';
 import { parseMetaKey, type QueueKeys } from './keys.ts';
 import { jobDetail, listJobs } from './listing.ts';
+import { Lookout } from './lookout.ts';
 import { type Round, WatchedQueue } from './queue.ts';
-import { buildReport } from './report.ts';
+import { Reports } from './report.ts';
 import { budgetOf } from './stream.ts';
 import { WorkerList } from './workers.ts';
 
@@ -21,7 +22,7 @@ const metaPattern = '*:meta';
 const defaultPrefix = 'bull';
 /** Every so many polls, a silent queue's counts are read anyway, and a key that was no queue is tried again. */
 const roundTripPolls = 30;
-const leastRefreshed = 5;
+const leastRefreshed = 2;
 
 /** The writes and the library's scripts are loaded on first use. */
 const actions = (): Promise<typeof import('./actions.ts')> => import('./actions.ts');
@@ -35,8 +36,18 @@ class BullReader implements RedisReader {
   readonly #denied = new Set<string>();
   readonly #workers: WorkerList;
   readonly #prefix: string | null;
+  readonly #lookout: Lookout;
+  readonly #reports: Reports;
+  /** Those that were read while the scan went on, which counts for the poll that follows. */
+  readonly #prepared = new Set<WatchedQueue>();
+  /** In order of label. Null after a queue came or went. */
+  #sorted: WatchedQueue[] | null = null;
+  /** What the last look for new queues had to go by. */
+  #surveyed: { keys?: unknown; workers?: unknown } = {};
+  #round = this.#newRound();
   #polls = 0;
   #turn = 0;
+  #clockCheck: Promise<void> | undefined;
   #hasClock = false;
   #logs: LogRequest | null = null;
 
@@ -59,33 +70,52 @@ class BullReader implements RedisReader {
 
   constructor(private readonly link: RedisLink) {
     this.#workers = new WorkerList(link);
+    this.#lookout = new Lookout(link.client);
+    this.#reports = new Reports(this.#system, this.#workers);
     this.#prefix = link.prefix?.replace(/:$/, '') ?? null;
   }
 
+  async prepare(metaKeys: readonly string[]): Promise<void> {
+    const [queues] = await Promise.all([this.#adopt(metaKeys.map(parseMetaKey)), this.#checkClock()]);
+    await Promise.all(queues.map((queue) => queue.poll(this.#round, false)?.then(() => this.#prepared.add(queue))));
+  }
+
   async poll(): Promise<readonly Report[]> {
-    const first = this.#polls++ === 0;
-    const listing = first || this.#queues.size > 0;
-    await Promise.all([listing && this.#workers.read(), first && this.#checkClock()]);
-    await this.#discover();
+    const listing = this.#polls++ === 0 || this.#queues.size > 0;
+    const watched = [...this.#queues.values()].filter((queue) => !this.#prepared.has(queue));
+    const [silent] = await Promise.all([
+      this.#lookout.silent(watched),
+      listing && this.#workers.read(),
+      this.#checkClock(),
+    ]);
+    const found = await this.#discover();
     if (this.#queues.size === 0) return [];
     if (!listing) await this.#workers.read();
+    const queues = this.#inOrder();
 
-    const queues = [...this.#queues.values()];
-    const refreshed = Math.max(leastRefreshed, queues.length / roundTripPolls);
-    for (let count = 0; count < refreshed; count++) (queues[this.#turn++ % queues.length] as WatchedQueue).due = true;
-    const round: Round = {
-      rateBudget: budgetOf(60_000),
-      searchBudget: budgetOf(20_000),
-      serverNow: () => (this.#hasClock ? this.link.now() : null),
-    };
-    const entries = await Promise.all(queues.map((queue) => this.#pollQueue(queue, round)));
-    for (const entry of entries.flat().sort((a, b) => a.time - b.time)) this.#logs?.live?.(entry);
+    const refreshed = Math.min(watched.length, Math.max(leastRefreshed, watched.length / roundTripPolls));
+    for (let count = 0; count < refreshed; count++) (watched[this.#turn++ % watched.length] as WatchedQueue).due = true;
+    const round = this.#round;
+    this.#round = this.#newRound();
+    this.#prepared.clear();
+    const reads: Promise<LogEntry[]>[] = [];
+    for (const queue of [...watched, ...found]) {
+      const read = queue.poll(round, silent.has(queue));
+      if (read) reads.push(read.then((news) => (news && this.#logs ? logNews(queue, news, this.#logs) : [])));
+    }
+    for (const entry of (await Promise.all(reads)).flat().sort((a, b) => a.time - b.time)) this.#logs?.live?.(entry);
 
-    const present = queues.filter((queue) => !queue.gone).sort((a, b) => compareText(a.label, b.label));
-    for (const queue of queues) if (queue.gone) this.#queues.delete(queue.keys.base);
-    if (present.length === 0) return [];
-    const denied = `This Redis user may not read ${formatList([...this.#denied], 3)}, so queues may be missing.`;
-    return [{ ...buildReport(this.#system, present, this.#workers), notices: this.#denied.size > 0 ? [denied] : [] }];
+    for (const queue of queues) {
+      if (!queue.gone) continue;
+      this.#queues.delete(queue.keys.base);
+      this.#sorted = null;
+      this.#surveyed = {};
+    }
+    if (this.#queues.size === 0) return [];
+    const denied = [...this.#denied];
+    const notices =
+      denied.length > 0 ? [`This Redis user may not read ${formatList(denied, 3)}, so queues may be missing.`] : [];
+    return [{ ...this.#reports.of(this.#inOrder()), notices }];
   }
 
   readLogs(request: LogRequest): Promise<readonly LogEntry[]> {
@@ -93,45 +123,73 @@ class BullReader implements RedisReader {
     return readHistory([...this.#queues.values()], request);
   }
 
-  async #pollQueue(queue: WatchedQueue, round: Round): Promise<LogEntry[]> {
-    const news = await queue.poll(round);
-    return news && this.#logs ? logNews(queue, news, this.#logs) : [];
+  #newRound(): Round {
+    return {
+      rateBudget: budgetOf(60_000),
+      searchBudget: budgetOf(20_000),
+      serverNow: () => (this.#hasClock ? this.link.now() : null),
+    };
   }
 
-  async #checkClock(): Promise<void> {
-    const [node] = this.link.nodes();
-    this.#hasClock = Boolean(node && known(await tryReply(node.time())));
+  #checkClock(): Promise<void> {
+    const check = async (): Promise<void> => {
+      const [node] = this.link.nodes();
+      this.#hasClock = Boolean(node && known(await tryReply(node.time())));
+    };
+    this.#clockCheck ??= check();
+    return this.#clockCheck;
   }
 
   /** Workers name their queues, which finds those long before a scan of a large database does. */
-  async #discover(): Promise<void> {
-    const candidates = new Map<string, QueueKeys>();
-    const served = [...this.#workers.byQueue.values()].map((workers) => workers[0]?.queue);
-    for (const keys of [...this.link.keys(metaPattern).map(parseMetaKey), ...served]) {
-      if (!keys || this.#queues.has(keys.base) || (this.#prefix !== null && keys.prefix !== this.#prefix)) continue;
-      if ((this.#strangers.get(keys.base) ?? 0) <= this.#polls) candidates.set(keys.base, keys);
-    }
+  async #discover(): Promise<WatchedQueue[]> {
+    const [keys, workers] = [this.link.keys(metaPattern), this.#workers.byQueue];
+    const strangers = this.#strangers.size;
     for (const [base, poll] of this.#strangers) if (poll <= this.#polls) this.#strangers.delete(base);
-    if (candidates.size === 0) return;
+    const isAsBefore = this.#surveyed.keys === keys && this.#surveyed.workers === workers;
+    if (isAsBefore && this.#strangers.size === strangers) return [];
+    const served = [...workers.values()].map(([worker]) => worker?.queue);
+    const queues = await this.#adopt([...keys.map(parseMetaKey), ...served]);
+    this.#surveyed = { keys, workers };
+    return queues;
+  }
+
+  /** Starts to watch those that are queues and new, and gives them. */
+  async #adopt(offered: readonly (QueueKeys | null | undefined)[]): Promise<WatchedQueue[]> {
+    const candidates = new Map<string, QueueKeys>();
+    for (const keys of offered) {
+      if (!keys || this.#queues.has(keys.base) || this.#strangers.has(keys.base)) continue;
+      if (this.#prefix === null || keys.prefix === this.#prefix) candidates.set(keys.base, keys);
+    }
+    const queues: WatchedQueue[] = [];
     const checks = [...candidates.values()].map(async (keys) => {
       const meta = await readMeta(this.link.client, keys);
       if (meta instanceof Unreadable) this.#denied.add(cleanName(`${keys.base}meta`));
       else this.#denied.delete(cleanName(`${keys.base}meta`));
-      if (meta && !(meta instanceof Unreadable)) this.#queues.set(keys.base, new WatchedQueue(this.link, keys, meta));
-      else this.#strangers.set(keys.base, this.#polls + Math.min(roundTripPolls, Math.ceil(candidates.size / 50)));
+      if (meta && !(meta instanceof Unreadable)) {
+        const queue = new WatchedQueue(this.link, keys, meta);
+        this.#queues.set(keys.base, queue);
+        this.#sorted = null;
+        queues.push(queue);
+      } else {
+        const strangers = Math.max(candidates.size, this.#strangers.size);
+        this.#strangers.set(keys.base, this.#polls + Math.min(roundTripPolls, Math.ceil(strangers / 50)));
+      }
     });
     await Promise.all(checks);
-    this.#label();
+    return queues;
   }
 
   /** Where two prefixes have a queue of one name, the prefix tells them apart. */
-  #label(): void {
+  #inOrder(): readonly WatchedQueue[] {
+    if (this.#sorted) return this.#sorted;
     for (const namesakes of groupBy(this.#queues.values(), ({ keys }) => keys.name).values()) {
       for (const queue of namesakes) {
         const { prefix, name } = queue.keys;
         queue.label = cleanName(namesakes.length > 1 && prefix !== defaultPrefix ? `${prefix}:${name}` : name);
       }
     }
+    this.#sorted = [...this.#queues.values()].sort((a, b) => compareText(a.label, b.label));
+    return this.#sorted;
   }
 
   #find({ id, name }: QueueReport): WatchedQueue {

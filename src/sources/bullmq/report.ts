@@ -6,7 +6,7 @@ import type { System } from '../system.ts';
 import type { Rates } from './activity.ts';
 import { describeProblem } from './counts.ts';
 import type { WatchedQueue } from './queue.ts';
-import type { WorkerList } from './workers.ts';
+import type { WorkerClient, WorkerList } from './workers.ts';
 
 /** A list without a worker that took a job this long after the last listed one left is not believed. */
 const unlistedAfterMs = 3000;
@@ -47,10 +47,14 @@ function factsOf({ keys, meta, counts }: WatchedQueue, rates: Rates): Facts {
   };
 }
 
-function queueReport(queue: WatchedQueue, list: WorkerList): QueueReport {
-  const { counts, waitingSince, activity } = queue;
+function oldestWaitOf({ counts, waitingSince }: WatchedQueue, now: number): number | null {
+  if (counts?.waiting === 0) return 0;
+  return waitingSince === null ? null : Math.max(0, now - waitingSince) / 1000;
+}
+
+function queueReport(queue: WatchedQueue, consumers: number | null, oldestWaitSec: number | null): QueueReport {
+  const { counts, activity } = queue;
   const { rates } = activity;
-  const waitedSec = waitingSince === null ? null : Math.max(0, queue.link.now() - waitingSince) / 1000;
   return {
     id: queue.keys.base,
     name: queue.label,
@@ -58,12 +62,12 @@ function queueReport(queue: WatchedQueue, list: WorkerList): QueueReport {
     active: counts?.sizes.active ?? null,
     delayed: counts?.sizes.delayed ?? null,
     failed: counts?.sizes.failed ?? null,
-    oldestWaitSec: counts?.waiting === 0 ? 0 : waitedSec,
+    oldestWaitSec,
     paused: queue.meta.paused,
     jobsPerSec: rates.jobsPerSec,
     errorsPerSec: rates.errorsPerSec,
     arrivalsPerSec: rates.added,
-    consumers: countWorkers(queue, list),
+    consumers,
     bounds: rates.bounds,
     problem: problemOf(queue),
     facts: factsOf(queue, rates),
@@ -84,8 +88,8 @@ function serviceReport({ meta }: WatchedQueue, queue: QueueReport): ServiceRepor
   };
 }
 
-function workerReports({ keys, label }: WatchedQueue, list: WorkerList): WorkerReport[] {
-  return (list.byQueue.get(keys.base) ?? []).map(({ id, name, address, host, connectedAt }) => ({
+function workerReports(label: string, clients: readonly WorkerClient[] = []): WorkerReport[] {
+  return clients.map(({ id, name, address, host, connectedAt }) => ({
     id,
     label: name ?? address,
     service: label,
@@ -111,18 +115,41 @@ function needsAnotherPoll(
 
 const underPool = 'start the workers with hivetop run --queue NAME';
 
-export function buildReport(system: System, watched: readonly WatchedQueue[], list: WorkerList): Report {
-  const rows = watched.map((queue) => ({ queue, report: queueReport(queue, list) }));
-  const queues = rows.map(({ report }) => report);
-  const noRates = 'the event stream cannot be read, and no worker has the metrics option';
-  const unlisted = list.refusal ?? 'jobs are being taken by workers whose connections have no name (CLIENT SETNAME)';
-  return {
-    system,
-    queues,
-    services: rows.map(({ queue, report }) => serviceReport(queue, report)),
-    workers: watched.flatMap((queue) => workerReports(queue, list)),
-    sampling: rows.some(({ queue, report }) => needsAnotherPoll(queue, report)),
-    unknown: {
+/** What was last reported of a queue, and from what. */
+type Row = {
+  readonly revision: number;
+  readonly clients: readonly WorkerClient[] | undefined;
+  queue: QueueReport;
+  readonly service: ServiceReport;
+  readonly workers: readonly WorkerReport[];
+};
+
+/** Makes the reports. What has not changed is not made again. */
+export class Reports {
+  readonly #rows = new WeakMap<WatchedQueue, Row>();
+
+  constructor(
+    private readonly system: System,
+    private readonly list: WorkerList,
+  ) {}
+
+  of(watched: readonly WatchedQueue[]): Report {
+    const now = watched[0]?.link.now() ?? 0;
+    const queues: QueueReport[] = [];
+    const services: ServiceReport[] = [];
+    const workers: WorkerReport[] = [];
+    let sampling = false;
+    for (const queue of watched) {
+      const row = this.#row(queue, now);
+      queues.push(row.queue);
+      services.push(row.service);
+      for (const worker of row.workers) workers.push(worker);
+      sampling ||= needsAnotherPoll(queue, row.queue);
+    }
+    const noRates = 'the event stream cannot be read, and no worker has the metrics option';
+    const unlisted =
+      this.list.refusal ?? 'jobs are being taken by workers whose connections have no name (CLIENT SETNAME)';
+    const unknown = {
       jobsPerSec: watched.some(({ activity }) => activity.unreadable)
         ? noRates
         : 'BullMQ counts by queue, not by worker',
@@ -132,6 +159,25 @@ export function buildReport(system: System, watched: readonly WatchedQueue[], li
       memoryBytes: `BullMQ reports no memory; ${underPool}`,
       logs: `BullMQ keeps only failures and job logs; for the workers' output, ${underPool}`,
       ...(queues.some(({ consumers }) => consumers === null) && { workers: unlisted }),
-    },
-  };
+    };
+    return { system: this.system, queues, services, workers, sampling, unknown };
+  }
+
+  #row(queue: WatchedQueue, now: number): Row {
+    const { revision, label } = queue;
+    const clients = this.list.byQueue.get(queue.keys.base);
+    const consumers = countWorkers(queue, this.list);
+    const oldestWaitSec = oldestWaitOf(queue, now);
+    const last = this.#rows.get(queue);
+    const hasSameWorkers = last && last.clients === clients && last.queue.name === label;
+    if (hasSameWorkers && last.revision === revision && last.queue.consumers === consumers) {
+      if (last.queue.oldestWaitSec !== oldestWaitSec) last.queue = { ...last.queue, oldestWaitSec };
+      return last;
+    }
+    const report = queueReport(queue, consumers, oldestWaitSec);
+    const workers = hasSameWorkers ? last.workers : workerReports(label, clients);
+    const row = { revision, clients, queue: report, service: serviceReport(queue, report), workers };
+    this.#rows.set(queue, row);
+    return row;
+  }
 }

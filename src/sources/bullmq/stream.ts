@@ -62,7 +62,7 @@ export class EventStream {
 
   constructor(
     private readonly client: RedisLink['client'],
-    private readonly key: string,
+    readonly key: string,
   ) {}
 
   async newest(): Promise<QueueEvent | null | Unreadable> {

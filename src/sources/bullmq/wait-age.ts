@@ -19,6 +19,8 @@ type WaitingJob = {
  * clock is. Its `waiting` event is right in every case, but costs a search and is soon trimmed.
  */
 export class WaitAge {
+  /** The last answer is the best there is for those jobs: no search was put off, and none of them had gone. */
+  isSettled = false;
   /** By job and attempt. */
   #found = new Map<string, number | null>();
 
@@ -36,6 +38,7 @@ export class WaitAge {
     const jobs = (await Promise.all(heads.map((id) => this.#readJob(id)))).filter((job) => job !== null);
     if (jobs.length === 0 && sizes.wait && heads[0]) jobs.push(...(await this.#outrunWorkers(heads[0], sizes.wait)));
     const times = await Promise.all(jobs.map((job) => this.#readySince(job, before, inReach ? budget : null)));
+    this.isSettled = this.#found.size === heads.length;
     const since = Math.min(...times.filter((time) => time !== null));
     return since < this.link.now() + clockSlackMs ? since : null;
   }

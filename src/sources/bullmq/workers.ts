@@ -6,7 +6,7 @@ import { tryReply, Unreadable } from '../redis/replies.ts';
 import { type QueueKeys, queueKeys } from './keys.ts';
 
 /** A worker's blocking connection, which is all that Redis knows of it. */
-type WorkerClient = {
+export type WorkerClient = {
   readonly id: string;
   readonly queue: QueueKeys;
   /** The `name` option of the worker. */
@@ -47,13 +47,14 @@ const restMsPerByte = 1 / 100;
 const leastRestMs = 900;
 
 export class WorkerList {
-  /** By the `base` of their queue. */
+  /** By the `base` of their queue. The very same map while no connection comes, goes or is named. */
   byQueue = new Map<string, readonly WorkerClient[]>();
   /** Why workers cannot be listed. */
   refusal: string | null = null;
   /** When the list was last read, as `performance.now()`. */
   #readAt = Number.NEGATIVE_INFINITY;
   #restMs = 0;
+  #connections = '';
 
   constructor(private readonly link: RedisLink) {}
 
@@ -61,15 +62,19 @@ export class WorkerList {
     if (this.#restMs > leastRestMs && performance.now() - this.#readAt < this.#restMs) return;
     const nodes = this.link.nodes();
     const replies = await Promise.all(nodes.map((node) => tryReply(node.client('LIST') as Promise<string>)));
-    const earlier = new Map([...this.byQueue.values()].flat().map((worker) => [worker.id, worker]));
-    this.byQueue = new Map();
     this.#readAt = performance.now();
     this.refusal = replies.find((reply) => reply instanceof Unreadable)?.reason ?? null;
+    const lists = this.refusal ? [] : (replies as string[]);
     // Each refusal is an entry in the server's ACL log.
-    this.#restMs = this.refusal ? 30_000 : 0;
-    if (this.refusal) return;
-    for (const [at, reply] of (replies as string[]).entries()) {
-      this.#restMs = Math.min(30_000, Math.max(this.#restMs, reply.length * restMsPerByte));
+    this.#restMs = this.refusal
+      ? 30_000
+      : Math.min(30_000, Math.max(...lists.map(({ length }) => length * restMsPerByte)));
+    const connections = lists.map((list) => list.match(/^id=\d+| (?:name|db)=\S*/gm)).join();
+    if (connections === this.#connections) return;
+    this.#connections = connections;
+    const earlier = new Map([...this.byQueue.values()].flat().map((worker) => [worker.id, worker]));
+    this.byQueue = new Map();
+    for (const [at, reply] of lists.entries()) {
       const { host, port } = nodes[at]?.options ?? {};
       // Ages come in whole seconds, so the first reading is kept to hold the start time still.
       const workers = parseClientList(reply, this.link.db, `${host}:${port}`, Date.now()).map(

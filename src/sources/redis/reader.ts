@@ -26,6 +26,8 @@ export type RedisLink = {
 export type RedisReader = {
   /** SCAN patterns that find the system. The scan goes on in the background, a few pages each poll. */
   readonly patterns: readonly string[];
+  /** Takes new keys of its patterns, to make a start on them while the scan goes on. A poll follows. */
+  prepare?(keys: readonly string[]): Promise<void>;
   /** Gives no report when the system is not there. */
   poll(): Promise<readonly Report[]>;
   /** As `Connection.readLogs`. It is called after the first poll, and later polls feed the live stream. */

@@ -3,12 +3,11 @@ import { unique } from '../../collections.ts';
 import { formatCount } from '../../text/format.ts';
 import { known, tryReply, Unreadable } from './replies.ts';
 
-/** About a millisecond of the server's time. */
-const pageSize = 1000;
+/** Keys in a page; 2,000 take the server about a millisecond. A later pass reads one page in each poll. */
+const pageSizes = { first: 4000, later: 2000 };
 const maxKeysPerPattern = 50_000;
-/** The pause between two passes, and the pages that a later pass reads in each poll. */
+/** The pause between two passes. */
 const restMs = 3000;
-const laterPages = 2;
 
 /** A pattern as SCAN reads it, as the source of a regex. */
 function globSource(glob: string): string {
@@ -31,11 +30,16 @@ function sieveFor(patterns: readonly string[]): string {
   return `*${[0, 1, 2, 3].map((at) => `[${unique(pieces.map((piece) => piece?.[at])).join('')}]`).join('')}*`;
 }
 
+type Page = [cursor: string, keys: string[]];
+type OnFound = (pattern: string, keys: readonly string[]) => void;
+
 type Search = {
   readonly regex: RegExp;
   /** Each key, with the last pass that saw it. */
   readonly found: Map<string, number>;
   list: readonly string[] | null;
+  /** There were more keys than are kept. */
+  cut: boolean;
 };
 
 /**
@@ -58,7 +62,12 @@ export class KeyScanner {
   ) {
     this.#sieve = sieveFor(patterns);
     for (const pattern of patterns) {
-      this.#searches.set(pattern, { regex: new RegExp(`^${globSource(pattern)}$`, 's'), found: new Map(), list: null });
+      this.#searches.set(pattern, {
+        regex: new RegExp(`^${globSource(pattern)}$`, 's'),
+        found: new Map(),
+        list: null,
+        cut: false,
+      });
     }
   }
 
@@ -79,22 +88,23 @@ export class KeyScanner {
   get notices(): string[] {
     if (this.#refusal) return [`Cannot search for queues and prefixes: ${this.#refusal}. Name a prefix with ?prefix=.`];
     const notices = [...this.#searches]
-      .filter(([, { found }]) => found.size >= maxKeysPerPattern)
+      .filter(([, { cut }]) => cut)
       .map(([pattern]) => `Only the first ${formatCount(maxKeysPerPattern)} keys like ${pattern} are used.`);
     if (this.complete) return notices;
     const share = `${formatCount(this.#visited)}${this.#keyCount ? ` of ${formatCount(this.#keyCount)}` : ''}`;
     return [...notices, `Searched about ${share} keys so far; queues and prefixes among the rest are not shown.`];
   }
 
-  /** Goes on with the first pass for up to `budgetMs`, or with a later one for a few pages. */
-  async advance(budgetMs: number): Promise<void> {
+  /**
+   * Goes on with the first pass for up to `budgetMs`, or with a later one for a page.
+   * `onFound` hears of new keys while the server is at work on the next page.
+   */
+  async advance(budgetMs: number, onFound?: OnFound): Promise<void> {
     const began = performance.now();
     if (began < this.#restUntil || this.#searches.size === 0) return;
     if (this.#cursors.size === 0) this.#cursors = new Map(this.nodes().map((node) => [node, '0']));
-    for (let pages = 1; this.#cursors.size > 0; pages++) {
-      await Promise.all([...this.#cursors].map(([node, cursor]) => this.#readPage(node, cursor)));
-      if (this.complete ? pages >= laterPages : performance.now() - began >= budgetMs) break;
-    }
+    const deadline = this.complete ? 0 : began + budgetMs;
+    await Promise.all([...this.#cursors.keys()].map((node) => this.#walk(node, deadline, onFound)));
     if (this.#cursors.size === 0) this.#endPass();
     else if (!this.complete) {
       const sizes = await Promise.all(this.nodes().map((node) => tryReply(node.dbsize())));
@@ -102,23 +112,42 @@ export class KeyScanner {
     }
   }
 
-  async #readPage(node: Redis, cursor: string): Promise<void> {
-    const page = await tryReply(node.scan(cursor, 'MATCH', this.#sieve, 'COUNT', pageSize));
-    this.#refusal = page instanceof Unreadable ? page.reason : null;
-    const [next, keys] = known(page) ?? ['0', []];
-    if (next === '0') this.#cursors.delete(node);
-    else this.#cursors.set(node, next);
-    this.#visited += pageSize;
-    for (const search of this.#searches.values()) {
-      for (const key of keys) {
-        if (!search.regex.test(key)) continue;
-        if (!search.found.has(key)) {
-          if (search.found.size >= maxKeysPerPattern) continue;
-          search.list = null;
-        }
-        search.found.set(key, this.#pass);
+  async #walk(node: Redis, deadline: number, onFound?: OnFound): Promise<void> {
+    const count = this.complete ? pageSizes.later : pageSizes.first;
+    const ask = (cursor: string): Promise<Page | Unreadable> =>
+      tryReply(node.scan(cursor, 'MATCH', this.#sieve, 'COUNT', count));
+    let asked: ReturnType<typeof ask> | null = ask(this.#cursors.get(node) ?? '0');
+    while (asked) {
+      const page: Page | Unreadable = await asked;
+      const [next, keys]: Page = known(page) ?? ['0', []];
+      asked = next !== '0' && performance.now() < deadline ? ask(next) : null;
+      // Not held back to the end of the tick, so that the server does not wait while the keys are dealt with.
+      if (asked) node.stream.uncork();
+      this.#refusal = page instanceof Unreadable ? page.reason : null;
+      if (next === '0') this.#cursors.delete(node);
+      else this.#cursors.set(node, next);
+      this.#visited += count;
+      for (const [pattern, search] of this.#searches) {
+        const fresh = this.#take(search, keys);
+        if (fresh.length > 0) onFound?.(pattern, fresh);
       }
     }
+  }
+
+  /** Gives those that are new. */
+  #take(search: Search, keys: readonly string[]): string[] {
+    const fresh: string[] = [];
+    for (const key of keys) {
+      if (!search.regex.test(key)) continue;
+      if (!search.found.has(key)) {
+        search.cut ||= search.found.size >= maxKeysPerPattern;
+        if (search.found.size >= maxKeysPerPattern) continue;
+        search.list = null;
+        fresh.push(key);
+      }
+      search.found.set(key, this.#pass);
+    }
+    return fresh;
   }
 
   #endPass(): void {
@@ -127,6 +156,7 @@ export class KeyScanner {
         if (pass === this.#pass) continue;
         search.found.delete(key);
         search.list = null;
+        search.cut = false;
       }
     }
     this.#pass++;

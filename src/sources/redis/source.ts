@@ -65,9 +65,7 @@ class RedisConnection implements Connection {
   }
 
   async #poll(): Promise<readonly Report[]> {
-    const { once, nodes } = this.#link;
-    const budgetMs = once ? searchMs.once : searchMs.usual;
-    await Promise.all([this.#clock.sync(nodes()[0]), this.#scanner.advance(budgetMs)]);
+    await this.#search();
     const faults: string[] = [];
     const reports = await this.#fromEachReader(
       (reader) => reader.poll(),
@@ -81,6 +79,19 @@ class RedisConnection implements Connection {
     this.#polled = true;
     this.notices = [...faults.map((fault) => `Redis: ${fault}.`), ...this.#scanner.notices];
     return reports;
+  }
+
+  async #search(): Promise<void> {
+    const { once, nodes } = this.#link;
+    const synced = this.#clock.sync(nodes()[0]);
+    const preparing: Promise<unknown>[] = [];
+    const prepare = (pattern: string, keys: readonly string[]): void => {
+      const reader = this.#readers.find(({ reader }) => reader.patterns.includes(pattern))?.reader;
+      // The poll meets any failure again, and reports it.
+      if (reader?.prepare) preparing.push(synced.then(() => reader.prepare?.(keys)).catch(() => {}));
+    };
+    await Promise.all([synced, this.#scanner.advance(once ? searchMs.once : searchMs.usual, prepare)]);
+    await Promise.all(preparing);
   }
 
   async #ping(): Promise<void> {
