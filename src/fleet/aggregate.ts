@@ -1,5 +1,13 @@
 import type { Claim } from './claims.ts';
-import { type Bounds, isUsage, type MetricName, type Metrics, metricNames, unknownMetrics } from './metrics.ts';
+import {
+  type Bounds,
+  isUsage,
+  type MetricName,
+  type Metrics,
+  metricNames,
+  noBounds,
+  unknownMetrics,
+} from './metrics.ts';
 import type { WorkerRow } from './snapshot.ts';
 import { hasProcess } from './workers.ts';
 
@@ -14,15 +22,19 @@ export type Term = {
 
 type Sum = { readonly value: number | null; readonly bound: Bounds[MetricName]; readonly complete: boolean };
 
+function widen(bound: Bounds[MetricName], other: Bounds[MetricName]): Bounds[MetricName] {
+  return bound && other && bound !== other ? 'about' : (bound ?? other);
+}
+
 /** Load is a mean and the rest are sums. A sum with unknown terms is a lower bound. */
 function sum(terms: readonly Term[], name: MetricName): Sum {
   const isMean = name === 'loadPercent';
-  let [total, weights, complete] = [0, 0, true];
+  let total = 0;
+  let weights = 0;
+  let complete = true;
   let bound: Bounds[MetricName];
-  const widen = (other: Bounds[MetricName]): void => {
-    if (other) bound = bound && bound !== other ? 'about' : other;
-  };
-  for (const term of terms) {
+  for (let at = 0; at < terms.length; at++) {
+    const term = terms[at] as Term;
     const value = term.metrics?.[name];
     if (typeof value !== 'number') {
       complete = false;
@@ -31,10 +43,10 @@ function sum(terms: readonly Term[], name: MetricName): Sum {
     const weight = isMean ? term.workerCount || 1 : 1;
     total += value * weight;
     weights += weight;
-    widen(term.bounds?.[name]);
+    if (term.bounds !== noBounds) bound = widen(bound, term.bounds?.[name]);
   }
   if (weights === 0) return { value: null, bound: undefined, complete: false };
-  if (!complete && !isMean) widen('atLeast');
+  if (!complete && !isMean) bound = widen(bound, 'atLeast');
   return { value: isMean ? total / weights : total, bound, complete };
 }
 
@@ -69,9 +81,11 @@ function withoutDoubles(claims: readonly Claim[], name: MetricName): readonly Cl
 /** The figures of any group of workers. A claim replaces the rows it covers, so nothing is counted twice. */
 export function groupFigures(rows: readonly WorkerRow[], claims: readonly Claim[] = []): Figures {
   const live = rows.filter(hasProcess);
+  const withFigures = claims.filter((claim) => claim.report.metrics);
+  if (withFigures.length === 0) return figures((name) => sum(live, name));
   return figures((name) => {
     const fromRows = sum(live, name);
-    const given = claims.filter((claim) => claim.report.metrics?.[name] !== undefined);
+    const given = withFigures.filter((claim) => claim.report.metrics?.[name] !== undefined);
     if (given.length === 0) return fromRows;
     const speaking = withoutDoubles(given, name);
     const covered = coveredBy(speaking);

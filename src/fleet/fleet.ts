@@ -59,8 +59,7 @@ export class Fleet {
     this.snapshot = this.#assess();
     this.events.compare(before, this.snapshot);
     this.#publishedAt = performance.now();
-    clearTimeout(this.#timer);
-    this.#timer = setTimeout(() => this.publish(), longestGapMs).unref();
+    this.#timer = this.#timer?.refresh() ?? setTimeout(() => this.publish(), longestGapMs).unref();
     for (const listener of this.#listeners) listener();
     return this.snapshot;
   }

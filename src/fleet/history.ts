@@ -24,29 +24,54 @@ class Series {
   }
 
   record(slot: number, metrics: Partial<Metrics>, waiting: number | null): void {
+    const values = this.#values;
     // Updates drift against the slots, so a single skipped slot is not a gap.
     const skipped = slot - this.lastSlot - 1;
     for (let at = slot - Math.max(0, Math.min(skipped, this.slots - 1)); at <= slot; at++) {
-      let cell = (at % this.slots) * trendNames.length;
-      const known = at === slot || skipped === 1;
-      for (const name of trendNames) {
-        this.#values[cell++] = (known ? (name === 'waiting' ? waiting : metrics[name]) : null) ?? Number.NaN;
+      const cell = (at % this.slots) * trendNames.length;
+      if (at < slot && skipped > 1) {
+        values.fill(Number.NaN, cell, cell + trendNames.length);
+        continue;
       }
+      for (let column = 0; column < metricNames.length; column++) {
+        values[cell + column] = metrics[metricNames[column] as MetricName] ?? Number.NaN;
+      }
+      values[cell + metricNames.length] = waiting ?? Number.NaN;
     }
     this.lastSlot = slot;
   }
 
-  /** The mean over the slots `from` to `to`, both included. */
-  mean(name: TrendName, from: number, to: number): number | null {
+  /** The means of `cells` stretches of `width` slots each, which end just before the slot `end`. */
+  means(name: TrendName, end: number, width: number, cells: number): (number | null)[] {
+    const { slots, lastSlot } = this;
     const column = trendNames.indexOf(name);
-    let [total, count] = [0, 0];
-    for (let at = Math.max(from, this.lastSlot - this.slots + 1); at <= Math.min(to, this.lastSlot); at++) {
-      const value = this.#values[(at % this.slots) * trendNames.length + column] ?? Number.NaN;
-      if (Number.isNaN(value)) continue;
-      total += value;
-      count++;
+    const means: (number | null)[] = [];
+    for (let left = cells; left > 0; left--) {
+      const from = Math.floor(end - left * width);
+      const to = Math.min(lastSlot, Math.max(from, Math.floor(end - (left - 1) * width) - 1));
+      let total = 0;
+      let count = 0;
+      for (let at = Math.max(from, lastSlot - slots + 1); at <= to; at++) {
+        const value = this.#values[(at % slots) * trendNames.length + column] as number;
+        if (Number.isNaN(value)) continue;
+        total += value;
+        count++;
+      }
+      means.push(count > 0 ? total / count : null);
     }
-    return count > 0 ? total / count : null;
+    return means;
+  }
+
+  /** The highest value from the slot `from` on. */
+  peak(name: TrendName, from: number): number | null {
+    const { slots, lastSlot } = this;
+    const column = trendNames.indexOf(name);
+    let peak = -1;
+    for (let at = Math.max(from, lastSlot - slots + 1); at <= lastSlot; at++) {
+      const value = this.#values[(at % slots) * trendNames.length + column] as number;
+      if (value > peak) peak = value;
+    }
+    return peak < 0 ? null : peak;
   }
 }
 
@@ -93,15 +118,16 @@ export class History {
   /** Means over `cells` equal stretches of the `spanMs` up to `now`, oldest first. Null is a gap. */
   trend(subject: Subject, key: string, name: TrendName, now: number, spanMs: number, cells: number): (number | null)[] {
     const series = this.#series[subject].get(key);
-    if (!series) return Array.from({ length: cells }, () => null);
+    if (!series) return new Array(cells).fill(null);
     const present = Math.floor(now / slotMs[subject]);
     // The present slot may not have been written yet.
     const end = present - series.lastSlot === 1 ? present : present + 1;
-    const width = spanMs / slotMs[subject] / cells;
-    return Array.from({ length: cells }, (_, cell) => {
-      const from = Math.floor(end - (cells - cell) * width);
-      return series.mean(name, from, Math.max(from, Math.floor(end - (cells - cell - 1) * width) - 1));
-    });
+    return series.means(name, end, spanMs / slotMs[subject] / cells, cells);
+  }
+
+  /** The highest that the fleet's total has been in the last `spanMs`. Null if it was unknown throughout. */
+  peak(name: TrendName, now: number, spanMs: number): number | null {
+    return this.#series.fleet.get('')?.peak(name, Math.floor((now - spanMs) / slotMs.fleet) + 1) ?? null;
   }
 
   /** How fast a queue's backlog has grown of late, in jobs a second. */

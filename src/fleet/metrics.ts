@@ -24,6 +24,8 @@ export type Metrics = Readonly<Record<MetricName, number | null>>;
 /** Marks the figures that are not exact. `about` is a sum of both other kinds. */
 export type Bounds = Readonly<Partial<Record<MetricName, 'atLeast' | 'atMost' | 'about'>>>;
 
+export const noBounds: Bounds = {};
+
 export const unknownMetrics: Metrics = {
   jobsPerSec: null,
   notificationsPerSec: null,

@@ -2,7 +2,7 @@ import { describeError, RefusedError } from '../errors.ts';
 import type { Report } from '../sources/report.ts';
 import type { Connection, Source } from '../sources/source.ts';
 import { cleanName } from '../text/clean.ts';
-import { sleep, withDeadline } from '../time.ts';
+import { withDeadline } from '../time.ts';
 import type { SourceStatus } from './snapshot.ts';
 
 const firstAnswerMs = 4000;
@@ -38,7 +38,7 @@ export class SourceWatcher {
   #retryAt: number | null = null;
   #failures = 0;
   #polled: readonly Report[] | null = null;
-  #pause = new AbortController();
+  #endPause: (() => void) | undefined;
   #waiting: (() => void)[] = [];
   readonly #closed = new AbortController();
 
@@ -69,7 +69,7 @@ export class SourceWatcher {
 
   /** Polls a connected source now. */
   hurry(): void {
-    if (this.connection) this.#pause.abort();
+    if (this.connection) this.#endPause?.();
   }
 
   /** Hurries, and resolves after the next answer or failure. */
@@ -81,7 +81,7 @@ export class SourceWatcher {
 
   close(): void {
     this.#closed.abort();
-    this.#pause.abort();
+    this.#endPause?.();
     this.connection?.close();
     this.connection = null;
     for (const resolve of this.#waiting.splice(0)) resolve();
@@ -93,12 +93,19 @@ export class SourceWatcher {
       const before = this.connection;
       const pauseMs = await this.#ask();
       if (this.#closed.signal.aborted) return;
-      this.#pause = new AbortController();
+      const paused = this.#pause(pauseMs);
       const waiting = this.#waiting.splice(0);
       this.options.onUpdate(this, before !== this.connection || before === null);
       for (const resolve of waiting) resolve();
-      await sleep(pauseMs, this.#pause.signal);
+      await paused;
     }
+  }
+
+  #pause(ms: number): Promise<void> {
+    return new Promise((resolve) => {
+      const timer = setTimeout(resolve, ms);
+      this.#endPause = () => resolve(clearTimeout(timer));
+    });
   }
 
   /** One round with the server. Gives how long to wait before the next. */

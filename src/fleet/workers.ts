@@ -1,6 +1,6 @@
 import { getOrAdd } from '../collections.ts';
 import type { WorkerReport, WorkerState } from '../sources/report.ts';
-import { type Bounds, isUsage, metricNames } from './metrics.ts';
+import { isUsage, type Metrics, metricNames, noBounds } from './metrics.ts';
 import type { Origin, WorkerPart, WorkerRow } from './snapshot.ts';
 
 /** Start times are rounded, and pass through two clocks. */
@@ -9,7 +9,6 @@ export const startSlackMs = 2000;
 /** In a merged row the first of these that any system reports wins. */
 const stateOrder: readonly WorkerState[] = ['failed', 'stopped', 'draining', 'stuck', 'starting', 'running'];
 
-const noBounds: Bounds = {};
 const noJobs: readonly never[] = [];
 
 export function hasProcess({ state }: { readonly state: WorkerState }): boolean {
@@ -73,8 +72,19 @@ function groupParts(origins: readonly Origin[]): WorkerPart[][] {
   return groups;
 }
 
+/** Spelled out, so that thousands of rows share one shape. */
+function filledIn(metrics: Partial<Metrics>): Metrics {
+  return {
+    jobsPerSec: metrics.jobsPerSec ?? null,
+    notificationsPerSec: metrics.notificationsPerSec ?? null,
+    errorsPerSec: metrics.errorsPerSec ?? null,
+    loadPercent: metrics.loadPercent ?? null,
+    cpuPercent: metrics.cpuPercent ?? null,
+    memoryBytes: metrics.memoryBytes ?? null,
+  };
+}
+
 function rowFor(parts: readonly WorkerPart[], { origin, worker }: WorkerPart): WorkerRow {
-  const { metrics } = worker;
   return {
     id: `${origin.key} ${worker.id}`,
     service: worker.service,
@@ -86,15 +96,7 @@ function rowFor(parts: readonly WorkerPart[], { origin, worker }: WorkerPart): W
     reason: worker.reason ?? null,
     stale: origin.stale,
     seenAt: worker.seenAt ?? origin.seenAt,
-    // Spelled out, so that thousands of rows share one shape.
-    metrics: {
-      jobsPerSec: metrics.jobsPerSec ?? null,
-      notificationsPerSec: metrics.notificationsPerSec ?? null,
-      errorsPerSec: metrics.errorsPerSec ?? null,
-      loadPercent: metrics.loadPercent ?? null,
-      cpuPercent: metrics.cpuPercent ?? null,
-      memoryBytes: metrics.memoryBytes ?? null,
-    },
+    metrics: filledIn(worker.metrics),
     bounds: worker.bounds ?? noBounds,
     busy: worker.busy ?? null,
     jobs: worker.jobs ?? noJobs,

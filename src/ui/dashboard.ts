@@ -1,4 +1,5 @@
 import { createElement } from 'react';
+import { optimiseOnlyHotCode } from '../compiler.ts';
 import { exitCodes } from '../errors.ts';
 import type { Session } from '../session.ts';
 import { App } from './components/app.tsx';
@@ -27,6 +28,8 @@ export async function showDashboard(session: Session, options: DashboardOptions 
         onSignal: (signal, exitCode) => controller.quit(exitCode, signal === 'SIGINT'),
         onCrash,
       });
+      // Saved bytecode is not taken once a flag has changed, so this waits until all is loaded.
+      optimiseOnlyHotCode();
       const quit = (): void => controller.quit(exitCodes.done, false);
       if (options.signal?.aborted) quit();
       options.signal?.addEventListener('abort', quit);

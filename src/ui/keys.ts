@@ -111,10 +111,13 @@ export type Binding = KeyRecord & { readonly name: KeyName; readonly run: Run };
 /** The keys in force. Where two share a key, the one that comes first in `keyRecords` has it. */
 export function bind(handlers: Handlers): Binding[] {
   const bindings: Binding[] = [];
-  for (const [name, record] of keyEntries) {
+  const taken = new Set<string | undefined>();
+  for (const [name, { keys, group, summary, hint, writes }] of keyEntries) {
     const handler = handlers[name];
-    if (!handler || bindings.some((earlier) => earlier.keys[0] === record.keys[0])) continue;
-    bindings.push({ ...record, name, ...(typeof handler === 'function' ? { run: handler } : handler) });
+    if (!handler || taken.has(keys[0])) continue;
+    taken.add(keys[0]);
+    const own = typeof handler === 'function' ? { hint, run: handler } : handler;
+    bindings.push({ name, keys, group, summary, writes, hint: own.hint, run: own.run });
   }
   return bindings;
 }

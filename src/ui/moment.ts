@@ -11,6 +11,7 @@ export class Moment {
   readonly spanLabel: string;
   readonly #spanMs: number;
   readonly #trends = new Map<string, Trend>();
+  readonly #peaks = new Map<TrendName, number | null>();
   #services: ReadonlyMap<string, ServiceRow> | undefined;
 
   constructor(
@@ -37,9 +38,9 @@ export class Moment {
     return this.service(name)?.label ?? name;
   }
 
-  /** The fleet's total, second by second. */
-  readings(name: TrendName): Trend {
-    return this.trend('fleet', '', name, this.#spanMs / 1000);
+  /** Of the fleet's total. Null if it has been unknown throughout. */
+  peak(name: TrendName): number | null {
+    return getOrAdd(this.#peaks, name, () => this.history.peak(name, this.now, this.#spanMs));
   }
 
   /** Kept once read, as the history moves on under a paused screen. */

@@ -11,6 +11,8 @@ const backlogBytes = 32_768;
 /** A rest lets about this much gather, at the pace of the last one. The broker's buffers must never fill meanwhile. */
 const batchBytes = 262_144;
 const longestRestMs = 100;
+/** Messages further apart than this need no batching, and the end of a rest would only be one more waking. */
+const quietMs = 50;
 
 /** Gives each batch of bytes to `take`, which must not keep the buffer. */
 export type OpenSocket = (take: (bytes: Buffer) => void) => Socket;
@@ -22,15 +24,18 @@ export function pacedSocket(host: string, port: number): OpenSocket {
     const pacedFrom = performance.now() + unpacedMs;
     let rest: NodeJS.Timeout | undefined;
     let batch = { since: performance.now(), bytes: 0 };
+    let waitingSince = 0;
     const callback = (bytes: number): boolean => {
       const now = performance.now();
-      const rests = now > pacedFrom && bytes < backlogBytes;
+      const rests = now > pacedFrom && bytes < backlogBytes && now - waitingSince < quietMs;
+      waitingSince = now;
       batch.bytes += bytes;
       if (rests) {
         const restMs = Math.min(longestRestMs, ((now - batch.since) * batchBytes) / batch.bytes);
         rest = setTimeout(() => socket.resume(), restMs);
-        batch = { since: now, bytes: 0 };
+        waitingSince += restMs;
       }
+      if (bytes < backlogBytes) batch = { since: now, bytes: 0 };
       take(buffer.subarray(0, bytes));
       return !rests;
     };

@@ -1,5 +1,5 @@
 import { Box } from 'ink';
-import { type ReactNode, useMemo, useSyncExternalStore } from 'react';
+import { type ReactNode, useCallback, useMemo, useSyncExternalStore } from 'react';
 import type { Controller } from '../controller.ts';
 import { handleInput } from '../dispatch.ts';
 import { composeFrame, type Frame } from '../frame.ts';
@@ -21,7 +21,7 @@ function useFrame(ui: Controller, width: number, height: number): Frame {
 
 export function App({ ui, theme, width, height }: Props): ReactNode {
   const { hasBorders, header, charts, panels, footer } = useFrame(ui, width, height);
-  useTerminalInput((input) => handleInput(ui, input));
+  useTerminalInput(useCallback((input) => handleInput(ui, input), [ui]));
   return (
     <ThemeContext value={theme}>
       <Box flexDirection="column">

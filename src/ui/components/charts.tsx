@@ -6,8 +6,8 @@ import type { Moment } from '../moment.ts';
 import type { Content } from '../panes/pane.ts';
 import { Lines } from '../terminal/lines.tsx';
 import { metricLabels } from '../text/figures.ts';
-import { bars, known, roundScale } from '../text/graph.ts';
-import { lineWidth, muted, type Size, strong, styled } from '../text/line.ts';
+import { bars, roundScale } from '../text/graph.ts';
+import { type Line, lineWidth, muted, type Size, strong, styled } from '../text/line.ts';
 import { edgeSpacing, panelLines } from './panel.tsx';
 
 /** In order of preference. One that these sources cannot give makes way for the next. */
@@ -34,8 +34,8 @@ function drawChart(moment: Moment, name: TrendName, { width, height }: Size): Co
     name === 'waiting' ? formatCount(value) : formatMetric(name, { [name]: value });
   const present = name === 'waiting' ? totals.queued : totals.metrics[name];
   const trend = moment.trend('fleet', '', name, width - axisWidth);
-  const values = known([...moment.readings(name), present]);
-  const peak = values.length > 0 ? Math.max(...values) : null;
+  const recorded = moment.peak(name);
+  const peak = recorded === null ? present : Math.max(recorded, present ?? 0);
   const top = name === 'loadPercent' ? Math.max(100, peak ?? 0) : roundScale(peak ?? 0);
   const topLabel = name === 'memoryBytes' ? format(top) : shortNumber(Math.round(top * 10) / 10);
   const style = !peak ? 'muted' : name === 'errorsPerSec' ? 'bad' : 'accent';
@@ -59,7 +59,7 @@ function drawChart(moment: Moment, name: TrendName, { width, height }: Size): Co
 
 /** The fleet's totals over time. */
 export const Charts = memo(function Charts({ moment, width, height }: Size & { readonly moment: Moment }): ReactNode {
-  const isUnknown = (name: TrendName): number => Number(moment.trend('fleet', '', name, 1)[0] === null);
+  const isUnknown = (name: TrendName): number => Number(moment.peak(name) === null);
   const knownCount = charted.filter((name) => !isUnknown(name)).length;
   const count = Math.max(2, Math.min(4, Math.floor(width / narrowestChart), knownCount || charted.length));
   const chosen = charted.toSorted((a, b) => isUnknown(a) - isUnknown(b)).slice(0, count);
@@ -70,5 +70,6 @@ export const Charts = memo(function Charts({ moment, width, height }: Size & { r
       const content = drawChart(moment, name, { width: own - 4, height: height - 2 });
       return panelLines({ content, width: own, height, hasBorders: true });
     });
-  return <Lines lines={Array.from({ length: height }, (_, row) => panels.flatMap((lines) => lines[row] ?? []))} />;
+  const beside = (left: Line[], right: Line[]): Line[] => left.map((line, row) => line.concat(right[row] ?? []));
+  return <Lines lines={panels.reduce(beside)} />;
 });

@@ -59,7 +59,7 @@ function figures(
     );
     return [
       label,
-      [...pad([formatMetric(name, metrics, bounds)], 10), ...trend, muted(bound ? `  ${boundWords[bound]}` : '')],
+      [...pad([formatMetric(name, metrics, bounds)], 10), trend, muted(bound ? `  ${boundWords[bound]}` : '')],
     ];
   });
   return [`Figures, and the last ${moment.spanLabel}`, entries(lines, width)];
@@ -185,7 +185,7 @@ function queueParts(row: QueueRow, moment: Moment, width: number): Part[] {
   const about: Entry[] = [
     ['Problem', row.problem && styled('bad', row.problem)],
     ['Paused', row.paused === null ? null : row.paused ? 'yes' : 'no'],
-    ['Waiting', [...pad([formatCount(row.waiting)], 10), ...backlog]],
+    ['Waiting', [...pad([formatCount(row.waiting)], 10), backlog]],
     ['Oldest wait', formatSeconds(row.oldestWaitSec)],
     ['Time to drain', drainCell(row)],
     ['Active', formatCount(row.active)],

@@ -1,5 +1,5 @@
 import type { Moment } from '../moment.ts';
-import type { Line, Span } from '../text/line.ts';
+import type { Span } from '../text/line.ts';
 
 type Common = {
   readonly title: string;
@@ -27,7 +27,7 @@ export type ValueColumn<Row> = Common & {
 /** A graph of the column before it, as wide as there is room for. */
 export type TrendColumn<Row> = Omit<Common, 'title'> & {
   readonly kind: 'trend';
-  draw(row: Row, moment: Moment, width: number): Line;
+  draw(row: Row, moment: Moment, width: number): Span;
 };
 
 export type Column<Row> = ValueColumn<Row> | TrendColumn<Row>;

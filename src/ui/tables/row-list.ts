@@ -21,6 +21,8 @@ export class RowList<Row> {
   #filter: Filter | null = null;
   #order: Order<Row> | null = null;
   #cursorId: string | null = null;
+  /** The places of the unsorted rows, in the order last shown. */
+  #ranking: number[] = [];
 
   constructor(private readonly table: Table<Row>) {}
 
@@ -105,12 +107,17 @@ export class RowList<Row> {
   #sorted(rows: readonly Row[], { column, reversed }: Order<Row>, moment: Moment): Row[] {
     const direction = (column.kind === 'number') === reversed ? 1 : -1;
     const { tieBreak, id } = this.table;
-    const keyed = rows.map((row) => ({ row, value: column.value(row, moment) }));
-    keyed.sort((a, b) => {
-      if (a.value === b.value) return tieBreak?.(a.row, b.row) || compareText(id(a.row), id(b.row));
-      if (a.value === null || b.value === null) return a.value === null ? 1 : -1;
-      return a.value < b.value ? -direction : direction;
+    const breakTie = (a: Row, b: Row): number => tieBreak?.(a, b) || compareText(id(a), id(b));
+    const values = rows.map((row) => column.value(row, moment));
+    // The last order is mostly still right, and then sorting is a single pass.
+    if (this.#ranking.length !== rows.length) this.#ranking = rows.map((_, at) => at);
+    this.#ranking.sort((a, b) => {
+      const first = values[a] ?? null;
+      const second = values[b] ?? null;
+      if (first === second) return breakTie(rows[a] as Row, rows[b] as Row);
+      if (first === null || second === null) return first === null ? 1 : -1;
+      return first < second ? -direction : direction;
     });
-    return keyed.map(({ row }) => row);
+    return this.#ranking.map((at) => rows[at] as Row);
   }
 }

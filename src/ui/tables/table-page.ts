@@ -1,4 +1,4 @@
-import { formatCount, unknown } from '../../text/format.ts';
+import { formatCount } from '../../text/format.ts';
 import type { Controller } from '../controller.ts';
 import { paragraph } from '../details/layout.ts';
 import { Menu } from '../dialogs/menu.ts';
@@ -6,37 +6,17 @@ import { type Handlers, moveHandlers } from '../keys.ts';
 import type { Content, LogScope, Page } from '../panes/pane.ts';
 import { Scroller } from '../panes/scroller.ts';
 import { Field } from '../text/field.ts';
-import {
-  clipName,
-  joinLines,
-  type Line,
-  lineWidth,
-  muted,
-  pad,
-  plainText,
-  restyle,
-  type Size,
-  type Span,
-  spaces,
-  strong,
-  styled,
-} from '../text/line.ts';
-import { type Column, gapBefore, type Placed, placeColumns, type ValueColumn } from './column.ts';
+import { joinLines, type Line, muted, type Size, styled } from '../text/line.ts';
+import type { ValueColumn } from './column.ts';
+import { Grid, type RowLook } from './grid.ts';
 import { type Order, RowList } from './row-list.ts';
 import type { Table } from './table.ts';
-
-/** For the cursor and the mark. */
-const gutter = 2;
 
 /** Any table on the screen: it draws the rows in view, and takes the keys that all tables share. */
 export class TablePage<Row> implements Page {
   readonly #list: RowList<Row>;
   readonly #scroller = new Scroller();
-  /** Columns only widen, and optional ones only appear, so the table holds still as figures change. */
-  readonly #widths = new Map<Column<Row>, number>();
-  readonly #filled = new Set<Column<Row>>();
-  /** The columns that have shown more than a dash. */
-  readonly #known = new Set<Column<Row>>();
+  readonly #grid: Grid<Row>;
   #height = 1;
 
   constructor(
@@ -44,6 +24,7 @@ export class TablePage<Row> implements Page {
     private readonly table: Table<Row>,
   ) {
     this.#list = new RowList(table);
+    this.#grid = new Grid(table.columns);
   }
 
   wantedRows(): number {
@@ -70,7 +51,7 @@ export class TablePage<Row> implements Page {
         styled('warning', filterText && `  /${filterText}/`),
       ],
       corner: this.table.corner?.(),
-      lines: rows.length > 0 ? this.#grid(width, height) : paragraph(nothing, width, 'muted').slice(0, height),
+      lines: rows.length > 0 ? this.#lines(width, height) : paragraph(nothing, width, 'muted').slice(0, height),
       note: problem ? [styled('bad', problem)] : this.table.note?.(),
       status: joinLines(
         [
@@ -100,38 +81,20 @@ export class TablePage<Row> implements Page {
       ...((list.filterText || list.problem) && { back: { hint: 'clear filter', run: () => list.filter('') } }),
       filter: () => this.#askFilter(),
       sort: () => this.#askSort(),
-      sortBy: (key) => this.#sortBy(this.#valueColumns().find((column) => column.sortKey === key)),
+      sortBy: (key) => this.#sortBy(this.#grid.valueColumns.find((column) => column.sortKey === key)),
     };
   }
 
   #current(): RowList<Row> {
     const { moment } = this.ui;
     const all = this.table.rows(moment);
-    if (all !== this.#list.all) {
-      for (const column of this.table.columns) {
-        if (column.kind === 'trend' || !column.optional || this.#filled.has(column)) continue;
-        if (all.some((row) => column.value(row, moment) !== null)) this.#filled.add(column);
-      }
-    }
+    if (all !== this.#list.all) this.#grid.notice(all, moment);
     this.#list.update(all, this.#order(), moment);
     return this.#list;
   }
 
-  /** A trend goes with the column before it. */
-  #columns(): Column<Row>[] {
-    let isShown = true;
-    return this.table.columns.filter((column) => {
-      if (column.kind !== 'trend') isShown = !column.optional || this.#filled.has(column);
-      return isShown;
-    });
-  }
-
-  #valueColumns(): ValueColumn<Row>[] {
-    return this.#columns().filter((column) => column.kind !== 'trend');
-  }
-
   #order(): Order<Row> {
-    const columns = this.#valueColumns();
+    const columns = this.#grid.valueColumns;
     const { sort } = this.ui;
     const chosen = columns.find((column) => column.name === sort?.name);
     const column = chosen ?? (columns.find(({ name }) => name === this.table.sortedBy) as ValueColumn<Row>);
@@ -145,7 +108,7 @@ export class TablePage<Row> implements Page {
   }
 
   #askSort(): void {
-    const columns = this.#valueColumns();
+    const columns = this.#grid.valueColumns;
     const choices = columns.map((column) => ({
       label: column.name,
       key: column.sortKey,
@@ -166,67 +129,22 @@ export class TablePage<Row> implements Page {
     };
   }
 
-  #cell(column: ValueColumn<Row>, row: Row): Span {
-    const { moment } = this.ui;
-    const cell = column.cell?.(row, moment) ?? String(column.value(row, moment) ?? unknown);
-    return cell === unknown ? muted(unknown) : cell;
-  }
-
-  #grid(width: number, height: number): Line[] {
+  #lines(width: number, height: number): Line[] {
     const hasHeading = height > 1;
     this.#height = height - Number(hasHeading);
     const rows = this.#scroller.window(this.#list.rows, this.#height, this.#list.cursor);
-    const cells = new Map<Column<Row>, Span[]>();
-    for (const column of this.#valueColumns()) {
-      const spans = rows.map((row) => this.#cell(column, row));
-      const widths = spans.map((span) => lineWidth([span]) + Number(column.kind === 'number'));
-      cells.set(column, spans);
-      if (spans.some((span) => plainText([span]) !== unknown)) this.#known.add(column);
-      this.#widths.set(column, Math.max(this.#widths.get(column) ?? column.title.length + 1, ...widths));
-    }
-    const order = this.#order();
-    const placed = placeColumns(
-      this.#columns(),
-      (column) => this.#widths.get(column) ?? 0,
-      width - gutter,
-      order.column,
-      (column) => column.kind === 'number' && !this.#known.has(column),
-    );
-    const lines = rows.map((row, index) =>
-      this.#row(row, placed, ({ column, width: room }) => {
-        if (column.kind === 'trend') return column.draw(row, this.ui.moment, room);
-        const cell = cells.get(column)?.[index] ?? '';
-        return [column.isName && typeof cell === 'string' ? clipName(cell, room) : cell];
-      }),
-    );
-    return hasHeading ? [this.#heading(placed, order), ...lines] : lines;
+    const lines = this.#grid.draw(rows, (row) => this.#lookOf(row), this.ui.moment, this.#order(), width);
+    return hasHeading ? lines : lines.slice(1);
   }
 
-  #heading(placed: readonly Placed<Row>[], order: Order<Row>): Line {
-    const titleOf = ({ column }: Placed<Row>): Line => {
-      if (column.kind === 'trend') return [muted(`last ${this.ui.moment.spanLabel}`)];
-      if (column !== order.column) return [muted(column.title)];
-      return [strong(column.title + ((column.kind === 'number') === order.reversed ? '▲' : '▼'))];
-    };
-    return [spaces(gutter), ...setInColumns(placed, titleOf).flat()];
-  }
-
-  #row(row: Row, placed: readonly Placed<Row>[], cellOf: (one: Placed<Row>) => Line): Line {
+  #lookOf(row: Row): RowLook {
     const isCurrent = row === this.#list.current;
     const isMarked = this.#list.marks.has(this.table.id(row));
-    const isStale = this.table.isStale?.(row);
-    const cells = setInColumns(placed, cellOf).map((cell, at) => {
-      if (at === 0 && isCurrent) return restyle(cell, this.ui.focus === 'page' ? 'selected' : 'strong');
-      if (at === 0 && isMarked) return restyle(cell, 'warning');
-      return isStale ? restyle(cell, 'muted') : cell;
-    });
-    return [styled('title', isCurrent ? '>' : ' '), styled('warning', isMarked ? '*' : ' '), ...cells.flat()];
+    const currentStyle = this.ui.focus === 'page' ? 'selected' : 'strong';
+    return {
+      gutter: [isCurrent ? styled('title', '>') : ' ', isMarked ? styled('warning', '*') : ' '],
+      style: isCurrent ? currentStyle : isMarked ? 'warning' : null,
+      isStale: this.table.isStale?.(row) ?? false,
+    };
   }
-}
-
-function setInColumns<Row>(placed: readonly Placed<Row>[], cellOf: (one: Placed<Row>) => Line): Line[] {
-  return placed.map((one, at) => [
-    spaces(gapBefore(placed, at)),
-    ...pad(cellOf(one), one.width, one.column.kind === 'number' ? 'right' : 'left'),
-  ]);
 }

@@ -1,5 +1,5 @@
 import { type Key, useInput, useStdin } from 'ink';
-import { useRef } from 'react';
+import { useCallback, useRef } from 'react';
 
 export type Input =
   /** A character, or a name such as "enter" or "ctrl-s". */
@@ -53,18 +53,21 @@ function decode(text: string, key: Key): Input | null {
 export function useTerminalInput(handle: (input: Input) => void): void {
   const pasted = useRef<string | null>(null);
   const { isRawModeSupported } = useStdin();
-  const onInput = (text: string, key: Key): void => {
-    if (text === '[200~') pasted.current = '';
-    else if (text === '[201~') {
-      handle({ kind: 'paste', text: pasted.current ?? '' });
-      pasted.current = null;
-    } else if (pasted.current === null || (key.ctrl && text === 'c')) {
-      // Ctrl-C gets out of a paste whose end was lost.
-      pasted.current = null;
-      const input = decode(text, key);
-      if (input) handle(input);
-    } else if (pasted.current.length < 4096) pasted.current += text;
-  };
+  const onInput = useCallback(
+    (text: string, key: Key): void => {
+      if (text === '[200~') pasted.current = '';
+      else if (text === '[201~') {
+        handle({ kind: 'paste', text: pasted.current ?? '' });
+        pasted.current = null;
+      } else if (pasted.current === null || (key.ctrl && text === 'c')) {
+        // Ctrl-C gets out of a paste whose end was lost.
+        pasted.current = null;
+        const input = decode(text, key);
+        if (input) handle(input);
+      } else if (pasted.current.length < 4096) pasted.current += text;
+    },
+    [handle],
+  );
   // Without a keyboard the screen can still be watched, and a signal ends it.
   useInput(onInput, { isActive: isRawModeSupported === true });
 }

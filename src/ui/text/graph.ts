@@ -1,4 +1,5 @@
-import { type Line, muted, styled } from './line.ts';
+import { clamp } from '../panes/pane.ts';
+import { type Line, muted, type Span, styled } from './line.ts';
 import type { Style } from './theme.ts';
 
 /** Oldest first. Null is a gap. */
@@ -20,28 +21,27 @@ export function bars(trend: Trend, rows: number, floor: number, top: number): st
   const first = trend.findIndex((value) => value !== null);
   // In a table, full blocks would run into those of the row above.
   const tallest = rows === 1 ? 6 : rows * 8;
-  const heights = trend.map((value) =>
-    value === null ? null : eighths((value - floor) / (top - floor || 1), tallest),
-  );
-  return Array.from({ length: rows }, (_, row) => {
-    const below = (rows - 1 - row) * 8;
+  const drawn: string[] = [];
+  for (let below = (rows - 1) * 8; below >= 0; below -= 8) {
     let text = '';
-    heights.forEach((height, cell) => {
-      if (height !== null) text += blocks.charAt(Math.max(0, Math.min(8, height - below)));
-      else text += below === 0 && first >= 0 && cell > first ? '·' : ' ';
-    });
-    return text;
-  });
+    for (let cell = 0; cell < trend.length; cell++) {
+      const value = trend[cell] as number | null;
+      if (value === null) text += below === 0 && first >= 0 && cell > first ? '·' : ' ';
+      else text += blocks.charAt(clamp(eighths((value - floor) / (top - floor || 1), tallest) - below, 0, 8));
+    }
+    drawn.push(text);
+  }
+  return drawn;
 }
 
 /** One row of bars. `magnified` fits the scale to the readings, so that slow growth shows. */
-export function sparkline(trend: Trend, style: Style, magnified = false): Line {
+export function sparkline(trend: Trend, style: Style, magnified = false): Span {
   const values = known(trend);
   const top = Math.max(0, ...values);
   // A change of a few percent stays small.
   const floor = magnified ? Math.min(...values) * 0.95 : 0;
-  const [text = ''] = bars(trend, 1, floor, Math.max(top, floor * 1.25));
-  return [top > 0 ? styled(style, text) : muted(text)];
+  const text = bars(trend, 1, floor, Math.max(top, floor * 1.25))[0] ?? '';
+  return styled(top > 0 ? style : 'muted', text);
 }
 
 /** The next round number at or above `peak`. */

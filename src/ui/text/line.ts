@@ -15,7 +15,7 @@ export function styled(style: Style, text: string): Span {
 export const muted = (text: string): Span => styled('muted', text);
 export const strong = (text: string): Span => styled('strong', text);
 
-function textOf(span: Span): string {
+export function textOf(span: Span): string {
   return typeof span === 'string' ? span : span.text;
 }
 
@@ -25,8 +25,15 @@ function withText(span: Span, text: string): Span {
 
 export function plainText(line: Line): string {
   let text = '';
-  for (const span of line) text += textOf(span);
+  for (let at = 0; at < line.length; at++) text += textOf(line[at] as Span);
   return text;
+}
+
+/** Adds to the end of `line`. Plain texts are joined, as every later step pays for each span. */
+export function append(line: Span[], span: Span): void {
+  const last = line.length - 1;
+  if (typeof span === 'string' && last >= 0 && typeof line[last] === 'string') line[last] += span;
+  else line.push(span);
 }
 
 export function restyle(line: Line, style: Style): Line {
@@ -43,7 +50,12 @@ export function spaces(count: number): string {
 
 /** The parts that are not empty, with `gap` between them. */
 export function joinLines(parts: readonly Line[], gap: Span): Line {
-  return parts.filter((part) => part.length > 0).flatMap((part, index) => (index > 0 ? [gap, ...part] : part));
+  const line: Span[] = [];
+  for (const part of parts) {
+    if (part.length > 0 && line.length > 0) line.push(gap);
+    line.push(...part);
+  }
+  return line;
 }
 
 type Split = { readonly head: Line; readonly width: number; readonly rest: Line };
@@ -92,7 +104,7 @@ export function clipName(name: string, room: number): string {
 export function pad(line: Line, room: number, align: 'left' | 'right' = 'left'): Line {
   const { head, width } = cutTo(line, room);
   if (width >= room) return head;
-  return align === 'left' ? [...head, spaces(room - width)] : [spaces(room - width), ...head];
+  return head.toSpliced(align === 'left' ? head.length : 0, 0, spaces(room - width));
 }
 
 /** One part at each end of a row. The left one is cut to make room, but not below `least` cells. */
