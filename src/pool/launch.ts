@@ -1,5 +1,5 @@
 import { type ChildProcess, spawn } from 'node:child_process';
-import { closeSync, existsSync } from 'node:fs';
+import { closeSync, existsSync, openSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import { describeError } from '../errors.ts';
 import { makePipes } from './pipes.ts';
@@ -11,6 +11,8 @@ export type Launched = {
   readonly stdout: Socket;
   readonly stderr: Socket;
 };
+
+const spareDescriptors = 16;
 
 /** Perl and Python hold back what they print to a pipe, which would make rates jump and an idle line come late. */
 function unbuffered(env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
@@ -29,9 +31,20 @@ function environment(spec: ServiceSpec, pool: string): NodeJS.ProcessEnv {
   };
 }
 
+/** Throws unless the pool will still have the descriptors that it needs to measure, to publish and to stop workers. */
+function checkSpareDescriptors(): void {
+  const opened: number[] = [];
+  try {
+    while (opened.length < spareDescriptors) opened.push(openSync('/dev/null', 'r'));
+  } finally {
+    for (const descriptor of opened) closeSync(descriptor);
+  }
+}
+
 /** Starts a worker in a process group of its own, so that Ctrl-C reaches the pool alone. */
 export function launch(spec: ServiceSpec, pool: string): Launched {
   const [program = '', ...words] = spec.shell ? ['/bin/sh', '-c', spec.command.join(' ')] : spec.command;
+  checkSpareDescriptors();
   const pipes = makePipes();
   try {
     const child = spawn(program, words, {
@@ -50,7 +63,9 @@ export function launch(spec: ServiceSpec, pool: string): Launched {
 export function explainLaunchError(spec: ServiceSpec, error: unknown): string {
   if (spec.cwd !== undefined && !existsSync(spec.cwd)) return `cannot run in ${spec.cwd}: no such folder`;
   const [program = ''] = spec.shell ? ['/bin/sh'] : spec.command;
-  if ((error as NodeJS.ErrnoException).code !== 'ENOENT') return `cannot run ${program}: ${describeError(error)}`;
+  const { code } = error as NodeJS.ErrnoException;
+  if (code === 'EMFILE') return `cannot run ${program}: the pool has too many open files; raise its limit (ulimit -n)`;
+  if (code !== 'ENOENT') return `cannot run ${program}: ${describeError(error)}`;
   // A whole command line in one word may hold a secret.
   const [word, ...more] = program.split(/\s/);
   if (more.length > 0) return `cannot run "${word} …": no such command; give its words one by one, or use --shell`;

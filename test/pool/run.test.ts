@@ -3,8 +3,8 @@ import { once } from 'node:events';
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, test } from 'vitest';
-import { hivetop, jsonLines, topJson } from '../support/cli.ts';
-import { eventually, freePort, tempDir } from '../support/processes.ts';
+import { hivetop, hivetopBin, jsonLines, topJson } from '../support/cli.ts';
+import { eventually, freePort, start, tempDir } from '../support/processes.ts';
 import { startRedis } from '../support/servers.ts';
 import { brokers, isAlive, startPollers, startRun } from './support.ts';
 
@@ -99,6 +99,19 @@ describe.concurrent('workers', () => {
     );
     const { code, stdout } = await hivetop(['check', url, '--service', 'typo']);
     expect([code, stdout]).toEqual([1, expect.stringMatching(/crash loop.*command not found/)]);
+    run.signal('SIGTERM');
+    expect(await run.exited).toBe(0);
+  });
+
+  test('past the limit on open files count as crashes, and the others carry on', async ({ expect }) => {
+    const flags = ['--name', 'crowded', '--count', '60', '--to', url];
+    const run = start('prlimit', ['--nofile=80', process.execPath, hivetopBin, 'run', ...flags, '--', 'sleep', '100']);
+    const workers = await eventually(async () => {
+      const { workers } = await topJson(url, '--service', 'crowded');
+      return workers.some(({ cpuPercent }) => cpuPercent !== null) && workers;
+    });
+    expect(new Set(workers.map(({ state }) => state))).toEqual(new Set(['running', 'failed']));
+    expect(run.stderr).toContain('too many open files; raise its limit');
     run.signal('SIGTERM');
     expect(await run.exited).toBe(0);
   });
@@ -238,6 +251,7 @@ test.concurrent.for([
   [[], 'name the command after --'],
   [['perl', 'daemon.pl'], 'put the command after --'],
   [['--ok', '(', '--', 'true'], 'the ok pattern /(/ is not a valid regex'],
+  [['--count', '1001', '--', 'true'], '--count'],
   [['--to', 'nats://127.0.0.1', '--', 'true'], 'Redis or MQTT'],
   [['--file', 'pool.json', '--count', '2'], '--count does not go with --file'],
 ])('run %j is wrong usage', async ([args, message], { expect }) => {
