@@ -1,11 +1,14 @@
 import { execFileSync } from 'node:child_process';
 import { ProcessSampler } from '../../src/os/processes.ts';
+import { formatCount } from '../../src/text/format.ts';
 import { sleep } from '../../src/time.ts';
+import { startRun } from '../pool/support.ts';
 import { startHivetop } from '../support/cli.ts';
 import { eventually } from '../support/processes.ts';
 import { startMosquitto, startRedis } from '../support/servers.ts';
 import { openHivetop } from '../support/terminal.ts';
 import { benchEnv, cpuPercents, cpuSeconds, percentile, type Result } from './measure.ts';
+import { timeTop, watchingCpu } from './shared/watching.ts';
 
 const reporterFile = new URL('../../dist/reporter.js', import.meta.url).href;
 
@@ -47,6 +50,37 @@ async function outputRate(broker: string, url: string): Promise<Result> {
   return { work: `pool output, published to ${broker}`, unit: 'lines per CPU-second', ours, higherIsBetter: true };
 }
 
+/** One pool on each broker, whose workers each log a job every `everySec` seconds, or stay silent. */
+async function startPools(count: number, everySec: number | null) {
+  const code = `print "processing\\n" and select undef, undef, undef, 2 * rand ${everySec} while 1`;
+  const command = everySec ? ['perl', '-e', code] : ['sleep', '600'];
+  const pools = [];
+  for (const [broker, startBroker] of Object.entries({ Redis: startRedis, Mosquitto: startMosquitto })) {
+    const server = await startBroker();
+    const flags = ['--name', 'poller', '--count', `${count}`, '--ok', 'processing', '--to', server.url];
+    const pool = startRun([...flags, '--', ...command], { stdio: ['ignore', 'ignore', 'pipe'] });
+    await eventually(() => pool.started().length === count, 60_000);
+    const work = `${formatCount(count)} ${everySec ? 'logging' : 'silent'} workers on ${broker}`;
+    pools.push({ work, server, pool, logs: everySec !== null });
+  }
+  return pools;
+}
+
+async function asSource(pools): Promise<Result[]> {
+  const tops = pools.filter(({ logs }) => logs).map(({ work, server }) => timeTop(work, server.url));
+  const cpus = await Promise.all(
+    pools.map(async ({ work, server, pool }) => {
+      const [[watching], [ours]] = await Promise.all([
+        watchingCpu(work, server.url, 'poller', server),
+        sleep(5000).then(() => cpuPercents([pool.pid], 10)),
+      ]);
+      return [watching, { work: `${work}: CPU of hivetop run`, unit: '%', ours }];
+    }),
+  );
+  for (const { pool } of pools) await pool.end();
+  return [...tops, ...cpus.flat()];
+}
+
 async function demo(): Promise<Result[]> {
   const paints: number[] = [];
   let cpu = 0;
@@ -75,5 +109,7 @@ export async function run(): Promise<Result[]> {
     await outputRate('Redis', (await startRedis()).url),
     await outputRate('Mosquitto', (await startMosquitto()).url),
     ...(await demo()),
+    ...(await asSource([...(await startPools(10, null)), ...(await startPools(10, 1))])),
+    ...(await asSource(await startPools(1000, 10))),
   ];
 }
