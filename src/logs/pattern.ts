@@ -23,11 +23,14 @@ let running: Pattern | null = null;
 /** A regex that a user wrote. Call its methods inside `guarded`. */
 export class Pattern {
   readonly source: string;
+  /** With no repeat and no group, its time grows only with the text, and it needs no guard. */
+  readonly mayRunAway: boolean;
   readonly #regex: RegExp;
 
   /** Throws a PatternError. */
   constructor(source: string, flags: 'i' | '' = 'i') {
     this.source = source;
+    this.mayRunAway = /[*+?{(]/.test(source);
     try {
       // A leading ".*" changes no verdict, but makes the time grow with the square of a line's length.
       this.#regex = new RegExp(source.replace(/^\.\*\??(?![*+?{])/, ''), flags);

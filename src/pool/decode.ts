@@ -6,7 +6,6 @@ import {
   type Ack,
   type Crash,
   type JobFigures,
-  jobFigureNames,
   type Keeping,
   maxWorkers,
   type Order,
@@ -46,15 +45,21 @@ export function asTime(value: unknown): number | null {
 }
 
 export function decodeFigures(fields: Fields): JobFigures {
-  const figures = Object.fromEntries(jobFigureNames.map((name) => [name, asAmount(fields[name])]));
-  return { ...figures, loadPercent: figures.loadPercent ? Math.min(100, figures.loadPercent) : figures.loadPercent };
+  const load = asAmount(fields.loadPercent);
+  return {
+    jobsPerSec: asAmount(fields.jobsPerSec),
+    errorsPerSec: asAmount(fields.errorsPerSec),
+    loadPercent: load && Math.min(100, load),
+    busy: asAmount(fields.busy),
+    p50Ms: asAmount(fields.p50Ms),
+    p95Ms: asAmount(fields.p95Ms),
+  };
 }
 
 function decodeWorker(fields: Fields): WorkerStatus | null {
   const id = asName(fields.id ?? fields.pid);
   if (id === null) return null;
   return {
-    ...decodeFigures(fields),
     id,
     pid: asPid(fields.pid),
     startedAt: asTime(fields.startedAt),
@@ -65,6 +70,8 @@ function decodeWorker(fields: Fields): WorkerStatus | null {
     childPids: listOf(fields.childPids, asPid),
     surplus: fields.surplus === true,
     onStop: oneOf(stopKinds, fields.onStop),
+    // Last, as V8 is ten times slower to add fields after a spread.
+    ...decodeFigures(fields),
   };
 }
 

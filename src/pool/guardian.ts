@@ -19,11 +19,14 @@ done
 for group in $groups; do kill -s KILL -- "-\${group#*:}"; done
 `;
 
+const forgetMs = 100;
+
 /** A small shell process that stops the workers of a pool that was killed and could not do so itself. */
 export class Guardian {
   readonly #signals = new Map<number, string>();
   #shell: ChildProcess | undefined;
   #telling = false;
+  #forgetting: NodeJS.Timeout | undefined;
 
   watch(group: number, signal: string): void {
     this.#signals.set(group, signal);
@@ -32,10 +35,15 @@ export class Guardian {
 
   forget(group: number): void {
     this.#signals.delete(group);
-    this.#tell();
+    // The shell reads a byte at a time, so a whole list for each worker of a large pool that drains would take seconds.
+    this.#forgetting ??= setTimeout(() => {
+      this.#forgetting = undefined;
+      this.#tell();
+    }, forgetMs);
   }
 
   close(): void {
+    clearTimeout(this.#forgetting);
     this.#shell?.stdin?.end('\n');
   }
 

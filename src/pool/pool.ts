@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
 import { describeError } from '../errors.ts';
 import { levels } from '../logs/entry.ts';
-import { processTable } from '../os/process-table.ts';
+import { type ProcessStat, type ProcessTable, processTable } from '../os/process-table.ts';
 import { ProcessSampler } from '../os/processes.ts';
 import { cleanName } from '../text/clean.ts';
 import { asAmount, asName, type Fields } from '../text/wire.ts';
@@ -157,9 +157,12 @@ export class Pool {
 
   #measure(): void {
     const workers = this.#services.flatMap(({ living }) => [...living]);
-    this.#table = processTable();
+    // Reading /proc is most of a beat, so the workers are judged by what the sampler has just read.
+    const [table, stats] = [processTable(), new Map<number, ProcessStat | null>()];
+    this.#table = { ...table, stat: (pid) => stats.set(pid, table.stat(pid)).get(pid) ?? null };
+    const sampled: ProcessTable = { ...table, stat: (pid) => stats.get(pid) ?? table.stat(pid) };
     const usage = this.#sampler.sample(workers.flatMap(({ pid, exit }) => (pid && !exit ? [pid] : [])));
-    for (const worker of workers) worker.measure(this.#table, usage.get(worker.pid ?? 0));
+    for (const worker of workers) worker.measure(sampled, usage.get(worker.pid ?? 0));
     for (const notice of this.#notices()) {
       if (!this.#problems.has(notice)) this.warn(notice);
       this.#problems.add(notice);

@@ -20,10 +20,10 @@ export const maxRedisBytes = 16 * 1024 * 1024;
 export const stopKinds = ['handles', 'idle', 'dies', 'ignores', 'unknown'] as const;
 export type StopKind = (typeof stopKinds)[number];
 
-export const jobFigureNames = ['jobsPerSec', 'errorsPerSec', 'loadPercent', 'busy', 'p50Ms', 'p95Ms'] as const;
+type JobFigureName = 'jobsPerSec' | 'errorsPerSec' | 'loadPercent' | 'busy' | 'p50Ms' | 'p95Ms';
 
 /** What is left out or null is unknown. */
-export type JobFigures = Readonly<Partial<Record<(typeof jobFigureNames)[number], number | null>>>;
+export type JobFigures = Readonly<Partial<Record<JobFigureName, number | null>>>;
 
 export type WorkerStatus = JobFigures & {
   /** "slot.serial": a worker and its replacement share the slot. */

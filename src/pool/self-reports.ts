@@ -33,6 +33,7 @@ export class SelfReports {
 
   /** Only those that are known, over all processes that still report. */
   figures(): JobFigures {
+    if (this.#latest.size === 0) return {};
     for (const [pid, { at }] of this.#latest) if (performance.now() - at > freshMs) this.#latest.delete(pid);
     const all = Array.from(this.#latest.values(), ({ figures }) => figures);
     const sum = (name: keyof JobFigures): number | null => sumKnown(all.map((figures) => figures[name]));

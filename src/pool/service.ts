@@ -82,7 +82,7 @@ export class Service {
     return {
       name,
       queues,
-      workers: Array.from(all, (worker) => ({ ...worker.status(), surplus: !counted.has(worker) })),
+      workers: Array.from(all, (worker) => worker.status(!counted.has(worker))),
       keeping: {
         count: this.#count,
         signal,

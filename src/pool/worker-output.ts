@@ -65,7 +65,7 @@ export class WorkerOutput {
     // Lines that waited for a stalled pool tell how many jobs there were, but not how long each took.
     const busyMs = at - this.#measuredAt > stalledMs ? null : totals.busyMs;
     this.#measuredAt = at;
-    return { ...this.#rates.add({ ...totals, busyMs }, at), busy: totals.busy, ...this.reports.figures() };
+    return { busy: totals.busy, ...this.#rates.add({ ...totals, busyMs }, at), ...this.reports.figures() };
   }
 
   /** A `piece` of null ends the stream. Gives the marks of all its lines together. */

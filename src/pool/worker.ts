@@ -121,7 +121,7 @@ export class Worker {
   }
 
   measure(table: ProcessTable, usage: ProcessUsage | undefined): void {
-    this.#cpuPercents = [...this.#cpuPercents, usage?.cpuPercent ?? []].flat().slice(-cpuBeats);
+    this.#cpuPercents = this.#cpuPercents.concat(usage?.cpuPercent ?? []).slice(-cpuBeats);
     const cpuSum = sumKnown(this.#cpuPercents);
     this.#usage = usage && { ...usage, cpuPercent: cpuSum && cpuSum / this.#cpuPercents.length };
     this.#figures = this.#output.measure();
@@ -130,13 +130,14 @@ export class Worker {
     this.#judge(table);
   }
 
-  status(): WorkerStatus {
+  status(surplus: boolean): WorkerStatus {
     const { id, pid, exit } = this;
     if (exit && (this.#phase === 'gone' || !this.leaving)) {
-      return { id, pid: null, startedAt: null, state: 'failed', reason: exit.reason };
+      return { id, pid: null, startedAt: null, surplus, state: 'failed', reason: exit.reason };
     }
-    const base = { id, pid, startedAt: this.#startedAt, onStop: this.#onStop };
-    return { ...base, ...this.#condition(), ...this.#figures, ...this.#usage };
+    const { state, reason } = this.#condition();
+    const [startedAt, onStop] = [this.#startedAt, this.#onStop];
+    return { id, pid, startedAt, onStop, surplus, state, reason, ...this.#figures, ...this.#usage };
   }
 
   #condition(): Pick<WorkerStatus, 'state' | 'reason'> {

@@ -117,6 +117,11 @@ describe('patterns', () => {
     expect(totalsOf({ start: 'begin' }, lines)).toEqual({ jobs: 3, errors: null, busyMs: null, busy: null });
   });
 
+  test('see the first 4,096 characters of a line', () => {
+    const timed = [4092, 4093].map((length) => [0, `${'x'.repeat(length)}done`]);
+    expect(totalsOf({ ok: 'done' }, timed).jobs).toBe(1);
+  });
+
   test('that run away are set aside, and their figures become unknown', () => {
     const matcher = new OutputMatcher({ ok: '(a+)+$' });
     const counter = new JobCounter(matcher);

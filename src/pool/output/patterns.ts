@@ -46,13 +46,12 @@ export class OutputMatcher {
     if (this.problem) return null;
     const found = new Uint8Array(lines.length);
     if (this.#patterns.length === 0) return found;
+    const needsGuard = this.#patterns.some(({ pattern }) => pattern.mayRunAway);
     try {
       for (let first = 0; first < lines.length; first += batchLines) {
         const batch = lines.slice(first, first + batchLines);
-        found.set(
-          guarded(() => batch.map((line) => this.#marksOf(line.slice(0, matchedLength)))),
-          first,
-        );
+        const mark = (): number[] => batch.map((line) => this.#marksOf(line.slice(0, matchedLength)));
+        found.set(needsGuard ? guarded(mark) : mark(), first);
       }
       return found;
     } catch (error) {

@@ -27,6 +27,8 @@ export type Parcel = {
 
 /** One unbroken link to a broker. It hands the commands that it hears to its subject. */
 export type Outlet = {
+  /** An operator is at work, and the next command is heard only in a round. */
+  readonly expectsCommand?: boolean;
   /** Resolves once the broker has taken it all. */
   deliver(parcel: Parcel): Promise<void>;
   /** Takes the status away at once. */

@@ -5,9 +5,9 @@ import { sleep, withDeadline } from '../../time.ts';
 import type { PoolStatus } from '../protocol.ts';
 import type { Broker, Outlet, Subject } from './outlet.ts';
 
-/** Logs wait this long for company, and so does a command in Redis. */
+/** Logs wait this long for company, and so does a command that the outlet expects. */
 const roundMs = 200;
-/** However busy the pool, rounds keep this far apart. */
+/** Changes of the status that come this close together go out as one. */
 const leastGapMs = 10;
 const roundEntries = 2000;
 const deadlineMs = 10_000;
@@ -24,7 +24,8 @@ export class Publisher {
   #dropped = 0;
   #statusDue = true;
   #trouble: string | null = null;
-  #pause = new AbortController();
+  /** Set between two rounds. */
+  #rest: { readonly end: () => void; dueAt: number; timer?: NodeJS.Timeout } | null = null;
   #closing = false;
   readonly #ended = new AbortController();
   readonly #running: Promise<void>;
@@ -36,16 +37,20 @@ export class Publisher {
   ) {
     subject.listeners.add(() => {
       this.#statusDue = true;
-      this.#pause.abort();
+      this.#wakeWithin(leastGapMs);
     });
-    subject.logs.listeners.add(() => subject.logs.next - this.#sent === roundEntries && this.#pause.abort());
+    subject.logs.listeners.add(() => {
+      const waiting = subject.logs.next - this.#sent;
+      if (waiting === 1) this.#wakeWithin(roundMs);
+      else if (waiting === roundEntries) this.#wakeWithin(0);
+    });
     this.#running = this.#run();
   }
 
   /** Sends the last entries and withdraws the status, if the broker takes them promptly. */
   async close(): Promise<void> {
     this.#closing = true;
-    this.#pause.abort();
+    this.#wakeWithin(0);
     const timer = setTimeout(() => this.#ended.abort(), farewellMs);
     await this.#running;
     clearTimeout(timer);
@@ -76,7 +81,6 @@ export class Publisher {
     const bounded = (work: () => Promise<void>): Promise<void> => withDeadline(deadlineMs, work, this.#ended.signal);
     this.#statusDue = true;
     for (let round = 0; round === 0 || !this.#closing || this.#sent < logs.next; round++) {
-      this.#pause = new AbortController();
       this.#dropped += Math.max(0, logs.first - this.#sent);
       this.#sent = Math.max(this.#sent, logs.first);
       const first = this.#sent;
@@ -88,10 +92,23 @@ export class Publisher {
       if (this.#trouble !== null) this.notice(`publishing to ${this.broker.name} again`);
       this.#trouble = null;
       if (this.#closing || logs.next - this.#sent >= roundEntries) continue;
-      await sleep(leastGapMs);
-      await sleep(roundMs - leastGapMs, this.#pause.signal);
+      // With nothing to carry, the next round is that of the subject's next beat.
+      await new Promise<void>((end) => {
+        this.#rest = { end, dueAt: Number.POSITIVE_INFINITY };
+        if (this.#statusDue) this.#wakeWithin(leastGapMs);
+        else if (logs.next > this.#sent || outlet.expectsCommand) this.#wakeWithin(roundMs);
+      });
+      this.#rest = null;
     }
     await bounded(() => outlet.withdraw());
+  }
+
+  #wakeWithin(ms: number): void {
+    const rest = this.#rest;
+    if (!rest || performance.now() + ms >= rest.dueAt) return;
+    rest.dueAt = performance.now() + ms;
+    clearTimeout(rest.timer);
+    rest.timer = setTimeout(rest.end, ms);
   }
 
   #status(): PoolStatus {

@@ -5,7 +5,7 @@ import { describeRedisError } from '../../sources/redis/replies.ts';
 import { parseRedisTarget } from '../../sources/redis/target.ts';
 import { parseFields } from '../../text/wire.ts';
 import { encodeBatches } from '../log-batch.ts';
-import { type PoolStatus, redisKeys, statusLifeMs } from '../protocol.ts';
+import { leaseMs, type PoolStatus, redisKeys, statusLifeMs } from '../protocol.ts';
 import type { OpenOutlet, Outlet, Parcel, Subject } from './outlet.ts';
 
 const streamItems = 20_000;
@@ -17,12 +17,17 @@ const commandsPerRound = 50;
 class RedisOutlet implements Outlet {
   /** Of about the last hundred batches. Going by each one alone, a single long line would empty the stream. */
   #meanCharacters = 0;
+  #commandedAt = Number.NEGATIVE_INFINITY;
 
   constructor(
     private readonly client: Redis | Cluster,
     private readonly keys: ReturnType<typeof redisKeys>,
     private readonly subject: Subject,
   ) {}
+
+  get expectsCommand(): boolean {
+    return performance.now() - this.#commandedAt < leaseMs;
+  }
 
   async deliver(parcel: Parcel): Promise<void> {
     // The status goes first, so that a Redis too full for logs does not hide the pool.
@@ -74,6 +79,7 @@ class RedisOutlet implements Outlet {
     for (let taken = 0; subject.execute && taken < commandsPerRound; taken++) {
       const command = await client.lpop(keys.commands(subject.id));
       if (command === null) return;
+      this.#commandedAt = performance.now();
       subject.execute(parseFields(command) ?? {});
     }
   }

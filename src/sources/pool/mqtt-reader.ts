@@ -24,6 +24,7 @@ export class MqttPoolReader {
   readonly #pools = new Map<string, Heard>();
   readonly #reports: PoolReports;
   #found: Promise<void> | undefined;
+  #newcomerAt = Number.NEGATIVE_INFINITY;
   #malformed = 0;
   #histories = 0;
 
@@ -104,14 +105,17 @@ export class MqttPoolReader {
     if (!heard) return;
     const deadline = performance.now() + firstAnswerMs;
     while (this.#pools.size === 0 && performance.now() < deadline) await sleep(20);
-    for (let seen = 0; this.#pools.size > seen; await sleep(nextAnswerMs)) seen = this.#pools.size;
+    const leftMs = (): number => this.#newcomerAt + nextAnswerMs - performance.now();
+    while (leftMs() > 0) await sleep(leftMs());
   }
 
   #hear(payload: Buffer): void {
     const status = decodeStatus(decodeMessage(payload));
     if (!status) this.#malformed++;
-    else if (status.services.length > 0) this.#pools.set(status.id, { status, at: Date.now() });
-    else {
+    else if (status.services.length > 0) {
+      if (!this.#pools.has(status.id)) this.#newcomerAt = performance.now();
+      this.#pools.set(status.id, { status, at: Date.now() });
+    } else {
       this.#pools.delete(status.id);
       this.expected.delete(status.id);
     }

@@ -13,8 +13,9 @@ type Item = readonly [id: Buffer, fields: Buffer[]];
 const pageItems = 100;
 const pageBytes = 1_000_000;
 const mostPageItems = 2000;
+/** The pauses between two reads. Each read that brings entries costs the screen a frame. */
 const quietMs = 1000;
-const activeMs = 200;
+const activeMs = 500;
 const minute = 60_000;
 const maxPools = 10_000;
 
@@ -61,7 +62,7 @@ export class PoolLogs {
       const items = (await this.link.client.xreadBuffer('COUNT', pageItems, 'STREAMS', this.key, last))?.[0]?.[1] ?? [];
       for (const batch of this.#decodePage(items)) for (const entry of this.#fresh(batch, true)) live(entry);
       last = items.at(-1)?.[0].toString() ?? last;
-      if (items.length < pageItems) await sleep(last === '0' ? quietMs : activeMs, this.closed);
+      if (items.length < pageItems) await sleep(items.length === 0 ? quietMs : activeMs, this.closed);
     }
   }
 

@@ -37,18 +37,23 @@ function formatMs(ms: number): string {
 }
 
 function factsOf({ p50Ms, p95Ms, onStop }: WorkerStatus, { keeping }: ServiceStatus): Facts {
-  return {
-    ...(typeof p50Ms === 'number' &&
-      typeof p95Ms === 'number' && { 'Job duration': `p50 ${formatMs(p50Ms)}, p95 ${formatMs(p95Ms)}` }),
-    ...(keeping && onStop && { 'Stop signal': `${keeping.signal}: ${stopFacts[onStop]}` }),
-  };
+  const facts: Record<string, string> = {};
+  if (typeof p50Ms === 'number' && typeof p95Ms === 'number')
+    facts['Job duration'] = `p50 ${formatMs(p50Ms)}, p95 ${formatMs(p95Ms)}`;
+  if (keeping && onStop) facts['Stop signal'] = `${keeping.signal}: ${stopFacts[onStop]}`;
+  return facts;
+}
+
+function silenceOf({ at }: Heard, { keeping }: ServiceStatus): string {
+  return `${keeping ? 'its pool has' : 'it has'} not reported for ${formatDuration(Date.now() - at)}`;
 }
 
 function workerReport(heard: Heard, skewMs: number, service: ServiceStatus, worker: WorkerStatus): WorkerReport {
   const { id, host, pool } = heard.status;
   const { pid, startedAt, state, reason, childPids, busy } = worker;
   const { jobsPerSec, errorsPerSec, loadPercent, cpuPercent, memoryBytes } = worker;
-  const identity = {
+  const isSilent = isLate(heard) && pid !== null;
+  return {
     id: `${id}/${worker.id}`,
     service: service.name,
     host,
@@ -58,13 +63,13 @@ function workerReport(heard: Heard, skewMs: number, service: ServiceStatus, work
     childPids,
     surplus: worker.surplus,
     queues: service.queues.length > 0 ? service.queues : undefined,
+    state: isSilent ? 'stuck' : state,
+    reason: isSilent ? silenceOf(heard, service) : reason,
+    seenAt: isSilent ? heard.at : undefined,
+    busy: isSilent ? undefined : (busy ?? undefined),
+    metrics: isSilent ? {} : { jobsPerSec, errorsPerSec, loadPercent, cpuPercent, memoryBytes },
+    facts: isSilent ? undefined : factsOf(worker, service),
   };
-  if (isLate(heard) && pid !== null) {
-    const silence = `${service.keeping ? 'its pool has' : 'it has'} not reported for ${formatDuration(Date.now() - heard.at)}`;
-    return { ...identity, state: 'stuck', reason: silence, seenAt: heard.at, metrics: {} };
-  }
-  const metrics = { jobsPerSec, errorsPerSec, loadPercent, cpuPercent, memoryBytes };
-  return { ...identity, state, reason, busy: busy ?? undefined, metrics, facts: factsOf(worker, service) };
 }
 
 export function malformedNotice(count: number): string[] {
