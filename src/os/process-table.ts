@@ -1,5 +1,5 @@
-import { execFileSync } from 'node:child_process';
-import { readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { uptime } from 'node:os';
 import { basename } from 'node:path';
 
@@ -25,6 +25,10 @@ export type ProcessStat = {
 /** The processes of this machine. */
 export type ProcessTable = {
   pids(): readonly number[];
+  /** The pid that was given out last, also to a thread. Null where the system does not say. */
+  lastPid(): number | null;
+  /** Far cheaper than a `stat` that finds nothing. */
+  has(pid: number): boolean;
   stat(pid: number): ProcessStat | null;
   command(pid: number): string;
   startedAt(stat: ProcessStat): number;
@@ -34,12 +38,21 @@ export type ProcessTable = {
 const tickMs = 10;
 
 /** Empty when the process, or /proc, is not there. */
-export function readProc(pid: number | 'self', file: string): string {
+export function readProc(pid: number | 'self' | 'sys', file: string): string {
   try {
     return readFileSync(`/proc/${pid}/${file}`, 'utf8');
   } catch {
     return '';
   }
+}
+
+let boot = { at: 0, readAt: 0 };
+
+/** It moves when the clock is set, so it is kept for a second only. */
+function bootTime(): number {
+  const now = Date.now();
+  if (Math.abs(now - boot.readAt) > 1000) boot = { at: now - uptime() * 1000, readAt: now };
+  return boot.at;
 }
 
 let pageBytes: number | undefined;
@@ -49,32 +62,37 @@ function pageSize(): number {
   return 2 ** Math.round(Math.log2(process.memoryUsage.rss() / ownPages));
 }
 
+/**
+ * Fields 2 to 5, 14 to 17, 22, 24, 33 and 34 of proc(5). The name may hold spaces and brackets. Field 38 is -1 for
+ * a thread, which has an unlisted folder of its own and so does not match.
+ */
+const statLine =
+  /\((.{0,64})\) (\S) (\d+) (-?\d+)(?: \S+){8} (\d+) (\d+) (\d+) (\d+)(?: \S+){4} (\d+) \S+ (\d+)(?: \S+){8} (\d+) (\d+)(?: \S+){3} \d/s;
+
 const procTable: ProcessTable = {
   pids: () => readdirSync('/proc').map(Number).filter(Number.isInteger),
+  lastPid: () => Number(readProc('sys', 'kernel/ns_last_pid')) || null,
+  has: (pid) => existsSync(`/proc/${pid}`),
   stat(pid) {
-    const line = readProc(pid, 'stat');
-    if (line === '') return null;
-    // The name may hold spaces and brackets. Fields are numbered as in proc(5).
-    const nameEnd = line.lastIndexOf(')');
-    const fields = line.slice(nameEnd + 2).split(' ', 32);
-    const field = (number: number): number => Number(fields[number - 3]);
+    const fields = statLine.exec(readProc(pid, 'stat'));
+    if (!fields) return null;
     pageBytes ??= pageSize();
     return {
       pid,
-      parent: field(4),
-      group: field(5),
-      name: line.slice(line.indexOf('(') + 1, nameEnd),
-      zombie: fields[0] === 'Z' || fields[0] === 'X',
-      suspended: fields[0] === 'T',
-      birth: field(22),
-      cpuMs: (field(14) + field(15)) * tickMs,
-      reapedCpuMs: (field(16) + field(17)) * tickMs,
-      memoryBytes: field(24) * pageBytes,
-      signals: { ignored: field(33), caught: field(34) },
+      name: fields[1] as string,
+      zombie: fields[2] === 'Z' || fields[2] === 'X',
+      suspended: fields[2] === 'T',
+      parent: Number(fields[3]),
+      group: Number(fields[4]),
+      cpuMs: (Number(fields[5]) + Number(fields[6])) * tickMs,
+      reapedCpuMs: (Number(fields[7]) + Number(fields[8])) * tickMs,
+      birth: Number(fields[9]),
+      memoryBytes: Number(fields[10]) * pageBytes,
+      signals: { ignored: Number(fields[11]), caught: Number(fields[12]) },
     };
   },
   command: (pid) => readProc(pid, 'cmdline').replaceAll('\0', ' ').trim(),
-  startedAt: (stat) => Math.round(Date.now() - uptime() * 1000 + stat.birth * tickMs),
+  startedAt: (stat) => Math.round(bootTime() + stat.birth * tickMs),
 };
 
 /** `[[days-]hours:]minutes:seconds`, as ps prints CPU time. */
@@ -89,6 +107,8 @@ export function psTable(): ProcessTable {
     '-o',
     `${name}=`,
   ]);
+  // Loaded here, so that Linux does not pay for it at every start.
+  const { execFileSync }: typeof import('node:child_process') = createRequire(import.meta.url)('node:child_process');
   const output = execFileSync('ps', ['-A', '-ww', process.platform === 'linux' ? '--cumulative' : '-S', ...columns], {
     encoding: 'utf8',
     env: { ...process.env, LC_ALL: 'C' },
@@ -114,6 +134,8 @@ export function psTable(): ProcessTable {
   }
   return {
     pids: () => [...rows.keys()],
+    lastPid: () => null,
+    has: (pid) => rows.has(pid),
     stat: (pid) => rows.get(pid) ?? null,
     command: (pid) => rows.get(pid)?.command ?? '',
     startedAt: (stat) => stat.birth,

@@ -1,5 +1,5 @@
-import { getOrAdd } from '../collections.ts';
 import { type ProcessStat, type ProcessTable, processTable } from './process-table.ts';
+import { ProcessTree } from './process-tree.ts';
 
 export type ProcessInfo = {
   /** Milliseconds since 1970. */
@@ -50,26 +50,26 @@ function cpuMsBetween(before: Tree, after: Tree): number {
 
 /** Measures CPU and memory of process trees. Call `sample` every second or two. */
 export class ProcessSampler {
-  /** Every process on the machine. Each is read once, when it first appears. */
-  #parents = new Map<number, number>();
+  readonly #all = new ProcessTree();
   #readings = new Map<number, Reading>();
 
   constructor(private readonly openTable: () => ProcessTable = processTable) {}
 
   /** A pid with no process is left out. */
   sample(pids: Iterable<number>): Map<number, ProcessUsage> {
-    const roots = [...pids];
+    const wanted = [...pids];
     const usage = new Map<number, ProcessUsage>();
     const previous = this.#readings;
     this.#readings = new Map();
-    if (roots.length === 0) return usage;
+    if (wanted.length === 0) return usage;
     const table = this.openTable();
-    const children = this.#children(table);
-    for (const pid of roots) {
-      const tree = this.#readTree(table, children, pid);
-      const root = tree.get(pid);
-      if (!root || root.zombie) continue;
-      const at = performance.now();
+    const roots = wanted.map((pid) => table.stat(pid)).filter((stat) => stat?.zombie === false) as ProcessStat[];
+    const at = performance.now();
+    this.#all.update(table, roots);
+    for (const root of roots) {
+      const { pid } = root;
+      const tree = new Map<number, ProcessStat>();
+      this.#addTo(tree, table, root);
       const last = previous.get(pid);
       let reading: Reading = { at, tree, cpuPercent: null };
       if (last?.tree.get(pid)?.birth === root.birth) {
@@ -78,43 +78,28 @@ export class ProcessSampler {
           spanMs < shortestSpanMs ? last : { at, tree, cpuPercent: (cpuMsBetween(last.tree, tree) * 100) / spanMs };
       }
       this.#readings.set(pid, reading);
-      const members = [...tree.values()];
-      usage.set(pid, {
-        cpuPercent: reading.cpuPercent,
-        memoryBytes: members.reduce((sum, stat) => sum + stat.memoryBytes, 0),
-        childPids: members.filter((stat) => stat !== root && !stat.zombie).map((stat) => stat.pid),
-      });
+      const childPids: number[] = [];
+      let memoryBytes = 0;
+      for (const stat of tree.values()) {
+        memoryBytes += stat.memoryBytes;
+        if (stat.pid !== pid && !stat.zombie) childPids.push(stat.pid);
+      }
+      usage.set(pid, { cpuPercent: reading.cpuPercent, memoryBytes, childPids });
     }
     return usage;
   }
 
-  #children(table: ProcessTable): Map<number, number[]> {
-    const parents = new Map<number, number>();
-    const children = new Map<number, number[]>();
-    for (const pid of table.pids()) {
-      const known = this.#parents.get(pid);
-      // A process whose parent has gone was given another.
-      const parent = known === 0 || parents.has(known ?? -1) ? known : table.stat(pid)?.parent;
-      if (parent === undefined) continue;
-      parents.set(pid, parent);
-      getOrAdd(children, parent, () => []).push(pid);
-    }
-    this.#parents = parents;
-    return children;
-  }
-
   /** Parents are read first, and again when a child turns out to have gone, so its time is in exactly one place. */
-  #readTree(table: ProcessTable, children: Map<number, number[]>, root: number): Tree {
-    const tree = new Map<number, ProcessStat>();
-    const visit = (pid: number, parent: number | null): boolean => {
-      const stat = table.stat(pid);
-      if (!stat || (parent !== null && stat.parent !== parent) || tree.has(pid)) return false;
-      tree.set(pid, stat);
-      const gone = (children.get(pid) ?? []).filter((child) => !visit(child, pid));
-      if (gone.length > 0) tree.set(pid, table.stat(pid) ?? stat);
-      return true;
-    };
-    visit(root, null);
-    return tree;
+  #addTo(tree: Map<number, ProcessStat>, table: ProcessTable, stat: ProcessStat): void {
+    tree.set(stat.pid, stat);
+    let hasLostOne = false;
+    for (const pid of this.#all.childrenOf(stat.pid)) {
+      const child = table.stat(pid);
+      if (child?.parent !== stat.pid) {
+        hasLostOne = true;
+        this.#all.reread(table, pid);
+      } else if (!tree.has(pid)) this.#addTo(tree, table, child);
+    }
+    if (hasLostOne) tree.set(stat.pid, table.stat(stat.pid) ?? stat);
   }
 }
