@@ -59,7 +59,7 @@ test('tube names stay text, quoted as in 1.13 or not', () => {
     fc.property(name, fc.constantFrom('', '"'), (tube, quote) => {
       expect(parseTubes(`---\n- default\n- ${tube}\n- bad name\r\n`)).toEqual(['default', tube]);
       const stats = parseStats(`---\nname: ${quote}${tube}${quote}\nos: #1 SMP: x\n`);
-      expect([...stats.values()]).toEqual([tube, '#1 SMP: x']);
+      expect([stats.get('name'), stats.get('os')]).toEqual([tube, '#1 SMP: x']);
     }),
   );
 });

@@ -2,7 +2,8 @@ import { connect, type Socket } from 'node:net';
 import { describeError, SourceError } from '../../errors.ts';
 import { parseStats, parseTubes, type Reply, ReplyReader, type Stats } from './replies.ts';
 
-type Waiter = { readonly resolve: (reply: Reply) => void; readonly reject: (error: Error) => void };
+/** `take` gives whether that was the last reply that it awaited. */
+type Waiter = { readonly take: (reply: Reply) => boolean; readonly reject: (error: Error) => void };
 
 const failures: ReadonlySet<string> = new Set(['OUT_OF_MEMORY', 'INTERNAL_ERROR', 'BAD_FORMAT', 'UNKNOWN_COMMAND']);
 
@@ -38,11 +39,25 @@ export class Client {
     for (const waiter of this.#waiters.splice(0)) waiter.reject(this.#failure);
   }
 
-  send(command: string): Promise<Reply> {
+  async send(command: string): Promise<Reply> {
+    return (await this.sendAll([command], (reply) => reply))[0] as Reply;
+  }
+
+  /** `keep` takes what is wanted of each reply as it comes, so that the bodies are never all held. */
+  sendAll<Kept>(commands: readonly string[], keep: (reply: Reply, at: number) => Kept): Promise<Kept[]> {
     if (this.#failure) return Promise.reject(this.#failure);
+    if (commands.length === 0) return Promise.resolve([]);
     if (this.#unsent === '') queueMicrotask(() => this.#flush());
-    this.#unsent += `${command}\r\n`;
-    return new Promise((resolve, reject) => this.#waiters.push({ resolve, reject }));
+    this.#unsent += `${commands.join('\r\n')}\r\n`;
+    return new Promise((resolve, reject) => {
+      const kept: Kept[] = [];
+      const take = (reply: Reply): boolean => {
+        if (kept.push(keep(reply, kept.length)) < commands.length) return false;
+        resolve(kept);
+        return true;
+      };
+      this.#waiters.push({ take, reject });
+    });
   }
 
   async serverStats(): Promise<Stats> {
@@ -59,14 +74,16 @@ export class Client {
     return reply.status === 'OK' ? parseStats(reply.body) : null;
   }
 
-  /** The id of the job that is first in line. Using a tube keeps it alive, so it is let go in the same write. */
+  /** For each tube, the id of the job that is first in line. Using a tube keeps it alive, so it is let go at once. */
+  async firstJobs(tubes: readonly string[], state: 'ready' | 'delayed' | 'buried'): Promise<(number | null)[]> {
+    if (tubes.length === 0) return [];
+    const commands = [...tubes.flatMap((tube) => [`use ${tube}`, `peek-${state}`]), 'use default'];
+    const ids = await this.sendAll(commands, ({ id }) => (id === null ? null : Number(id)));
+    return ids.filter((_, at) => at % 2 === 1);
+  }
+
   async firstJob(tube: string, state: 'ready' | 'delayed' | 'buried'): Promise<number | null> {
-    const [, { id }] = await Promise.all([
-      this.send(`use ${tube}`),
-      this.send(`peek-${state}`),
-      this.send('use default'),
-    ]);
-    return id === null ? null : Number(id);
+    return (await this.firstJobs([tube], state))[0] ?? null;
   }
 
   #flush(): void {
@@ -75,10 +92,11 @@ export class Client {
   }
 
   #take(reply: Reply): void {
-    const waiter = this.#waiters[this.#answered++];
+    const waiter = this.#waiters[this.#answered];
     if (!waiter) throw new SourceError('this is not a Beanstalkd server: it spoke unasked');
     if (failures.has(reply.status)) waiter.reject(new SourceError(`the server answered ${reply.status}`));
-    else waiter.resolve(reply);
+    if (!waiter.take(reply)) return;
+    this.#answered++;
     // Shifting a long array for each reply would take quadratic time.
     if (this.#answered * 2 >= this.#waiters.length) {
       this.#waiters = this.#waiters.slice(this.#answered);

@@ -5,8 +5,9 @@ import { formatCount, formatDuration, formatList, formatPercent, formatRate } fr
 import type { Facts, QueueReport, Report, ServiceReport } from '../report.ts';
 import type { System } from '../system.ts';
 import type { Client } from './client.ts';
-import type { Reading, TubeMeters } from './rates.ts';
-import { figure, type Stats } from './replies.ts';
+import type { TubeMeters } from './rates.ts';
+import { figure, parseStats, type Stats } from './replies.ts';
+import { type Reading, type Tube, TubeReader } from './tubes.ts';
 
 const unknown: Report['unknown'] = {
   workers: 'Beanstalkd counts the connections that watch a tube but does not name them. Add a supervisor:// source.',
@@ -37,16 +38,20 @@ const serverCounts = {
   Producers: 'current-producers',
   Workers: 'current-workers',
 };
-const jobCounts = ['current-jobs-ready', 'current-jobs-reserved', 'current-jobs-delayed', 'current-jobs-buried'];
+const jobCounts = ['ready', 'reserved', 'delayed', 'buried'] as const;
 
-/** When a tube's next job became ready, and the tube's counts at the time that was read. */
-type NextJob = { readonly counts: string; readonly readySince: number };
+/** When a tube's next job became ready, the tube as it last was, and when it last had no job ready. */
+type NextJob = { readySince: number | null; tube: Tube | null; emptyAt: number };
+
+function hasSameJobs(tube: Tube, before: Tube | null): boolean {
+  return tube === before || (tube.puts === before?.puts && jobCounts.every((key) => tube[key] === before[key]));
+}
 
 /** Reads the server and its tubes over one connection. A restarted server means a new connection, and new meters. */
 export class Poller {
   readonly #serverMeters = new Map<string, RateMeter>();
-  #nextJobs = new Map<string, NextJob>();
-  #emptyAt = new Map<string, number>();
+  readonly #nextJobs = new Map<string, NextJob>();
+  readonly #tubes: TubeReader;
   #jobsInDefault: number | null = null;
   #defaultUsed = false;
 
@@ -55,19 +60,22 @@ export class Poller {
     private readonly system: System,
     private readonly meters: TubeMeters,
     private readonly watched: readonly string[],
-  ) {}
+  ) {
+    this.#tubes = new TubeReader(client);
+  }
 
   async poll(): Promise<Report> {
-    const reading = await this.#read();
+    const reading = await this.#tubes.read();
     const server = reading.after;
     this.meters.add(reading);
     const facts = this.#serverFacts(reading);
     await this.#readNextJobs(reading.tubes);
 
+    const now = Date.now();
     const queues: QueueReport[] = [];
     const services: ServiceReport[] = [];
     for (const [name, tube] of reading.tubes) {
-      const queue = this.#describeTube(name, tube, server);
+      const queue = this.#describeTube(name, tube, server, now);
       if (name === 'default' && !this.#isDefaultUsed(queue, tube)) continue;
       queues.push(queue);
       services.push({
@@ -88,90 +96,77 @@ export class Poller {
     return { system: this.system, workers: [], services, queues, unknown, sampling, notices, facts };
   }
 
-  async #read(): Promise<Reading> {
-    const names = await this.client.tubes();
-    const at = performance.now();
-    const [before, found, after] = await Promise.all([
-      this.client.serverStats(),
-      Promise.all(names.map((name) => this.client.stats('tube', name))),
-      this.client.serverStats(),
-    ]);
-    const tubes = new Map<string, Stats>();
-    names.forEach((name, index) => {
-      if (found[index]) tubes.set(name, found[index]);
-    });
-    return { at, before, tubes, after };
-  }
-
   /** A peek carries the job's whole body, so it is repeated only for a tube whose counts have moved. */
   async #readNextJobs(tubes: Reading['tubes']): Promise<void> {
-    const nextJobs = new Map<string, NextJob>();
-    const emptyAt = new Map<string, number>();
-    const reads = [...tubes].map(async ([name, tube]) => {
-      const isEmpty = figure(tube, 'current-jobs-ready') === 0;
-      const lastEmptyAt = isEmpty ? Date.now() : (this.#emptyAt.get(name) ?? 0);
-      emptyAt.set(name, lastEmptyAt);
-      if (isEmpty) return;
-      const counts = ['total-jobs', ...jobCounts].map((key) => tube.get(key)).join();
-      const known = this.#nextJobs.get(name);
-      if (known?.counts === counts) return void nextJobs.set(name, known);
-      const id = await this.client.firstJob(name, 'ready');
-      const job = id === null ? null : await this.client.stats('job', id);
-      if (!job) return;
-      // Age runs from the put, so it includes the delay and any time spent buried or reserved.
-      const waitSec = Math.max(0, figure(job, 'age') - figure(job, 'delay'));
-      nextJobs.set(name, { counts, readySince: Math.max(Date.now() - waitSec * 1000, lastEmptyAt) });
-    });
-    await Promise.all(reads);
-    this.#nextJobs = nextJobs;
-    this.#emptyAt = emptyAt;
+    const now = Date.now();
+    for (const name of this.#nextJobs.keys()) if (!tubes.has(name)) this.#nextJobs.delete(name);
+    const moved: [string, NextJob][] = [];
+    for (const [name, tube] of tubes) {
+      const next = getOrAdd(this.#nextJobs, name, () => ({ tube: null, readySince: null, emptyAt: 0 }));
+      if (tube.ready === 0) {
+        next.emptyAt = now;
+        next.readySince = null;
+      } else if (next.readySince === null || !hasSameJobs(tube, next.tube)) moved.push([name, next]);
+      next.tube = tube;
+    }
+    const ids = await this.client.firstJobs(
+      moved.map(([name]) => name),
+      'ready',
+    );
+    // No job has the id 0.
+    await this.client.sendAll(
+      ids.map((id) => `stats-job ${id ?? 0}`),
+      ({ status, body }, at) => {
+        const next = moved[at]?.[1] as NextJob;
+        const job = parseStats(body);
+        // Age runs from the put, so it includes the delay and any time spent buried or reserved.
+        const waitSec = status === 'OK' ? Math.max(0, figure(job, 'age') - figure(job, 'delay')) : null;
+        next.readySince = waitSec === null ? null : Math.max(Date.now() - waitSec * 1000, next.emptyAt);
+      },
+    );
   }
 
-  #describeTube(name: string, tube: Stats, server: Stats): QueueReport {
+  #describeTube(name: string, tube: Tube, server: Stats, now: number): QueueReport {
     const { arrivals, completions } = this.meters.rates(name);
-    const active = figure(tube, 'current-jobs-reserved');
     const consumers = this.#countWorkers(name, tube, server);
-    const nextJob = this.#nextJobs.get(name);
-    const paused = figure(tube, 'pause') > 0;
+    const readySince = this.#nextJobs.get(name)?.readySince ?? null;
+    const facts: Record<string, string> = {
+      Load: formatPercent(loadPercent(tube.reserved, consumers)),
+      'Blocked in reserve': formatCount(tube.blocked),
+      Urgent: formatCount(tube.urgent),
+    };
+    if (tube.pauseLeftSec !== null) facts['Pause ends in'] = formatDuration(tube.pauseLeftSec * 1000);
     return {
       id: name,
       name,
-      waiting: figure(tube, 'current-jobs-ready'),
-      active,
-      delayed: figure(tube, 'current-jobs-delayed'),
-      failed: figure(tube, 'current-jobs-buried'),
-      oldestWaitSec: nextJob ? Math.floor((Date.now() - nextJob.readySince) / 1000) : null,
-      paused,
+      waiting: tube.ready,
+      active: tube.reserved,
+      delayed: tube.delayed,
+      failed: tube.buried,
+      oldestWaitSec: readySince === null ? null : Math.floor((now - readySince) / 1000),
+      paused: tube.pauseLeftSec !== null,
       jobsPerSec: completions,
       errorsPerSec: null,
       arrivalsPerSec: arrivals,
       consumers,
-      facts: {
-        Load: formatPercent(loadPercent(active, consumers)),
-        'Blocked in reserve': formatCount(figure(tube, 'current-waiting')),
-        Urgent: formatCount(figure(tube, 'current-jobs-urgent')),
-        ...(paused && { 'Pause ends in': formatDuration(figure(tube, 'pause-time-left') * 1000) }),
-      },
+      facts,
     };
   }
 
-  #countWorkers(name: string, tube: Stats, server: Stats): number {
+  #countWorkers(name: string, tube: Tube, server: Stats): number {
     // Every connection starts out watching `default`: producers and dashboards too, which never reserve.
     const bystanders =
       name === 'default'
         ? figure(server, 'current-connections') - figure(server, 'current-workers')
         : Number(this.watched.includes(name));
-    const holders = Math.min(1, figure(tube, 'current-jobs-reserved'));
-    return Math.max(figure(tube, 'current-watching') - bystanders, figure(tube, 'current-waiting'), holders);
+    return Math.max(tube.watching - bystanders, tube.blocked, Math.min(1, tube.reserved));
   }
 
   /** `default` always exists. It is shown from the first sign that somebody uses it. */
-  #isDefaultUsed(queue: QueueReport, tube: Stats): boolean {
-    this.#jobsInDefault ??= figure(tube, 'total-jobs');
+  #isDefaultUsed(queue: QueueReport, tube: Tube): boolean {
+    this.#jobsInDefault ??= tube.puts;
     this.#defaultUsed ||=
-      this.watched.includes('default') ||
-      figure(tube, 'total-jobs') > this.#jobsInDefault ||
-      jobCounts.some((key) => figure(tube, key) > 0);
+      this.watched.includes('default') || tube.puts > this.#jobsInDefault || jobCounts.some((key) => tube[key] > 0);
     return this.#defaultUsed || queue.paused === true || queue.consumers !== 0;
   }
 

@@ -1,21 +1,17 @@
 import { getOrAdd } from '../../collections.ts';
 import { RateMeter } from '../../fleet/rate.ts';
 import { figure, type Stats } from './replies.ts';
+import type { Reading, Tube } from './tubes.ts';
 
 type TubeRates = { readonly arrivals: number | null; readonly completions: number | null };
 
-/** The server's counters are read on both sides of the tubes', since jobs move while we read. */
-export type Reading = {
-  /** When it was asked for: a reply that is slow to arrive holds the counts of that time. */
-  readonly at: number;
-  readonly before: Stats;
-  readonly tubes: ReadonlyMap<string, Stats>;
-  readonly after: Stats;
-};
-
 type Meters = { readonly arrivals: RateMeter; readonly completions: RateMeter };
 
-const counters = ['total-jobs', 'cmd-delete'] as const;
+/** Of a tube, and the server's name for each. */
+const counters = [
+  ['puts', 'total-jobs'],
+  ['deletes', 'cmd-delete'],
+] as const;
 /** How long a tube's counters are distrusted, unless it is seen to last. */
 const doubtMs = 60_000;
 
@@ -37,11 +33,11 @@ export class TubeMeters {
       const earlier = this.#last?.tubes.get(name);
       const reset = !earlier || wasReset(earlier, tube);
       if (doubted.has(name)) this.#doubtedAt.set(name, now);
-      else if (!reset && figure(earlier, 'cmd-delete') > 0) this.#doubtedAt.delete(name);
+      else if (!reset && earlier.deletes > 0) this.#doubtedAt.delete(name);
       if (reset || doubted.has(name)) this.restart(name);
       const meters = getOrAdd(this.#meters, name, () => ({ arrivals: new RateMeter(), completions: new RateMeter() }));
-      meters.arrivals.add(figure(tube, 'total-jobs'), now);
-      meters.completions.add(figure(tube, 'cmd-delete'), now);
+      meters.arrivals.add(tube.puts, now);
+      meters.completions.add(tube.deletes, now);
     }
     this.#last = reading;
   }
@@ -61,25 +57,24 @@ export class TubeMeters {
   }
 }
 
-function wasReset(earlier: Stats, tube: Stats): boolean {
-  return counters.some((counter) => figure(tube, counter) < figure(earlier, counter));
+function wasReset(earlier: Tube, tube: Tube): boolean {
+  return tube.puts < earlier.puts || tube.deletes < earlier.deletes;
 }
 
 /** When the tubes do not account for all of the server's jobs: those that may have been made anew since `last`. */
 function mayHaveLostCounts(last: Reading, next: Reading): Set<string> {
   const growth = (counter: string, from: Stats, to: Stats): number => figure(to, counter) - figure(from, counter);
-  const lost = counters.some((counter) => {
+  const lost = counters.some(([own, counter]) => {
     let counted = 0;
     for (const [name, tube] of next.tubes) {
       const earlier = last.tubes.get(name);
-      counted += earlier && !wasReset(earlier, tube) ? growth(counter, earlier, tube) : figure(tube, counter);
+      counted += earlier && !wasReset(earlier, tube) ? tube[own] - earlier[own] : tube[own];
     }
     return growth(counter, last.after, next.before) > counted;
   });
   if (!lost) return new Set();
   // A tube that has counted more than the whole server did in this interval is older than the interval.
-  const mayBeNew = (name: string, tube: Stats): boolean =>
-    name !== 'default' &&
-    counters.every((counter) => figure(tube, counter) <= growth(counter, last.before, next.after));
+  const mayBeNew = (name: string, tube: Tube): boolean =>
+    name !== 'default' && counters.every(([own, counter]) => tube[own] <= growth(counter, last.before, next.after));
   return new Set([...next.tubes].filter(([name, tube]) => mayBeNew(name, tube)).map(([name]) => name));
 }

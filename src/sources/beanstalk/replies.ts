@@ -50,10 +50,17 @@ export class ReplyReader {
       return data.length;
     }
     const line = data.toString('utf8', at, end).trimEnd();
-    const [, id = null, bytes] = withBody.exec(line) ?? [];
-    if (bytes !== undefined) {
-      if (id === null && Number(bytes) > maxListBytes) throw new SourceError('the list of tubes is larger than 16 MiB');
-      this.#open = { status: id === null ? 'OK' : 'FOUND', id, bytes: Number(bytes), read: 0, parts: [] };
+    const sized = withBody.exec(line);
+    if (sized) {
+      const id = sized[1] ?? null;
+      const bytes = Number(sized[2]);
+      const status = id === null ? 'OK' : 'FOUND';
+      if (id === null && bytes > maxListBytes) throw new SourceError('the list of tubes is larger than 16 MiB');
+      if (bytes <= maxJobBytes && end + bytes + 3 <= data.length) {
+        this.onReply({ status, id, bytes, body: data.toString('utf8', end + 1, end + 1 + bytes) });
+        return end + bytes + 3;
+      }
+      this.#open = { status, id, bytes, read: 0, parts: [] };
     } else {
       const status = withoutBody.exec(line)?.[1];
       if (!status) throw notBeanstalkd(line);
@@ -76,19 +83,24 @@ export class ReplyReader {
   }
 }
 
-export type Stats = ReadonlyMap<string, string>;
+export type Stats = { get(name: string): string | undefined };
 
-/** The bodies look like YAML, but a YAML parser would turn the tubes `007` and `null` into other values. */
+/**
+ * The bodies look like YAML, but a YAML parser would turn the tubes `007` and `null` into other values.
+ * Few of their lines are ever wanted, so each is looked for when it is.
+ */
 export function parseStats(body: string): Stats {
-  const stats = new Map<string, string>();
-  for (const line of body.split('\n')) {
-    const colon = line.indexOf(': ');
-    if (colon < 0) continue;
-    // Beanstalkd 1.13 puts text in double quotes.
-    const quoted = line[colon + 2] === '"';
-    stats.set(line.slice(0, colon), quoted ? line.slice(colon + 3, -1) : line.slice(colon + 2));
-  }
-  return stats;
+  return {
+    get(name) {
+      const at = body.indexOf(`\n${name}: `);
+      if (at < 0) return undefined;
+      const from = at + name.length + 3;
+      const end = body.indexOf('\n', from);
+      const value = body.slice(from, end < 0 ? undefined : end);
+      // Beanstalkd 1.13 puts text in double quotes.
+      return value[0] === '"' ? value.slice(1, -1) : value;
+    },
+  };
 }
 
 export function figure(stats: Stats, name: string): number {
