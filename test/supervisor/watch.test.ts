@@ -99,6 +99,19 @@ test('a large daemon, which is listed only when its log has moved, still shows e
   await eventually(() => named(snapshot().services, 'added'));
 });
 
+test('a single look shows the commands without the settings, and an action that follows has them', async () => {
+  const worker = ledgerWorker();
+  const server = await startSupervisord({
+    work: { command: `${worker.command} s3cret`, numprocs: 2, stopsignal: 'QUIT' },
+  });
+  const { workers } = await topJson(server.url, '--window', '0');
+  expect(workers.map(({ facts }) => facts.Command)).toEqual(['perl …', 'perl …']);
+  for (const action of [['restart'], ['worker', 'stop'], ['scale', '--count', '1']]) {
+    const { stdout } = await hivetop([...action, server.url, '--service', 'work', '--dry-run']);
+    expect(stdout).toContain('send QUIT');
+  }
+});
+
 describe('crashes', () => {
   const programs = {
     flaky: { command: 'sh -c "sleep 0.3; exit 7"', startsecs: 0, autorestart: true },

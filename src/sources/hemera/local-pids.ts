@@ -25,25 +25,30 @@ function hexAddress({ ip, port }: Instance): string {
 }
 
 /** The inodes of this machine's established sockets to the given ports, by their local address. */
-function socketsTo(ports: readonly number[]): Map<string, string> {
-  const endings = ports.map(hexPort);
+function socketsTo(ports: readonly number[], from: readonly Instance[]): Map<string, string> {
+  const line = new RegExp(`: (\\w+:\\w+) \\w+:(?:${ports.map(hexPort).join('|')}) 01(?: +\\S+){5} +(\\d+)`, 'g');
   const sockets = new Map<string, string>();
-  for (const table of ['tcp', 'tcp6']) {
-    for (const line of orNothing(() => readFileSync(`/proc/net/${table}`, 'latin1').split('\n')) ?? []) {
-      const [, local = '', remote = '', state, , , , , , inode] = line.trim().split(/\s+/);
-      if (state === '01' && endings.includes(remote.slice(-4))) sockets.set(local, `socket:[${inode}]`);
-    }
+  // Linux takes milliseconds over each table, however few sockets there are.
+  for (const table of new Set(from.map(({ ip }) => (ip.includes(':') ? 'tcp6' : 'tcp')))) {
+    const text = orNothing(() => readFileSync(`/proc/net/${table}`, 'utf8')) ?? '';
+    for (const found of text.matchAll(line)) sockets.set(found[1] as string, `socket:[${found[2]}]`);
   }
   return sockets;
 }
 
-function* nodeDescriptors(): Generator<readonly [target: string, pid: number]> {
-  for (const pid of orNothing(() => readdirSync('/proc')) ?? []) {
+/** The pids of the Node processes that hold these sockets. Workers are mostly among the newest. */
+function ownersOf(sockets: readonly string[]): Map<string, number> {
+  const wanted = new Set(sockets);
+  const owners = new Map<string, number>();
+  for (const pid of wanted.size > 0 ? processTable().pids().toReversed() : []) {
     if (!basename(orNothing(() => readlinkSync(`/proc/${pid}/exe`)) ?? '').startsWith('node')) continue;
     for (const descriptor of orNothing(() => readdirSync(`/proc/${pid}/fd`)) ?? []) {
-      yield [orNothing(() => readlinkSync(`/proc/${pid}/fd/${descriptor}`)) ?? '', Number(pid)];
+      const target = orNothing(() => readlinkSync(`/proc/${pid}/fd/${descriptor}`)) ?? '';
+      if (wanted.delete(target)) owners.set(target, pid);
     }
+    if (wanted.size === 0) break;
   }
+  return owners;
 }
 
 /** NATS tells no pids. For an instance on this machine, Linux tells which Node process owns its socket. */
@@ -59,22 +64,18 @@ export class LocalPids {
 
   update(instances: readonly Instance[]): void {
     const unseen = instances.filter(({ id }) => !this.#owners.has(id));
-    if (unseen.length > 0) {
-      const sockets = socketsTo(this.serverPorts);
-      const local = unseen.some((instance) => sockets.has(hexAddress(instance)));
-      const pids = new Map(local ? nodeDescriptors() : []);
-      for (const instance of unseen)
-        this.#owners.set(instance.id, pids.get(sockets.get(hexAddress(instance)) ?? '?') ?? null);
-    }
+    if (unseen.length === 0 && instances.length === this.#owners.size) return;
+    const sockets = socketsTo(this.serverPorts, unseen);
+    const socketOf = new Map(unseen.map((instance) => [instance.id, sockets.get(hexAddress(instance))]));
+    const pids = ownersOf([...socketOf.values()].filter((socket) => socket !== undefined));
+    for (const [id, socket] of socketOf) this.#owners.set(id, pids.get(socket ?? '') ?? null);
     this.#owners = new Map(instances.map(({ id }) => [id, this.#owners.get(id) ?? null]));
     const found = new Map<string, number>();
     for (const [pid, [first, second]] of groupBy(instances, ({ id }) => this.#owners.get(id))) {
       // A process with several such sockets may be a relay.
       if (pid && first && !second) found.set(first.id, pid);
     }
-    if (unseen.length > 0 || found.size !== this.pids.size) {
-      this.parents = new Set([...found.values()].map((pid) => processTable().stat(pid)?.parent));
-    }
+    this.parents = new Set([...found.values()].map((pid) => processTable().stat(pid)?.parent));
     this.pids = found;
   }
 }

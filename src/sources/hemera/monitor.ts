@@ -1,9 +1,11 @@
-import { type Agent, get, type IncomingMessage, Agent as PlainAgent } from 'node:http';
-import { Agent as SecureAgent } from 'node:https';
+import { connect, isIP, type Socket } from 'node:net';
+import { connect as connectSecurely } from 'node:tls';
+import { urlToHttpOptions } from 'node:url';
 import type { ServerInfo } from '@nats-io/transport-node';
 import { describeError, SourceError } from '../../errors.ts';
 import { asAmount, asFields, type Fields, parseFields } from '../../text/wire.ts';
-import { maxBodyBytes, readBody } from '../common/http-body.ts';
+import { HttpClient } from '../common/http-client.ts';
+import { NotHttp } from '../common/http-reply.ts';
 import type { TlsOptions } from '../source.ts';
 import { connectionId, controlTopic, fieldsIn, type Instance, toInstance } from './instances.ts';
 
@@ -11,10 +13,18 @@ const pageSize = 1024;
 /** A client that leaves moves the later ones up, so pages overlap. */
 const pageOverlap = 64;
 
+function clientFor(url: URL, tls: TlsOptions): HttpClient {
+  const host = urlToHttpOptions(url).hostname ?? '';
+  const open = (): Socket =>
+    url.protocol === 'https:'
+      ? connectSecurely({ ...tls, host, port: Number(url.port || 443), servername: isIP(host) ? undefined : host })
+      : connect({ host, port: Number(url.port || 80) });
+  return new HttpClient({ host: url.host, auth: urlToHttpOptions(url).auth ?? null, connect: open });
+}
+
 /** Reads the HTTP monitor ports of NATS servers. */
 export class Monitor {
-  readonly #agents: Readonly<Record<string, Agent>>;
-  #closed = false;
+  readonly #clients: ReadonlyMap<URL, HttpClient>;
   #heard = false;
 
   constructor(
@@ -22,15 +32,11 @@ export class Monitor {
     private readonly linked: ServerInfo | undefined,
     tls: TlsOptions,
   ) {
-    this.#agents = {
-      'http:': new PlainAgent({ keepAlive: true }),
-      'https:': new SecureAgent({ keepAlive: true, ...tls }),
-    };
+    this.#clients = new Map(urls.map((url) => [url, clientFor(url, tls)]));
   }
 
   close(): void {
-    this.#closed = true;
-    for (const agent of Object.values(this.#agents)) agent.destroy();
+    for (const client of this.#clients.values()) client.close();
   }
 
   /** Each server's own figures. */
@@ -86,7 +92,10 @@ export class Monitor {
 
   async #get(base: URL, path: string): Promise<Fields> {
     try {
-      const page = parseFields(await this.#download(new URL(`${base.pathname.replace(/\/$/, '')}/${path}`, base)));
+      const client = this.#clients.get(base) as HttpClient;
+      const { status, body } = await client.get(`${base.pathname.replace(/\/$/, '')}/${path}`);
+      if (status !== 200) throw new Error(`it answered HTTP ${status}`);
+      const page = parseFields(body);
       if (typeof page?.server_id !== 'string') throw new Error('it is not the monitor of a NATS server');
       this.#heard = true;
       return page;
@@ -95,23 +104,9 @@ export class Monitor {
       let cause = describeError(error);
       if (code === 'ECONNREFUSED') cause = 'connection refused; start nats-server with -m PORT and add ?monitor=PORT';
       if (code === 'ECONNRESET' && !this.#heard) cause += '; is it the port that nats-server has as -m?';
-      if (code.startsWith('HPE_'))
+      if (error instanceof NotHttp)
         cause = 'it does not speak HTTP; ?monitor= takes the port that nats-server has as -m';
       throw new SourceError(`monitor port ${base.host}: ${cause}`);
     }
-  }
-
-  async #download(url: URL): Promise<string> {
-    if (this.#closed) throw new Error('the connection was closed');
-    const response = await new Promise<IncomingMessage>((resolve, reject) => {
-      get(url, { agent: this.#agents[url.protocol] }, resolve).on('error', reject);
-    });
-    if (response.statusCode !== 200) {
-      response.destroy();
-      throw new Error(`it answered HTTP ${response.statusCode}`);
-    }
-    const body = await readBody(response);
-    if (body === null) throw new Error(`its answer is larger than ${maxBodyBytes / 2 ** 20} MiB`);
-    return body;
   }
 }

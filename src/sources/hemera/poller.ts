@@ -9,7 +9,6 @@ import type { System } from '../system.ts';
 import type { Instance } from './instances.ts';
 import { type Listener, replyWaitMs, type Traffic } from './listener.ts';
 import type { LocalPids } from './local-pids.ts';
-import type { Monitor } from './monitor.ts';
 import type { Roster } from './roster.ts';
 import type { StatsReader } from './stats.ts';
 
@@ -27,7 +26,6 @@ const unknown: Report['unknown'] = {
 const lingerMs = 300_000;
 
 export type Readers = {
-  readonly monitor: Monitor;
   readonly stats: StatsReader;
   readonly localPids: LocalPids;
   readonly roster: Roster;
@@ -47,9 +45,8 @@ export class Poller {
     private readonly readers: Readers,
   ) {}
 
-  async poll(): Promise<Report[]> {
-    const { monitor, stats, localPids, roster, listener } = this.readers;
-    const [instances, servers] = await Promise.all([monitor.instances(), monitor.servers()]);
+  async report(instances: readonly Instance[], servers: readonly Fields[]): Promise<Report[]> {
+    const { stats, localPids, roster, listener } = this.readers;
     const byTopic = groupBy(
       instances.flatMap((instance) => [...instance.requests.keys()].map((topic) => ({ topic, instance }))),
       ({ topic }) => topic,

@@ -1,5 +1,6 @@
 import type { NatsConnection } from '@nats-io/transport-node';
 import { describeError, SourceError } from '../../errors.ts';
+import type { Fields } from '../../text/wire.ts';
 import type { Connection, OpenSource } from '../source.ts';
 import type { System } from '../system.ts';
 import { planKill, planScale } from './actions.ts';
@@ -14,6 +15,9 @@ import { type Replacements, restartSteps } from './restart.ts';
 import { Roster } from './roster.ts';
 import { readSettings, type Server } from './settings.ts';
 import { StatsReader } from './stats.ts';
+
+/** The instances' figures need neither the servers' own nor the client port, so those are asked less often. */
+const checkServersMs = 2500;
 
 function hemeraSystem(forks: Forks, roster: Roster, replacements: Replacements): System {
   return {
@@ -60,7 +64,6 @@ export const open: OpenSource = (address, { tls }) => {
     const roster = new Roster(forks);
     const listener = settings.listen ? new Listener(link) : null;
     const poller = new Poller(hemeraSystem(forks, roster, replacements), {
-      monitor,
       stats,
       localPids,
       roster,
@@ -73,8 +76,17 @@ export const open: OpenSource = (address, { tls }) => {
         throw new SourceError(cause ? describeError(cause) : 'the server closed the connection');
       });
     }
+    let servers: Fields[] = [];
+    let checkedAt = Number.NEGATIVE_INFINITY;
+    async function readServers(): Promise<Fields[]> {
+      // While listening, a link that has stalled would read as no errors.
+      if (!listener && !link.isClosed() && performance.now() - checkedAt < checkServersMs) return servers;
+      [servers] = await Promise.all([monitor.servers(), ping()]);
+      checkedAt = performance.now();
+      return servers;
+    }
     return {
-      poll: async () => (await Promise.all([poller.poll(), ping()]))[0],
+      poll: async () => poller.report(...(await Promise.all([monitor.instances(), readServers()]))),
       ping,
       close() {
         monitor.close();

@@ -1,9 +1,10 @@
-import { Agent, type IncomingMessage, request } from 'node:http';
+import { connect, type Socket } from 'node:net';
 import { describeError, RefusedError, SourceError } from '../../errors.ts';
 import { cleanName } from '../../text/clean.ts';
-import { formatBytes } from '../../text/format.ts';
 import { asFields } from '../../text/wire.ts';
-import { maxBodyBytes, readBody } from '../common/http-body.ts';
+import { urlHost } from '../common/endpoints.ts';
+import { HttpClient } from '../common/http-client.ts';
+import { NotHttp } from '../common/http-reply.ts';
 import { decodeReply, encodeCall, type Value } from './xmlrpc.ts';
 
 export type Listener = {
@@ -56,17 +57,20 @@ export class Client {
   /** The two ends of the link have one address, or it is a unix socket. */
   mayBeLocal = false;
 
-  readonly #agent = new Agent({ keepAlive: true, noDelay: true });
+  readonly #http: HttpClient;
   #answered = false;
-  #closed = false;
 
-  constructor(private readonly listener: Listener) {}
+  constructor(private readonly listener: Listener) {
+    const { place, auth } = listener;
+    const host = 'host' in place ? `${urlHost(place.host)}:${place.port}` : 'localhost';
+    this.#http = new HttpClient({ host, auth, connect: () => this.#connect() });
+  }
 
   /** Supervisord runs the calls in one turn of its loop. Gives a result or a Fault for each. */
-  async batch(calls: readonly Call[], signal?: AbortSignal): Promise<unknown[]> {
+  async batch(calls: readonly Call[]): Promise<unknown[]> {
     if (calls.length === 0) return [];
     const entries = calls.map(([method, ...params]) => ({ methodName: `supervisor.${method}`, params }));
-    const reply = decodeReply(await this.#post(encodeCall('system.multicall', [entries]), signal));
+    const reply = decodeReply(await this.#post(encodeCall('system.multicall', [entries])));
     if (!Array.isArray(reply) || reply.length !== calls.length) throw asFault(reply) ?? new RefusedError(wrongServer);
     this.#answered = true;
     // Against the standard, Supervisord does not wrap each result in an array.
@@ -74,57 +78,36 @@ export class Client {
   }
 
   close(): void {
-    this.#closed = true;
-    this.#agent.destroy();
+    this.#http.close();
   }
 
-  async #post(body: string, signal?: AbortSignal): Promise<string> {
-    if (this.#closed) throw new SourceError('the connection was lost');
-    const { place, auth } = this.listener;
-    const headers = { 'Content-Type': 'text/xml', 'Content-Length': Buffer.byteLength(body) };
-    try {
-      const response = await new Promise<IncomingMessage>((resolve, reject) => {
-        // Without a server name, Node spends 10 ms of the start on finding one that only TLS would use.
-        const options = {
-          ...place,
-          servername: '',
-          auth,
-          headers,
-          signal,
-          agent: this.#agent,
-          method: 'POST',
-          path: '/RPC2',
-        };
-        request(options, resolve).on('error', reject).end(body);
-      });
-      const { localAddress, remoteAddress } = response.socket;
+  #connect(): Socket {
+    const { place } = this.listener;
+    const socket = connect('host' in place ? place : { path: place.socketPath });
+    return socket.once('connect', () => {
+      const { localAddress, remoteAddress } = socket;
       this.mayBeLocal = localAddress === remoteAddress || Boolean(remoteAddress?.startsWith('127.'));
-      return await this.#read(response);
-    } catch (error) {
-      throw error instanceof SourceError ? error : this.#explain(error);
-    }
+    });
   }
 
-  async #read(response: IncomingMessage): Promise<string> {
-    if (response.statusCode !== 200) {
-      response.destroy();
-      if (response.statusCode === 401) {
-        const hint = 'it needs a user and password, as in supervisor://user:password@host:9001';
-        throw new RefusedError(this.listener.auth === null ? hint : 'wrong user or password');
-      }
-      if (this.#answered) throw new Fault(0, `Supervisord answered HTTP ${response.statusCode}; its log says why`);
-      // A proxy answers so while the daemon behind it is down.
-      if (Number(response.statusCode) >= 500) throw new SourceError(`the server answered HTTP ${response.statusCode}`);
-      throw new RefusedError(`HTTP ${response.statusCode}: ${wrongServer}`);
+  async #post(xml: string): Promise<string> {
+    const { status, body } = await this.#http.postXml('/RPC2', xml).catch((error) => {
+      throw this.#explain(error);
+    });
+    if (status === 200) return body;
+    if (status === 401) {
+      const hint = 'it needs a user and password, as in supervisor://user:password@host:9001';
+      throw new RefusedError(this.listener.auth === null ? hint : 'wrong user or password');
     }
-    const body = await readBody(response);
-    if (body === null) throw new SourceError(`a reply is larger than ${formatBytes(maxBodyBytes)}`);
-    return body;
+    if (this.#answered) throw new Fault(0, `Supervisord answered HTTP ${status}; its log says why`);
+    // A proxy answers so while the daemon behind it is down.
+    if (status >= 500) throw new SourceError(`the server answered HTTP ${status}`);
+    throw new RefusedError(`HTTP ${status}: ${wrongServer}`);
   }
 
   #explain(error: unknown): SourceError {
     const { code = '' } = error as NodeJS.ErrnoException;
-    if (code.startsWith('HPE_'))
+    if (error instanceof NotHttp)
       return this.#answered ? new SourceError('a reply was cut short') : new RefusedError(wrongServer);
     const cause = ('socketPath' in this.listener.place && socketErrors[code]) || describeError(error);
     if (code === 'EACCES') return new RefusedError(cause);

@@ -1,10 +1,12 @@
+import { getOrAdd } from '../../collections.ts';
 import { SourceError } from '../../errors.ts';
 import { asAmount, asName } from '../../text/wire.ts';
 import { withDeadline } from '../../time.ts';
 import { type Call, type Client, Fault, unwrap } from './client.ts';
+import { type Command, readCommand } from './command.ts';
 import { LocalProcesses } from './local-processes.ts';
 import type { Departure, SignalBook } from './signal-book.ts';
-import { type Program, parsePrograms, parseSlot, parseSlots, runId, type Slot } from './slots.ts';
+import { isSameSlot, type Program, parsePrograms, parseSlot, parseSlots, runId, type Slot } from './slots.ts';
 
 /** A run that was asked to leave, whose own process has gone while these children of it work on. */
 export type Remains = { readonly departure: Departure; readonly pids: readonly number[] };
@@ -22,57 +24,70 @@ export class Daemon {
   version: string | null = null;
   /** Its pids and files are this machine's. */
   local = false;
+  /** The same array for as long as nothing in it changes. */
   slots: readonly Slot[] = [];
   /** Made anew with each refresh. */
   processes: LocalProcesses = new LocalProcesses();
 
   #slotAt = new Map<string, Slot>();
   #programs = new Map<string, Program>();
+  /** By address, as the processes themselves show them. Set only while the settings have been put off. */
+  #commands: Map<string, Command> | null = null;
+  #reading: Promise<void> | undefined;
   #clockOffsetMs = 0;
   /** The end of the daemon's log when the slots were listed, and how long that may stand in for a new list. */
   #listed: { readonly logEnd: string; readonly until: number } | null = null;
   readonly #fullyGone = new WeakSet<Departure>();
 
+  /** With `isBrief`, the first look leaves out the programs' settings where it can do without them. */
   constructor(
     readonly client: Client,
     readonly book: SignalBook,
     private readonly mayBeLocal: boolean,
+    private readonly isBrief: boolean,
   ) {}
+
+  /** False while the programs' settings have been put off. Nothing may be done to a slot then. */
+  get hasSettings(): boolean {
+    return this.#commands === null;
+  }
 
   /** Gives whether any process has started or ended since the last time. */
   async refresh(): Promise<boolean> {
     this.processes = new LocalProcesses();
+    await this.needSettings();
     if (await this.#isUnchanged()) return false;
-    const [logEnd, ...results] = await this.client.batch([
-      readLogEnd,
-      ['getPID'],
-      ['getSupervisorVersion'],
-      ['getAllProcessInfo'],
-    ]);
-    const [pid, version, infos] = results.map((result) => unwrap(result));
-    const slots = parseSlots(infos);
-    const logsStarts = typeof logEnd === 'string' && / INFO (?:spawned|success): /.test(logEnd);
-    this.#listed =
-      logsStarts && slots.length > manySlots
-        ? { logEnd, until: performance.now() + Math.max(5000, slots.length * trustMsPerSlot) }
-        : null;
     const isFirst = this.pid === 0;
-    if (!isFirst && pid !== this.pid) throw new SourceError('Supervisord was restarted');
+    const slots = await this.#list();
     this.#setClock(slots[0]);
+    if (slots.length === this.slots.length && slots.every((slot, at) => isSameSlot(slot, this.slots[at] as Slot)))
+      return false;
     const changed = slots.filter((slot) => {
       const before = this.#slotAt.get(slot.address);
       return before?.start !== slot.start || before.pid !== slot.pid;
     });
-    // A slot that has never stopped may be new, from `supervisorctl update`.
-    if (changed.some((slot) => slot.stop === 0 || !this.#slotAt.has(slot.address))) await this.#readPrograms();
-    this.pid = asAmount(pid) ?? 0;
-    this.version = asName(version);
-    this.slots = slots;
-    this.#slotAt = new Map(slots.map((slot) => [slot.address, slot]));
     if (!this.local && changed.length > 0 && this.mayBeLocal && this.client.mayBeLocal) {
       this.local = this.processes.runsDaemon(this.pid, slots);
     }
+    if (isFirst && this.isBrief && this.local) this.#commands = this.#plainCommands(slots);
+    // A slot that has never stopped may be new, from `supervisorctl update`.
+    if (this.hasSettings && changed.some((slot) => slot.stop === 0 || !this.#slotAt.has(slot.address)))
+      await this.#readPrograms();
+    this.slots = slots;
+    this.#slotAt = new Map(slots.map((slot) => [slot.address, slot]));
     return changed.length > 0;
+  }
+
+  async needSettings(): Promise<void> {
+    if (this.hasSettings) return;
+    // An action on many workers asks once for each.
+    this.#reading ??= this.#readPrograms();
+    await this.#reading;
+    this.#commands = null;
+  }
+
+  commandOf(slot: Slot): Command | undefined {
+    return this.#commands?.get(slot.address) ?? this.programOf(slot)?.command;
   }
 
   slotAt(address: string): Slot | undefined {
@@ -101,7 +116,7 @@ export class Daemon {
 
   /** For actions, which have no deadline around each call. Faults other than the `harmless` ones are thrown. */
   async ask(calls: readonly Call[], signal: AbortSignal, ...harmless: number[]): Promise<unknown[]> {
-    const results = await withDeadline(callDeadlineMs, (deadline) => this.client.batch(calls, deadline), signal);
+    const results = await withDeadline(callDeadlineMs, () => this.client.batch(calls), signal);
     return results.map((result) => unwrap(result, ...harmless));
   }
 
@@ -125,6 +140,39 @@ export class Daemon {
       else if (!found.has(slot.address)) found.set(slot.address, { departure, pids });
     }
     return found;
+  }
+
+  async #list(): Promise<Slot[]> {
+    const calls: Call[] = [['getPID'], ['getAllProcessInfo']];
+    if (this.pid === 0 || this.slots.length > manySlots) calls.push(['getSupervisorVersion'], readLogEnd);
+    const [answer, infos, version, logEnd] = await this.client.batch(calls);
+    const pid = asAmount(unwrap(answer)) ?? 0;
+    const slots = parseSlots(unwrap(infos));
+    if (this.pid !== 0 && pid !== this.pid) throw new SourceError('Supervisord was restarted');
+    this.pid = pid;
+    this.version ??= asName(version);
+    const logsStarts = typeof logEnd === 'string' && / INFO (?:spawned|success): /.test(logEnd);
+    this.#listed =
+      logsStarts && slots.length > manySlots
+        ? { logEnd, until: performance.now() + Math.max(5000, slots.length * trustMsPerSlot) }
+        : null;
+    return slots;
+  }
+
+  /**
+   * The settings take the daemon several times as long as the list. Of a running process they would show only its
+   * command, unless it is Laravel's. Null when that is not so for all.
+   */
+  #plainCommands(slots: readonly Slot[]): Map<string, Command> | null {
+    const byLine = new Map<string, Command>();
+    const commands = new Map<string, Command>();
+    for (const { address, state, pid } of slots) {
+      const line = state === 'RUNNING' && pid !== null ? this.processes.command(pid) : '';
+      const command = getOrAdd(byLine, line, () => readCommand(line));
+      if (line === '' || command.laravel) return null;
+      commands.set(address, command);
+    }
+    return commands;
   }
 
   /** Supervisord lists many processes slowly, in its only thread. It logs each start and exit, which is cheap to see. */

@@ -41,6 +41,8 @@ export class SlotHistory {
   /** Call it whenever a process has started or ended. */
   async update(daemon: Daemon): Promise<void> {
     const exits = parseExits(await daemon.readLog(), daemon.slots);
+    // Death by the stop signal is no crash.
+    if (exits?.some(({ expected }) => !expected)) await daemon.needSettings();
     const pasts = new Map<string, Past>();
     for (const slot of daemon.slots) {
       const past = getOrAdd(this.#pasts, slot.address, () => ({

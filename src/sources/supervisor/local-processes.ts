@@ -66,6 +66,10 @@ export class LocalProcesses {
     return running.length > 0 ? running.some(isChild) : this.#table.command(pid).includes('supervisord');
   }
 
+  command(pid: number): string {
+    return this.#table.command(pid);
+  }
+
   /** Whether it is still the copy of the daemon that is about to become the program. */
   isCopyOf(daemon: number, pid: number): boolean {
     const command = this.#table.command(pid);

@@ -20,6 +20,8 @@ type Condition = Pick<WorkerReport, 'state' | 'reason' | 'busy'>;
 
 const fromOutput =
   "Supervisord counts no jobs. They are counted from a worker's log file once a pattern has matched there: add ?ok=REGEX&fail=REGEX to the URL. Workers that share a file are counted only as a service";
+/** Crashes age, and the daemon's clock may be set. */
+const keepReportMs = 10_000;
 const elsewhere = 'Supervisord does not measure it; run hivetop on the same machine';
 
 /** A lone program that ends with an expected status is taken for a one-off task, unless it was asked to leave. */
@@ -69,7 +71,7 @@ function lingering({ departure, pids }: Remains, slot: Slot): Partial<WorkerRepo
   };
 }
 
-export function buildReport(observed: Observed): Report {
+function buildReport(observed: Observed): Report {
   const { daemon, system, host, history, rates } = observed;
   const departures = daemon.book.read();
   const remains = daemon.remains();
@@ -79,7 +81,7 @@ export function buildReport(observed: Observed): Report {
     let expectedWorkers = 0;
     for (const slot of slots) {
       const id = runId(slot);
-      const program = daemon.programOf(slot);
+      const command = daemon.commandOf(slot);
       const left = remains.get(slot.address);
       const start = left?.departure.start ?? (slot.pid === null ? null : slot.start);
       const lastExit = history.lastExit(slot);
@@ -94,12 +96,12 @@ export function buildReport(observed: Observed): Report {
         metrics: {},
         ...(slot.pid !== null && rates.ofWorker(slot)),
         ...conditionOf(observed, slot, slots, departures.get(id)),
-        queues: program?.command.laravel?.queues,
+        queues: command?.laravel?.queues,
         facts: {
           'Supervisord state': slot.state,
           'Restarts seen': String(history.restarts(slot)),
           ...(lastExit && { 'Last exit': lastExit }),
-          ...(program && { Command: program.command.summary }),
+          ...(command && { Command: command.summary }),
         },
         ...(left && lingering(left, slot)),
       };
@@ -120,6 +122,7 @@ export function buildReport(observed: Observed): Report {
     workers,
     services,
     sampling: rates.sampling,
+    unconfirmed: !daemon.hasSettings,
     notices: rates.problem === null ? [] : [rates.problem],
     unknown: {
       jobsPerSec: fromOutput,
@@ -129,5 +132,21 @@ export function buildReport(observed: Observed): Report {
       ...(!daemon.local && { cpuPercent: elsewhere, memoryBytes: elsewhere }),
     },
     facts: { Supervisord: `${daemon.version ?? 'unknown version'}, pid ${daemon.pid}` },
+  };
+}
+
+/** Gives a way to get the present report. It is built anew only when it can have changed. */
+export function reporter(observe: () => Observed): () => Report {
+  let last: { report: Report; slots: readonly Slot[]; departures: number; until: number } | undefined;
+  return () => {
+    const observed = observe();
+    const { daemon, rates } = observed;
+    const departures = daemon.book.read().size;
+    const now = performance.now();
+    if (last?.slots === daemon.slots && last.departures === departures && now < last.until) return last.report;
+    const report = buildReport(observed);
+    const isMoving = rates.isCounting || report.unconfirmed || report.workers.some(({ state }) => state === 'draining');
+    last = { report, slots: daemon.slots, departures, until: isMoving ? now : now + keepReportMs };
+    return report;
   };
 }

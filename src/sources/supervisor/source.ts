@@ -10,7 +10,7 @@ import { SlotHistory } from './history.ts';
 import { JobRates } from './output/job-rates.ts';
 import { LogTail } from './output/log-tail.ts';
 import { Matchers } from './output/matchers.ts';
-import { buildReport } from './report.ts';
+import { reporter } from './report.ts';
 import { SignalBook } from './signal-book.ts';
 import { supervisorSystem } from './system.ts';
 
@@ -62,9 +62,10 @@ export const open: OpenSource = (address, options) => {
 
   function connect(): Connection {
     const client = new Client(listener);
-    const daemon = new Daemon(client, book, named === undefined || named === here);
+    const daemon = new Daemon(client, book, named === undefined || named === here, options.once);
     const system = supervisorSystem(daemon);
     const rates = new JobRates(matchers);
+    const report = reporter(() => ({ daemon, system, host: hostOf(daemon), history, rates }));
 
     async function refresh(): Promise<boolean> {
       const sendLines = await tail.read(daemon);
@@ -83,7 +84,7 @@ export const open: OpenSource = (address, options) => {
       async poll() {
         if (await refresh()) await history.update(daemon);
         await rates.update(daemon);
-        return [buildReport({ daemon, system, host: hostOf(daemon), history, rates })];
+        return [report()];
       },
       ping: async () => void (await refresh()),
       readLogs: (request) => tail.open(daemon, request),

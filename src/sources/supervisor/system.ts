@@ -153,7 +153,17 @@ export function supervisorSystem(daemon: Daemon): System {
     const { address, pid, start } = parseRunId(worker.id);
     const slot = daemon.slotAt(address);
     if (!slot) return { refusal: 'Supervisord no longer has that program' };
+    if (!daemon.hasSettings) return { refusal: 'Supervisord has not told its settings yet; try again' };
     return plan({ slot, run: pid === null ? null : { address, pid, start } });
+  }
+
+  async function withSettings<T>(plan: () => T): Promise<T> {
+    await daemon.needSettings();
+    return plan();
+  }
+
+  function action(plan: (target: Target) => Change | Refusal): (worker: WorkerReport) => Promise<Change | Refusal> {
+    return (worker) => withSettings(() => withTarget(worker, plan));
   }
 
   return {
@@ -161,11 +171,11 @@ export function supervisorSystem(daemon: Daemon): System {
     name: 'Supervisord',
     role: 'keeper',
     restart: (worker) => withTarget(worker, (target) => restartSteps(daemon, target)),
-    scale: async (service, count) => scaleChange(daemon, service, count),
+    scale: (service, count) => withSettings(() => scaleChange(daemon, service, count)),
     workerActions: {
-      start: async (worker) => withTarget(worker, (target) => startChange(daemon, [target])),
-      stop: async (worker) => withTarget(worker, (target) => stopChange(daemon, [target])),
-      kill: async (worker) => withTarget(worker, (target) => killChange(daemon, target)),
+      start: action((target) => startChange(daemon, [target])),
+      stop: action((target) => stopChange(daemon, [target])),
+      kill: action((target) => killChange(daemon, target)),
     },
   };
 }

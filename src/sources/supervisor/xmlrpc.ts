@@ -1,5 +1,3 @@
-import { Parser } from 'htmlparser2';
-
 export type Value = string | number | boolean | readonly Value[] | { readonly [name: string]: Value };
 
 const maxDepth = 32;
@@ -25,52 +23,49 @@ export function encodeCall(method: string, params: readonly Value[]): string {
   return `<?xml version="1.0"?><methodCall><methodName>${method}</methodName><params>${encoded}</params></methodCall>`;
 }
 
-/** An array or struct that is being filled, and the name of the member that comes next. */
-type Open = { readonly into: unknown[] | Record<string, unknown>; name: string };
+/** An array or struct that is being filled. */
+type Open = unknown[] | Record<string, unknown>;
+
+const entities: Readonly<Record<string, string>> = { amp: '&', lt: '<', gt: '>', quot: '"', apos: "'" };
+
+/** A value, with its name if it has one: a scalar's type and text, an opening, or untyped text. Or else a closing. */
+const tokens =
+  /(?:<name>([^<]*)<\/name>\s*)?<value>(?:\s*<(string|int|i4|double|boolean)>([^<]*)|\s*<(array|struct)>|([^<]*)<\/value>)|<\/(?:array|struct)>/g;
+
+function decodeText(text: string): string {
+  if (!text.includes('&')) return text;
+  return text.replace(/&(?:(amp|lt|gt|quot|apos)|#(\d{1,6}|x[\da-fA-F]{1,5}));/g, (_, name, code) =>
+    name ? (entities[name] as string) : String.fromCodePoint(Number(`0${code}`)),
+  );
+}
 
 /**
  * The value of a reply, or its fault struct. Undefined for what is no whole XML-RPC reply.
- * Supervisord sends control characters unescaped, so the parser must be a lenient one.
+ * Supervisord sends control characters unescaped, which a strict XML parser refuses.
  */
 export function decodeReply(xml: string): unknown {
   if (!/<\/methodResponse>\s*$/.test(xml.slice(-64))) return undefined;
   const top: unknown[] = [];
   const outer: Open[] = [];
-  let open: Open = { into: top, name: '' };
-  let text = '';
-  /** The last `<value>` has no type tag so far, which makes it a string. */
-  let untyped = false;
-  let tooDeep = false;
-  const put = (value: unknown): void => {
-    if (Array.isArray(open.into)) open.into.push(value);
-    else if (open.name !== '__proto__') open.into[open.name] = value;
-  };
-  const parser = new Parser(
-    {
-      onopentagname(tag) {
-        text = '';
-        untyped = tag === 'value';
-        if (tag !== 'array' && tag !== 'struct') return;
-        const into = tag === 'array' ? [] : {};
-        put(into);
-        tooDeep ||= outer.push(open) > maxDepth;
-        if (tooDeep) parser.pause();
-        open = { into, name: '' };
-      },
-      ontext(piece) {
-        text += piece;
-      },
-      onclosetag(tag) {
-        if (tag === 'name') open.name = text;
-        else if (tag === 'string' || untyped) put(text);
-        else if (tag === 'int' || tag === 'i4' || tag === 'double') put(Number(text));
-        else if (tag === 'boolean') put(text === '1');
-        else if (tag === 'array' || tag === 'struct') open = outer.pop() ?? open;
-        untyped = false;
-      },
-    },
-    { xmlMode: true },
-  );
-  parser.end(xml);
-  return tooDeep ? undefined : top[0];
+  let open: Open = top;
+  tokens.lastIndex = 0;
+  for (let token = tokens.exec(xml); token; token = tokens.exec(xml)) {
+    const type = token[2];
+    const text = token[3] ?? token[5];
+    const opening = token[4];
+    let value: unknown;
+    if (opening) value = opening === 'array' ? [] : {};
+    else if (text === undefined) {
+      open = outer.pop() ?? open;
+      continue;
+    } else if (type === 'string' || type === undefined) value = decodeText(text);
+    else value = type === 'boolean' ? text === '1' : Number(text);
+
+    if (Array.isArray(open)) open.push(value);
+    else if (token[1] !== '__proto__') open[token[1] ?? ''] = value;
+    if (!opening) continue;
+    if (outer.push(open) > maxDepth) return undefined;
+    open = value as Open;
+  }
+  return top[0];
 }

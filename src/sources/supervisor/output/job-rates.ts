@@ -13,6 +13,9 @@ const pastBytes = 16_384;
 /** Jobs and errors a second, from what the workers print. */
 export class JobRates {
   readonly #follower = new Follower({ perFile: pastBytes, total: 2 ** 20 });
+  #slots: readonly Slot[] = [];
+  #files: readonly LogFile[] = [];
+  #units = new Map<string, Slot[]>();
   #tallies = new Map<string, Tally>();
   #tallyOf = new Map<Slot, Tally>();
   /** The programs in whose output a pattern has matched. */
@@ -21,6 +24,35 @@ export class JobRates {
   constructor(private readonly matchers: Matchers) {}
 
   async update(daemon: Daemon): Promise<void> {
+    if (daemon.slots !== this.#slots) this.#arrange(daemon);
+    for (const { file, lines, gap } of await this.#follower.read(daemon, this.#files)) {
+      const tally = this.#tallyFor(file) as Tally;
+      tally.add(lines, Math.max(1, file.slots.filter((slot) => slot.pid !== null && this.#tallyOf.has(slot)).length));
+      if (gap) tally.gapAt = performance.now();
+      if (tally.fits) this.#fitting.add(programKey(file.slots[0]));
+    }
+    // Once a shared file has been rotated, some slots write to its copies, which Supervisord does not serve.
+    for (const file of this.#files) {
+      if (file.slots.length > 1 && !this.#follower.isOnDisk(file))
+        (this.#tallyFor(file) as Tally).gapAt = performance.now();
+    }
+    for (const [key, tally] of this.#tallies) {
+      const slots = this.#units.get(key) ?? [];
+      tally.fits ||= slots.some((slot) => this.#fitting.has(programKey(slot)));
+      tally.measure(slots.map((slot) => slot.pid));
+    }
+  }
+
+  get isCounting(): boolean {
+    return this.#tallies.size > 0;
+  }
+
+  #tallyFor(file: LogFile): Tally | undefined {
+    return this.#tallyOf.get(file.slots.find((slot) => this.#tallyOf.has(slot)) as Slot);
+  }
+
+  /** Works out which files are read, and which slots are counted together. */
+  #arrange(daemon: Daemon): void {
     const matcherOf = (slot: Slot): OutputMatcher | null => this.matchers.for(daemon.programOf(slot)?.command);
     const all = daemon.slots.some(matcherOf) ? logFiles(daemon.slots) : [];
     // Where two services write to one file, neither can be counted.
@@ -46,26 +78,11 @@ export class JobRates {
       tallies.set(key, tally);
       for (const slot of slots) tallyOf.set(slot, tally);
     }
-    const tallyFor = (file: LogFile): Tally | undefined =>
-      tallyOf.get(file.slots.find((slot) => tallyOf.has(slot)) as Slot);
-    const files = all.filter((file) => ownerOf(file) !== null && tallyFor(file));
-    for (const { file, lines, gap } of await this.#follower.read(daemon, files)) {
-      const tally = tallyFor(file) as Tally;
-      tally.add(lines, Math.max(1, file.slots.filter((slot) => slot.pid !== null && tallyOf.has(slot)).length));
-      if (gap) tally.gapAt = performance.now();
-      if (tally.fits) this.#fitting.add(programKey(file.slots[0]));
-    }
-    // Once a shared file has been rotated, some slots write to its copies, which Supervisord does not serve.
-    for (const file of files) {
-      if (file.slots.length > 1 && !this.#follower.isOnDisk(file)) (tallyFor(file) as Tally).gapAt = performance.now();
-    }
-    for (const [key, tally] of tallies) {
-      const slots = units.get(key) ?? [];
-      tally.fits ||= slots.some((slot) => this.#fitting.has(programKey(slot)));
-      tally.measure(slots.map((slot) => slot.pid));
-    }
+    this.#slots = daemon.slots;
+    this.#units = units;
     this.#tallies = tallies;
     this.#tallyOf = tallyOf;
+    this.#files = all.filter((file) => ownerOf(file) !== null && this.#tallyFor(file));
   }
 
   get sampling(): boolean {
