@@ -1,6 +1,7 @@
 import { exitCodes } from '../errors.ts';
 import type { Rollout } from '../operations/restart/rollout.ts';
 import type { StepProgress } from '../operations/restart/step.ts';
+import { exitQuietlyAfterHangUp } from '../os/terminal.ts';
 import { formatClock } from '../text/format.ts';
 import { askLine, printEvent } from './confirm.ts';
 import { print, tell } from './output.ts';
@@ -45,6 +46,7 @@ export async function followRollout(rollout: Rollout, json: boolean, canAsk: boo
       }
     }
   });
+  exitQuietlyAfterHangUp();
   for (const signal of stopSignals) {
     process.on(signal, () => {
       if (stopping.signal.aborted && signal === 'SIGINT') process.exit(exitCodes.interrupted);

@@ -1,7 +1,7 @@
 import { notify, print, tell } from '../cli/output.ts';
+import { exitQuietlyAfterHangUp, setBlocking } from '../os/terminal.ts';
 import { plural } from '../text/format.ts';
 import type { Console } from './pool.ts';
-import { exitQuietlyAfterHangUp, setBlocking } from './terminal.ts';
 import type { StreamName } from './worker-output.ts';
 
 const maxUnreadBytes = 8 * 1024 * 1024;

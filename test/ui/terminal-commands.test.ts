@@ -61,7 +61,7 @@ describe.concurrent('a hang-up', () => {
     const old = pool.living();
     const { hangUp } = openToHangUp(['restart', ...pool.target, '-y']);
     await eventually(() => pool.started().length === 3);
-    await hangUp();
+    expect(await hangUp()).toBe(130);
     expect([old.filter(isAlive).length, pool.living().length, pool.lostJobs()]).toEqual([1, 2, []]);
     await pool.end();
   });

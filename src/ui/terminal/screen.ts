@@ -1,4 +1,5 @@
 import { EventEmitter } from 'node:events';
+import { setBlocking } from '../../os/terminal.ts';
 import type { Size } from '../text/line.ts';
 
 /** Alternate screen, no cursor, no wrapping at the edge, pastes marked as such. */
@@ -29,7 +30,7 @@ export class Screen extends EventEmitter {
   enter(): void {
     if (this.#entered) return;
     this.#entered = true;
-    this.#setBlocking(false);
+    setBlocking(this.terminal, false);
     this.send(enterCodes);
     this.forget();
     this.#paint();
@@ -38,7 +39,7 @@ export class Screen extends EventEmitter {
   leave(): void {
     if (!this.#entered) return;
     this.#entered = false;
-    this.#setBlocking(true);
+    setBlocking(this.terminal, true);
     this.terminal.write(leaveCodes);
   }
 
@@ -56,11 +57,6 @@ export class Screen extends EventEmitter {
     this.#frame = frame.split('\n');
     this.#paint();
     return true;
-  }
-
-  /** Node waits for a terminal to take each write, so a stalled link would stall a restart or a pool with it. */
-  #setBlocking(isBlocking: boolean): void {
-    (this.terminal as { _handle?: { setBlocking?(on: boolean): void } })._handle?.setBlocking?.(isBlocking);
   }
 
   /** A terminal that is behind gets only the newest frame, once it has caught up. */

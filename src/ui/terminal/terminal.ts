@@ -1,8 +1,7 @@
-import { closeSync } from 'node:fs';
 import { constants } from 'node:os';
-import { isatty } from 'node:tty';
 import { type Instance, render } from 'ink';
 import type { ReactNode } from 'react';
+import { exitQuietlyAfterHangUp } from '../../os/terminal.ts';
 import type { Size } from '../text/line.ts';
 import { Screen } from './screen.ts';
 
@@ -13,14 +12,6 @@ type TerminalEvents = {
 };
 
 const endSignals = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT'] as const;
-
-/** Node aborts at exit when it cannot reset a terminal that has hung up, unless the descriptor is closed. */
-function exitQuietlyAfterHangUp(): void {
-  const terminals = [0, 1, 2].filter(isatty);
-  process.once('exit', () => {
-    for (const descriptor of terminals) if (!isatty(descriptor)) closeSync(descriptor);
-  });
-}
 
 /** Holds the real terminal for an Ink app, and gives it back as it was on every way out. */
 export class Terminal {
