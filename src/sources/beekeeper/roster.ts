@@ -108,9 +108,10 @@ export class Roster {
 
   /** Someone, perhaps another operator, has asked a supervisor to restart workers. */
   takeRestart(params: unknown, now: number): void {
-    const { host, pool, class: label } = asFields(params) ?? {};
-    const { pid } = splitLabel(String(label));
-    const member = pid !== null && this.members.get(keyOf({ host: String(host), pool: String(pool), pid }));
+    const fields = asFields(params);
+    const pid = typeof fields?.class === 'string' ? splitLabel(fields.class).pid : null;
+    const identity = decodeIdentity({ ...fields, pid });
+    const member = identity && this.members.get(keyOf(identity));
     if (!member) return;
     member.stoppedAt = now;
     this.changes.cast++;
