@@ -14,6 +14,8 @@ export type SessionOptions = {
   readonly scope?: Scope;
   /** The caller is a command that works from the first answers. */
   readonly once?: boolean;
+  /** The caller wants only the queue of this name. */
+  readonly queue?: string;
   /** The caller wants no fleet, so sources are only kept alive. */
   readonly logsOnly?: boolean;
 };
@@ -24,11 +26,14 @@ export class Session {
   closed = false;
   readonly #watchers: readonly SourceWatcher[];
   readonly #firstAnswers: Promise<unknown>;
+  /** A command publishes when it needs to, and most are over before a second snapshot would be due. */
+  readonly #publishesFrom: number;
   #feed: LogFeed | null = null;
 
   /** Opens the sources of `settings`. It connects in the background; a bad URL is a UsageError. */
   static async open(settings: Settings, options: SessionOptions = {}): Promise<Session> {
-    const sourceOptions = { tls: settings.tls, patterns: settings.patterns, once: options.once ?? false };
+    const { once = false, queue } = options;
+    const sourceOptions = { tls: settings.tls, patterns: settings.patterns, once, queue };
     const sources = await Promise.all(unique(settings.sources).map((url) => openSource(url, sourceOptions)));
     return new Session(settings, sources, options);
   }
@@ -38,6 +43,7 @@ export class Session {
     sources: readonly Source[],
     { scope = {}, once = false, logsOnly = false }: SessionOptions = {},
   ) {
+    this.#publishesFrom = once ? performance.now() + 900 : 0;
     this.#watchers = sources.map((source, at) => {
       const namesakes = sources.slice(0, at).filter(({ name }) => name === source.name).length;
       const usage = new LocalUsage();
@@ -99,10 +105,10 @@ export class Session {
   }
 
   #onUpdate(watcher: SourceWatcher, linkChanged: boolean): void {
-    if (linkChanged) {
-      this.#link(watcher);
-      this.fleet.publish();
-    } else this.fleet.update();
+    if (linkChanged) this.#link(watcher);
+    if (performance.now() < this.#publishesFrom) return;
+    if (linkChanged) this.fleet.publish();
+    else this.fleet.update();
   }
 
   #link({ name, connection }: SourceWatcher): void {

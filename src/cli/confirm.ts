@@ -62,12 +62,13 @@ export async function confirm(
   throw new UsageError('not confirmed; nothing was changed');
 }
 
-/** Connects, previews, confirms and applies. Gives the exit code. */
+/** Connects, previews, confirms and applies. Gives the exit code. `queue` is the only one that `plan` needs. */
 export function carryOut(
   invocation: Invocation<typeof commonFlags & typeof writeFlags>,
   plan: (session: Session) => Promise<Proposal>,
+  queue?: string,
 ): Promise<number> {
-  return withSession(invocation, { once: true }, async (session) => {
+  return withSession(invocation, { once: true, queue }, async (session) => {
     await session.requireSources();
     return applyConfirmed(session, await plan(session), invocation.flags);
   });

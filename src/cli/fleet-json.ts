@@ -1,4 +1,4 @@
-import { type Metrics, metricNames } from '../fleet/metrics.ts';
+import type { Metrics } from '../fleet/metrics.ts';
 import type { Finding, QueueRow, Snapshot, SourceStatus } from '../fleet/snapshot.ts';
 import { workerLabel } from '../fleet/workers.ts';
 import { isoTime } from './output.ts';
@@ -7,13 +7,19 @@ import { isoTime } from './output.ts';
 
 /** Six digits hide the dust of floating-point sums, and never turn a small rate into zero. */
 function tidy(value: number | null): number | null {
-  return value === null || Number.isInteger(value) ? value : Number(value.toPrecision(6));
+  // Most figures come with two decimals at most, and need no costly trip through text.
+  return value === null || Math.round(value * 100) / 100 === value ? value : Number(value.toPrecision(6));
 }
 
-function metricsJson(metrics: Metrics): object {
-  const tidied = { ...metrics };
-  for (const name of metricNames) tidied[name] = tidy(metrics[name]);
-  return tidied;
+function metricsJson(metrics: Metrics): Metrics {
+  return {
+    jobsPerSec: tidy(metrics.jobsPerSec),
+    notificationsPerSec: tidy(metrics.notificationsPerSec),
+    errorsPerSec: tidy(metrics.errorsPerSec),
+    loadPercent: tidy(metrics.loadPercent),
+    cpuPercent: tidy(metrics.cpuPercent),
+    memoryBytes: tidy(metrics.memoryBytes),
+  };
 }
 
 export function sourceJson({ name, kind, state, error, notices }: SourceStatus): object {

@@ -15,7 +15,7 @@ import { isoTime, notify, print, printJson } from './output.ts';
 import { formatTable } from './table.ts';
 import { printNotices, reportFailures, withSession } from './with-session.ts';
 
-const queuesAtOnce = 16;
+const queuesAtOnce = 64;
 
 type QueueInvocation = Invocation<typeof queueFlags>;
 
@@ -32,7 +32,7 @@ function named(queues: readonly QueueRow[], name: string | undefined): readonly 
 
 export function printQueues(invocation: QueueInvocation): Promise<number> {
   const { flags } = invocation;
-  return withSession(invocation, { once: true }, async (session) => {
+  return withSession(invocation, { once: true, queue: flags.queue }, async (session) => {
     const snapshot = await session.sample({ windowSec: flags.window });
     const exitCode = await reportFailures(session);
     const queues = named(snapshot.queues, flags.queue);
@@ -110,9 +110,9 @@ async function readJobs(
     const wanted = jobs.filter((job) => flags.id.includes(job.id));
     return (await Promise.all(wanted.map((job) => readJob(session, queue, job)))).filter((job) => job !== null);
   };
-  let found: (JobSummary | JobDetail)[] = [];
-  for (const batch of inBatches(queues, queuesAtOnce))
-    found = found.concat(...(await Promise.all(batch.map(readQueue))));
+  const pages: (readonly (JobSummary | JobDetail)[])[] = [];
+  for (const batch of inBatches(queues, queuesAtOnce)) pages.push(...(await Promise.all(batch.map(readQueue))));
+  const found = pages.flat();
   const missing = flags.id.filter((id) => !found.some((job) => job.id === id));
   if (missing.length > 0) throw new HivetopError(`none of the ${set} jobs read has the id ${formatList(missing)}`);
   return found;
@@ -121,7 +121,7 @@ async function readJobs(
 export function printJobs(invocation: QueueInvocation, set: JobSet): Promise<number> {
   const { flags } = invocation;
   const pattern = flags.match === undefined ? null : new Pattern(flags.match);
-  return withSession(invocation, { once: true }, async (session) => {
+  return withSession(invocation, { once: true, queue: flags.queue }, async (session) => {
     const exitCode = await reportFailures(session);
     const read = await readJobs(session, invocation, set);
     const jobs = pattern ? matchingJobs(read, pattern) : read;

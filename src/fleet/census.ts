@@ -1,9 +1,9 @@
-import { compareText, groupBy, sumKnown, unique } from '../collections.ts';
+import { compareText, getOrAdd, groupBy, sumKnown, unique } from '../collections.ts';
 import { fleetFigures, groupFigures } from './aggregate.ts';
 import { type Claim, collectClaims, type QueueIndex, queuesNamed } from './claims.ts';
 import { unknownMetrics } from './metrics.ts';
-import type { Census, Origin, QueueRow, Scope, ServiceRow, SharedCounter, WorkerRow } from './snapshot.ts';
-import { hasProcess, mergeWorkers } from './workers.ts';
+import type { Census, Origin, QueueRow, Scope, ServiceRow, SharedCounter, WorkerPart, WorkerRow } from './snapshot.ts';
+import { hasProcess } from './workers.ts';
 
 /** The backlog's growth in jobs a second, where enough of it has been seen. */
 export type GrowthOf = (queueId: string) => number | null;
@@ -18,20 +18,34 @@ function queueRows(origin: Origin, growthOf: GrowthOf): QueueRow[] {
   });
 }
 
-function servedQueues(workers: readonly WorkerRow[], claims: readonly Claim[], index: QueueIndex): QueueRow[] {
-  if (index.size === 0) return [];
-  const named = claims.flatMap(({ origin, report }) =>
-    report.standsInForQueue === undefined ? [] : queuesNamed(index, origin, report.standsInForQueue),
-  );
-  for (const [origin, parts] of groupBy(
-    workers.flatMap((row) => row.parts),
-    (part) => part.origin,
-  )) {
-    for (const name of new Set(parts.flatMap((part) => part.worker.queues ?? []))) {
-      named.push(...queuesNamed(index, origin, name));
+type Speakers = {
+  /** What the systems call the service. */
+  readonly names: Set<string>;
+  /** For each system that knows the service, the names of the queues that it serves. */
+  readonly queueNames: Map<Origin, Set<string>>;
+};
+
+function speakersOf(name: string, workers: readonly WorkerRow[], claims: readonly Claim[]): Speakers {
+  const speakers: Speakers = { names: new Set([name]), queueNames: new Map() };
+  const note = (origin: Origin, called: string | undefined, queues: readonly string[] = []): void => {
+    speakers.names.add(called ?? name);
+    const known = getOrAdd(speakers.queueNames, origin, () => new Set());
+    for (const queue of queues) known.add(queue);
+  };
+  for (const { origin, report } of claims) {
+    note(origin, report.name, report.standsInForQueue === undefined ? [] : [report.standsInForQueue]);
+  }
+  let last: WorkerPart | undefined;
+  for (const { parts } of workers) {
+    for (const part of parts) {
+      const { origin, worker } = part;
+      // Most workers of a service say just what the one before did.
+      const isNews = origin !== last?.origin || worker.service !== last.worker.service || worker.queues;
+      if (isNews) note(origin, worker.service, worker.queues);
+      last = part;
     }
   }
-  return unique(named);
+  return speakers;
 }
 
 function countWorkers(workers: readonly WorkerRow[], claims: readonly Claim[]): number | null {
@@ -44,20 +58,16 @@ function countWorkers(workers: readonly WorkerRow[], claims: readonly Claim[]): 
 }
 
 function serviceRow(name: string, workers: readonly WorkerRow[], all: readonly Claim[], index: QueueIndex): ServiceRow {
-  const known = new Set(all.map((claim) => claim.origin));
-  const names = new Set([name, ...all.flatMap((claim) => claim.report.name ?? [])]);
-  for (const { parts } of workers) {
-    for (const { origin, worker } of parts) {
-      known.add(origin);
-      names.add(worker.service);
-    }
-  }
-  const origins = [...known];
+  const { names, queueNames } = speakersOf(name, workers, all);
+  const origins = [...queueNames.keys()];
   const stale = origins.every((origin) => origin.stale);
   const rows = stale ? workers : workers.filter((row) => !row.stale);
   const claims = stale ? all : all.filter((claim) => !claim.origin.stale);
   const reports = claims.map((claim) => claim.report);
-  const queues = servedQueues(workers, all, index);
+  const queues: QueueRow[] = [];
+  for (const [origin, named] of queueNames)
+    for (const queue of named) queues.push(...queuesNamed(index, origin, queue));
+  const served = unique(queues);
   const { metrics, bounds } = groupFigures(rows, claims);
   const workerCount = countWorkers(rows, claims);
   const isIdle = (metrics.jobsPerSec ?? workerCount) === 0 && !metrics.notificationsPerSec && !metrics.loadPercent;
@@ -69,12 +79,13 @@ function serviceRow(name: string, workers: readonly WorkerRow[], all: readonly C
     names: [...names],
     state: stale ? 'stale' : isIdle ? 'idle' : 'ok',
     workers,
+    unsettled: workers.filter((row) => row.stale || row.state !== 'running'),
     workerCount,
     expectedWorkers: sumKnown(reports.map((report) => report.expectedWorkers)),
     metrics,
     bounds,
-    queues,
-    queued: sumKnown(queues.map((queue) => (stale || !queue.origin.stale ? queue.waiting : null))),
+    queues: served,
+    queued: sumKnown(served.map((queue) => (stale || !queue.origin.stale ? queue.waiting : null))),
     stale,
     seenAt: lastSign || Math.max(...origins.map((origin) => origin.seenAt)),
     auxiliary: reports.some((report) => report.auxiliary),
@@ -111,11 +122,16 @@ function sharedCounter({ origin, report, rows }: Claim): SharedCounter {
   };
 }
 
-/** Merges every system's report into one fleet. */
-export function takeCensus(origins: readonly Origin[], scope: Scope, growthOf: GrowthOf): Census {
+/** Makes one fleet of every system's report, given their merged workers. */
+export function takeCensus(
+  origins: readonly Origin[],
+  merged: readonly WorkerRow[],
+  scope: Scope,
+  growthOf: GrowthOf,
+): Census {
   const allQueues = origins.flatMap((origin) => queueRows(origin, growthOf));
   const index = groupBy(allQueues, (queue) => queue.name);
-  let { claims, rows } = collectClaims(origins, mergeWorkers(origins), index);
+  let { claims, rows } = collectClaims(origins, merged, index);
   const byPlace = scope.host !== undefined || scope.pool !== undefined;
   if (byPlace) {
     rows = rows.filter((row) => isAt(row, scope));
@@ -149,7 +165,8 @@ export function takeCensus(origins: readonly Origin[], scope: Scope, growthOf: G
     totals: {
       ...fleetFigures(fresh, spanning),
       workers: sumKnown(fresh.map((service) => service.workerCount)) ?? (fresh.length > 0 ? null : 0),
-      staleWorkers: workers.filter((row) => row.stale && hasProcess(row)).length,
+      staleWorkers: services.flatMap((service) => service.unsettled).filter((row) => row.stale && hasProcess(row))
+        .length,
       queued: sumKnown(queues.map((queue) => (queue.origin.stale ? null : queue.waiting))),
       coveredServices: fresh.filter(
         (service) => service.metrics.jobsPerSec !== null || service.workers.some((row) => counted.has(row)),

@@ -38,10 +38,10 @@ export class EventLog {
 type Happening = Omit<FleetEvent, 'id' | 'time'>;
 
 function* comingsAndGoings(before: Snapshot, after: Snapshot): Iterable<Happening> {
-  if (isSameCast(before.workers, after.workers)) return;
-  const [was, is] = [processesOf(before.workers), processesOf(after.workers)];
   // The workers of a source's first answer were there all along.
   const heard = new Set(before.sources.filter((source) => source.seenAt !== null).map((source) => source.name));
+  if (heard.size === 0 || isSameCast(before.workers, after.workers)) return;
+  const [was, is] = [processesOf(before.workers), processesOf(after.workers)];
   const changes = {
     left: [...was].filter(([key]) => !is.has(key)),
     joined: [...is].filter(([key, row]) => !was.has(key) && row.parts.some((part) => heard.has(part.origin.source))),

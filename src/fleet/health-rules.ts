@@ -38,8 +38,8 @@ function steadyRise(trend: readonly (number | null)[]): number {
   return rises ? (trend.at(-1) ?? 0) - (trend[0] ?? 0) : 0;
 }
 
-function lastFailure({ workers, crashes }: ServiceRow): string {
-  const reason = workers.find((row) => row.state === 'failed')?.reason ?? crashes.at(-1)?.reason;
+function lastFailure({ unsettled, crashes }: ServiceRow): string {
+  const reason = unsettled.find((row) => row.state === 'failed')?.reason ?? crashes.at(-1)?.reason;
   return reason ? ` (${reason})` : '';
 }
 
@@ -56,7 +56,7 @@ function errors({ metrics, bounds, name }: ServiceRow | SharedCounter, context: 
 
 function memory({ workers, name }: ServiceRow, { history, now, thresholds }: RuleContext): string | null {
   const limit = (thresholds.memoryMiB ?? Number.POSITIVE_INFINITY) * mebibyte;
-  const large = workers.find((row) => (row.metrics.memoryBytes ?? 0) > limit);
+  const large = Number.isFinite(limit) && workers.find((row) => (row.metrics.memoryBytes ?? 0) > limit);
   if (large)
     return `worker ${workerLabel(large)} uses ${formatBytes(large.metrics.memoryBytes)}, over the limit of ${formatBytes(limit)}`;
 
@@ -73,7 +73,7 @@ export const serviceRules: readonly Rule<ServiceRow>[] = [
   {
     kind: 'down',
     check(service) {
-      const wanted = service.expectedWorkers || service.workers.some((row) => row.state === 'failed');
+      const wanted = service.expectedWorkers || service.unsettled.some((row) => row.state === 'failed');
       return service.workerCount === 0 && wanted ? `no worker is running${lastFailure(service)}` : null;
     },
   },
@@ -93,8 +93,8 @@ export const serviceRules: readonly Rule<ServiceRow>[] = [
   { kind: 'errors', check: errors },
   {
     kind: 'stuck',
-    check({ workers }) {
-      const stuck = workers.filter((row) => row.state === 'stuck');
+    check({ unsettled }) {
+      const stuck = unsettled.filter((row) => row.state === 'stuck');
       if (stuck.length === 0) return null;
       const reason = stuck.length === 1 && stuck[0]?.reason ? ` (${stuck[0].reason})` : '';
       return `${plural(stuck.length, 'worker')} stuck: ${formatList(stuck.map(workerLabel), 3)}${reason}`;
@@ -103,10 +103,10 @@ export const serviceRules: readonly Rule<ServiceRow>[] = [
   {
     kind: 'short',
     check(service) {
-      const { workerCount, workers } = service;
+      const { workerCount, unsettled } = service;
       const wanted =
-        service.expectedWorkers ?? (workerCount ?? 0) + workers.filter((row) => row.state === 'failed').length;
-      if (!workerCount || workerCount >= wanted || workers.some((row) => row.stale)) return null;
+        service.expectedWorkers ?? (workerCount ?? 0) + unsettled.filter((row) => row.state === 'failed').length;
+      if (!workerCount || workerCount >= wanted || unsettled.some((row) => row.stale)) return null;
       return `only ${workerCount} of ${plural(wanted, 'worker')} running${lastFailure(service)}`;
     },
   },

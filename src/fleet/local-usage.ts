@@ -1,6 +1,6 @@
 import { hostname } from 'node:os';
 import { type ProcessTable, processTable } from '../os/process-table.ts';
-import { ProcessSampler, type ProcessUsage, readProcess } from '../os/processes.ts';
+import { ProcessSampler, type ProcessUsage } from '../os/processes.ts';
 import type { Report, WorkerReport } from '../sources/report.ts';
 import type { System } from '../sources/system.ts';
 import { hasProcess, startSlackMs } from './workers.ts';
@@ -10,14 +10,11 @@ const shortestSampleMs = 900;
 
 /** A pid alone could be another container's: the start time and the command must agree too. */
 function isThisProcess({ pid, startedAt }: WorkerReport, system: System, table: ProcessTable): boolean {
-  const found = pid !== null && readProcess(pid, table);
-  if (!found || startedAt === null) return false;
-  const lagMs = startedAt - found.startedAt;
-  return (
-    lagMs >= -startSlackMs &&
-    lagMs <= (system.bootMs ?? startSlackMs) &&
-    found.command.includes(system.commandHint ?? '')
-  );
+  const stat = pid !== null && table.stat(pid);
+  if (!stat || stat.zombie || startedAt === null) return false;
+  const lagMs = startedAt - table.startedAt(stat);
+  const { bootMs = startSlackMs, commandHint } = system;
+  return lagMs >= -startSlackMs && lagMs <= bootMs && (!commandHint || table.command(pid).includes(commandHint));
 }
 
 /** Adds CPU and memory to the workers of one source that run on this machine. */

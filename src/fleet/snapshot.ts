@@ -69,6 +69,8 @@ export type ServiceRow = {
   readonly names: readonly string[];
   readonly state: ServiceState;
   readonly workers: readonly WorkerRow[];
+  /** Those of them that are stale, or not simply running. */
+  readonly unsettled: readonly WorkerRow[];
   /** Workers that have a process. */
   readonly workerCount: number | null;
   readonly expectedWorkers: number | null;

@@ -72,8 +72,9 @@ function groupParts(origins: readonly Origin[]): WorkerPart[][] {
   return groups;
 }
 
-/** Spelled out, so that thousands of rows share one shape. */
 function filledIn(metrics: Partial<Metrics>): Metrics {
+  if (metricNames.every((name) => metrics[name] !== undefined)) return metrics as Metrics;
+  // Spelled out, so that thousands of rows share one shape.
   return {
     jobsPerSec: metrics.jobsPerSec ?? null,
     notificationsPerSec: metrics.notificationsPerSec ?? null,
@@ -84,9 +85,17 @@ function filledIn(metrics: Partial<Metrics>): Metrics {
   };
 }
 
-function rowFor(parts: readonly WorkerPart[], { origin, worker }: WorkerPart): WorkerRow {
+/** An id that is joined anew must be copied and hashed anew, which is a tenth of the cost of a large fleet. */
+function idFor({ origin, worker }: WorkerPart, before: WorkerRow | undefined): string {
+  const known = before?.parts[0];
+  return before && known?.worker.id === worker.id && known.origin.key === origin.key
+    ? before.id
+    : `${origin.key} ${worker.id}`;
+}
+
+function rowFor(id: string, parts: readonly WorkerPart[], { origin, worker }: WorkerPart): WorkerRow {
   return {
-    id: `${origin.key} ${worker.id}`,
+    id,
     service: worker.service,
     host: worker.host,
     pool: worker.pool,
@@ -123,7 +132,12 @@ function overlay(keeper: WorkerRow, other: WorkerRow): WorkerRow {
   return { ...keeper, state, reason, seenAt, metrics, bounds, busy: other.busy ?? keeper.busy, jobs };
 }
 
-/** One row for each process: the same host and pid, and a start time that agrees. */
-export function mergeWorkers(origins: readonly Origin[]): WorkerRow[] {
-  return groupParts(origins).map((parts) => parts.map((part) => rowFor(parts, part)).reduce(overlay));
+/** One row for each process: the same host and pid, and a start time that agrees. `before` is the last result. */
+export function mergeWorkers(origins: readonly Origin[], before: readonly WorkerRow[] = []): WorkerRow[] {
+  return groupParts(origins).map((parts, at) => {
+    const keeper = parts[0] as WorkerPart;
+    const id = idFor(keeper, before[at]);
+    if (parts.length === 1) return rowFor(id, parts, keeper);
+    return parts.map((part) => rowFor(id, parts, part)).reduce(overlay);
+  });
 }

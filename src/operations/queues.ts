@@ -45,9 +45,10 @@ export function findQueue(session: Session, name: string): QueueRow {
 }
 
 /** The row may be from before a reconnect, so its controls are looked up anew. */
-function reach(session: Session, { id, name }: QueueRow): { queue: QueueRow; controls: QueueControls } {
-  const queue = session.fleet.whole().queues.find((row) => row.id === id);
-  if (!queue) throw new UsageError(`queue "${name}" has gone`);
+function reach(session: Session, row: QueueRow): { queue: QueueRow; controls: QueueControls } {
+  const { origins, queues } = session.fleet.whole();
+  const queue = origins.includes(row.origin) ? row : queues.find(({ id }) => id === row.id);
+  if (!queue) throw new UsageError(`queue "${row.name}" has gone`);
   const { system } = queue.origin.report;
   if (!system.queues) throw new UsageError(`${system.name} does not show its jobs`);
   return { queue, controls: system.queues };

@@ -18,6 +18,8 @@ export type SourceOptions = {
   readonly patterns: OutputPatterns;
   /** The caller is a command that works from the first answers, so they should be complete rather than quick. */
   readonly once: boolean;
+  /** The caller wants only the queue of this name. */
+  readonly queue?: string;
 };
 
 export type LogSink = {

@@ -56,8 +56,10 @@ export const queue = defineCommand({
       import('../confirm.ts'),
       import('../../operations/queues.ts'),
     ]);
-    return carryOut(invocation, (session) =>
-      proposeQueueAction(session, action, findQueue(session, name), id.length > 0 ? id : 'all'),
+    return carryOut(
+      invocation,
+      (session) => proposeQueueAction(session, action, findQueue(session, name), id.length > 0 ? id : 'all'),
+      name,
     );
   },
 });

@@ -85,9 +85,11 @@ export class StatusReader {
 
   #take(text: string): void {
     const { method, params } = parseFields(text) ?? {};
-    if (method === statusMethods.report) this.roster.takeReport(params, performance.now());
-    else if (method === statusMethods.exit) this.roster.takeExit(params, performance.now());
-    else if (method === restartMethod) this.roster.takeRestart(params, performance.now());
+    // A whole number is stored in place, where a fraction would be one more object for every report.
+    const now = Math.trunc(performance.now());
+    if (method === statusMethods.report) this.roster.takeReport(params, now);
+    else if (method === statusMethods.exit) this.roster.takeExit(params, now);
+    else if (method === restartMethod) this.roster.takeRestart(params, now);
     else if (typeof method !== 'string') this.roster.malformed++;
   }
 
