@@ -48,6 +48,8 @@ test('only the start of a large job is kept, and endless lines and lists are ref
   expect([job.bytes, job.body.length, next.status]).toEqual([1_000_000, maxJobBytes, 'NOT_FOUND']);
   expect(() => read(Buffer.alloc(1000, 'x'))).toThrow('not a Beanstalkd server');
   expect(() => read(Buffer.from('OK 99999999999\r\n'))).toThrow('larger than 16 MiB');
+  expect(parseTubes(`---\n${'- a\n'.repeat(20_000)}`)).toHaveLength(20_000);
+  expect(() => parseTubes(`---\n${'- a\n'.repeat(20_001)}`)).toThrow('over 20,000 tubes');
 });
 
 test('tube names stay text, quoted as in 1.13 or not', () => {

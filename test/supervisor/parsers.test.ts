@@ -10,6 +10,7 @@ import { readFromDisk } from '../../src/sources/supervisor/output/disk.ts';
 import { logFiles } from '../../src/sources/supervisor/output/files.ts';
 import { Matchers } from '../../src/sources/supervisor/output/matchers.ts';
 import { readOverRpc } from '../../src/sources/supervisor/output/rpc.ts';
+import { fairShare } from '../../src/sources/supervisor/output/shares.ts';
 import { timesOf } from '../../src/sources/supervisor/output/stamps.ts';
 import { parseRunId, parseSlot, parseSlots, runId } from '../../src/sources/supervisor/slots.ts';
 import { decodeReply, encodeCall } from '../../src/sources/supervisor/xmlrpc.ts';
@@ -52,7 +53,7 @@ describe('XML-RPC', () => {
       ),
     );
     expect(decodeReply(reply('<value><array><data>'.repeat(100_000)))).toBeUndefined();
-    expect(decodeReply(reply('<value>bare</value>'))).toBe('bare');
+    expect(decodeReply(reply('<value>bare &lt;&amp;lt;&gt;</value>'))).toBe('bare <&lt;>');
   });
 });
 
@@ -153,6 +154,17 @@ test('the times of stored lines never fall, and never pass the last write', () =
   );
 });
 
+test('shares fit their total, and none is cut while all fit', () => {
+  fc.assert(
+    fc.property(fc.array(fc.nat(1000)), fc.nat(5000), (sizes, total) => {
+      const taken = (share) => sizes.reduce((sum, size) => sum + Math.min(size, share), 0);
+      const share = fairShare(sizes, total);
+      expect(taken(share)).toBeLessThanOrEqual(total);
+      if (Number.isFinite(share)) expect(taken(share + 1)).toBeGreaterThan(total);
+    }),
+  );
+});
+
 test('on disk, any writes and rotations are read exactly once', () => {
   const dir = tempDir();
   let count = 0;
@@ -198,7 +210,8 @@ test('through Supervisord, all text around bad bytes is read', async () => {
     fc.asyncProperty(fc.array(piece, { maxLength: 30 }), (pieces) =>
       check(Buffer.concat([...pieces, Buffer.from('\n')])),
     ),
-    { numRuns: Math.ceil(fc.readConfigureGlobal().numRuns / 5) },
+    // Each run takes the daemon up to a hundred calls, so a long fuzzing run ends by the clock.
+    { numRuns: Math.ceil(fc.readConfigureGlobal().numRuns / 5), interruptAfterTimeLimit: 60_000 },
   );
   await check(Buffer.from(`${'\xc0'.repeat(8)}\n`, 'latin1'));
   await check(Buffer.from('日本語のログです\n'.repeat(5000)).subarray(1));

@@ -13,7 +13,8 @@ export type Reply = {
 };
 
 export const maxJobBytes = 65_536;
-/** Room for the names of 80,000 tubes of the greatest length. */
+/** Beanstalkd looks a tube up by going through them all, so a poll costs it the square of their number. */
+const maxTubes = 20_000;
 const maxListBytes = 16 * 1024 * 1024;
 const maxLineBytes = 256;
 
@@ -115,8 +116,8 @@ export function isTubeName(name: string): boolean {
 }
 
 export function parseTubes(body: string): string[] {
-  return body
-    .split('\n')
-    .map((line) => (line.startsWith('- ') ? line.slice(2) : ''))
-    .filter(isTubeName);
+  // The first line and the last name none.
+  const lines = body.split('\n', maxTubes + 3);
+  if (lines.length > maxTubes + 2) throw new SourceError('the server has over 20,000 tubes, too many to be polled');
+  return lines.map((line) => (line.startsWith('- ') ? line.slice(2) : '')).filter(isTubeName);
 }

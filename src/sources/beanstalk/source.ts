@@ -11,6 +11,10 @@ import { Poller } from './poller.ts';
 import { TubeMeters } from './rates.ts';
 import { isTubeName } from './replies.ts';
 
+/** Beanstalkd answers in its only thread, so one with many tubes is asked less often. */
+const pollMsPerTube = 0.5;
+const longestPollMs = 10_000;
+
 function watchedTubes({ params, label }: SourceAddress): string[] {
   // A query turns "+" into a space, which no tube name has.
   const names = params
@@ -55,8 +59,16 @@ export const open: OpenSource = (address) => {
       queues: queueControls(client, meters),
     };
     const poller = new Poller(client, system, meters, watched);
+    let tubes = 0;
     return {
-      poll: async () => [await poller.poll()],
+      get pollMs() {
+        return Math.min(longestPollMs, Math.max(1000, tubes * pollMsPerTube));
+      },
+      async poll() {
+        const report = await poller.poll();
+        tubes = report.queues?.length ?? 0;
+        return [report];
+      },
       ping: async () => void (await client.serverStats()),
       readLogs: (request) => burials.read(client, request),
       close: () => client.close(),

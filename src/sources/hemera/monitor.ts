@@ -96,6 +96,7 @@ export class Monitor {
       const { status, body } = await client.get(`${base.pathname.replace(/\/$/, '')}/${path}`);
       if (status !== 200) throw new Error(`it answered HTTP ${status}`);
       const page = parseFields(body);
+      if (!page && body.startsWith('{') && body.length > 2 ** 21) throw new Error('a reply holds too many values');
       if (typeof page?.server_id !== 'string') throw new Error('it is not the monitor of a NATS server');
       this.#heard = true;
       return page;

@@ -72,9 +72,7 @@ function stopChange(daemon: Daemon, targets: readonly Target[]): Change | Refusa
   const signal = outlooks.find((outlook) => outlook !== vacant)?.signalName;
   return {
     effects: [
-      signal
-        ? `send ${signal} to ${labels(targets)}, and wait for as long as it takes to finish`
-        : `stop ${labels(targets)}`,
+      signal ? `send ${signal} to ${labels(targets)}, and wait until it has finished` : `stop ${labels(targets)}`,
       `a process that Supervisord starts in its place is ${hasty ? 'stopped at once' : 'asked to leave in the same way'}`,
       'it stays stopped until it is started, or Supervisord is restarted',
     ],

@@ -1,6 +1,10 @@
+import { SourceError } from '../../errors.ts';
+
 export type Value = string | number | boolean | readonly Value[] | { readonly [name: string]: Value };
 
 const maxDepth = 32;
+/** Enough for the settings of 30,000 processes. */
+const maxValues = 1_000_000;
 
 function encodeValue(value: Value): string {
   if (typeof value === 'string')
@@ -26,17 +30,19 @@ export function encodeCall(method: string, params: readonly Value[]): string {
 /** An array or struct that is being filled. */
 type Open = unknown[] | Record<string, unknown>;
 
-const entities: Readonly<Record<string, string>> = { amp: '&', lt: '<', gt: '>', quot: '"', apos: "'" };
-
 /** A value, with its name if it has one: a scalar's type and text, an opening, or untyped text. Or else a closing. */
 const tokens =
   /(?:<name>([^<]*)<\/name>\s*)?<value>(?:\s*<(string|int|i4|double|boolean)>([^<]*)|\s*<(array|struct)>|([^<]*)<\/value>)|<\/(?:array|struct)>/g;
 
+/** Supervisord sends only named entities. A function is kept for the others, as it takes memory for each match. */
 function decodeText(text: string): string {
   if (!text.includes('&')) return text;
-  return text.replace(/&(?:(amp|lt|gt|quot|apos)|#(\d{1,6}|x[\da-fA-F]{1,5}));/g, (_, name, code) =>
-    name ? (entities[name] as string) : String.fromCodePoint(Number(`0${code}`)),
-  );
+  const rest = text
+    .replace(/&lt;/g, '<')
+    .replace(/&gt;/g, '>')
+    .replace(/&quot;/g, '"');
+  if (!rest.includes('&#')) return rest.replace(/&amp;/g, '&');
+  return rest.replace(/&(?:amp|#(\d{1,6}));/g, (_, code) => (code ? String.fromCodePoint(Number(code)) : '&'));
 }
 
 /**
@@ -48,6 +54,7 @@ export function decodeReply(xml: string): unknown {
   const top: unknown[] = [];
   const outer: Open[] = [];
   let open: Open = top;
+  let values = 0;
   tokens.lastIndex = 0;
   for (let token = tokens.exec(xml); token; token = tokens.exec(xml)) {
     const type = token[2];
@@ -61,6 +68,7 @@ export function decodeReply(xml: string): unknown {
     } else if (type === 'string' || type === undefined) value = decodeText(text);
     else value = type === 'boolean' ? text === '1' : Number(text);
 
+    if (++values > maxValues) throw new SourceError('a reply holds over 1,000,000 values');
     if (Array.isArray(open)) open.push(value);
     else if (token[1] !== '__proto__') open[token[1] ?? ''] = value;
     if (!opening) continue;

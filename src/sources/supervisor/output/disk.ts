@@ -1,6 +1,5 @@
 import { closeSync, fstatSync, openSync, readSync, type Stats, statSync } from 'node:fs';
-import { formatBytes } from '../../../text/format.ts';
-import { type Chunk, type Cursor, cursorAfter, markBytes, noBytes, type Wanted } from './files.ts';
+import { type Chunk, type Cursor, cursorAfter, markBytes, noBytes, tooFast, type Wanted } from './files.ts';
 
 type Part = { readonly path: string; readonly stat: Stats; readonly from: number };
 
@@ -26,7 +25,10 @@ function holds(part: Part, { offset, mark, inode }: Cursor): boolean {
 }
 
 /** The file and its rotated copies, newest first, back to the one that holds the cursor or fills the limit. */
-function findParts({ file, cursor, limit }: Wanted, stat: Stats): { parts: Part[]; gap: string | null } {
+function findParts(
+  { file, cursor, limit }: Wanted,
+  stat: Stats,
+): { parts: Part[]; gap: string | null; skipped?: number } {
   const parts: Part[] = [];
   let size = 0;
   for (let part: Part | undefined = { path: file.path, stat, from: 0 }; part; ) {
@@ -35,7 +37,7 @@ function findParts({ file, cursor, limit }: Wanted, stat: Stats): { parts: Part[
     size += part.stat.size - from;
     parts.push({ ...part, from: from + Math.max(0, size - limit) });
     if (size > limit && (found || !cursor)) {
-      return { parts, gap: cursor && `${formatBytes(size - limit)} came too fast and were skipped` };
+      return { parts, gap: cursor && tooFast(size - limit), skipped: size - limit };
     }
     if (found) return { parts, gap: null };
     const path: string = `${file.path}.${parts.length}`;
@@ -70,7 +72,7 @@ function readCopies(
 }
 
 function read(wanted: Wanted, stat: Stats): Chunk {
-  const { parts, gap } = findParts(wanted, stat);
+  const { parts, gap, skipped = 0 } = findParts(wanted, stat);
   const kept = parts.filter((part, at) => at === 0 || part.from < part.stat.size);
   const bytes = Buffer.concat(kept.map((part) => readRange(part, part.from, part.stat.size)).reverse());
   const { late, copies } = readCopies(wanted, parts);
@@ -83,6 +85,7 @@ function read(wanted: Wanted, stat: Stats): Chunk {
     cursor: { ...cursorAfter(end, stat.size), inode: stat.ino, changedAt: stat.mtimeMs, copies },
     midLine: (gap !== null || !wanted.cursor) && (kept.at(-1) as Part).from > 0,
     gap,
+    skipped,
     writtenAt: Math.round(stat.mtimeMs),
   };
 }

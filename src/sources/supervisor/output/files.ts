@@ -1,4 +1,5 @@
 import { getOrAdd } from '../../../collections.ts';
+import { formatBytes } from '../../../text/format.ts';
 import type { Slot } from '../slots.ts';
 
 type Channel = 'stdout' | 'stderr';
@@ -29,6 +30,8 @@ export type Chunk = {
   readonly midLine: boolean;
   /** What was missed before them, as a phrase. */
   readonly gap: string | null;
+  /** How many bytes of that are known to have been passed over. */
+  readonly skipped: number;
   /** When the file was last written, where that is known. */
   readonly writtenAt: number | null;
 };
@@ -39,6 +42,10 @@ export type Wanted = { readonly file: LogFile; readonly cursor: Cursor | null; r
 export const markBytes = 48;
 export const noBytes: Buffer = Buffer.alloc(0);
 export const fileStart: Cursor = { offset: 0, mark: noBytes };
+
+export function tooFast(bytes: number): string {
+  return `${formatBytes(bytes)} came too fast and were skipped`;
+}
 
 /** The cursor after `bytes`, which end at `offset`. */
 export function cursorAfter(bytes: Buffer, offset: number): Cursor {

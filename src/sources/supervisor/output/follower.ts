@@ -5,7 +5,8 @@ import { LineSplitter } from '../../../pool/output/lines.ts';
 import type { Client } from '../client.ts';
 import { readFromDisk } from './disk.ts';
 import { type Chunk, type Cursor, fileStart, type LogFile, type Wanted } from './files.ts';
-import { readOverRpc } from './rpc.ts';
+import { readOverRpc, rpcBytes } from './rpc.ts';
+import { limitLines } from './shares.ts';
 
 type Access = { readonly client: Client; readonly local: boolean };
 
@@ -22,7 +23,7 @@ type Position = { cursor: Cursor; splitter: LineSplitter; readAt: number; midLin
 
 /** The most that one read takes, over all files. */
 const diskBytes = 64 * 2 ** 20;
-const rpcBytes = 4 * 2 ** 20;
+const maxLines = { past: 1_000_000, live: 500_000 } as const;
 const leastBytesPerFile = 4096;
 /** A line that has lacked its line feed for this long is taken as it is. */
 const unfinishedMs = 3000;
@@ -50,6 +51,7 @@ export class Follower {
   async read({ client, local }: Access, files: readonly LogFile[]): Promise<Batch[]> {
     const chunks = new Map<LogFile, Chunk>();
     const remote: Wanted[] = [];
+    let diskLeft = diskBytes;
     for (const file of files) {
       // A file that turns up later belongs to a new program, so all of it is news.
       const cursor = this.#positions.get(file.path)?.cursor ?? (this.#started ? fileStart : null);
@@ -58,15 +60,16 @@ export class Follower {
       const onDisk = local && this.#onDisk.has(file.path);
       const total = onDisk ? diskBytes : rpcBytes;
       // Few files are busy at once, but all of them have a past.
-      const share = cursor
-        ? total / Math.min(16, files.length)
-        : Math.min(this.past.perFile, Math.min(this.past.total, total) / files.length);
+      const news = onDisk ? diskLeft / Math.min(16, files.length) : rpcBytes;
+      const share = cursor ? news : Math.min(this.past.perFile, Math.min(this.past.total, total) / files.length);
       const wanted = { file, cursor, limit: Math.max(leastBytesPerFile, Math.floor(share)) };
       const chunk = onDisk ? readFromDisk(wanted) : null;
       if (chunk) chunks.set(file, chunk);
+      diskLeft -= chunk?.bytes.length ?? 0;
       if (!onDisk) remote.push(wanted);
     }
     for (const [file, chunk] of await readOverRpc(client, remote)) chunks.set(file, chunk);
+    limitLines(chunks, this.#started ? maxLines.live : maxLines.past, !this.#started);
 
     this.#started = true;
     this.#forgetAllBut(files);

@@ -1,13 +1,27 @@
-import { formatBytes } from '../../../text/format.ts';
 import { asAmount } from '../../../text/wire.ts';
 import type { Client } from '../client.ts';
-import { type Chunk, cursorAfter, type LogFile, markBytes, noBytes, type Wanted } from './files.ts';
+import { type Chunk, cursorAfter, type LogFile, markBytes, noBytes, tooFast, type Wanted } from './files.ts';
 import { badByte, logCall, Range, readRanges } from './ranges.ts';
+import { fairShare } from './shares.ts';
+
+/** The most that one read takes, over all files. */
+export const rpcBytes = 4 * 2 ** 20;
 
 type Attempt = { readonly wanted: Wanted; readonly size: number; readonly gap: string | null };
 
 function firstOffset({ wanted: { cursor, limit }, size }: Attempt): number {
   return Math.max(cursor?.offset ?? 0, size - limit);
+}
+
+function withinLimit(attempts: readonly Attempt[]): Attempt[] {
+  const share = fairShare(
+    attempts.map((attempt) => attempt.size - firstOffset(attempt)),
+    rpcBytes,
+  );
+  return attempts.map((attempt) => ({
+    ...attempt,
+    wanted: { ...attempt.wanted, limit: Math.min(attempt.wanted.limit, share) },
+  }));
 }
 
 /** Reads each file's new bytes, with those of its mark. Gives the attempts whose file turned out to be another. */
@@ -30,7 +44,7 @@ async function readNew(client: Client, attempts: readonly Attempt[], chunks: Map
     if (range.broken) return false;
     const mark = range.bytes.subarray(0, from - range.from);
     if (from === cursor?.offset && !range.garbled && !mark.equals(cursor.mark)) return true;
-    const tooFast = skipped > 0 ? `${formatBytes(skipped)} came too fast and were skipped` : null;
+    const missed = skipped > 0 ? tooFast(skipped) : attempt.gap;
     // The file may end in the middle of a character, which is left for the next read.
     let end = range.bytes.length;
     while (end > Math.max(mark.length, range.bytes.length - 3) && range.bytes[end - 1] === badByte) end--;
@@ -39,7 +53,8 @@ async function readNew(client: Client, attempts: readonly Attempt[], chunks: Map
       bytes: whole.subarray(mark.length),
       cursor: cursorAfter(range.garbled ? noBytes : whole.subarray(whole.lastIndexOf(badByte) + 1), range.from + end),
       midLine: from > 0 && from !== cursor?.offset,
-      gap: range.garbled ? 'it holds so much that is not UTF-8 that parts were skipped' : (tooFast ?? attempt.gap),
+      gap: range.garbled ? 'it holds so much that is not UTF-8 that parts were skipped' : missed,
+      skipped,
       writtenAt: null,
     });
     return false;
@@ -53,6 +68,7 @@ function fromStart({ wanted, size }: Attempt): Attempt {
 
 /** Reads logs through Supervisord, by byte offsets. A file with nothing new is left out. */
 export async function readOverRpc(client: Client, files: readonly Wanted[]): Promise<Map<LogFile, Chunk>> {
+  if (files.length === 0) return new Map();
   const sizes = await client.batch(files.map(({ file }) => logCall('tail', file, 0, 0)));
   const attempts = files.flatMap((wanted, at): Attempt[] => {
     const result = sizes[at];
@@ -62,7 +78,7 @@ export async function readOverRpc(client: Client, files: readonly Wanted[]): Pro
     return [size < (wanted.cursor?.offset ?? 0) ? fromStart(attempt) : attempt];
   });
   const chunks = new Map<LogFile, Chunk>();
-  const rotated = await readNew(client, attempts, chunks);
-  await readNew(client, rotated.map(fromStart), chunks);
+  const rotated = await readNew(client, withinLimit(attempts), chunks);
+  await readNew(client, withinLimit(rotated.map(fromStart)), chunks);
   return chunks;
 }
