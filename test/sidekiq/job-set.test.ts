@@ -12,9 +12,13 @@ test('the index follows a changing set, with equal scores too, and announces eac
     jitter: fc.nat(50),
     queue: fc.constantFrom('a', 'b'),
   });
-  const rounds = fc.array(fc.record({ add: fc.array(job, { maxLength: 300, size: 'max' }), dropFirst: fc.nat(100) }), {
-    maxLength: 4,
+  // Copies make a set large enough to be read in two lanes.
+  const round = fc.record({
+    add: fc.array(job, { maxLength: 300, size: 'max' }),
+    copies: fc.constantFrom(1, 1, 15),
+    dropFirst: fc.nat(100),
   });
+  const rounds = fc.array(round, { maxLength: 4 });
   await fc.assert(
     fc.asyncProperty(rounds, async (steps) => {
       await client.del('dead');
@@ -22,22 +26,29 @@ test('the index follows a changing set, with equal scores too, and announces eac
       let announced = [];
       set.onJob = (_, text) => announced.push(text);
       let count = 0;
-      for (const { add, dropFirst } of steps) {
+      for (const { add, copies, dropFirst } of steps) {
         await client.zpopmin('dead', dropFirst);
         await set.refresh(10_000, 'none');
-        const added = add.map(({ score, jitter, queue }) => [
-          score || jitter,
-          JSON.stringify({ queue, jid: String(count++).padStart(6) }),
-        ]);
+        const added = Array(copies)
+          .fill(add)
+          .flat()
+          .map(({ score, jitter, queue }) => [
+            score || jitter,
+            JSON.stringify({ queue, jid: String(count++).padStart(6) }),
+          ]);
         if (added.length > 0) await client.zadd('dead', ...added.flat());
         announced = [];
         await set.refresh(10_000, 'none');
         const stored = groupBy(await client.zrange('dead', 0, -1), (text) => JSON.parse(text).queue);
         expect(set.isIndexed).toBe(true);
-        for (const queue of ['a', 'b']) expect(set.byQueue.get(queue)?.length).toBe(stored.get(queue)?.length);
+        for (const queue of ['a', 'b']) {
+          expect([set.counts.get(queue), set.byQueue.get(queue)?.length]).toEqual(
+            Array(2).fill(stored.get(queue)?.length),
+          );
+        }
         expect(announced.sort()).toEqual(added.map(([, text]) => text).sort());
       }
     }),
-    { numRuns: 25, endOnFailure: true },
+    { numRuns: Math.ceil(fc.readConfigureGlobal().numRuns / 8), endOnFailure: true },
   );
 });

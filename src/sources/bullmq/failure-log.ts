@@ -1,5 +1,6 @@
 import { groupBy, inBatches } from '../../collections.ts';
 import { type LogEntry, levels } from '../../logs/entry.ts';
+import { formatCount } from '../../text/format.ts';
 import { onOurClock } from '../redis/clock.ts';
 import { known, tryReply } from '../redis/replies.ts';
 import type { LogRequest } from '../source.ts';
@@ -52,7 +53,8 @@ export async function logNews(queue: WatchedQueue, news: News, request: LogReque
 
 /** The newest stored failures of all queues. */
 export async function readHistory(queues: readonly WatchedQueue[], request: LogRequest): Promise<LogEntry[]> {
-  const wanted = Math.min(request.history, longestHistory);
+  // One more than is shown tells whether any are left out.
+  const wanted = Math.min(request.history, longestHistory + 1);
   if (wanted === 0) return [];
   let newest: { queue: WatchedQueue; id: string; score: number }[] = [];
   for (const batch of inBatches(queues, queuesAtOnce)) {
@@ -65,8 +67,9 @@ export async function readHistory(queues: readonly WatchedQueue[], request: LogR
     });
     newest = [...newest, ...(await Promise.all(pages)).flat()].sort((a, b) => b.score - a.score).slice(0, wanted);
   }
-  if (newest.length === longestHistory && request.history > longestHistory) {
-    request.notice(`Only BullMQ's last ${longestHistory} failures are read as history`);
+  if (newest.length > longestHistory) {
+    newest.pop();
+    request.notice(`Only BullMQ's last ${formatCount(longestHistory)} failures are read as history`);
   }
   const entries = [...groupBy(newest.reverse(), ({ queue }) => queue)].map(async ([queue, members]) =>
     (await readFailures(queue, members)).map(({ id, job, time }) =>

@@ -88,12 +88,12 @@ export function parseBacktrace(text: string): string[] {
 
 async function readLogLines(client: RedisLink['client'], key: string): Promise<string[]> {
   const total = known(await tryReply(client.llen(key))) ?? 0;
-  const lastFirst = await readInPages(
+  const { items: lastFirst } = await readInPages(
     Math.min(total, shownLogLines),
     (first, last) => readFromEnd(client, key, first, last),
-    (line) => line.length,
+    (line) => cleanText(line, 2000),
   );
-  const lines = lastFirst.reverse().map((line) => cleanText(line, 2000));
+  const lines = lastFirst.reverse();
   return total > lines.length ? [`(${formatCount(total - lines.length)} earlier lines not shown)`, ...lines] : lines;
 }
 

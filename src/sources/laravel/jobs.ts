@@ -1,7 +1,8 @@
 import { createHash } from 'node:crypto';
 import { formatBytes } from '../../text/format.ts';
 import { parseFields } from '../../text/wire.ts';
-import { mostBytes, readInPages, withScores } from '../redis/pages.ts';
+import type { Listing } from '../redis/collections.ts';
+import { readInPages, tooLargeNote, withScores } from '../redis/pages.ts';
 import type { RedisLink } from '../redis/reader.ts';
 import { known, tryReply, Unreadable } from '../redis/replies.ts';
 import type { QueueReport } from '../report.ts';
@@ -15,14 +16,20 @@ type State = (typeof states)[keyof typeof states];
 
 type Stored = { readonly member: string; readonly score: number | null };
 
-export function readStored(client: RedisLink['client'], list: string, state: State, limit: number): Promise<Stored[]> {
-  return readInPages<Stored>(
+export function readStored<Kept>(
+  client: RedisLink['client'],
+  list: string,
+  state: State,
+  limit: number,
+  keep: (job: Stored) => Kept,
+): Promise<Listing<Kept[]>> {
+  return readInPages<Stored, Kept>(
     limit,
     async (first, last) =>
       state === 'ready'
         ? (await client.lrange(list, first, last)).map((member) => ({ member, score: null }))
         : withScores(await client.zrange(`${list}:${state}`, first, String(last), 'WITHSCORES')),
-    ({ member }) => member.length,
+    keep,
   );
 }
 
@@ -51,26 +58,23 @@ function describe(link: RedisLink, queue: QueueReport, state: State, { member, s
   };
 }
 
-/** A payload has no key of its own, so a job is found again only by reading this far. */
-const searchedJobs = 1000;
-
 export function queueControls(link: RedisLink): QueueControls {
+  /** A payload has no key of its own, so a job is found again only by reading as far as any list has reached. */
+  let deepest = 1000;
+  const read = (queue: QueueReport, state: State, limit: number): Promise<Listing<JobDetail[]> | Unreadable> =>
+    tryReply(readStored(link.client, queue.id, state, limit, (job) => describe(link, queue, state, job)));
   return {
     async jobs(queue, set, limit) {
       if (set === 'failed') return { jobs: [], total: null, note: failedElsewhere };
-      const stored = await tryReply(readStored(link.client, queue.id, states[set], limit));
-      if (stored instanceof Unreadable) return { jobs: [], total: null, note: stored.reason };
-      const jobs = stored.map((job) => {
-        const { arguments: _, backtrace, logs, facts, ...summary } = describe(link, queue, states[set], job);
-        return summary;
-      });
-      const isLarge = stored.reduce((sum, { member }) => sum + member.length, 0) >= mostBytes;
-      return { jobs, total: queue[set], ...(isLarge && { note: 'the jobs are too large to read more of them' }) };
+      const listing = await read(queue, states[set], limit);
+      if (listing instanceof Unreadable) return { jobs: [], total: null, note: listing.reason };
+      const jobs = listing.items.map(({ arguments: _, backtrace, logs, facts, ...summary }) => summary);
+      deepest = Math.max(deepest, jobs.length);
+      return { jobs, total: queue[set], ...(listing.cut && jobs.length !== queue[set] && { note: tooLargeNote }) };
     },
     async detail(queue, job) {
       const state = Object.values(states).find((name) => name === job.state) ?? 'ready';
-      const stored = known(await tryReply(readStored(link.client, queue.id, state, searchedJobs))) ?? [];
-      return stored.map((each) => describe(link, queue, state, each)).find(({ id }) => id === job.id) ?? null;
+      return known(await read(queue, state, deepest))?.items.find(({ id }) => id === job.id) ?? null;
     },
   };
 }

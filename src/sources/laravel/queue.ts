@@ -11,9 +11,9 @@ import { parsePayload } from './payload.ts';
 export async function isLaravelQueue(client: RedisLink['client'], { list }: QueueKeys): Promise<boolean> {
   if (known(await tryReply(client.llen(`${list}:notify`)))) return true;
   const firsts = (['ready', 'delayed', 'reserved'] as const).map((state) =>
-    tryReply(readStored(client, list, state, 1)),
+    tryReply(readStored(client, list, state, 1, ({ member }) => parsePayload(member) !== null)),
   );
-  return (await Promise.all(firsts)).some((jobs) => known(jobs)?.some(({ member }) => parsePayload(member)));
+  return (await Promise.all(firsts)).some((jobs) => known(jobs)?.items[0]);
 }
 
 /** A payload must be read whole for its age. After one that is large, or has none, the next waits this long. */

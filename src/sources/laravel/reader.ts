@@ -1,5 +1,6 @@
 import { compareText, groupBy } from '../../collections.ts';
 import { cleanName } from '../../text/clean.ts';
+import { formatCount } from '../../text/format.ts';
 import type { CreateReader, RedisLink, RedisReader } from '../redis/reader.ts';
 import type { Report } from '../report.ts';
 import type { System } from '../system.ts';
@@ -7,6 +8,7 @@ import { failedElsewhere, queueControls } from './jobs.ts';
 import { isTypicalKey, keyPattern, parseKey, type QueueKeys } from './keys.ts';
 import { isLaravelQueue, WatchedQueue } from './queue.ts';
 
+const maxQueues = 10_000;
 /** An empty queue has no keys, so it stays only because it is remembered. Past this many, empty ones are let go. */
 const mostRemembered = 2000;
 /** A queue that was empty when checked gets another chance; many keys that are no queue get it less often. */
@@ -19,10 +21,13 @@ const fromOutput = 'Laravel counts nothing in Redis; run the workers under hivet
 
 class LaravelReader implements RedisReader {
   readonly patterns = [keyPattern];
+  searching = false;
   readonly #queues = new Map<string, WatchedQueue>();
   readonly #system: System;
   #checked = new Set<string>();
   #recheckAt = 0;
+  /** There are more than `maxQueues`. */
+  #cut = false;
 
   constructor(private readonly link: RedisLink) {
     this.#system = { id: 'laravel', name: 'Laravel', role: 'jobs', queues: queueControls(link) };
@@ -52,27 +57,37 @@ class LaravelReader implements RedisReader {
       errorsPerSec: fromOutput,
       workers: "Laravel's workers do not name their connections",
     };
-    return [{ system: this.#system, workers: [], queues, unknown, facts: { 'Failed jobs': failedElsewhere } }];
+    this.#cut &&= this.#queues.size >= maxQueues;
+    const notices = this.#cut ? [`Only the first ${formatCount(maxQueues)} Laravel queues are shown.`] : [];
+    return [{ system: this.#system, workers: [], queues, unknown, notices, facts: { 'Failed jobs': failedElsewhere } }];
   }
 
   async #discover(): Promise<void> {
     const found = this.link.keys(keyPattern);
-    if (found.length === 0) return;
-    if (performance.now() >= this.#recheckAt) {
+    const wasSearching = this.searching;
+    this.searching = false;
+    if (found.length === 0 || this.#cut) return;
+    if (performance.now() >= this.#recheckAt && !wasSearching) {
       this.#checked = new Set();
       this.#recheckAt = performance.now() + found.length * recheckMsPerKey;
     }
     const candidates = new Map<string, QueueKeys>();
-    for (const key of found) {
-      if (this.#checked.has(key) || (candidates.size >= checkedAtOnce && !isTypicalKey(key))) continue;
+    const unchecked = found.filter((key) => !this.#checked.has(key));
+    for (const key of [...unchecked.filter(isTypicalKey), ...unchecked]) {
+      if (candidates.size >= checkedAtOnce) break;
       this.#checked.add(key);
       const keys = parseKey(key);
       if (keys && !this.#queues.has(keys.list) && this.#isWanted(keys)) candidates.set(keys.list, keys);
     }
     const checks = [...candidates.values()].map(async (keys) => {
-      if (await isLaravelQueue(this.link.client, keys)) this.#watch(keys);
+      if (!(await isLaravelQueue(this.link.client, keys))) return;
+      if (this.#queues.size < maxQueues) this.#watch(keys);
+      else this.#cut = true;
     });
+    const watched = this.#queues.size;
     await Promise.all(checks);
+    // Where this batch held queues, the keys left over are worth waiting for.
+    this.searching = candidates.size >= checkedAtOnce && this.#queues.size > watched;
   }
 
   #watch(keys: QueueKeys): void {

@@ -1,4 +1,5 @@
 import type { Cluster, Redis } from 'ioredis';
+import type { Listing } from './collections.ts';
 
 const largestPage = 200;
 const pageBytes = 1024 * 1024;
@@ -9,25 +10,30 @@ export function nextPageSize(count: number, bytes: number, largest: number = lar
   return Math.min(count * 4, largest, Math.ceil((count * pageBytes) / bytes));
 }
 
+/** Why a list of jobs stopped at `mostBytes`. */
+export const tooLargeNote = 'the jobs are too large to read more of them';
+
 /**
  * Reads up to `limit` members of a list or sorted set, whose sizes cannot be known beforehand. Pages start with
- * one member and grow while members stay light. It stops short once it has taken in 64 MiB.
+ * one member and grow while members stay light. It stops short, and is `cut`, once it has taken in 64 MiB.
+ * Only what `keep` gives of each member stays in memory.
  */
-export async function readInPages<T>(
+export async function readInPages<Member extends string | { readonly member: string }, Kept>(
   limit: number,
-  readPage: (first: number, last: number) => Promise<readonly T[]>,
-  sizeOf: (member: T) => number,
-): Promise<T[]> {
-  const members: T[] = [];
-  for (let [count, total] = [1, 0]; members.length < limit && total < mostBytes; ) {
-    const page = await readPage(members.length, Math.min(members.length + count, limit) - 1);
-    members.push(...page);
+  readPage: (first: number, last: number) => Promise<readonly Member[]>,
+  keep: (member: Member) => Kept,
+): Promise<Listing<Kept[]>> {
+  const items: Kept[] = [];
+  for (let [count, total] = [1, 0]; items.length < limit; ) {
+    if (total >= mostBytes) return { items, cut: true };
+    const page = await readPage(items.length, Math.min(items.length + count, limit) - 1);
+    items.push(...page.map(keep));
     if (page.length < count) break;
-    const bytes = page.reduce((sum, member) => sum + sizeOf(member), 1);
+    const bytes = page.reduce((sum, one) => sum + (typeof one === 'string' ? one : one.member).length, 1);
     total += bytes;
     count = nextPageSize(count, bytes);
   }
-  return members;
+  return { items, cut: false };
 }
 
 /** The reply of a command with WITHSCORES. */

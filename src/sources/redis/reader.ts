@@ -26,6 +26,8 @@ export type RedisLink = {
 export type RedisReader = {
   /** SCAN patterns that find the system. The scan goes on in the background, a few pages each poll. */
   readonly patterns: readonly string[];
+  /** As `Connection.searching`: it has left some of what it found to later polls. */
+  readonly searching?: boolean;
   /** Takes new keys of its patterns, to make a start on them while the scan goes on. A poll follows. */
   prepare?(keys: readonly string[]): Promise<void>;
   /** Gives no report when the system is not there. */

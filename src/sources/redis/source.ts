@@ -57,7 +57,7 @@ class RedisConnection implements Connection {
   }
 
   get searching(): boolean {
-    return !this.#scanner.complete;
+    return !this.#scanner.complete || this.#readers.some(({ reader }) => reader.searching);
   }
 
   poll(): Promise<readonly Report[]> {

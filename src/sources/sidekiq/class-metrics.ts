@@ -19,6 +19,8 @@ export type ClassMetrics = {
   readonly tallies: ReadonlyMap<string, Readonly<Tally>>;
   /** How much time the tallies cover. Null when that cannot be told, as just after a start. */
   readonly spanMs: number | null;
+  /** There are too many classes to read. */
+  readonly cut?: true;
 };
 
 /** The key of one UTC minute in version 7, and in version 8. */
@@ -54,6 +56,8 @@ export async function readClassMetrics(
       .map((key) => space.read('the metrics of job classes', readHash(space.client, space.key(key), maxFields))),
   );
   const tallies = new Map<string, Tally>();
+  // A part would give false rates, even for the classes in it.
+  if (hashes.some((hash) => hash?.cut)) return { tallies, spanMs: null, cut: true };
   for (const [field, value] of hashes.flatMap((hash) => [...(hash?.items ?? [])])) {
     const [, name, kind] = /^(.+)\|(p|f|ms)$/s.exec(field) ?? [];
     if (name === undefined) continue;

@@ -1,12 +1,14 @@
 import { type LogEntry, levels } from '../../logs/entry.ts';
 import { cleanName } from '../../text/clean.ts';
 import { formatCount } from '../../text/format.ts';
+import { mostBytes } from '../redis/pages.ts';
 import type { LogRequest } from '../source.ts';
-import type { Entry, JobSet } from './job-set.ts';
+import type { JobSet } from './job-set.ts';
 import type { Keyspace } from './keyspace.ts';
 import type { Namesakes } from './namesakes.ts';
 import { Payload } from './payload.ts';
 import type { Roster } from './roster.ts';
+import type { Entry } from './segments.ts';
 import { currentEntries, fetchJobs } from './stored-jobs.ts';
 
 const maxHistory = 20_000;
@@ -36,11 +38,19 @@ export class FailureLog {
     if (history === 0) return [];
     const entries = await currentEntries(this.sets);
     for (const { gap } of this.sets) if (gap) notice(`Sidekiq: some stored failures are missing: ${gap}`);
-    if (Math.min(history, entries.length) > maxHistory) {
-      notice(`Sidekiq: showing the last ${formatCount(maxHistory)} of ${formatCount(entries.length)} stored failures`);
+    let length = 0;
+    const wanted = entries.slice(0, Math.min(history, maxHistory)).filter((entry) => {
+      const fits = length < mostBytes;
+      length += entry.length;
+      return fits;
+    });
+    if (wanted.length < Math.min(history, entries.length)) {
+      notice(
+        `Sidekiq: showing the last ${formatCount(wanted.length)} of ${formatCount(entries.length)} stored failures`,
+      );
     }
     const logs: LogEntry[] = [];
-    for await (const batch of fetchJobs(this.space, entries.slice(0, Math.min(history, maxHistory)))) {
+    for await (const batch of fetchJobs(this.space, wanted)) {
       for (const { entry, payload } of batch) logs.push(this.#logEntry(entry, payload));
     }
     return logs.reverse();

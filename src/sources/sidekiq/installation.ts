@@ -21,12 +21,17 @@ import { Signals } from './signals.ts';
 const setsMs = { once: 1200, first: 100, usual: 25 };
 /** How long a command waits for large sets to be read through. */
 const longestReadMs = 20_000;
+/** How long even a command that wants no figures waits for that. */
+const longestSearchMs = 5000;
 /** Sidekiq stamps its start only after the application has loaded. */
 const bootMs = 300_000;
 
 /** Everything that shares one set of Sidekiq's keys. */
 export class Installation {
   readonly log: FailureLog;
+  /** A queue may be named only by jobs in a part of the sets that is yet to be read. */
+  searching = false;
+  readonly #searchUntil = performance.now() + longestSearchMs;
   readonly #roster: Roster;
   readonly #rates: Rates;
   readonly #backlogs: Backlogs;
@@ -104,6 +109,7 @@ export class Installation {
 
     const system = this.#system();
     const isReadingSets = sets.some(({ size, isIndexed }) => size !== null && size <= maxIndexed && !isIndexed);
+    this.searching = isReadingSets && performance.now() < this.#searchUntil;
     const notices = [
       ...space.notices,
       ...roster.notices,
@@ -112,6 +118,7 @@ export class Installation {
         const gap = this.#sets[kind].every(({ size }) => size !== null) && this.#lists.gap(kind);
         return gap && `${kind} jobs are not counted by queue: ${gap}`;
       }),
+      this.#rates.hasTooManyClasses && 'there are too many job classes to show their rates',
       space.link.once && rates.notice,
     ];
     return {

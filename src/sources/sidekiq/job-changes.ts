@@ -4,9 +4,10 @@ import { defineScript, describeRedisError } from '../redis/replies.ts';
 import type { QueueReport } from '../report.ts';
 import type { Change, JobSelection, Refusal } from '../system.ts';
 import type { JobLists } from './job-lists.ts';
-import type { Entry, JobSet } from './job-set.ts';
+import type { JobSet } from './job-set.ts';
 import type { Keyspace } from './keyspace.ts';
 import { forRetry, noQueue } from './payload.ts';
+import type { Entry } from './segments.ts';
 import { currentEntries, fetchJobs, type StoredJob } from './stored-jobs.ts';
 
 /*

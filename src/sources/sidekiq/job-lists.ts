@@ -1,11 +1,13 @@
 import { SourceError } from '../../errors.ts';
-import { readFromEnd, readInPages } from '../redis/pages.ts';
+import type { Listing } from '../redis/collections.ts';
+import { readFromEnd, readInPages, tooLargeNote } from '../redis/pages.ts';
 import type { QueueReport } from '../report.ts';
 import type { JobDetail, JobSet as JobKind, JobPage, JobSummary } from '../system.ts';
-import { type Entry, type JobSet, markOf } from './job-set.ts';
+import { type JobSet, markOf } from './job-set.ts';
 import type { Keyspace } from './keyspace.ts';
 import { noQueue, Payload } from './payload.ts';
 import type { Roster } from './roster.ts';
+import type { Entry } from './segments.ts';
 import { currentEntries, fetchJobs, type StoredJob } from './stored-jobs.ts';
 
 type Found = {
@@ -27,38 +29,37 @@ export class JobLists {
   ) {}
 
   async jobs(queue: QueueReport, kind: JobKind, limit: number): Promise<JobPage> {
-    const jobs: JobSummary[] = [];
-    const sets = kind === 'failed' || kind === 'delayed' ? this.sets[kind] : null;
-    const entries = sets && (await currentEntries(sets, queue.id));
-    for await (const batch of entries ? this.#stored(entries.slice(0, limit)) : this.#unsorted(queue, kind, limit)) {
-      for (const found of batch.slice(0, limit - jobs.length)) jobs.push(this.#summary(queue, found));
+    if (kind === 'active') {
+      const jobs = (await this.#active(queue)).slice(0, limit).map((found) => this.#summary(queue, found));
+      return { jobs, total: queue.active };
     }
-    if (kind === 'waiting') this.#deepest = Math.max(this.#deepest, jobs.length);
-    if (!entries) return { jobs, total: queue[kind] };
-    const note = this.gap(kind === 'failed' ? 'failed' : 'delayed');
+    if (kind === 'waiting') {
+      const { items: jobs, cut } = await this.#waiting(queue, limit, (found) => this.#summary(queue, found));
+      this.#deepest = Math.max(this.#deepest, jobs.length);
+      return { jobs, total: queue.waiting, note: cut && jobs.length !== queue.waiting ? tooLargeNote : undefined };
+    }
+    const jobs: JobSummary[] = [];
+    const entries = await currentEntries(this.sets[kind], queue.id);
+    for await (const batch of fetchJobs(this.space, entries.slice(0, limit))) {
+      for (const job of batch) jobs.push(this.#summary(queue, this.#stored(job)));
+    }
+    const note = this.gap(kind);
     return { jobs, total: note ? null : entries.length, note };
   }
 
-  async detail(queue: QueueReport, { id, state }: JobSummary): Promise<JobDetail | null> {
-    const search =
-      state === 'waiting' || state === 'active'
-        ? this.#unsorted(queue, state, this.#deepest)
-        : this.#founds(this.withIds(queue, state === 'scheduled' ? 'delayed' : 'failed', [id]));
-    for await (const batch of search) {
-      const found = batch.find(({ payload }) => payload.id === id);
-      if (!found) continue;
-      const { payload, entry } = found;
-      const retryAt = entry?.set.state === 'retry' ? new Date(this.#local(entry.score * 1000)) : null;
-      const facts = { ...payload.facts, ...(retryAt?.getTime() ? { 'Next try': retryAt.toISOString() } : {}) };
-      return {
-        ...this.#summary(queue, found),
-        arguments: payload.arguments,
-        backtrace: payload.backtrace,
-        logs: [],
-        facts,
-      };
-    }
-    return null;
+  async detail(queue: QueueReport, job: JobSummary): Promise<JobDetail | null> {
+    const found = await this.#find(queue, job);
+    if (!found) return null;
+    const { payload, entry } = found;
+    const retryAt = entry?.set.state === 'retry' ? new Date(this.#local(entry.score * 1000)) : null;
+    const facts = { ...payload.facts, ...(retryAt?.getTime() ? { 'Next try': retryAt.toISOString() } : {}) };
+    return {
+      ...this.#summary(queue, found),
+      arguments: payload.arguments,
+      backtrace: payload.backtrace,
+      logs: [],
+      facts,
+    };
   }
 
   /** Why a list of these jobs may lack some. */
@@ -81,38 +82,42 @@ export class JobLists {
     }
   }
 
-  #stored(entries: readonly Entry[]): AsyncGenerator<Found[]> {
-    return this.#founds(fetchJobs(this.space, entries));
-  }
-
-  async *#founds(batches: AsyncGenerator<StoredJob[]>): AsyncGenerator<Found[]> {
-    for await (const batch of batches) {
-      yield batch.map(({ payload, entry }) => {
-        // A due time comes from whoever pushed the job, a failure's time from the worker.
-        const time = entry.set.state === 'scheduled' ? this.space.toLocal(entry.time) : this.#local(entry.time);
-        return { payload, entry, state: entry.set.state, time };
-      });
+  async #find(queue: QueueReport, { id, state }: JobSummary): Promise<Found | undefined> {
+    const ifWanted = (found: Found): Found | undefined => (found.payload.id === id ? found : undefined);
+    if (state === 'active') return (await this.#active(queue)).find(ifWanted);
+    if (state === 'waiting') return (await this.#waiting(queue, this.#deepest, ifWanted)).items.find(Boolean);
+    for await (const [job] of this.withIds(queue, state === 'scheduled' ? 'delayed' : 'failed', [id])) {
+      if (job) return this.#stored(job);
     }
+    return undefined;
   }
 
-  /** Waiting jobs from the next to run, or the running ones. */
-  async *#unsorted(queue: QueueReport, kind: JobKind, limit: number): AsyncGenerator<Found[]> {
+  #stored({ payload, entry }: StoredJob): Found {
+    // A due time comes from whoever pushed the job, a failure's time from the worker.
+    const time = entry.set.state === 'scheduled' ? this.space.toLocal(entry.time) : this.#local(entry.time);
+    return { payload, entry, state: entry.set.state, time };
+  }
+
+  async #active(queue: QueueReport): Promise<Found[]> {
     const { space, roster } = this;
-    const local = (time: number | null): number | null => (time === null ? null : space.toLocal(time));
-    if (kind === 'active') {
-      const busy = (roster.live ?? []).filter(({ activeQueues }) => activeQueues?.includes(queue.id));
-      const work = (await Promise.all(busy.map(({ beat }) => roster.readWork(beat)))).flatMap((jobs) => jobs ?? []);
-      yield work
-        .filter((job) => job.queue === queue.id)
-        .map(({ payload, startedAt }) => ({ payload, state: kind, time: local(startedAt) }));
-      return;
-    }
+    const busy = (roster.live ?? []).filter(({ activeQueues }) => activeQueues?.includes(queue.id));
+    const work = (await Promise.all(busy.map(({ beat }) => roster.readWork(beat)))).flatMap((jobs) => jobs ?? []);
+    return work
+      .filter((job) => job.queue === queue.id)
+      .map(({ payload, startedAt }) => ({ payload, state: 'active', time: startedAt && space.toLocal(startedAt) }));
+  }
+
+  /** From the next to run. */
+  async #waiting<Kept>(queue: QueueReport, limit: number, keep: (found: Found) => Kept): Promise<Listing<Kept[]>> {
+    const { space } = this;
     if (queue.problem) throw new SourceError(`cannot read queue ${queue.name}: ${queue.problem}`);
-    if (queue.id === noQueue.id) return;
+    if (queue.id === noQueue.id) return { items: [], cut: false };
     const key = space.key(`queue:${queue.id}`);
     const readPage = (first: number, last: number): Promise<string[]> => readFromEnd(space.client, key, first, last);
-    const payloads = (await readInPages(limit, readPage, (text) => text.length)).map((text) => new Payload(text));
-    yield payloads.map((payload) => ({ payload, state: kind, time: local(payload.enqueuedAt) }));
+    return readInPages(limit, readPage, (text) => {
+      const payload = new Payload(text);
+      return keep({ payload, state: 'waiting', time: payload.enqueuedAt && space.toLocal(payload.enqueuedAt) });
+    });
   }
 
   #local(workerTime: number): number {

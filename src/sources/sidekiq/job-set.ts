@@ -3,43 +3,17 @@ import { formatCount } from '../../text/format.ts';
 import { nextPageSize, withScores } from '../redis/pages.ts';
 import type { Keyspace } from './keyspace.ts';
 import { glance } from './payload.ts';
+import { type Entry, intoSegments, isLight, type Segment } from './segments.ts';
 
 /** Past this many jobs a set is not split by queue. */
 export const maxIndexed = 200_000;
-/** A job as large as this gets a segment to itself, so that its neighbours' changes do not fetch it again. */
-const largePayload = 250_000;
 /** A job can replace another without a count changing, so one segment is read afresh this often. */
 const auditMs = 10_000;
 const sliceMs = 500;
 const readThroughMs = 7000;
 const largestPage = 1000;
-/** A segment is longer only where scores are equal. */
-const segmentSize = 200;
 /** The counts by queue may trail a changing set by this share of its jobs. */
 const tolerance = 0.02;
-
-/** All that is kept of a job: enough to count it, to order it and to fetch it again. */
-export type Entry = {
-  readonly set: JobSet;
-  readonly score: number;
-  readonly queue: string;
-  readonly length: number;
-  /** From `markOf` its id; 0 for a job with none. */
-  readonly mark: number;
-  /** When it failed, or is due if it has not. */
-  readonly time: number;
-};
-
-/** The jobs with scores from `min` up to the next segment's. */
-type Segment = {
-  readonly min: number;
-  entries: Entry[];
-  stale: boolean;
-  /** Null until first read. */
-  readAt: number | null;
-  /** Pages read so far of a run of equal scores, which cannot be split. */
-  ties: Entry[];
-};
 
 /** A score as Redis reads it. */
 export const scoreBound = (score: number): string => String(score).replace('Infinity', 'inf');
@@ -239,7 +213,8 @@ export class JobSet {
     const texts = new Map<Entry, string>();
     let length = 1;
     for (const { member, score } of withScores(reply)) {
-      const entry = this.#entry(member, score);
+      const before = ties[ties.length - 1];
+      const entry = this.#entry(member, score, before?.score === score ? before.place + 1 : 0);
       if (this.onJob) texts.set(entry, member);
       ties.push(entry);
       length += member.length;
@@ -283,7 +258,7 @@ export class JobSet {
       if (!before.has(fingerprint(entry))) this.onJob?.(entry, text, segment.readAt === null);
   }
 
-  #entry(text: string, score: number): Entry {
+  #entry(text: string, score: number, place: number): Entry {
     const { jid, queue: name, failedAt } = glance(text);
     let queue = this.#queueNames.get(name);
     if (queue === undefined) {
@@ -294,35 +269,11 @@ export class JobSet {
     return {
       set: this,
       score,
+      place,
       queue,
       length: text.length,
       mark: markOf(jid ?? ''),
       time: (this.state === 'retry' ? failedAt : null) ?? score * 1000,
     };
   }
-}
-
-/** Cheap enough to read again on a mere suspicion. */
-function isLight({ entries }: Segment): boolean {
-  return entries.length <= 2 * segmentSize && entries.every(({ length }) => length < largePayload);
-}
-
-function intoSegments(min: number, nextMin: number | undefined, entries: readonly Entry[]): Segment[] {
-  const readAt = performance.now();
-  const fresh = (from: number): Segment => ({ min: from, entries: [], stale: false, readAt, ties: [] });
-  let segment = fresh(min);
-  const segments = [segment];
-  for (const entry of entries) {
-    const previous = segment.entries.at(-1);
-    const isEnough =
-      segment.entries.length >= segmentSize || Math.max(previous?.length ?? 0, entry.length) >= largePayload;
-    if (isEnough && previous && previous.score < entry.score) {
-      segment = fresh(entry.score);
-      segments.push(segment);
-    }
-    segment.entries.push(entry);
-  }
-  const justAbove = (entries.at(-1)?.score ?? 0) * (1 + Number.EPSILON);
-  const hasRoom = justAbove > (entries.at(-1)?.score ?? 0) && justAbove < (nextMin ?? Number.POSITIVE_INFINITY);
-  return !isLight(segment) && hasRoom ? [...segments, fresh(justAbove)] : segments;
 }

@@ -5,6 +5,7 @@ import { formatDuration } from '../../text/format.ts';
 import { asAmount, asFields, asName, type Fields, parseFields } from '../../text/wire.ts';
 import type { Facts, WorkerReport } from '../report.ts';
 import { type Dialect, dialectOf, dialects } from './dialects.ts';
+import { member, members } from './json-spans.ts';
 import type { Keyspace } from './keyspace.ts';
 import { asTime, Payload } from './payload.ts';
 
@@ -72,10 +73,11 @@ export function parseHeartbeat(identity: string, hash: Fields, ttlMs: number | n
 /** One entry of a process's hash of running jobs. */
 export function parseWork(text: string, { dialect, skewMs }: Heartbeat): Work {
   const { payload = text, queue, run_at: runAt } = parseFields(text) ?? {};
+  // Lumpik and the oldest Sidekiq 6 nest the job as an object.
+  const nested = typeof payload === 'string' ? undefined : member(members(text), 'payload');
   const startedAt = asTime(runAt);
   return {
-    // Lumpik and the oldest Sidekiq 6 nest the job as an object.
-    payload: new Payload(typeof payload === 'string' ? payload : JSON.stringify(payload)),
+    payload: new Payload(typeof payload === 'string' ? payload : text.slice(nested?.start, nested?.end)),
     queue: typeof queue === 'string' ? queue : null,
     startedAt: startedAt === null ? null : startedAt + dialect.epochMs - skewMs,
   };

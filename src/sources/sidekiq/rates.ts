@@ -37,6 +37,10 @@ export class Rates {
     private readonly roster: Roster,
   ) {}
 
+  get hasTooManyClasses(): boolean {
+    return this.#classes.cut === true;
+  }
+
   /** Call it right after the roster's refresh. Workers count only as they beat or leave, so only then is there news. */
   async read(): Promise<RateReading> {
     const { live } = this.roster;

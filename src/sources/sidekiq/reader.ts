@@ -34,6 +34,10 @@ class SidekiqReader implements RedisReader {
     this.#home = link.prefix?.replace(/:?$/, ':') ?? '';
   }
 
+  get searching(): boolean {
+    return [...this.#installations.values()].some(({ searching }) => searching);
+  }
+
   async poll(): Promise<readonly Report[]> {
     await Promise.all([this.#probeHome(), ...this.#candidates().map(([prefix, sure]) => this.#probe(prefix, sure))]);
     if (this.#installations.size === 0) {

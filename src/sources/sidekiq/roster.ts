@@ -115,7 +115,7 @@ export class Roster {
     ];
   }
 
-  /** The jobs that a process was running at its last heartbeat. Null when it keeps no list, or it cannot be read. */
+  /** The jobs that a process was running at its last heartbeat. Null when it keeps no list, or it cannot be read whole. */
   async readWork(beat: Heartbeat): Promise<Work[] | null> {
     if (beat.busy === 0) return [];
     const { space } = this;
@@ -124,6 +124,7 @@ export class Roster {
         space.read('running jobs', readHash(space.client, space.key(`${beat.identity}:${suffix}`), maxThreads)),
       ),
     );
+    if (hashes.some((hash) => hash?.cut)) return null;
     const work = hashes.flatMap((hash) => [...(hash?.items.values() ?? [])]).map((text) => parseWork(text, beat));
     return work.length > 0 ? work : null;
   }

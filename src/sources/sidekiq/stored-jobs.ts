@@ -1,7 +1,8 @@
 import { groupBy } from '../../collections.ts';
-import { type Entry, type JobSet, scoreBound } from './job-set.ts';
+import { type JobSet, scoreBound } from './job-set.ts';
 import type { Keyspace } from './keyspace.ts';
 import { glance, Payload } from './payload.ts';
+import type { Entry } from './segments.ts';
 
 const batchJobs = 250;
 const batchLength = 4 << 20;
@@ -10,11 +11,11 @@ const tiePage = 250;
 /** A job in a sorted set, with the exact bytes that name it there. */
 export type StoredJob = { readonly entry: Entry; readonly bytes: Buffer; readonly payload: Payload };
 
-/** The jobs that have the set, the score and the queue of `entry`; at most `limit`. */
-async function fetchAlike(space: Keyspace, entry: Entry, limit: number): Promise<StoredJob[]> {
+/** The jobs that have the set, the score and the queue of `entry`, from place `from` on; at most `limit`. */
+async function fetchAlike(space: Keyspace, entry: Entry, limit: number, from: number): Promise<StoredJob[]> {
   const score = scoreBound(entry.score);
   const jobs: StoredJob[] = [];
-  for (let offset = 0; jobs.length < limit; offset += tiePage) {
+  for (let offset = from; jobs.length < limit; offset += tiePage) {
     const page = await space.client.zrangebyscoreBuffer(entry.set.key, score, score, 'LIMIT', offset, tiePage);
     for (const bytes of page) {
       const text = bytes.toString();
@@ -23,7 +24,8 @@ async function fetchAlike(space: Keyspace, entry: Entry, limit: number): Promise
     }
     if (page.length < tiePage) break;
   }
-  return jobs;
+  // They have moved up if jobs ahead of them have gone.
+  return jobs.length < limit && from > 0 ? fetchAlike(space, entry, limit, 0) : jobs;
 }
 
 /** Fetches the jobs of `entries`, in their order and in batches of bounded size. Those that have gone are left out. */
@@ -33,7 +35,8 @@ export async function* fetchJobs(space: Keyspace, entries: readonly Entry[]): As
   let length = 0;
   for (const group of groups.values()) {
     const [entry] = group;
-    if (entry) batch.push(fetchAlike(space, entry, group.length));
+    const from = group.reduce((least, { place }) => Math.min(least, place), Number.POSITIVE_INFINITY);
+    if (entry) batch.push(fetchAlike(space, entry, group.length, from));
     length += (entry?.length ?? 0) * group.length;
     if (batch.length < batchJobs && length < batchLength) continue;
     yield (await Promise.all(batch)).flat();
