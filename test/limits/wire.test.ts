@@ -124,6 +124,21 @@ describe('on MQTT', () => {
     await run.kill();
   });
 
+  test('a history of which the broker dropped a part is asked for again', async ({ expect }) => {
+    const { url, client, send } = await broker();
+    const topics = 'msg/backend/hivetop/v1';
+    let asked = 0;
+    client.on('message', (topic, _, { properties }) => {
+      if (topic.endsWith('hello')) return send(`${topics}/pool/a`, statusOf('a', 1));
+      const parts = ['one', 'two'].map((text) => ({ id: 'a', entries: [[1, 7, 'a', 1, text]] }));
+      for (const part of [...parts.slice(asked++ ? 0 : 1), { id: 'a', sent: 2 }])
+        send(properties.responseTopic, JSON.stringify(part));
+    });
+    await client.subscribeAsync([`${topics}/hello`, `${topics}/history/a`]);
+    const stdout = await eventually(async () => (await capped(['logs', '--json', url])).stdout);
+    expect(jsonLines(stdout)).toMatchObject([{ message: 'one' }, { message: 'two' }]);
+  });
+
   test('a status that unpacks past the limit, or has deep values, is counted', async ({ expect }) => {
     const { url, client, send } = await broker();
     const topic = 'msg/backend/hivetop/v1/pool';

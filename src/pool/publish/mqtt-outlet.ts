@@ -106,7 +106,7 @@ class MqttOutlet implements Outlet {
     return packet.properties?.userProperties?.auth === this.bus.tokens.admin;
   }
 
-  /** In parts, as a broker may limit the size of a message. A message with no entries ends it. */
+  /** In parts, as a broker may limit the size of a message. A message with their count, and no entries, ends it. */
   #sendHistory(request: Fields | null, packet: IPublishPacket): void {
     const { link, subject } = this;
     const topic = packet.properties?.responseTopic;
@@ -117,7 +117,7 @@ class MqttOutlet implements Outlet {
     }
     const entries = subject.logs.newest(Math.floor(asAmount(request?.count) ?? 0));
     for (const part of encodeBatches(subject.id, subject.logs.next - entries.length, entries)) link.send(topic, part);
-    link.send(topic, JSON.stringify({ id: subject.id }));
+    link.send(topic, JSON.stringify({ id: subject.id, sent: entries.length }));
   }
 }
 

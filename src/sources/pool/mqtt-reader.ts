@@ -1,21 +1,20 @@
 import { SourceError } from '../../errors.ts';
 import type { LogEntry } from '../../logs/entry.ts';
 import { decodeStatus } from '../../pool/decode.ts';
-import { decodeBatch } from '../../pool/log-batch.ts';
 import { mqttTopics, statusLifeMs } from '../../pool/protocol.ts';
-import { asName } from '../../text/wire.ts';
+import { formatList } from '../../text/format.ts';
 import { sleep } from '../../time.ts';
-import { decodeMessage, type Rpc, TokenError } from '../mqtt/rpc.ts';
+import { decodeMessage, type Rpc } from '../mqtt/rpc.ts';
 import type { Report } from '../report.ts';
-import type { Heard } from './channel.ts';
+import type { LogRequest } from '../source.ts';
+import { type Heard, poolLabel } from './channel.ts';
+import { PoolHistory } from './mqtt-history.ts';
 import { malformedNotice, PoolReports } from './reports.ts';
 import { rollCall } from './roll-call.ts';
 
 /** How long the first pool, and then each further one, is given to answer a hello. */
 const firstAnswerMs = 600;
 const nextAnswerMs = 200;
-/** How long a history may stall. */
-const historyMs = 3000;
 const noReports: readonly Report[] = [];
 
 /** Hears the `hivetop run` pools on one link. */
@@ -26,7 +25,6 @@ export class MqttPoolReader {
   #found: Promise<void> | undefined;
   #newcomerAt = Number.NEGATIVE_INFINITY;
   #malformed = 0;
-  #histories = 0;
 
   /** `expected` is for the roll call, and outlives the link. */
   constructor(
@@ -55,29 +53,15 @@ export class MqttPoolReader {
   }
 
   /** What the pools themselves have kept, oldest first. */
-  async history(count: number): Promise<readonly LogEntry[]> {
+  async history(count: number, notice?: LogRequest['notice']): Promise<readonly LogEntry[]> {
     await this.#find();
-    const { link, bus } = this.rpc;
-    const awaited = new Set(this.#pools.keys());
-    if (awaited.size === 0) return [];
-    const responseTopic = `${link.privateTopic}/hivetop-${++this.#histories}`;
-    const entries: LogEntry[] = [];
-    let refused = false;
-    let heardAt = performance.now();
-    const unsubscribe = await link.subscribe(responseTopic, (payload) => {
-      const message = decodeMessage(payload);
-      const batch = decodeBatch(message);
-      heardAt = performance.now();
-      refused ||= message?.unauthorized === true;
-      if (batch) for (const entry of batch.entries) entries.push(entry);
-      else awaited.delete(asName(message?.id) ?? '');
-    });
-    for (const id of awaited)
-      link.send(this.#topics.history(id), JSON.stringify({ count }), { token: bus.tokens.admin, responseTopic });
-    while (awaited.size > 0 && performance.now() - heardAt < historyMs) await sleep(10);
-    unsubscribe();
-    if (refused) throw new TokenError(bus);
-    return entries.sort((a, b) => a.time - b.time).slice(Math.max(0, entries.length - count));
+    const pools = [...this.#pools.values()];
+    if (pools.length === 0) return [];
+    const history = new PoolHistory(this.rpc, this.#pools.keys(), count);
+    const entries = await history.read();
+    const missing = pools.flatMap(({ status }) => (history.missing.has(status.id) ? [poolLabel(status)] : []));
+    if (missing.length > 0) notice?.(`the history of ${formatList(missing)} did not arrive in full`);
+    return entries;
   }
 
   #heard(): Heard[] {
