@@ -12,7 +12,7 @@ async function run(name) {
   const filename = join(__dirname, `../dist/${name}.js`);
   const bytecode = `${filename}.${process.version}-${process.platform}-${process.arch}.cache`;
   const cachedData = existsSync(bytecode) ? readFileSync(bytecode) : undefined;
-  const script = new Script(readFileSync(filename, 'utf8'), { filename, cachedData }).runInThisContext();
+  const script = new Script(readFileSync(filename).toString(), { filename, cachedData }).runInThisContext();
   const provided = {};
   await script(require, { url: pathToFileURL(filename).href }, load, provided);
   return provided;

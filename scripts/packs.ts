@@ -6,7 +6,6 @@ export const packs: Readonly<Record<string, readonly string[]>> = {
   mqtt: ['mqtt'],
   redis: ['ioredis'],
   nats: ['@nats-io/transport-node'],
-  xml: ['htmlparser2'],
 };
 
 /** The source of a pack: it hands its packages to the launcher, by name. */
