@@ -153,7 +153,8 @@ export async function startBeekeeper(pools, { group = false, listeners = '', hom
     },
 
     /** Made-up workers on made-up hosts, which report as real ones do. All are in the table after 5 s. */
-    crowd: (workers, services = 50) => start(process.execPath, [appFile('crowd.mjs'), workers, services], { env }),
+    crowd: (workers, services = 50, kind = 'steady') =>
+      start(process.execPath, [appFile('crowd.mjs'), workers, services, kind], { env }),
 
     /** Log entries that read "entry 00000001 …" and so on. Await `.exited` for the last. */
     flood: (count, perSec) => start(process.execPath, [appFile('flood.mjs'), count, perSec], { env }),

@@ -1,25 +1,41 @@
 // Reports for many made-up workers, each every 5 s, to the supervisor of the default bus.
+// A "restless" crowd has long names in wide characters, and replaces one worker in a hundred in each round.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connectBus, readConfig, tellSupervisor } from './bus.mjs';
 
 const [workers, services] = process.argv.slice(2).map(Number);
+const isRestless = process.argv[4] === 'restless';
 const [bus] = readConfig('bus.config.json');
 const client = await connectBus(bus);
 const figure = (most) => (Math.random() * most).toFixed(2);
+const pids = Array.from({ length: workers }, (_, n) => 10_000 + n);
+
+/** Perl writes the keys of each hash in another order. */
+function shuffled(fields) {
+  const entries = Object.entries(fields).map((entry) => [Math.random(), entry]);
+  return Object.fromEntries(entries.sort(([a], [b]) => a - b).map(([, entry]) => entry));
+}
+
+function identityOf(n) {
+  const [family, site] = isRestless ? ['請求書::送信と再送信::Überprüfung', '東京-ノード'] : ['Crowd', 'app'];
+  const host = `${site}-${Math.floor(n / 50)}`;
+  return { class: `${family}::Service${n % services}::Worker`, host, pool: 'crowd', pid: pids[n] };
+}
 
 const began = performance.now();
 for (let sent = 0; ; await sleep(5)) {
   for (; sent < ((performance.now() - began) * workers) / 5000; sent++) {
     const n = sent % workers;
-    const service = n % services;
-    tellSupervisor(client, bus, 'worker_status', {
-      class: `Crowd::Service${service}::Worker`,
-      host: `app-${Math.floor(n / 50)}`,
-      pool: 'crowd',
-      pid: 10_000 + n,
+    if (isRestless && sent >= workers && Math.random() < 0.01) {
+      tellSupervisor(client, bus, 'worker_exit', identityOf(n));
+      pids[n] += workers;
+    }
+    const status = {
+      ...identityOf(n),
       ...{ cps: figure(40), nps: figure(2), err: '0.00', load: figure(70), cpu: (1 + Number(figure(20))).toFixed(2) },
       mem: 20_000 + n,
-      queue: [`crowd.service${service}`],
-    });
+      queue: [`crowd.service${n % services}`],
+    };
+    tellSupervisor(client, bus, 'worker_status', shuffled(status));
   }
 }
