@@ -39,6 +39,22 @@ test('a search that is not through says how far it has come', async () => {
   expect([scanner.notices, scanner.keys('cache:1?').length]).toEqual([[], 10]);
 });
 
+test('a command that names a prefix and a queue needs no search, and still finds every namesake', async () => {
+  const { url, client } = await database();
+  await client.hset('shop:mail:meta', 'version', 'bullmq:6.9.0');
+  await client.hset('shop:images:meta', 'version', 'bullmq:6.9.0');
+  await client.rpush('shop:queues:mail', '{"displayName":"Mail","job":"Handler@call"}');
+  await client.sadd('shop:queues', 'mail');
+  const list = (queue) => hivetop(['queue', 'list', `${url}?prefix=shop`, '--queue', queue, '--json']);
+  expect(
+    JSON.parse((await list('mail')).stdout)
+      .map(({ system }) => system)
+      .sort(),
+  ).toEqual(['BullMQ', 'Laravel', 'Sidekiq']);
+  expect(await client.info('commandstats')).not.toContain('cmdstat_scan');
+  expect(await list('imgaes')).toMatchObject({ code: 2, stderr: expect.stringContaining('images') });
+});
+
 test('patterns match as they do in Redis', async () => {
   const { client } = await database();
   const text = fc.string({ unit: fc.constantFrom(...'ab:.*?[]\\{$\n'), minLength: 1, maxLength: 4 });

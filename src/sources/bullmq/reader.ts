@@ -64,6 +64,10 @@ class BullReader implements RedisReader {
     return this.#catalogue.searching;
   }
 
+  keysOf(prefix: string, queue: string): string[] {
+    return [`${prefix.replace(/:?$/, ':')}${queue}:meta`];
+  }
+
   async prepare(metaKeys: readonly string[]): Promise<void> {
     const [queues] = await Promise.all([this.#catalogue.adopt(metaKeys.map(parseMetaKey)), this.#checkClock()]);
     await Promise.all(queues.map((queue) => queue.poll(this.#round, false)?.then(() => this.#prepared.add(queue))));

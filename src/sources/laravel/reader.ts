@@ -37,6 +37,10 @@ class LaravelReader implements RedisReader {
     }
   }
 
+  keysOf(prefix: string, queue: string): string[] {
+    return [`${prefix}queues:${queue}`, `${prefix}:queues:${queue}`];
+  }
+
   async poll(): Promise<readonly Report[]> {
     await this.#discover();
     if (this.#queues.size === 0) return [];

@@ -28,6 +28,8 @@ export type RedisReader = {
   readonly patterns: readonly string[];
   /** As `Connection.searching`: it has left some of what it found to later polls. */
   readonly searching?: boolean;
+  /** Keys of its patterns that a queue of this name would have under the link's prefix. */
+  keysOf?(prefix: string, queue: string): readonly string[];
   /** Takes new keys of its patterns, to make a start on them while the scan goes on. A poll follows. */
   prepare?(keys: readonly string[]): Promise<void>;
   /** Gives no report when the system is not there. */

@@ -7,7 +7,7 @@ import { createReader as laravel } from '../laravel/reader.ts';
 import { createReader as pools } from '../pool/redis-reader.ts';
 import type { Report } from '../report.ts';
 import { createReader as sidekiq } from '../sidekiq/reader.ts';
-import type { Connection, LogRequest, OpenSource } from '../source.ts';
+import type { Connection, LogRequest, OpenSource, SourceOptions } from '../source.ts';
 import { ServerClock } from './clock.ts';
 import { connectRedis } from './connect.ts';
 import type { CreateReader, RedisLink, RedisReader } from './reader.ts';
@@ -34,9 +34,16 @@ class RedisConnection implements Connection {
   readonly #link: Omit<RedisLink, 'remembered'>;
   readonly #readers: readonly { readonly name: string; readonly reader: RedisReader }[];
   readonly #scanner: KeyScanner;
+  /** The one queue that is wanted, while a prefix tells where its keys are and so spares the search. */
+  #wanted: { readonly queue: string; readonly keys: ReadonlyMap<string, readonly string[]> } | null = null;
   #polled = false;
 
-  constructor(client: Redis | Cluster, { db, prefix }: RedisTarget, once: boolean, memories: Map<string, Set<string>>) {
+  constructor(
+    client: Redis | Cluster,
+    { db, prefix }: RedisTarget,
+    { once, queue }: SourceOptions,
+    memories: Map<string, Set<string>>,
+  ) {
     this.#link = {
       client,
       db,
@@ -44,7 +51,7 @@ class RedisConnection implements Connection {
       once,
       nodes: () => ('nodes' in client ? client.nodes('master') : [client]),
       now: () => this.#clock.now(),
-      keys: (pattern) => this.#scanner.keys(pattern),
+      keys: (pattern) => this.#wanted?.keys.get(pattern) ?? this.#scanner.keys(pattern),
     };
     this.#readers = Object.entries(systems).map(([name, create]) => ({
       name,
@@ -54,10 +61,16 @@ class RedisConnection implements Connection {
       this.#link.nodes,
       this.#readers.flatMap(({ reader }) => reader.patterns),
     );
+    if (prefix !== null && queue !== undefined) {
+      const keys = this.#readers.flatMap(({ reader }) =>
+        reader.patterns.map((pattern) => [pattern, reader.keysOf?.(prefix, queue) ?? []] as const),
+      );
+      this.#wanted = { queue, keys: new Map(keys) };
+    }
   }
 
   get searching(): boolean {
-    return !this.#scanner.complete || this.#readers.some(({ reader }) => reader.searching);
+    return !(this.#wanted || this.#scanner.complete) || this.#readers.some(({ reader }) => reader.searching);
   }
 
   poll(): Promise<readonly Report[]> {
@@ -71,19 +84,26 @@ class RedisConnection implements Connection {
       (reader) => reader.poll(),
       (fault) => faults.push(fault),
     );
+    const wanted = this.#wanted;
+    if (wanted && !reports.some(({ queues }) => queues?.some(({ name }) => name === wanted.queue))) {
+      // The search finds the names to suggest instead.
+      this.#wanted = null;
+      return this.#poll();
+    }
     if (reports.length === 0) {
       if (faults.length > 0) throw new SourceError(faults.join('; '));
       // With nothing to read, no reader may have noticed that the server has gone.
       await this.#ping();
     }
     this.#polled = true;
-    this.notices = [...faults.map((fault) => `Redis: ${fault}.`), ...this.#scanner.notices];
+    this.notices = [...faults.map((fault) => `Redis: ${fault}.`), ...(wanted ? [] : this.#scanner.notices)];
     return reports;
   }
 
   async #search(): Promise<void> {
     const { once, nodes } = this.#link;
     const synced = this.#clock.sync(nodes()[0]);
+    if (this.#wanted) return synced;
     const preparing: Promise<unknown>[] = [];
     const prepare = (pattern: string, keys: readonly string[]): void => {
       const reader = this.#readers.find(({ reader }) => reader.patterns.includes(pattern))?.reader;
@@ -133,13 +153,13 @@ function failLink(error: unknown): never {
   throw error instanceof SourceError ? error : new SourceError(describeRedisError(error));
 }
 
-export const open: OpenSource = (address, { tls, once }) => {
-  const target = parseRedisTarget(address, tls);
+export const open: OpenSource = (address, options) => {
+  const target = parseRedisTarget(address, options.tls);
   const memories = new Map<string, Set<string>>();
   return {
     name: address.label,
     kind: 'redis',
     looksFor: Object.keys(systems).join(', '),
-    connect: async (signal) => new RedisConnection(await connectRedis(target, signal), target, once, memories),
+    connect: async (signal) => new RedisConnection(await connectRedis(target, signal), target, options, memories),
   };
 };
