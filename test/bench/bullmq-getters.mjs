@@ -1,12 +1,14 @@
-// The peer: what a dashboard built on BullMQ's own getters does. Arguments: top, failed or watch; port.
+// The peer: what a dashboard built on BullMQ's own getters does. Arguments: top, failed or watch; port; optionally a queue.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Queue } from 'bullmq6';
 import { Redis } from 'ioredis';
 
-const [work, port] = process.argv.slice(2);
+const [work, port, only] = process.argv.slice(2);
 const connection = new Redis({ maxRetriesPerRequest: null, host: '127.0.0.1', port: Number(port) });
 // The library cannot list queues, so they are found by their keys.
-const metaKeys = await connection.scanStream({ match: 'bull:*:meta', count: 1000 }).toArray();
+const metaKeys = only
+  ? [`bull:${only}:meta`]
+  : await connection.scanStream({ match: 'bull:*:meta', count: 1000 }).toArray();
 const names = metaKeys.flat().map((key) => key.split(':')[1]);
 const queues = names.map((name) => new Queue(name, { connection, skipMetasUpdate: true }));
 

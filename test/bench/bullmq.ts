@@ -55,7 +55,15 @@ async function large(): Promise<Result[]> {
   const server = await startRedis();
   await fillLargeFleet(redisClient(server));
   const size = '1,000 queues, 1.1M jobs';
-  return [...timeBoth(size, server, 3), await watchBoth(size, server, 1000)];
+  const named = [
+    [process.execPath, hivetopBin, 'queue', 'failed', `${server.url}?prefix=bull`, '--queue', 'mail', '--json'],
+    [process.execPath, getters, 'failed', String(server.port), 'mail'],
+  ];
+  return [
+    ...timeBoth(size, server, 3),
+    compare(`BullMQ queue failed, one named of ${size}`, 'ms', timeCommands(named, { runs: 7 })),
+    await watchBoth(size, server, 1000),
+  ];
 }
 
 export async function run(): Promise<Result[]> {

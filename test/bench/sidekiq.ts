@@ -15,15 +15,13 @@ function timeBoth(size: string, { url }, runs: number, aboveNodeMs?: number): Re
   return { work: `Sidekiq top --json, ${size}`, unit: 'ms', ours, peer: { name: 'sidekiqmon', value }, target };
 }
 
-async function watch(
-  size: string,
-  server,
-  beat: () => Promise<unknown>,
-  settleMs: number,
-  target?: number,
-): Promise<Result[]> {
-  await beat();
-  const timer = setInterval(beat, 10_000);
+/** Each of the `count` processes beats every 10 s, and as in a real fleet not all in the same second. */
+async function watch(size: string, server, { count, beatOne }, settleMs: number, target?: number): Promise<Result[]> {
+  await Promise.all(Array.from({ length: count }, (_, at) => beatOne(at)));
+  let second = 0;
+  const timer = setInterval(() => {
+    for (let at = second++ % 10; at < count; at += 10) beatOne(at);
+  }, 1000);
   onCleanup(() => clearInterval(timer));
   const dashboard = startInTerminal(process.execPath, [hivetopBin, server.url]);
   await dashboard.waitFor('service-', 30_000);
@@ -57,23 +55,23 @@ async function small(): Promise<Result[]> {
     version: '8.1.7',
     started_at: startedAt,
   });
-  const beat = () =>
-    Promise.all([
-      client.incrby('stat:processed', 200),
-      ...all.map((at) => writeHeartbeat(client, 1000 + at, { info: info(at) })),
-    ]);
-  await beat();
+  const beatOne = (at: number) =>
+    Promise.all([client.incrby('stat:processed', 20), writeHeartbeat(client, 1000 + at, { info: info(at) })]);
+  await Promise.all(all.map(beatOne));
   const size = '10 processes and queues';
-  return [timeBoth(size, server, 11, 70), ...(await watch(size, server, beat, 5000, 0.5))];
+  return [timeBoth(size, server, 11, 70), ...(await watch(size, server, { count: 10, beatOne }, 5000, 0.5))];
 }
 
 async function large(): Promise<Result[]> {
   const server = await startRedis();
   const client = redisClient(server);
-  const { beat } = await largeSidekiq(client);
+  const { beat, beatOne } = await largeSidekiq(client);
   const size = '1,000 processes and queues';
   await beat();
-  const results = [timeBoth(`${size}, 100,000 failed jobs`, server, 5), ...(await watch(size, server, beat, 12_000))];
+  const results = [
+    timeBoth(`${size}, 100,000 failed jobs`, server, 5),
+    ...(await watch(size, server, { count: 1000, beatOne }, 12_000)),
+  ];
   await Promise.all([client.unlink('retry'), beat()]);
   return [...results, timeBoth(`${size}, 10,000 failed jobs`, server, 5)];
 }

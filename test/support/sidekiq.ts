@@ -129,7 +129,7 @@ export async function writeHeartbeat(
   return identity;
 }
 
-/** 1,000 queues, a million waiting jobs and 100,000 failed ones. `beat()` writes 1,000 processes' heartbeats. */
+/** 1,000 queues, a million waiting jobs and 100,000 failed ones. `beat()` writes 1,000 processes' heartbeats, `beatOne(n)` one. */
 export async function largeSidekiq(client) {
   const fill = `
     local q, now = ARGV[1], tonumber(ARGV[2])
@@ -167,5 +167,5 @@ export async function largeSidekiq(client) {
       client.incrby('stat:processed', 10),
     ]);
   };
-  return { beat: () => Promise.all(all.map(beatOne)) };
+  return { beatOne, beat: () => Promise.all(all.map(beatOne)) };
 }
