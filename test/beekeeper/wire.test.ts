@@ -1,11 +1,12 @@
 import { deflateSync } from 'node:zlib';
 import fc from 'fast-check';
 import packets from 'mqtt-packet';
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { parseAddress } from '../../src/sources/address.ts';
 import { busOf } from '../../src/sources/mqtt/bus.ts';
 import { maxMessageBytes } from '../../src/sources/mqtt/link.ts';
-import { decodeLogFields, encodeLog } from '../../src/sources/mqtt/log.ts';
+import { decodeLog, decodeLogFields, encodeLog } from '../../src/sources/mqtt/log.ts';
+import { readNotification } from '../../src/sources/mqtt/notification.ts';
 import { decodeMessage } from '../../src/sources/mqtt/rpc.ts';
 import { Sieve } from '../../src/sources/mqtt/sieve.ts';
 
@@ -27,6 +28,43 @@ test('any bytes give an object or null', () => {
   fc.assert(fc.property(bytes, (payload) => typeof decodeMessage(Buffer.from(payload)) === 'object'));
 });
 
+describe('a notification', () => {
+  const read = (json) => {
+    const params = { host: undefined, pid: undefined, queue: undefined };
+    const method = readNotification(json, params);
+    return { method, host: params.host, pid: params.pid, queue: params.queue };
+  };
+  const text = fc.oneof(fc.string({ unit: 'binary' }), fc.constantFrom('host', '"pid":7,', 'params', '\\', '}]'));
+  const others = fc.dictionary(
+    fc.constantFrom('a', 'id', 'constructor', 'pid '),
+    fc.oneof(fc.jsonValue(), fc.constant({ host: 'inner', method: 'inner', params: { pid: 0, queue: ['inner'] } })),
+  );
+  const inAnyOrder = (fields) =>
+    fc.shuffledSubarray(Object.entries(fields), { minLength: Object.keys(fields).length }).map(Object.fromEntries);
+  const wanted = fc.record({ method: text, host: text, pid: fc.oneof(text, fc.integer()), queue: fc.array(text) });
+  const sent = fc.tuple(wanted, others, others, fc.nat(2)).chain(([{ method, ...own }, inner, outer, indent]) =>
+    inAnyOrder({ ...inner, ...own })
+      .chain((params) => inAnyOrder({ ...outer, method, params }))
+      .map((message) => ({ json: JSON.stringify(message, null, indent), fields: { method, ...own } })),
+  );
+
+  test('is read in any order and layout, whatever else it holds, and at any length', () => {
+    fc.assert(
+      fc.property(sent, fc.constantFrom(0, 0, 0, 100_000), ({ json, fields }, spaces) => {
+        expect(read(json + ' '.repeat(spaces))).toEqual(fields);
+      }),
+    );
+  });
+
+  test('that is cut short is malformed', () => {
+    fc.assert(fc.property(sent, fc.nat(), ({ json }, at) => read(json.slice(0, at % json.length)).method === null));
+  });
+
+  test.each(['', 'hello', '[]', '7', '{"method":"a\\x"}', '{"method":nope}'])('%j is malformed', (json) => {
+    expect(read(json).method).toBeNull();
+  });
+});
+
 test('a log entry survives the wire', () => {
   const name = fc.string({ minLength: 1 });
   const entry = fc.record({
@@ -35,12 +73,7 @@ test('a log entry survives the wire', () => {
     ...{ service: name, host: fc.option(name), pool: fc.option(name), pid: fc.option(fc.nat()) },
     message: fc.string({ unit: 'grapheme-composite' }).filter((text) => !/[\u2028-\u202e\u2066-\u2069]/.test(text)),
   });
-  fc.assert(
-    fc.property(
-      entry,
-      (sent) => void expect(decodeLogFields(decodeMessage(Buffer.from(encodeLog(sent))).params)).toEqual(sent),
-    ),
-  );
+  fc.assert(fc.property(entry, (sent) => void expect(decodeLog(encodeLog(sent))).toEqual(sent)));
 });
 
 test('a log entry with odd fields is dropped, or is fit to show', () => {

@@ -9,7 +9,7 @@ import { operatorName } from '../audit.ts';
 const renewEveryMs = 4000;
 /** Long enough for the lease of a rollout that was killed to run out. */
 const patienceMs = 17_000;
-const callDeadlineMs = 4000;
+const callDeadlineMs = 8000;
 
 type Lease = { readonly originKey: string; readonly service: string };
 

@@ -1,7 +1,6 @@
 import type { LogEntry } from '../../logs/entry.ts';
 import { plural } from '../../text/format.ts';
-import { parseFields } from '../../text/wire.ts';
-import { allLogTopics, decodeLogFields } from '../mqtt/log.ts';
+import { allLogTopics, decodeLog, decodeLogFields } from '../mqtt/log.ts';
 import { type Rpc, TokenError } from '../mqtt/rpc.ts';
 import type { LogRequest } from '../source.ts';
 
@@ -45,7 +44,7 @@ export async function readLogs(
   const skip = malformedCounter(notice);
   if (live) {
     await rpc.link.follow(allLogTopics, (text) => {
-      const entry = decodeLogFields(parseFields(text)?.params);
+      const entry = decodeLog(text);
       if (entry) live(entry);
       else skip();
     });

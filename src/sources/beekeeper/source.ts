@@ -21,7 +21,7 @@ function openConnection(rpc: Rpc, roster: Roster, expectedPools: Set<string>, on
       return last;
     },
     ping: () => rpc.link.ping(),
-    readLogs: (request) => readLogs(rpc, request, (count) => pools.history(count)),
+    readLogs: (request) => readLogs(rpc, request, (count) => pools.history(count, request.notice)),
     close: () => rpc.link.close(),
   };
 }

@@ -1,9 +1,9 @@
 import { SourceError } from '../../errors.ts';
-import { parseFields } from '../../text/wire.ts';
 import { sleep } from '../../time.ts';
 import { callTopic, notificationTopic } from '../mqtt/bus.ts';
+import { readNotification } from '../mqtt/notification.ts';
 import type { Rpc } from '../mqtt/rpc.ts';
-import { reportPeriodMs, statusMethods } from '../mqtt/status.ts';
+import { blankStatus, reportPeriodMs, statusMethods } from '../mqtt/status.ts';
 import type { Report } from '../report.ts';
 import type { System } from '../system.ts';
 import { type PoolPlans, readPoolPlans } from './expected.ts';
@@ -84,13 +84,14 @@ export class StatusReader {
   }
 
   #take(text: string): void {
-    const { method, params } = parseFields(text) ?? {};
+    const params = blankStatus();
+    const method = readNotification(text, params);
     // A whole number is stored in place, where a fraction would be one more object for every report.
     const now = Math.trunc(performance.now());
     if (method === statusMethods.report) this.roster.takeReport(params, now);
     else if (method === statusMethods.exit) this.roster.takeExit(params, now);
     else if (method === restartMethod) this.roster.takeRestart(params, now);
-    else if (typeof method !== 'string') this.roster.malformed++;
+    else if (!method) this.roster.malformed++;
   }
 
   /** The whole table costs the supervisor and us a few microseconds a worker, so a large one is fetched less often. */

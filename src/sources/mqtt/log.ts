@@ -1,6 +1,7 @@
 import { type LogEntry, levelNames } from '../../logs/entry.ts';
 import { cleanText } from '../../text/clean.ts';
 import { asAmount, asFields, asName, type Fields } from '../../text/wire.ts';
+import { readNotification } from './notification.ts';
 import { encodeMessage } from './rpc.ts';
 
 /* Beekeeper's log entries. Their topics name no bus or role. */
@@ -22,7 +23,13 @@ export function encodeLog(entry: LogEntry): string {
   return encodeMessage({ method: levelNames[entry.level - 1], params: encodeLogFields(entry) });
 }
 
-/** Reads a live message's `params`, or one item of a history. Null for a malformed one. */
+/** Reads a live message. Null for a malformed one. */
+export function decodeLog(json: string): LogEntry | null {
+  const params = { level: null, service: null, host: null, pool: null, pid: null, message: null, tstamp: null };
+  return readNotification(json, params) === null ? null : decodeLogFields(params);
+}
+
+/** Reads one item of a history. Null for a malformed one. */
 export function decodeLogFields(value: unknown): LogEntry | null {
   const fields = asFields(value);
   if (!fields) return null;

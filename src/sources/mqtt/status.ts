@@ -36,6 +36,23 @@ export function encodeStatus(worker: WorkerIdentity, metrics: Partial<Metrics>):
   };
 }
 
+/** Every field that is read, yet to be filled in. `hivetop` marks the workers of `hivetop run`. */
+export function blankStatus(): Record<string, unknown> {
+  const none = undefined;
+  return {
+    class: none,
+    host: none,
+    pool: none,
+    pid: none,
+    queue: none,
+    hivetop: none,
+    cps: none,
+    nps: none,
+    err: none,
+    load: none,
+  };
+}
+
 /** The names are as they came, not yet cleaned: a restart must send them back exactly. */
 export function decodeIdentity(status: Fields): WorkerIdentity | null {
   const { class: name, host, pool } = status;

@@ -53,14 +53,14 @@ export class MqttPoolReader {
   }
 
   /** What the pools themselves have kept, oldest first. */
-  async history(count: number, notice?: LogRequest['notice']): Promise<readonly LogEntry[]> {
+  async history(count: number, notice: LogRequest['notice']): Promise<readonly LogEntry[]> {
     await this.#find();
     const pools = [...this.#pools.values()];
     if (pools.length === 0) return [];
     const history = new PoolHistory(this.rpc, this.#pools.keys(), count);
     const entries = await history.read();
     const missing = pools.flatMap(({ status }) => (history.missing.has(status.id) ? [poolLabel(status)] : []));
-    if (missing.length > 0) notice?.(`the history of ${formatList(missing)} did not arrive in full`);
+    if (missing.length > 0) notice(`the history of ${formatList(missing)} did not arrive in full`);
     return entries;
   }
 

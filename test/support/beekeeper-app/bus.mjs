@@ -19,6 +19,12 @@ export function rpc(fields) {
   return JSON.stringify({ jsonrpc: '2.0', ...fields });
 }
 
+/** Perl writes the keys of each hash in another order. */
+export function shuffled(fields) {
+  const entries = Object.entries(fields).map((entry) => [Math.random(), entry]);
+  return Object.fromEntries(entries.sort(([a], [b]) => a - b).map(([, entry]) => entry));
+}
+
 export function connectBus(bus, options = {}) {
   const { host, port, username, password } = bus;
   return mqtt.connectAsync({ host, port, username, password, protocolVersion: 5, writeCache: false, ...options });

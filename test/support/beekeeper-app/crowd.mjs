@@ -1,7 +1,7 @@
 // Reports for many made-up workers, each every 5 s, to the supervisor of the default bus.
 // A "restless" crowd has long names in wide characters, and replaces one worker in a hundred in each round.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { connectBus, readConfig, tellSupervisor } from './bus.mjs';
+import { connectBus, readConfig, shuffled, tellSupervisor } from './bus.mjs';
 
 const [workers, services] = process.argv.slice(2).map(Number);
 const isRestless = process.argv[4] === 'restless';
@@ -9,12 +9,6 @@ const [bus] = readConfig('bus.config.json');
 const client = await connectBus(bus);
 const figure = (most) => (Math.random() * most).toFixed(2);
 const pids = Array.from({ length: workers }, (_, n) => 10_000 + n);
-
-/** Perl writes the keys of each hash in another order. */
-function shuffled(fields) {
-  const entries = Object.entries(fields).map((entry) => [Math.random(), entry]);
-  return Object.fromEntries(entries.sort(([a], [b]) => a - b).map(([, entry]) => entry));
-}
 
 function identityOf(n) {
   const [family, site] = isRestless ? ['請求書::送信と再送信::Überprüfung', '東京-ノード'] : ['Crowd', 'app'];
