@@ -36,6 +36,14 @@ const socketErrors: Readonly<Record<string, string>> = {
   ECONNREFUSED: 'nothing listens on that socket; is Supervisord running?',
 };
 
+/** A process's description holds its uptime. */
+const timeMembers = /<name>(?:now|description)<\/name>\s*<value><\w+>[^<]*/g;
+
+function encodeBatch(calls: readonly Call[]): string {
+  const entries = calls.map(([method, ...params]) => ({ methodName: `supervisor.${method}`, params }));
+  return encodeCall('system.multicall', [entries]);
+}
+
 function asFault(value: unknown): Fault | null {
   const { faultCode, faultString } = asFields(value) ?? {};
   if (typeof faultCode !== 'number') return null;
@@ -59,6 +67,7 @@ export class Client {
 
   readonly #http: HttpClient;
   #answered = false;
+  #polled: { readonly calls: readonly Call[]; readonly request: string; reply: string | null } | undefined;
 
   constructor(private readonly listener: Listener) {
     const { place, auth } = listener;
@@ -68,17 +77,31 @@ export class Client {
 
   /** Supervisord runs the calls in one turn of its loop. Gives a result or a Fault for each. */
   async batch(calls: readonly Call[]): Promise<unknown[]> {
-    if (calls.length === 0) return [];
-    const entries = calls.map(([method, ...params]) => ({ methodName: `supervisor.${method}`, params }));
-    const reply = decodeReply(await this.#post(encodeCall('system.multicall', [entries])));
-    if (!Array.isArray(reply) || reply.length !== calls.length) throw asFault(reply) ?? new RefusedError(wrongServer);
-    this.#answered = true;
-    // Against the standard, Supervisord does not wrap each result in an array.
-    return reply.map((result) => asFault(result) ?? result);
+    return calls.length === 0 ? [] : this.#results(await this.#post(encodeBatch(calls)), calls);
+  }
+
+  /** As `batch`, for calls that are made again and again. Null when only the time has changed since the last. */
+  async poll(calls: readonly Call[]): Promise<unknown[] | null> {
+    if (this.#polled?.calls !== calls) this.#polled = { calls, request: encodeBatch(calls), reply: null };
+    const polled = this.#polled;
+    const xml = await this.#post(polled.request);
+    const reply = xml.replace(timeMembers, '');
+    if (reply === polled.reply) return null;
+    const results = this.#results(xml, calls);
+    polled.reply = reply;
+    return results;
   }
 
   close(): void {
     this.#http.close();
+  }
+
+  #results(xml: string, calls: readonly Call[]): unknown[] {
+    const reply = decodeReply(xml);
+    if (!Array.isArray(reply) || reply.length !== calls.length) throw asFault(reply) ?? new RefusedError(wrongServer);
+    this.#answered = true;
+    // Against the standard, Supervisord does not wrap each result in an array.
+    return reply.map((result) => asFault(result) ?? result);
   }
 
   #connect(): Socket {

@@ -6,7 +6,7 @@ import { type Call, type Client, Fault, unwrap } from './client.ts';
 import { type Command, readCommand } from './command.ts';
 import { LocalProcesses } from './local-processes.ts';
 import type { Departure, SignalBook } from './signal-book.ts';
-import { isSameSlot, type Program, parsePrograms, parseSlot, parseSlots, runId, type Slot } from './slots.ts';
+import { type Program, parsePrograms, parseSlot, parseSlots, runId, type Slot } from './slots.ts';
 
 /** A run that was asked to leave, whose own process has gone while these children of it work on. */
 export type Remains = { readonly departure: Departure; readonly pids: readonly number[] };
@@ -14,6 +14,8 @@ export type Remains = { readonly departure: Departure; readonly pids: readonly n
 const callDeadlineMs = 10_000;
 const logTailBytes = 32_768;
 const readLogEnd: Call = ['readLog', -1024, 0];
+const list: readonly Call[] = [['getPID'], ['getAllProcessInfo']];
+const listWithLog: readonly Call[] = [...list, ['getSupervisorVersion'], readLogEnd];
 /** Up to this many, listing them is about as cheap as asking whether that is needed. */
 const manySlots = 30;
 const trustMsPerSlot = 20;
@@ -24,7 +26,7 @@ export class Daemon {
   version: string | null = null;
   /** Its pids and files are this machine's. */
   local = false;
-  /** The same array for as long as nothing in it changes. */
+  /** A new array whenever something in it may have changed. */
   slots: readonly Slot[] = [];
   /** Made anew with each refresh. */
   processes: LocalProcesses = new LocalProcesses();
@@ -35,8 +37,9 @@ export class Daemon {
   #commands: Map<string, Command> | null = null;
   #reading: Promise<void> | undefined;
   #clockOffsetMs = 0;
-  /** The end of the daemon's log when the slots were listed, and how long that may stand in for a new list. */
-  #listed: { readonly logEnd: string; readonly until: number } | null = null;
+  /** The end of the daemon's log when the slots were listed, where that may stand in for a new list. */
+  #logEnd: string | null = null;
+  #listedAt = 0;
   readonly #fullyGone = new WeakSet<Departure>();
 
   /** With `isBrief`, the first look leaves out the programs' settings where it can do without them. */
@@ -59,9 +62,8 @@ export class Daemon {
     if (await this.#isUnchanged()) return false;
     const isFirst = this.pid === 0;
     const slots = await this.#list();
+    if (!slots) return false;
     this.#setClock(slots[0]);
-    if (slots.length === this.slots.length && slots.every((slot, at) => isSameSlot(slot, this.slots[at] as Slot)))
-      return false;
     const changed = slots.filter((slot) => {
       const before = this.#slotAt.get(slot.address);
       return before?.start !== slot.start || before.pid !== slot.pid;
@@ -142,20 +144,19 @@ export class Daemon {
     return found;
   }
 
-  async #list(): Promise<Slot[]> {
-    const calls: Call[] = [['getPID'], ['getAllProcessInfo']];
-    if (this.pid === 0 || this.slots.length > manySlots) calls.push(['getSupervisorVersion'], readLogEnd);
-    const [answer, infos, version, logEnd] = await this.client.batch(calls);
+  /** Null when nothing has changed. */
+  async #list(): Promise<Slot[] | null> {
+    const results = await this.client.poll(this.pid === 0 || this.slots.length > manySlots ? listWithLog : list);
+    this.#listedAt = performance.now();
+    if (!results) return null;
+    const [answer, infos, version, logEnd] = results;
     const pid = asAmount(unwrap(answer)) ?? 0;
     const slots = parseSlots(unwrap(infos));
     if (this.pid !== 0 && pid !== this.pid) throw new SourceError('Supervisord was restarted');
     this.pid = pid;
     this.version ??= asName(version);
     const logsStarts = typeof logEnd === 'string' && / INFO (?:spawned|success): /.test(logEnd);
-    this.#listed =
-      logsStarts && slots.length > manySlots
-        ? { logEnd, until: performance.now() + Math.max(5000, slots.length * trustMsPerSlot) }
-        : null;
+    this.#logEnd = logsStarts && slots.length > manySlots ? logEnd : null;
     return slots;
   }
 
@@ -177,10 +178,10 @@ export class Daemon {
 
   /** Supervisord lists many processes slowly, in its only thread. It logs each start and exit, which is cheap to see. */
   async #isUnchanged(): Promise<boolean> {
-    const listed = this.#listed;
-    if (!listed || performance.now() > listed.until) return false;
+    const trustMs = Math.max(5000, this.slots.length * trustMsPerSlot);
+    if (this.#logEnd === null || performance.now() - this.#listedAt > trustMs) return false;
     const [logEnd] = await this.client.batch([readLogEnd]);
-    return logEnd === listed.logEnd;
+    return logEnd === this.#logEnd;
   }
 
   /** Its clock reads in whole seconds, so the offset is changed only when it is plainly wrong. */

@@ -65,21 +65,6 @@ export function parseSlots(value: unknown): Slot[] {
   return value.map(parseSlot);
 }
 
-/** Whatever the time of the two looks. */
-export function isSameSlot(a: Slot, b: Slot): boolean {
-  return (
-    a.address === b.address &&
-    a.state === b.state &&
-    a.pid === b.pid &&
-    a.start === b.start &&
-    a.stop === b.stop &&
-    a.exitStatus === b.exitStatus &&
-    a.error === b.error &&
-    a.logFiles.stdout === b.logFiles.stdout &&
-    a.logFiles.stderr === b.logFiles.stderr
-  );
-}
-
 /** By the slot's address. */
 export function parsePrograms(value: unknown): Map<string, Program> {
   const programs = new Map<string, Program>();
