@@ -15,7 +15,8 @@ let steady;
 
 beforeAll(async () => {
   ({ url } = await startRedis());
-  steady = await startPollers(url, { count: 1 });
+  // On a server of its own, as the new workers of other tests would bring a notice.
+  steady = await startPollers((await startRedis()).url, { count: 1 });
 });
 
 /** Runs hivetop on a terminal. `hangUp` closes that, and gives the exit code. */
@@ -51,7 +52,7 @@ describe.concurrent('a closed pipe', () => {
 
 describe.concurrent('a hang-up', () => {
   test('ends logs -f', async ({ expect }) => {
-    const { terminal, hangUp } = openToHangUp(['logs', '-f', url]);
+    const { terminal, hangUp } = openToHangUp(['logs', '-f', ...steady.target]);
     await terminal.waitFor('processing');
     expect([0, 129]).toContain(await hangUp());
   });
