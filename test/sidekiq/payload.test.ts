@@ -53,8 +53,9 @@ test('a retry changes its two fields and no other byte', () => {
           raw,
           Buffer.from(`","enqueued_at":${time}}`),
         ]);
-      expect(forRetry(job(3, '1700000000.25'), 1.8e12)).toEqual(job(2, '1800000000.000'));
-      expect(forRetry(job(0, '1700000000250'), 1.8e12)).toEqual(job(-1, '1800000000000'));
+      const retried = (...fields) => forRetry(job(...fields), 1.8e12).toString('latin1');
+      expect(retried(3, '1700000000.25')).toBe(job(2, '1800000000.000').toString('latin1'));
+      expect(retried(0, '1700000000250')).toBe(job(-1, '1800000000000').toString('latin1'));
     }),
   );
 });

@@ -26,6 +26,9 @@ function simulate(processes, { resetAt = Number.POSITIVE_INFINITY } = {}) {
   });
 }
 
+/** One busy process that starts at `start`, among idle ones. */
+const busyAmongIdle = (start, ...others) => [{ start, perSec: 500 }, ...others.map((at) => ({ start: at, perSec: 0 }))];
+
 function expectNear(rates, expected, share) {
   for (const rate of rates) expect(Math.abs(rate - expected)).toBeLessThanOrEqual(expected * share);
 }
@@ -43,6 +46,7 @@ test('a steady load reads steady after one heartbeat, however it is spread over 
         0.1,
       );
     }),
+    { examples: [[busyAmongIdle(0, 294, 8830)], [busyAmongIdle(3296, 2301, 8830, 0)], [busyAmongIdle(9301, 0, 294)]] },
   );
 });
 
