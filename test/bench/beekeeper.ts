@@ -5,6 +5,7 @@ import { hivetopBin } from '../support/cli.ts';
 import { eventually } from '../support/processes.ts';
 import { openHivetop, startInTerminal } from '../support/terminal.ts';
 import { bareNode, cpuPercents, cpuSeconds, type Result, residentBytes, timeCommands } from './measure.ts';
+import { settleMs } from './shared/watching.ts';
 
 // Following logs by command, and the store by itself, are in logs.ts.
 
@@ -25,22 +26,32 @@ function timeOnce(app, size): Result[] {
   ];
 }
 
-/** What bkpr-top makes the supervisor do is counted; the tput that it runs twice a second is not. */
-async function timeWatching(app, size): Promise<Result> {
+/**
+ * What bkpr-top makes the supervisor do is counted; the tput that it runs twice a second is not. The supervisor's own
+ * load drifts by more than that share, so bkpr-top is stopped and continued in turns of one round of reports.
+ */
+async function stockPercent(app): Promise<number> {
   const [supervisor] = await app.pids(supervisorClass);
+  const stock = startInTerminal('perl', [bkprTop, '-l'], { env: app.env });
+  await stock.waitFor('class');
+  const turns = [1, -1, -1, 1, -1, 1, 1, -1, 1, -1, -1, 1, -1, 1, 1, -1];
+  let total = 0;
+  for (const sign of turns) {
+    stock.signal(sign > 0 ? 'SIGCONT' : 'SIGSTOP');
+    const [own, supervisors] = await cpuPercents([stock.pid, supervisor], 5);
+    total += own + sign * supervisors;
+  }
+  stock.signal('SIGCONT');
+  await stock.kill();
+  return total / (turns.length / 2);
+}
+
+async function timeWatching(app, size): Promise<Result> {
   const ours = openHivetop([app.url, '-l'], { env: app.env });
   await ours.waitFor(`${size} workers`);
-  // Until then, V8 is still compiling on its own threads.
-  await sleep(60_000);
-  const stock = bkprTop && startInTerminal('perl', [bkprTop, '-l'], { env: app.env });
-  await stock?.waitFor('class');
-  const watching = cpuPercents([ours.pid], 40);
-  const [stockOwn, withStock] = stock ? await cpuPercents([stock.pid, supervisor], 20) : [];
-  await stock?.kill();
-  const [without] = await cpuPercents([supervisor], 20);
-  const [oursOwn] = await watching;
+  await sleep(settleMs);
+  const [[oursOwn], stockTotal] = await Promise.all([cpuPercents([ours.pid], 80), bkprTop && stockPercent(app)]);
   await ours.kill();
-  const stockTotal = stockOwn + Math.max(0, withStock - without);
   return {
     work: `CPU while watching ${size} workers`,
     unit: '%',

@@ -1,5 +1,5 @@
 import { spawnSync } from 'node:child_process';
-import { readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 
 /** One row of the benchmark's table. */
 export type Result = {
@@ -39,10 +39,10 @@ export function timeCommands(commands: readonly (readonly string[])[], { runs = 
 
 export const bareNode = [process.execPath, '-e', '0'];
 
-/** CPU seconds that a process has used, all threads, user and system. */
+/** CPU seconds that a process's threads have used. The scheduler counts nanoseconds, where `stat` has 10 ms ticks. */
 export function cpuSeconds(pid: number): number {
-  const fields = readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ').at(-1).split(' ');
-  return (Number(fields[11]) + Number(fields[12])) / 100;
+  const nanoseconds = (task) => Number.parseInt(readFileSync(`/proc/${pid}/task/${task}/schedstat`, 'utf8'), 10);
+  return readdirSync(`/proc/${pid}/task`).reduce((sum, task) => sum + nanoseconds(task), 0) / 1e9;
 }
 
 export function residentBytes(pid: number): number {

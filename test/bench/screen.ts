@@ -8,23 +8,9 @@ import { beekeeperHome, startBeekeeper } from '../support/beekeeper.ts';
 import { eventually, start, tempDir } from '../support/processes.ts';
 import { openHivetop, startInTerminal } from '../support/terminal.ts';
 import { bareNode, percentile, type Result, timeCommands } from './measure.ts';
+import { keyToPaintMs, whenWritten } from './shared/painting.ts';
 
 const env = { NODE_EXTRA_CA_CERTS: '' };
-
-/** Resolves with the time at which the program has written something that matches. */
-function whenWritten(terminal, pattern): Promise<number> {
-  return new Promise((resolve, reject) => {
-    let written = '';
-    const timer = setTimeout(() => reject(new Error(`${pattern} was never painted:\n${terminal.text()}`)), 20_000);
-    const listener = terminal.child.onData((data) => {
-      written += data;
-      if (!pattern.test(written)) return;
-      listener.dispose();
-      clearTimeout(timer);
-      resolve(performance.now());
-    });
-  });
-}
 
 async function firstPaintMs(url): Promise<number> {
   const times = [];
@@ -38,14 +24,11 @@ async function firstPaintMs(url): Promise<number> {
 }
 
 /** From writing a key to reading the frame with the cursor's new place. The keys span several updates. */
-async function keyToPaintMs(terminal): Promise<number> {
+async function cursorMs(terminal): Promise<number> {
   await terminal.press('g');
   const times = [];
   for (let row = 2; row < 152; row++) {
-    const painted = whenWritten(terminal, new RegExp(`m${row}/5,`));
-    const started = performance.now();
-    terminal.child.write('j');
-    times.push((await painted) - started);
+    times.push(await keyToPaintMs(terminal, 'j', new RegExp(`m${row}/5,`)));
     await sleep(20 + (row % 30));
   }
   return percentile(times, 0.95);
@@ -58,10 +41,7 @@ async function stockKeyToPaintMs(app): Promise<number> {
   const times = [];
   for (let key = 0; key < 20; key++) {
     await sleep(100 + ((key * 370) % 900));
-    const painted = whenWritten(terminal, /Crowd|Worker/);
-    const started = performance.now();
-    terminal.child.write('I');
-    times.push((await painted) - started);
+    times.push(await keyToPaintMs(terminal, 'I', /Crowd|Worker/));
   }
   await terminal.kill();
   return percentile(times, 0.95);
@@ -100,11 +80,11 @@ export async function run(): Promise<Result[]> {
   const crowd = large.crowd(5000, 50);
   await terminal.waitFor('Workers (5,010)');
   await terminal.press('I');
-  const quiet = await keyToPaintMs(terminal);
+  const quiet = await cursorMs(terminal);
   const peer = beekeeperHome ? { name: 'bkpr-top', value: await stockKeyToPaintMs(large) } : undefined;
   const flood = large.flood(1_000_000, 50_000);
   await eventually(() => /of \d+,\d{3} kept lines/.test(terminal.text()));
-  const flooded = await keyToPaintMs(terminal);
+  const flooded = await cursorMs(terminal);
   await Promise.all([flood.kill(), crowd.kill(), terminal.kill()]);
 
   const heapGrowth = await heapGrowthPercent();

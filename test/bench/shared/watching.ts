@@ -3,6 +3,9 @@ import { hivetopBin } from '../../support/cli.ts';
 import { openHivetop } from '../../support/terminal.ts';
 import { bareNode, cpuPercents, type Result, timeCommands } from '../measure.ts';
 
+/** Until then, the program is still compiling and reading its histories. */
+export const settleMs = 20_000;
+
 /** `top --json` without the wait for rates, above bare Node. */
 export function timeTop(work: string, url: string): Result {
   const top = [process.execPath, hivetopBin, 'top', '--json', '--window', '0', url];

@@ -34,13 +34,13 @@ export function topicOf(kind, bus, name) {
   return `${kind}/${bus.bus_role}/${name.replaceAll('.', '/')}`;
 }
 
-export function tellSupervisor(client, bus, method, params) {
+export function tellSupervisor(client, bus, method, params, qos = 1) {
   const properties = {
     userProperties: { auth: tokenOf(bus, 'BKPR_SYSTEM') },
     responseTopic: `priv/${client.options.clientId}`,
   };
   const payload = rpc({ method: `_bkpr.supervisor.${method}`, params });
-  return client.publishAsync(topicOf('req', bus, '_bkpr.supervisor'), payload, { qos: 1, properties });
+  return client.publishAsync(topicOf('req', bus, '_bkpr.supervisor'), payload, { qos, properties });
 }
 
 /** Shop::Cart::Worker logs as shop-cart, and the test services take calls as shop.cart. */
