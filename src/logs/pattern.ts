@@ -1,4 +1,5 @@
 import { type Context, createContext, Script } from 'node:vm';
+import { inBatches } from '../collections.ts';
 import { UsageError } from '../errors.ts';
 import { cleanName } from '../text/clean.ts';
 
@@ -80,4 +81,9 @@ export function guarded<T>(work: () => T): T {
       sandbox.context.work = null;
     }
   }
+}
+
+/** The items that pass `test`, which runs patterns. A long list is guarded in batches, so that size is no runaway. */
+export function guardedFilter<T>(items: readonly T[], test: (item: T) => boolean): T[] {
+  return inBatches(items, 2000).flatMap((batch) => guarded(() => batch.filter(test)));
 }

@@ -1,7 +1,7 @@
-import { compareText, groupBy, inBatches } from '../collections.ts';
+import { compareText, groupBy } from '../collections.ts';
 import { UsageError } from '../errors.ts';
 import type { QueueRow } from '../fleet/snapshot.ts';
-import { guarded, type Pattern } from '../logs/pattern.ts';
+import { guardedFilter, type Pattern } from '../logs/pattern.ts';
 import type { Session } from '../session.ts';
 import type {
   Change,
@@ -67,8 +67,7 @@ export async function readJob(session: Session, row: QueueRow, job: JobSummary):
 
 /** The jobs whose class or error matches. Throws a PatternError for a runaway regex. */
 export function matchingJobs<Job extends JobSummary>(jobs: readonly Job[], pattern: Pattern): Job[] {
-  const matches = (job: Job): boolean => pattern.test(job.name) || pattern.test(job.error ?? '');
-  return inBatches(jobs, 2000).flatMap((batch) => guarded(() => batch.filter(matches)));
+  return guardedFilter(jobs, (job) => pattern.test(job.name) || pattern.test(job.error ?? ''));
 }
 
 export type JobGroup = {

@@ -123,6 +123,17 @@ describe('every table', () => {
     expect(view.text()).toContain('Workers (6)');
   });
 
+  test('does not take a filter for a runaway because the table is long', async () => {
+    const fleet = smallFleet();
+    const [worker] = fleet.workers;
+    const service = 'a'.repeat(90);
+    fleet.workers = Array.from({ length: 40_000 }, (_, pid) => ({ ...worker, service, pid, id: `w${pid}` }));
+    const view = await openView(fleet, { startOnWorkers: true });
+    await view.press('/');
+    await view.send('\x1b[200~a+b|:39999\x1b[201~');
+    expect(view.text()).toContain('Workers (1 of 40,000)');
+  });
+
   test('opens the workers of a service, a host and a pool', async () => {
     const view = await openView(smallFleet());
     await view.press('down', 'enter');

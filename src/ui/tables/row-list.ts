@@ -1,5 +1,5 @@
 import { compareText } from '../../collections.ts';
-import { guarded, Pattern, PatternError } from '../../logs/pattern.ts';
+import { guardedFilter, Pattern, PatternError } from '../../logs/pattern.ts';
 import type { Moment } from '../moment.ts';
 import { clamp } from '../panes/pane.ts';
 import type { ValueColumn } from './column.ts';
@@ -19,6 +19,7 @@ export class RowList<Row> {
   problem: string | null = null;
 
   #filter: Filter | null = null;
+  #matched: readonly Row[] = [];
   #order: Order<Row> | null = null;
   #cursorId: string | null = null;
   /** The places of the unsorted rows, in the order last shown. */
@@ -43,17 +44,22 @@ export class RowList<Row> {
   /** Does nothing unless the rows, the filter or the order have changed. */
   update(all: readonly Row[], order: Order<Row>, moment: Moment): void {
     if (all === this.all && order.column === this.#order?.column && order.reversed === this.#order.reversed) return;
-    this.all = all;
     this.#order = order;
+    if (all !== this.all) this.#take(all);
+    this.rows = this.#sorted(this.#matched, order, moment);
+    const found = this.rows.findIndex((row) => this.table.id(row) === this.#cursorId);
+    this.#place(found >= 0 ? found : this.cursor);
+  }
+
+  #take(all: readonly Row[]): void {
+    this.all = all;
     if (this.marks.size > 0) {
       const present = new Set(all.map((row) => this.table.id(row)));
       for (const id of this.marks) if (!present.has(id)) this.marks.delete(id);
     }
     const matching = this.#matching(this.#filter);
     if (!matching) this.#filter = null;
-    this.rows = this.#sorted(matching ?? all, order, moment);
-    const found = this.rows.findIndex((row) => this.table.id(row) === this.#cursorId);
-    this.#place(found >= 0 ? found : this.cursor);
+    this.#matched = matching ?? all;
   }
 
   /** A regex that is half typed, or runs away, leaves the last good one in force. */
@@ -61,7 +67,9 @@ export class RowList<Row> {
     const source = text.replace(/^!/, '');
     try {
       const filter = source === '' ? null : { text, pattern: new Pattern(source), inverted: source !== text };
-      if (!this.#matching(filter)) return;
+      const matching = this.#matching(filter);
+      if (!matching) return;
+      this.#matched = matching;
       this.#filter = filter;
       this.#order = null;
       this.problem = null;
@@ -92,7 +100,7 @@ export class RowList<Row> {
     const isShown = (row: Row): boolean =>
       this.table.texts(row).some((text) => text !== null && filter.pattern.test(text)) !== filter.inverted;
     try {
-      return guarded(() => this.all.filter(isShown));
+      return guardedFilter(this.all, isShown);
     } catch (error) {
       this.#report(error);
       return null;
