@@ -22,6 +22,18 @@ test('every character taken as plain is one cell and one grapheme', () => {
   expect([...new Intl.Segmenter().segment(plain.join(''))]).toHaveLength(plain.length);
 });
 
+test('every character is measured as the library does, also beside its neighbours in Unicode', () => {
+  for (let start = 0x3000; start < 0xd800; start += 64) {
+    const block = String.fromCharCode(...Array.from({ length: 64 }, (_, at) => start + at));
+    expect([cellWidth(block), graphemes(block).length]).toEqual([
+      stringWidth(block),
+      [...new Intl.Segmenter().segment(block)].length,
+    ]);
+  }
+  for (const edge of '\u3040\u3041\u3096\u3099\u30a1\u30fc\ud7a3\ud7b0')
+    expect(cellWidth(`a${edge}`)).toBe(stringWidth(`a${edge}`));
+});
+
 test('padding gives the exact width, and wrapping loses and splits nothing', () => {
   fc.assert(
     fc.property(line, fc.integer({ min: 2, max: 60 }), (spans, width) => {

@@ -1,4 +1,4 @@
-import { formatClock } from '../../text/format.ts';
+import { formatClock, formatCount } from '../../text/format.ts';
 import type { Controller } from '../controller.ts';
 import type { Page } from '../panes/pane.ts';
 import { TextPage } from '../panes/text-page.ts';
@@ -13,6 +13,8 @@ function describe({ moment: { snapshot, now }, logs }: Controller, width: number
   const findings = snapshot.findings
     .slice(0, mostFindingsListed)
     .map((finding): Entry => [`since ${formatClock(finding.since)}`, findingSpan(finding)]);
+  const unlisted = snapshot.findings.length - findings.length;
+  if (unlisted > 0) findings.push(['', muted(`and ${formatCount(unlisted)} more; hivetop check prints them all`)]);
   const sources = snapshot.sources.map(({ name, state, error, seenAt, notices, looksFor }): [string, Line[]] => {
     const systems = snapshot.origins.filter(({ source }) => source === name).map(({ report }) => report);
     const lines: Entry[] = [

@@ -1,7 +1,13 @@
 import stringWidth from 'string-width';
 
-/** Latin, arrows, maths, box, block and arrowhead characters: one code unit, one grapheme and one cell each. */
-const notPlain = /[^ -~\u00a0-\u00ac\u00ae-\u024f\u2026\u203a\u2190-\u2193\u2264\u2265\u2500-\u259f\u25b2\u25bc]/;
+/** Latin, Cyrillic, arrows, maths, box, block and arrowhead characters: one code unit, grapheme and cell each. */
+const narrow =
+  ' -~\u00a0-\u00ac\u00ae-\u024f\u0400-\u0481\u2026\u203a\u2190-\u2193\u2264\u2265\u2500-\u259f\u25b2\u25bc';
+/** Kana, Han and whole Hangul syllables: the same, but two cells each. They all come after the narrow ones. */
+const wide = '\u3041-\u3096\u30a1-\u30fc\u4e00-\u9fff\uac00-\ud7a3';
+const firstWide = 0x3041;
+const notPlain = new RegExp(`[^${narrow}]`);
+const notSimple = new RegExp(`[^${narrow}${wide}]`);
 
 export function isPlain(text: string): boolean {
   return !notPlain.test(text);
@@ -9,8 +15,9 @@ export function isPlain(text: string): boolean {
 
 let segmenter: Intl.Segmenter | undefined;
 
+/** The segmenter takes a microsecond or two for each character, so it gets only the texts that need it. */
 export function graphemes(text: string): string[] {
-  if (isPlain(text)) return text.split('');
+  if (!notSimple.test(text)) return text.split('');
   segmenter ??= new Intl.Segmenter();
   return Array.from(segmenter.segment(text), ({ segment }) => segment);
 }
@@ -20,6 +27,11 @@ const knownWidths = new Map<string, number>();
 
 export function cellWidth(text: string): number {
   if (isPlain(text)) return text.length;
+  if (!notSimple.test(text)) {
+    let cells = text.length;
+    for (let at = 0; at < text.length; at++) if (text.charCodeAt(at) >= firstWide) cells++;
+    return cells;
+  }
   let width = knownWidths.get(text);
   if (width === undefined) {
     if (knownWidths.size >= 4096) knownWidths.clear();
@@ -34,11 +46,10 @@ export function cellWidth(text: string): number {
 export function takeCells(text: string, room: number): { readonly head: string; readonly width: number } {
   if (room <= 0) return { head: '', width: 0 };
   if (isPlain(text.slice(0, room + 1))) return { head: text.slice(0, room), width: Math.min(room, text.length) };
-  segmenter ??= new Intl.Segmenter();
   let length = 0;
   let width = 0;
   // Segmenting costs as much as the whole string is long, so it gets no more than could ever fit.
-  for (const { segment } of segmenter.segment(text.slice(0, room * 8 + 16))) {
+  for (const segment of graphemes(text.slice(0, room * 8 + 16))) {
     const cells = cellWidth(segment);
     if (width + cells > room) break;
     width += cells;
