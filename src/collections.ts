@@ -22,7 +22,7 @@ export function unique<T>(items: Iterable<T>): T[] {
 
 /** Orders by code unit: the same on every machine, and far quicker than a collator. */
 export function compareText(a: string, b: string): number {
-  return a < b ? -1 : Number(a > b);
+  return a === b ? 0 : a < b ? -1 : 1;
 }
 
 /** The sum of the known values; unknown when there are none. */

@@ -2,19 +2,23 @@ import { compareText, getOrAdd, groupBy, sumKnown, unique } from '../collections
 import { fleetFigures, groupFigures } from './aggregate.ts';
 import { type Claim, collectClaims, type QueueIndex, queuesNamed } from './claims.ts';
 import { unknownMetrics } from './metrics.ts';
+import type { IdOf } from './row-ids.ts';
 import type { Census, Origin, QueueRow, Scope, ServiceRow, SharedCounter, WorkerPart, WorkerRow } from './snapshot.ts';
-import { hasProcess } from './workers.ts';
+import { hasProcess, mergeWorkers } from './workers.ts';
 
 /** The backlog's growth in jobs a second, where enough of it has been seen. */
 export type GrowthOf = (queueId: string) => number | null;
 
-function queueRows(origin: Origin, growthOf: GrowthOf): QueueRow[] {
+function queueRows(origin: Origin, idOf: IdOf, growthOf: GrowthOf): QueueRow[] {
   return (origin.report.queues ?? []).map((report) => {
-    const id = `${origin.key} ${report.id}`;
+    const id = idOf(origin, report.id);
     const growthPerSec = origin.stale ? null : growthOf(id);
     const drainSec =
       report.waiting && growthPerSec !== null && growthPerSec < 0 ? report.waiting / -growthPerSec : null;
-    return { ...report, id, origin, report, growthPerSec, drainSec };
+    // Fields added after a spread take many times as long.
+    const row = { origin, report, growthPerSec, drainSec, ...report };
+    row.id = id;
+    return row;
   });
 }
 
@@ -122,16 +126,11 @@ function sharedCounter({ origin, report, rows }: Claim): SharedCounter {
   };
 }
 
-/** Makes one fleet of every system's report, given their merged workers. */
-export function takeCensus(
-  origins: readonly Origin[],
-  merged: readonly WorkerRow[],
-  scope: Scope,
-  growthOf: GrowthOf,
-): Census {
-  const allQueues = origins.flatMap((origin) => queueRows(origin, growthOf));
+/** Merges every system's report into one fleet. */
+export function takeCensus(origins: readonly Origin[], scope: Scope, idOf: IdOf, growthOf: GrowthOf): Census {
+  const allQueues = origins.flatMap((origin) => queueRows(origin, idOf, growthOf));
   const index = groupBy(allQueues, (queue) => queue.name);
-  let { claims, rows } = collectClaims(origins, merged, index);
+  let { claims, rows } = collectClaims(origins, mergeWorkers(origins, idOf), index);
   const byPlace = scope.host !== undefined || scope.pool !== undefined;
   if (byPlace) {
     rows = rows.filter((row) => isAt(row, scope));

@@ -1,16 +1,18 @@
 import { groupBy } from '../collections.ts';
 import { formatDuration, formatList, plural } from '../text/format.ts';
-import type { FleetEvent, Snapshot, WorkerRow } from './snapshot.ts';
+import type { Finding, FleetEvent, Snapshot, WorkerRow } from './snapshot.ts';
 import { hasProcess, workerLabel } from './workers.ts';
 
 const keptEvents = 2000;
 
-/** By process rather than by row id, which changes when a second source learns of the worker. */
-function processesOf(workers: readonly WorkerRow[]): Map<string, WorkerRow> {
-  const processes = new Map<string, WorkerRow>();
-  for (const row of workers)
-    if (hasProcess(row)) processes.set(row.pid === null ? row.id : `${row.host}:${row.pid}`, row);
-  return processes;
+/**
+ * The processes in `workers` under an id that `others` lacks. They are keyed by host and pid, as an id also changes
+ * when a second source learns of the worker.
+ */
+function processesApart(workers: readonly WorkerRow[], others: readonly WorkerRow[]): Map<string, WorkerRow> {
+  const ids = new Set(others.filter(hasProcess).map((row) => row.id));
+  const apart = workers.filter((row) => hasProcess(row) && !ids.has(row.id));
+  return new Map(apart.map((row) => [row.pid === null ? row.id : `${row.host}:${row.pid}`, row]));
 }
 
 function isSameCast(a: readonly WorkerRow[], b: readonly WorkerRow[]): boolean {
@@ -41,7 +43,7 @@ function* comingsAndGoings(before: Snapshot, after: Snapshot): Iterable<Happenin
   // The workers of a source's first answer were there all along.
   const heard = new Set(before.sources.filter((source) => source.seenAt !== null).map((source) => source.name));
   if (heard.size === 0 || isSameCast(before.workers, after.workers)) return;
-  const [was, is] = [processesOf(before.workers), processesOf(after.workers)];
+  const [was, is] = [processesApart(before.workers, after.workers), processesApart(after.workers, before.workers)];
   const changes = {
     left: [...was].filter(([key]) => !is.has(key)),
     joined: [...is].filter(([key, row]) => !was.has(key) && row.parts.some((part) => heard.has(part.origin.source))),
@@ -74,6 +76,8 @@ function* crashes(before: Snapshot, after: Snapshot): Iterable<Happening> {
 }
 
 function* findingChanges(before: Snapshot, after: Snapshot): Iterable<Happening> {
+  const isSame = ({ id }: Finding, at: number): boolean => id === before.findings[at]?.id;
+  if (before.findings.length === after.findings.length && after.findings.every(isSame)) return;
   const [was, is] = [before, after].map(({ findings }) => new Set(findings.map((finding) => finding.id)));
   // Trouble that we can no longer see has not cleared.
   const unseen = new Set([

@@ -3,9 +3,9 @@ import { takeCensus } from './census.ts';
 import { EventLog } from './events.ts';
 import { Health } from './health.ts';
 import { History } from './history.ts';
-import type { Census, Origin, Scope, Snapshot, SourceStatus, WorkerRow } from './snapshot.ts';
+import { rowIds } from './row-ids.ts';
+import type { Census, Origin, Scope, Snapshot, SourceStatus } from './snapshot.ts';
 import type { SourceWatcher } from './watcher.ts';
-import { mergeWorkers } from './workers.ts';
 
 /** Polls drive the updates, about one a second. The timer stands in when no source answers. */
 const shortestGapMs = 900;
@@ -24,9 +24,9 @@ export class Fleet {
   readonly #health: Health;
   readonly #listeners = new Set<() => void>();
   readonly #censuses = new Map<Scope, Census>();
+  readonly #idOf = rowIds();
   readonly #wholeScope: Scope;
   #origins: readonly Origin[] = [];
-  #workers: readonly WorkerRow[] = [];
   #mergedAt = 0;
   #publishedAt = Number.NEGATIVE_INFINITY;
   #timer: NodeJS.Timeout | undefined;
@@ -100,12 +100,11 @@ export class Fleet {
     if (isOutdated || origins.length !== this.#origins.length || !origins.every(isKnown)) {
       this.#mergedAt = performance.now();
       this.#origins = origins;
-      this.#workers = mergeWorkers(origins, this.#workers);
       this.#censuses.clear();
     }
     const census =
       this.#censuses.get(scope) ??
-      takeCensus(this.#origins, this.#workers, scope, (id) => this.history.growth(id, Date.now()));
+      takeCensus(this.#origins, scope, this.#idOf, (id) => this.history.growth(id, Date.now()));
     this.#censuses.set(scope, census);
     return census;
   }

@@ -34,9 +34,18 @@ function sourceTrouble(source: SourceStatus, census: Census, now: number): Pick<
   return found ? null : { kind: 'empty', text: `nothing found; looked for ${source.looksFor}` };
 }
 
+/** For each scope, the findings of each row, by its key. */
+type Standing = Readonly<Record<Finding['scope'], Map<string, readonly Finding[]>>>;
+
+function noneStanding(): Standing {
+  return { source: new Map(), system: new Map(), queue: new Map(), service: new Map() };
+}
+
+const noFindings: readonly Finding[] = [];
+
 /** Runs the health rules, and remembers since when each finding has stood. */
 export class Health {
-  #raised = new Map<string, Finding>();
+  #standing = noneStanding();
 
   constructor(
     private readonly thresholds: Thresholds,
@@ -49,39 +58,35 @@ export class Health {
     sources: readonly SourceStatus[],
     now: number,
   ): { findings: Finding[]; services: ServiceRow[] } {
-    const found = new Map<string, Finding>();
-    const raise = (id: string, finding: Omit<Finding, 'id' | 'since'>): void => {
-      found.set(id, { ...finding, id, since: this.#raised.get(id)?.since ?? now });
-    };
+    const { thresholds, history } = this;
+    const standing = noneStanding();
+    const byKind = new Map(worstFirst.map((kind): [Finding['kind'], Finding[]] => [kind, []]));
     const apply = <Row extends { name: string }>(
       rules: readonly Rule<Row>[],
       row: Row,
       scope: Finding['scope'],
       key: string,
       title: string,
-    ): Finding['kind'][] =>
-      rules.flatMap(({ kind, check }) => {
-        const id = `${kind} ${scope} ${key}`;
-        const phrase = check(row, {
-          now,
-          thresholds: this.thresholds,
-          history: this.history,
-          raised: this.#raised.has(id),
-        });
-        if (phrase === null) return [];
-        raise(id, { kind, scope, subject: row.name, text: `${title}: ${phrase}` });
-        return [kind];
-      });
+    ): readonly Finding[] => {
+      const before = this.#standing[scope].get(key) ?? noFindings;
+      let found = noFindings;
+      for (const { kind, check } of rules) {
+        const known = before.find((finding) => finding.kind === kind);
+        const phrase = check(row, { now, thresholds, history, raised: known !== undefined });
+        if (phrase === null) continue;
+        const id = known?.id ?? `${kind} ${scope} ${key}`;
+        const finding = { id, kind, scope, subject: row.name, text: `${title}: ${phrase}`, since: known?.since ?? now };
+        byKind.get(kind)?.push(finding);
+        found = [...found, finding];
+      }
+      if (found.length > 0) standing[scope].set(key, found);
+      return found;
+    };
 
     for (const source of sources) {
       const trouble = sourceTrouble(source, census, now);
-      if (!trouble) continue;
-      raise(`${trouble.kind} source ${source.name}`, {
-        kind: trouble.kind,
-        scope: 'source',
-        subject: source.name,
-        text: `${source.name}: ${trouble.text}`,
-      });
+      if (trouble)
+        apply([{ kind: trouble.kind, check: () => trouble.text }], source, 'source', source.name, source.name);
     }
     for (const counter of census.sharedCounters) {
       const whose = counter.services.length > 0 ? ` (${formatList(counter.services, 3)})` : '';
@@ -89,18 +94,22 @@ export class Health {
     }
     const backedUp = new Set<QueueRow>();
     for (const queue of census.queues) {
-      const kinds = queue.origin.stale ? [] : apply(queueRules, queue, 'queue', queue.id, `queue ${queue.name}`);
-      if (kinds.some((kind) => kind !== 'unreadable')) backedUp.add(queue);
+      const found = queue.origin.stale
+        ? noFindings
+        : apply(queueRules, queue, 'queue', queue.id, `queue ${queue.name}`);
+      if (found.some(({ kind }) => kind !== 'unreadable')) backedUp.add(queue);
     }
     const services = census.services.map((service): ServiceRow => {
       if (service.stale) return service;
-      const [worst] = apply(serviceRules, service, 'service', service.name, service.label) as ServiceState[];
+      const worst = apply(serviceRules, service, 'service', service.name, service.label)[0]?.kind as
+        | ServiceState
+        | undefined;
       const state = worst ?? (service.queues.some((queue) => backedUp.has(queue)) ? 'backlog' : service.state);
       return state === service.state ? service : { ...service, state };
     });
 
-    this.#raised = found;
-    const rank = (finding: Finding): number => worstFirst.indexOf(finding.kind);
-    return { findings: [...found.values()].sort((a, b) => rank(a) - rank(b) || compareText(a.id, b.id)), services };
+    this.#standing = standing;
+    const findings = [...byKind.values()].flatMap((kin) => kin.sort((a, b) => compareText(a.subject, b.subject)));
+    return { findings, services };
   }
 }

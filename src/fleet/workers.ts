@@ -1,6 +1,7 @@
 import { getOrAdd } from '../collections.ts';
 import type { WorkerReport, WorkerState } from '../sources/report.ts';
 import { isUsage, type Metrics, metricNames, noBounds } from './metrics.ts';
+import type { IdOf } from './row-ids.ts';
 import type { Origin, WorkerPart, WorkerRow } from './snapshot.ts';
 
 /** Start times are rounded, and pass through two clocks. */
@@ -85,14 +86,6 @@ function filledIn(metrics: Partial<Metrics>): Metrics {
   };
 }
 
-/** An id that is joined anew must be copied and hashed anew, which is a tenth of the cost of a large fleet. */
-function idFor({ origin, worker }: WorkerPart, before: WorkerRow | undefined): string {
-  const known = before?.parts[0];
-  return before && known?.worker.id === worker.id && known.origin.key === origin.key
-    ? before.id
-    : `${origin.key} ${worker.id}`;
-}
-
 function rowFor(id: string, parts: readonly WorkerPart[], { origin, worker }: WorkerPart): WorkerRow {
   return {
     id,
@@ -132,11 +125,11 @@ function overlay(keeper: WorkerRow, other: WorkerRow): WorkerRow {
   return { ...keeper, state, reason, seenAt, metrics, bounds, busy: other.busy ?? keeper.busy, jobs };
 }
 
-/** One row for each process: the same host and pid, and a start time that agrees. `before` is the last result. */
-export function mergeWorkers(origins: readonly Origin[], before: readonly WorkerRow[] = []): WorkerRow[] {
-  return groupParts(origins).map((parts, at) => {
+/** One row for each process: the same host and pid, and a start time that agrees. */
+export function mergeWorkers(origins: readonly Origin[], idOf: IdOf): WorkerRow[] {
+  return groupParts(origins).map((parts) => {
     const keeper = parts[0] as WorkerPart;
-    const id = idFor(keeper, before[at]);
+    const id = idOf(keeper.origin, keeper.worker.id);
     if (parts.length === 1) return rowFor(id, parts, keeper);
     return parts.map((part) => rowFor(id, parts, part)).reduce(overlay);
   });

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { takeCensus } from '../../src/fleet/census.ts';
-import { mergeWorkers } from '../../src/fleet/workers.ts';
+import { rowIds } from '../../src/fleet/row-ids.ts';
 import { jobs, keeper, queue, worker } from './reports.ts';
 
 function census(reports, scope = {}) {
@@ -11,7 +11,7 @@ function census(reports, scope = {}) {
     stale,
     seenAt: 1,
   }));
-  return takeCensus(origins, mergeWorkers(origins), scope, () => null);
+  return takeCensus(origins, scope, rowIds(), () => null);
 }
 
 describe('merging workers', () => {
