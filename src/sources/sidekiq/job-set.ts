@@ -121,7 +121,7 @@ export class JobSet {
       if (suspicion !== 'none') this.#doubt(this.#segments[0]);
       if (isAuditDue) {
         this.#auditAt = performance.now() + auditMs;
-        this.#doubt(this.#segments.filter(isLight).sort((a, b) => (a.readAt ?? 0) - (b.readAt ?? 0))[0]);
+        this.#doubt(this.#segments.toSorted((a, b) => (a.readAt ?? 0) - (b.readAt ?? 0)).find(isLight));
       }
     }
     if (size > 2 * largestPage && size <= maxIndexed && this.#segments.length === 1) await this.#halve(size);
