@@ -33,7 +33,7 @@ test('1,000 queues and processes, a million waiting jobs and 100,000 failed ones
   }, 60_000);
 
   const { fleet, logs } = await watch(url, { history: 10 });
-  await eventually(() => sum(fleet().queues, 'failed') === 100_000);
+  await eventually(() => logs.length === 10 && sum(fleet().queues, 'failed') === 100_000);
   await client.zadd(
     'retry',
     Date.now() / 1000 + 80_000,

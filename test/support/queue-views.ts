@@ -47,6 +47,12 @@ export async function costOf(client, look) {
   const [stats, logged] = await Promise.all([client.info('all'), client.slowlog('GET', 128)]);
   const slow = [];
   for (const [, , , [command, ...args]] of logged) {
+    if (/more arguments\)$/.test(args.at(-1))) {
+      // The log has cut it, so it cannot be sent again, and its mean time has to do.
+      const mean = new RegExp(`cmdstat_${command}:.*usec_per_call=(\\d+)`, 'i').exec(stats)[1];
+      if (mean >= 10_000) slow.push(command);
+      continue;
+    }
     await client.slowlog('RESET');
     for (let run = 0; run < 5; run++) await client.call(command, args);
     if ((await client.slowlog('LEN')) >= 5) slow.push([command, ...args].join(' '));
