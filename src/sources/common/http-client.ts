@@ -1,86 +1,60 @@
-import type { Socket } from 'node:net';
-import { type HttpReply, HttpReplyReader } from './http-reply.ts';
+import { type Agent, type IncomingMessage, type RequestOptions, request } from 'node:http';
 
-export type HttpServer = {
-  /** For the Host header. */
-  readonly host: string;
-  /** `user:password`. */
-  readonly auth: string | null;
-  connect(): Socket;
-};
+const maxBodyBytes = 64 * 2 ** 20;
 
-type Exchange = {
-  readonly reader: HttpReplyReader;
-  readonly resolve: (reply: HttpReply) => void;
-  readonly reject: (error: unknown) => void;
-};
+/** Only a 200 has its body read. */
+export type HttpReply = { readonly status: number; readonly body: string };
 
-/** HTTP/1.1 to one server, on connections that are kept open. node:http takes four times the CPU for each poll. */
+export function isNotHttp(error: unknown): boolean {
+  return String((error as NodeJS.ErrnoException).code).startsWith('HPE_');
+}
+
+/** Requests to one server, on connections that `agent` keeps open. */
 export class HttpClient {
-  readonly #headers: string;
-  /** Null for a connection that is idle. */
-  readonly #exchanges = new Map<Socket, Exchange | null>();
+  /** The two ends of the last connection have one address, or it is a unix socket. */
+  mayBeLocal = false;
   #closed = false;
 
-  constructor(private readonly server: HttpServer) {
-    const login = server.auth === null ? '' : `Authorization: Basic ${Buffer.from(server.auth).toString('base64')}\r\n`;
-    this.#headers = `Host: ${server.host}\r\n${login}`;
-  }
+  constructor(
+    private readonly agent: Agent,
+    private readonly server: RequestOptions,
+  ) {}
 
   get(path: string): Promise<HttpReply> {
-    return this.#send(`GET ${path} HTTP/1.1\r\n${this.#headers}\r\n`);
+    return this.#send({ path });
   }
 
   postXml(path: string, xml: string): Promise<HttpReply> {
-    const content = `Content-Type: text/xml\r\nContent-Length: ${Buffer.byteLength(xml)}\r\n\r\n${xml}`;
-    return this.#send(`POST ${path} HTTP/1.1\r\n${this.#headers}${content}`);
+    return this.#send({ path, method: 'POST', headers: { 'Content-Type': 'text/xml' } }, xml);
   }
 
   close(): void {
     this.#closed = true;
-    for (const socket of this.#exchanges.keys()) this.#drop(socket, new Error('the connection was lost'));
+    this.agent.destroy();
   }
 
-  #send(request: string): Promise<HttpReply> {
+  #send(options: RequestOptions, content?: string): Promise<HttpReply> {
     return new Promise((resolve, reject) => {
       if (this.#closed) throw new Error('the connection was lost');
-      const socket = this.#idleSocket();
-      this.#exchanges.set(socket, { reader: new HttpReplyReader(), resolve, reject });
-      socket.write(request);
+      const read = (response: IncomingMessage): void => {
+        const { localAddress, remoteAddress } = response.socket;
+        this.mayBeLocal = localAddress === remoteAddress || Boolean(remoteAddress?.startsWith('127.'));
+        const { statusCode: status = 0 } = response;
+        const pieces: Buffer[] = [];
+        let size = 0;
+        response.on('error', reject).on('end', () => resolve({ status, body: Buffer.concat(pieces).toString() }));
+        response.on('data', (piece: Buffer) => {
+          size += piece.length;
+          if (size <= maxBodyBytes) pieces.push(piece);
+          else response.destroy(new Error(`a reply is larger than ${maxBodyBytes / 2 ** 20} MiB`));
+        });
+        if (status === 200) return;
+        resolve({ status, body: '' });
+        response.destroy();
+      };
+      request({ ...this.server, ...options, agent: this.agent }, read)
+        .on('error', reject)
+        .end(content);
     });
-  }
-
-  #idleSocket(): Socket {
-    for (const [socket, exchange] of this.#exchanges) if (!exchange) return socket;
-    const socket = this.server.connect().setNoDelay();
-    const hungUp = Object.assign(new Error('the server closed the connection'), { code: 'ECONNRESET' });
-    return socket
-      .on('data', (piece: Buffer) => this.#take(socket, piece))
-      .on('error', (error) => this.#drop(socket, error))
-      .on('end', () => {
-        const exchange = this.#exchanges.get(socket);
-        const reply = exchange?.reader.end();
-        if (reply) exchange?.resolve(reply);
-        this.#drop(socket, hungUp);
-      });
-  }
-
-  #take(socket: Socket, piece: Buffer): void {
-    const exchange = this.#exchanges.get(socket);
-    try {
-      const reply = exchange?.reader.push(piece);
-      if (reply === null) return;
-      if (reply) exchange?.resolve(reply);
-      if (exchange?.reader.reusable) this.#exchanges.set(socket, null);
-      else this.#drop(socket, null);
-    } catch (error) {
-      this.#drop(socket, error);
-    }
-  }
-
-  #drop(socket: Socket, cause: unknown): void {
-    this.#exchanges.get(socket)?.reject(cause);
-    this.#exchanges.delete(socket);
-    socket.destroy();
   }
 }

@@ -1,11 +1,10 @@
-import { connect, isIP, type Socket } from 'node:net';
-import { connect as connectSecurely } from 'node:tls';
+import { Agent } from 'node:http';
+import { Agent as SecureAgent } from 'node:https';
 import { urlToHttpOptions } from 'node:url';
 import type { ServerInfo } from '@nats-io/transport-node';
 import { describeError, SourceError } from '../../errors.ts';
 import { asAmount, asFields, type Fields, parseFields } from '../../text/wire.ts';
-import { HttpClient } from '../common/http-client.ts';
-import { NotHttp } from '../common/http-reply.ts';
+import { HttpClient, isNotHttp } from '../common/http-client.ts';
 import type { TlsOptions } from '../source.ts';
 import { connectionId, controlTopic, fieldsIn, type Instance, toInstance } from './instances.ts';
 
@@ -14,12 +13,9 @@ const pageSize = 1024;
 const pageOverlap = 64;
 
 function clientFor(url: URL, tls: TlsOptions): HttpClient {
-  const host = urlToHttpOptions(url).hostname ?? '';
-  const open = (): Socket =>
-    url.protocol === 'https:'
-      ? connectSecurely({ ...tls, host, port: Number(url.port || 443), servername: isIP(host) ? undefined : host })
-      : connect({ host, port: Number(url.port || 80) });
-  return new HttpClient({ host: url.host, auth: urlToHttpOptions(url).auth ?? null, connect: open });
+  const keepAlive = { keepAlive: true, noDelay: true };
+  const agent = url.protocol === 'https:' ? new SecureAgent({ ...tls, ...keepAlive }) : new Agent(keepAlive);
+  return new HttpClient(agent, urlToHttpOptions(url));
 }
 
 /** Reads the HTTP monitor ports of NATS servers. */
@@ -105,8 +101,7 @@ export class Monitor {
       let cause = describeError(error);
       if (code === 'ECONNREFUSED') cause = 'connection refused; start nats-server with -m PORT and add ?monitor=PORT';
       if (code === 'ECONNRESET' && !this.#heard) cause += '; is it the port that nats-server has as -m?';
-      if (error instanceof NotHttp)
-        cause = 'it does not speak HTTP; ?monitor= takes the port that nats-server has as -m';
+      if (isNotHttp(error)) cause = 'it does not speak HTTP; ?monitor= takes the port that nats-server has as -m';
       throw new SourceError(`monitor port ${base.host}: ${cause}`);
     }
   }

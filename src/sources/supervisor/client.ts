@@ -1,10 +1,8 @@
-import { connect, type Socket } from 'node:net';
+import { Agent } from 'node:http';
 import { describeError, RefusedError, SourceError } from '../../errors.ts';
 import { cleanName } from '../../text/clean.ts';
 import { asFields } from '../../text/wire.ts';
-import { urlHost } from '../common/endpoints.ts';
-import { HttpClient } from '../common/http-client.ts';
-import { NotHttp } from '../common/http-reply.ts';
+import { HttpClient, isNotHttp } from '../common/http-client.ts';
 import { decodeReply, encodeCall, type Value } from './xmlrpc.ts';
 
 export type Listener = {
@@ -62,17 +60,19 @@ export function unwrap(result: unknown, ...harmless: number[]): unknown {
 
 /** XML-RPC to one Supervisord. */
 export class Client {
-  /** The two ends of the link have one address, or it is a unix socket. */
-  mayBeLocal = false;
-
   readonly #http: HttpClient;
   #answered = false;
   #polled: { readonly calls: readonly Call[]; readonly request: string; reply: string | null } | undefined;
 
   constructor(private readonly listener: Listener) {
     const { place, auth } = listener;
-    const host = 'host' in place ? `${urlHost(place.host)}:${place.port}` : 'localhost';
-    this.#http = new HttpClient({ host, auth, connect: () => this.#connect() });
+    // Without a server name, Node spends 10 ms of the start on finding one that only TLS would use.
+    const server = { ...place, auth, servername: '' };
+    this.#http = new HttpClient(new Agent({ keepAlive: true, noDelay: true }), server);
+  }
+
+  get mayBeLocal(): boolean {
+    return this.#http.mayBeLocal;
   }
 
   /** Supervisord runs the calls in one turn of its loop. Gives a result or a Fault for each. */
@@ -104,15 +104,6 @@ export class Client {
     return reply.map((result) => asFault(result) ?? result);
   }
 
-  #connect(): Socket {
-    const { place } = this.listener;
-    const socket = connect('host' in place ? place : { path: place.socketPath });
-    return socket.once('connect', () => {
-      const { localAddress, remoteAddress } = socket;
-      this.mayBeLocal = localAddress === remoteAddress || Boolean(remoteAddress?.startsWith('127.'));
-    });
-  }
-
   async #post(xml: string): Promise<string> {
     const { status, body } = await this.#http.postXml('/RPC2', xml).catch((error) => {
       throw this.#explain(error);
@@ -130,7 +121,7 @@ export class Client {
 
   #explain(error: unknown): SourceError {
     const { code = '' } = error as NodeJS.ErrnoException;
-    if (error instanceof NotHttp)
+    if (isNotHttp(error))
       return this.#answered ? new SourceError('a reply was cut short') : new RefusedError(wrongServer);
     const cause = ('socketPath' in this.listener.place && socketErrors[code]) || describeError(error);
     if (code === 'EACCES') return new RefusedError(cause);
