@@ -7,7 +7,7 @@ import { Session } from '../../src/session.ts';
 import { startBeanstalkd } from '../support/beanstalkd.ts';
 import { hivetop, topJson } from '../support/cli.ts';
 import { startHemera, startNats, subscribe } from '../support/hemera.ts';
-import { eventually, freePort, tempDir } from '../support/processes.ts';
+import { eventually, freePort, startServer, tempDir } from '../support/processes.ts';
 import { near } from '../support/queue-views.ts';
 import { makeCertificate, startRedis } from '../support/servers.ts';
 import { startFleet } from './fleet.ts';
@@ -193,4 +193,15 @@ test('a closed monitor port, or the wrong kind of server on either port, gives o
   expect(await at(nats.monitorPort, nats.monitorPort)).toMatch(/is it NATS\?/);
   const other = await startNats();
   expect(await at(nats.port, other.monitorPort)).toContain('belongs to another NATS server');
+});
+
+test('a monitor port with TLS is read once its certificate is trusted', async () => {
+  const { ca, cert, key } = await makeCertificate();
+  const [port, monitorPort] = [await freePort(), await freePort()];
+  const args = ['-a', '127.0.0.1', '-p', port, '-ms', monitorPort, '--tls', '--tlscert', cert, '--tlskey', key];
+  await startServer('nats-server', args.map(String), port);
+  const url = `nats://127.0.0.1:${port}?monitor=https://127.0.0.1:${monitorPort}`;
+  expect(await failure(url)).toMatch(/certificate/);
+  const { sources } = await topJson(url, '--ca', ca, '--window', '0');
+  expect(sources).toMatchObject([{ state: 'connected' }]);
 });
