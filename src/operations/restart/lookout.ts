@@ -1,4 +1,4 @@
-import { HivetopError } from '../../errors.ts';
+import { HivetopError, RefusedError, SourceError } from '../../errors.ts';
 import type { WholeFleet } from '../../fleet/fleet.ts';
 import type { ServiceRow, WorkerPart, WorkerRow } from '../../fleet/snapshot.ts';
 import { hasProcess } from '../../fleet/workers.ts';
@@ -81,6 +81,12 @@ export class Lookout {
     if (isRefusal(present) && this.oldRow(fleet)) throw new HivetopError(present.refusal);
     // A system may have no steps to offer for a worker that has left.
     const method = isRefusal(present) ? this.planned.method : present;
-    await withDeadline(Math.max(this.timeoutMs, shortestRequestMs), async (signal) => move(method, signal));
+    try {
+      await withDeadline(Math.max(this.timeoutMs, shortestRequestMs), async (signal) => move(method, signal));
+    } catch (error) {
+      // It may have arrived all the same, so it is not sent again: some workers drop their job at a second signal.
+      if (!(error instanceof SourceError) || error instanceof RefusedError) throw error;
+      throw new SourceError(`${error.message}. Run the restart again to finish it`);
+    }
   }
 }
