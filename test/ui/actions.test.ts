@@ -1,3 +1,4 @@
+import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { eventually } from '../support/processes.ts';
 import { openView, smallFleet } from './view.ts';
@@ -221,4 +222,18 @@ describe('queues', () => {
     await view.waitFor('did delete all');
     expect(fleet.writes).toEqual(['pause orders', 'retry 1,2', 'delete all']);
   });
+});
+
+test('a marked paste neither writes nor quits, whatever it holds and however it is split', async () => {
+  const fleet = smallFleet();
+  const view = await openView(fleet);
+  const sign = fc.constantFrom(...'ryqaox+-/ \r\n\t', '\x1b[C', '\x1b[D', '日', '👍');
+  const pieces = fc.array(fc.string({ unit: sign, minLength: 1 }), { minLength: 1, maxLength: 3 });
+  await fc.assert(
+    fc.asyncProperty(pieces, fc.boolean(), async (reads, hasPreview) => {
+      await view.press('escape', '1', ...(hasPreview ? ['r', 'right'] : []));
+      for (const bytes of ['\x1b[200~', ...reads, '\x1b[201~']) await view.send(bytes);
+      expect([fleet.writes, view.exitCode, view.text().includes('PREVIEW')]).toEqual([[], undefined, hasPreview]);
+    }),
+  );
 });
