@@ -1,5 +1,5 @@
+import { execFileSync } from 'node:child_process';
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
-import { createRequire } from 'node:module';
 import { uptime } from 'node:os';
 import { basename } from 'node:path';
 
@@ -107,8 +107,6 @@ export function psTable(): ProcessTable {
     '-o',
     `${name}=`,
   ]);
-  // Loaded here, so that Linux does not pay for it at every start.
-  const { execFileSync }: typeof import('node:child_process') = createRequire(import.meta.url)('node:child_process');
   const output = execFileSync('ps', ['-A', '-ww', process.platform === 'linux' ? '--cumulative' : '-S', ...columns], {
     encoding: 'utf8',
     env: { ...process.env, LC_ALL: 'C' },
