@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { formatCount } from '../../src/text/format.ts';
 import { createBullQueue, fillBullQueue, fillLargeFleet } from '../support/bullmq.ts';
@@ -7,7 +6,8 @@ import { start } from '../support/processes.ts';
 import { redisClient } from '../support/redis.ts';
 import { startRedis } from '../support/servers.ts';
 import { startInTerminal } from '../support/terminal.ts';
-import { cpuPercents, type Result, timeCommands } from './measure.ts';
+import { type Result, timeCommands } from './measure.ts';
+import { steadyCpu } from './shared/watching.ts';
 
 const getters = fileURLToPath(new URL('bullmq-getters.mjs', import.meta.url));
 const peerName = "BullMQ's getters";
@@ -30,8 +30,7 @@ async function watchBoth(size: string, server, services: number): Promise<Result
   const dashboard = startInTerminal(process.execPath, [hivetopBin, server.url]);
   const peer = start(process.execPath, [getters, 'watch', String(server.port)]);
   await dashboard.waitFor(`${formatCount(services)} services`, 120_000);
-  await sleep(3000);
-  const percents = await cpuPercents([dashboard.pid, peer.pid], 10);
+  const percents = await steadyCpu([dashboard.pid, peer.pid]);
   dashboard.child.kill();
   await peer.kill();
   return compare(`BullMQ CPU while watching ${size}`, '%', percents);

@@ -14,5 +14,5 @@ async function measure(instances: number): Promise<Result[]> {
 }
 
 export async function run(): Promise<Result[]> {
-  return [...(await measure(10)), ...(await measure(100)), ...(await measure(1000))];
+  return [...(await measure(10)), ...(await measure(1000))];
 }

@@ -8,7 +8,7 @@ import { eventually } from '../support/processes.ts';
 import { startMosquitto, startRedis } from '../support/servers.ts';
 import { openHivetop } from '../support/terminal.ts';
 import { benchEnv, cpuPercents, cpuSeconds, percentile, type Result } from './measure.ts';
-import { timeTop, watchingCpu } from './shared/watching.ts';
+import { steadyCpu, timeTop, watchingCpu } from './shared/watching.ts';
 
 const reporterFile = new URL('../../dist/reporter.js', import.meta.url).href;
 
@@ -72,7 +72,7 @@ async function asSource(pools): Promise<Result[]> {
     pools.map(async ({ work, server, pool }) => {
       const [[watching], [ours]] = await Promise.all([
         watchingCpu(work, server.url, 'poller', server),
-        sleep(5000).then(() => cpuPercents([pool.pid], 10)),
+        steadyCpu([pool.pid]),
       ]);
       return [watching, { work: `${work}: CPU of hivetop run`, unit: '%', ours }];
     }),

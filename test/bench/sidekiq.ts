@@ -1,11 +1,11 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { hivetopBin } from '../support/cli.ts';
 import { onCleanup } from '../support/processes.ts';
 import { redisClient } from '../support/redis.ts';
 import { startRedis } from '../support/servers.ts';
 import { failedJob, jobPayload, largeSidekiq, writeHeartbeat } from '../support/sidekiq.ts';
 import { startInTerminal } from '../support/terminal.ts';
-import { bareNode, cpuPercents, type Result, timeCommands } from './measure.ts';
+import { bareNode, type Result, timeCommands } from './measure.ts';
+import { steadyCpu } from './shared/watching.ts';
 
 /** sidekiqmon prints processes, queues and the sizes of the sets. hivetop also splits those by queue. */
 function timeBoth(size: string, { url }, runs: number, aboveNodeMs?: number): Result {
@@ -16,7 +16,7 @@ function timeBoth(size: string, { url }, runs: number, aboveNodeMs?: number): Re
 }
 
 /** Each of the `count` processes beats every 10 s, and as in a real fleet not all in the same second. */
-async function watch(size: string, server, { count, beatOne }, settleMs: number, target?: number): Promise<Result[]> {
+async function watch(size: string, server, { count, beatOne }, target?: number): Promise<Result[]> {
   await Promise.all(Array.from({ length: count }, (_, at) => beatOne(at)));
   let second = 0;
   const timer = setInterval(() => {
@@ -25,8 +25,7 @@ async function watch(size: string, server, { count, beatOne }, settleMs: number,
   onCleanup(() => clearInterval(timer));
   const dashboard = startInTerminal(process.execPath, [hivetopBin, server.url]);
   await dashboard.waitFor('service-', 30_000);
-  await sleep(settleMs);
-  const [ours, redis] = await cpuPercents([dashboard.pid, server.process.pid], 10);
+  const [ours, redis] = await steadyCpu([dashboard.pid, server.process.pid]);
   dashboard.child.kill();
   clearInterval(timer);
   return [
@@ -59,7 +58,7 @@ async function small(): Promise<Result[]> {
     Promise.all([client.incrby('stat:processed', 20), writeHeartbeat(client, 1000 + at, { info: info(at) })]);
   await Promise.all(all.map(beatOne));
   const size = '10 processes and queues';
-  return [timeBoth(size, server, 11, 70), ...(await watch(size, server, { count: 10, beatOne }, 5000, 0.5))];
+  return [timeBoth(size, server, 11, 70), ...(await watch(size, server, { count: 10, beatOne }, 0.5))];
 }
 
 async function large(): Promise<Result[]> {
@@ -70,7 +69,7 @@ async function large(): Promise<Result[]> {
   await beat();
   const results = [
     timeBoth(`${size}, 100,000 failed jobs`, server, 5),
-    ...(await watch(size, server, { count: 1000, beatOne }, 12_000)),
+    ...(await watch(size, server, { count: 1000, beatOne })),
   ];
   await Promise.all([client.unlink('retry'), beat()]);
   return [...results, timeBoth(`${size}, 10,000 failed jobs`, server, 5)];

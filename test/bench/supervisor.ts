@@ -1,8 +1,8 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { hivetopBin } from '../support/cli.ts';
 import { startSupervisord } from '../support/supervisord.ts';
 import { startInTerminal } from '../support/terminal.ts';
-import { bareNode, cpuPercents, type Result, timeCommands } from './measure.ts';
+import { bareNode, type Result, timeCommands } from './measure.ts';
+import { steadyCpu } from './shared/watching.ts';
 
 /** `targets` are in ms above bare Node, and in percent of a core. */
 async function measure(count: number, targets?: { aboveNodeMs: number; cpu: number }): Promise<Result[]> {
@@ -17,8 +17,7 @@ async function measure(count: number, targets?: { aboveNodeMs: number; cpu: numb
 
   const dashboard = startInTerminal(process.execPath, [hivetopBin, url]);
   await dashboard.waitFor('service-', 30_000);
-  await sleep(6000);
-  const [watching, daemon] = await cpuPercents([dashboard.pid, server.process.pid], 15);
+  const [watching, daemon] = await steadyCpu([dashboard.pid, server.process.pid]);
   dashboard.child.kill();
   await server.kill();
   const peer = { name: 'supervisorctl status', value };

@@ -4,8 +4,9 @@ import { redisClient } from '../support/redis.ts';
 import { startRedis } from '../support/servers.ts';
 import { failedJob, jobPayload } from '../support/sidekiq.ts';
 import { openHivetop } from '../support/terminal.ts';
-import { cpuPercents, percentile, type Result, residentBytes } from './measure.ts';
+import { percentile, type Result, residentBytes } from './measure.ts';
 import { keyToPaintMs } from './shared/painting.ts';
+import { steadyCpu } from './shared/watching.ts';
 
 // Every view, on a large fleet and on one ten times as large. Names are long and wide, and workers come and go.
 
@@ -43,8 +44,7 @@ const queueSteps: Step[] = [
 async function timeViews(fleet: string, url: string, ready: RegExp, steps: Step[]): Promise<Result[]> {
   const terminal = openHivetop([url]);
   await terminal.waitFor(ready, 60_000);
-  await sleep(10_000);
-  const [cpu] = await cpuPercents([terminal.pid], 20);
+  const [cpu] = await steadyCpu([terminal.pid]);
   const times = steps.map(() => []);
   for (let round = 0; round < 5; round++) {
     for (const [at, [, key, shown]] of steps.entries()) {

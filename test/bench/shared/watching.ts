@@ -6,6 +6,12 @@ import { bareNode, cpuPercents, type Result, timeCommands } from '../measure.ts'
 /** Until then, the program is still compiling and reading its histories. */
 export const settleMs = 20_000;
 
+/** Percent of a core that each of these uses, beginning with a dashboard that has just opened. */
+export async function steadyCpu(pids: readonly number[]): Promise<number[]> {
+  await sleep(settleMs);
+  return cpuPercents(pids, 30);
+}
+
 /** `top --json` without the wait for rates, above bare Node. */
 export function timeTop(work: string, url: string): Result {
   const top = [process.execPath, hivetopBin, 'top', '--json', '--window', '0', url];
@@ -17,8 +23,7 @@ export function timeTop(work: string, url: string): Result {
 export async function watchingCpu(work: string, url: string, shown: string, server): Promise<Result[]> {
   const dashboard = openHivetop([url]);
   await dashboard.waitFor(shown, 30_000);
-  await sleep(5000);
-  const [ours, servers] = await cpuPercents([dashboard.pid, server.process.pid], 10);
+  const [ours, servers] = await steadyCpu([dashboard.pid, server.process.pid]);
   dashboard.child.kill();
   return [
     { work: `${work}: CPU while watching`, unit: '%', ours },
