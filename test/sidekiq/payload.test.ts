@@ -1,9 +1,9 @@
 import { deflateSync } from 'node:zlib';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { members } from '../../src/sources/sidekiq/json-spans.ts';
 import { asTime, forRetry, glance, Payload } from '../../src/sources/sidekiq/payload.ts';
 import { hashFields, parseHeartbeat, parseWork } from '../../src/sources/sidekiq/process.ts';
+import { members } from '../../src/text/json-spans.ts';
 
 const payload = (fields) => new Payload(JSON.stringify(fields));
 const trickyKey = fc.oneof(

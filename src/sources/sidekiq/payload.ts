@@ -2,9 +2,9 @@ import { createHash } from 'node:crypto';
 import { inflateSync } from 'node:zlib';
 import { cleanName, cleanText } from '../../text/clean.ts';
 import { formatBytes } from '../../text/format.ts';
+import { member, members } from '../../text/json-spans.ts';
 import { asAmount, asFields, asName, type Fields, parseFields } from '../../text/wire.ts';
 import type { Facts } from '../report.ts';
-import { member, members } from './json-spans.ts';
 
 /** Where jobs are listed that name no queue, such as text that is not JSON. No real queue can have this id. */
 export const noQueue = { id: '', name: '(no queue)' } as const;

@@ -2,10 +2,10 @@ import { unique } from '../../collections.ts';
 import { asPid } from '../../os/pid.ts';
 import { cleanName } from '../../text/clean.ts';
 import { formatDuration } from '../../text/format.ts';
+import { member, members } from '../../text/json-spans.ts';
 import { asAmount, asFields, asName, type Fields, parseFields } from '../../text/wire.ts';
 import type { Facts, WorkerReport } from '../report.ts';
 import { type Dialect, dialectOf, dialects } from './dialects.ts';
-import { member, members } from './json-spans.ts';
 import type { Keyspace } from './keyspace.ts';
 import { asTime, Payload } from './payload.ts';
 

@@ -10,7 +10,8 @@ export type Span = {
   readonly end: number;
 };
 
-function endOfString(json: string, start: number): number {
+/** Just past the closing quote of the string that opens at `start`. */
+export function endOfString(json: string, start: number): number {
   for (let quote = json.indexOf('"', start + 1); quote >= 0; quote = json.indexOf('"', quote + 1)) {
     let backslashes = 0;
     while (json[quote - backslashes - 1] === '\\') backslashes++;
