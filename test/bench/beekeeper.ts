@@ -72,7 +72,7 @@ async function timeFloods(app): Promise<Result[]> {
     await sleep(500);
     const before = { kept: kept(), cpu: cpuSeconds(screen.pid), peerCpu: cpuSeconds(logTail) };
     await app.flood(count, perSec).exited;
-    for (let seen = -1; seen !== kept(); await sleep(700)) seen = kept();
+    for (let seen = -1; seen !== kept(); await sleep(1500)) seen = kept();
     const micros = (seconds) => (seconds * 1e6) / count;
     return {
       taken: kept() - before.kept,
