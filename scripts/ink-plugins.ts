@@ -10,12 +10,14 @@ const withoutDevtools: Plugin = {
   },
 };
 
-const withWholeRows: Plugin = {
-  name: 'with-whole-rows',
+const withRowOutput: Plugin = {
+  name: 'with-row-output',
   setup(build) {
-    const path = fileURLToPath(new URL('../src/ui/terminal/whole-rows.ts', import.meta.url));
-    build.onResolve({ filter: /^@alcalzone\/ansi-tokenize$/ }, () => ({ path }));
+    const path = fileURLToPath(new URL('../src/ui/terminal/row-output.ts', import.meta.url));
+    build.onResolve({ filter: /^\.\/output\.js$/ }, ({ importer }) =>
+      /ink[\\/]build[\\/]renderer\.js$/.test(importer) ? { path } : undefined,
+    );
   },
 };
 
-export const inkPlugins: Plugin[] = [withoutDevtools, withWholeRows];
+export const inkPlugins: Plugin[] = [withoutDevtools, withRowOutput];

@@ -1,19 +1,19 @@
-/*
- * The build gives Ink this in place of @alcalzone/ansi-tokenize. Ink 6.8 takes every frame apart into styled
- * cells and puts it together again, which costs more than all the rest. Our rows are finished and never stand
- * side by side, so each passes through as the one cell of a grid that is one column wide.
+type Transformer = (row: string, index: number) => string;
+
+/**
+ * The build gives Ink this in place of its own output buffer, which takes every frame apart into styled cells and
+ * puts it together again, at more cost than all the rest. Our rows are finished, and never stand side by side.
  */
+export default class RowOutput {
+  readonly #rows: string[] = [];
 
-type Cell = { readonly value: string; readonly row?: string };
+  write(_x: number, y: number, text: string, { transformers }: { transformers: readonly Transformer[] }): void {
+    text.split('\n').forEach((blank, index) => {
+      this.#rows[y + index] = transformers.reduce((row, transform) => transform(row, index), blank).trimEnd();
+    });
+  }
 
-export function tokenize(row: string): string {
-  return row;
-}
-
-export function styledCharsFromTokens(row: string): Cell[] {
-  return [{ value: ' ', row }];
-}
-
-export function styledCharsToString([cell]: readonly Cell[]): string {
-  return cell?.row ?? '';
+  get(): { output: string; height: number } {
+    return { output: this.#rows.join('\n'), height: this.#rows.length };
+  }
 }

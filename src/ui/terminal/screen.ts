@@ -11,7 +11,7 @@ const leaveCodes = '\x1b[0m\x1b[?2004l\x1b[?7h\x1b[?25h\x1b[?1049l';
  * rows that changed. Left to itself, Ink 6 wipes the terminal and its scrollback for every full-height frame.
  */
 export class Screen extends EventEmitter {
-  /** Read by Ink, which needs only one cell for a row: see whole-rows.ts. */
+  /** Read by Ink, which needs only one cell for a row: see row-output.ts. */
   readonly columns = 1;
   #painted: readonly string[] = [];
   #frame: readonly string[] = [];

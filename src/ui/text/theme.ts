@@ -1,4 +1,4 @@
-import type { Line } from './line.ts';
+import { type Line, type Span, textOf } from './line.ts';
 
 /*
  * Only the terminal's own 16 colours, on its own background, and never black or white text.
@@ -36,14 +36,19 @@ const glyphs = '╭╮╰╯─│┤▁▂▃▄▅▆▇█░·…▲▼↑�
 const asciiTwins = '++++-||_,-~=+*#..~^v^v<>><>';
 const anyGlyph = new RegExp(`[${glyphs}]`, 'g');
 
+function openingCodes(palette: Theme['palette']): ReadonlyMap<string, string> {
+  return new Map(Object.entries(styles).map(([style, { [palette]: code }]) => [style, code && `\x1b[${code}m`]));
+}
+
+const openings = { dark: openingCodes('dark'), light: openingCodes('light'), none: openingCodes('none') };
+
 export function paintLine(line: Line, theme: Theme): string {
+  const codes = openings[theme.palette];
   let painted = '';
-  for (const span of line) {
-    if (typeof span === 'string') painted += span;
-    else {
-      const code = styles[span.style][theme.palette];
-      painted += code ? `\x1b[${code}m${span.text}\x1b[0m` : span.text;
-    }
+  for (let at = 0; at < line.length; at++) {
+    const span = line[at] as Span;
+    const opening = typeof span !== 'string' && span.text !== '' && codes.get(span.style);
+    painted += opening ? `${opening}${span.text}\x1b[0m` : textOf(span);
   }
   return theme.ascii ? painted.replace(anyGlyph, (glyph) => asciiTwins.charAt(glyphs.indexOf(glyph))) : painted;
 }
