@@ -37,7 +37,8 @@ describe.concurrent("a worker's output", () => {
       ['info', 'x*65536… [499934464 more characters cut]'],
       ['info', 'x*65535… [2 more characters cut]'],
       ['error', '{"level":50,"msg":"x*65517… [4485 more characters cut]'],
-      ['warning', '{"level":"warn","a":[*30000]*30000}'],
+      // A later Node can write it out again at any depth, and then leaves the level out of the message.
+      ['warning', expect.stringMatching(/^\{("level":"warn",)?"a":\[\*30000\]\*30000\}$/)],
     ]);
     await run.kill();
   });
