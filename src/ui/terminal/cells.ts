@@ -16,10 +16,15 @@ export function isPlain(text: string): boolean {
 let segmenter: Intl.Segmenter | undefined;
 
 /** The segmenter takes a microsecond or two for each character, so it gets only the texts that need it. */
+function* eachGrapheme(text: string): Iterable<string> {
+  if (notSimple.test(text)) {
+    segmenter ??= new Intl.Segmenter();
+    for (const { segment } of segmenter.segment(text)) yield segment;
+  } else yield* text;
+}
+
 export function graphemes(text: string): string[] {
-  if (!notSimple.test(text)) return text.split('');
-  segmenter ??= new Intl.Segmenter();
-  return Array.from(segmenter.segment(text), ({ segment }) => segment);
+  return [...eachGrapheme(text)];
 }
 
 /** string-width takes microseconds for each character, and the same ones come up in every frame. */
@@ -49,7 +54,7 @@ export function takeCells(text: string, room: number): { readonly head: string; 
   let length = 0;
   let width = 0;
   // Segmenting costs as much as the whole string is long, so it gets no more than could ever fit.
-  for (const segment of graphemes(text.slice(0, room * 8 + 16))) {
+  for (const segment of eachGrapheme(text.slice(0, room * 8 + 16))) {
     const cells = cellWidth(segment);
     if (width + cells > room) break;
     width += cells;
