@@ -1,4 +1,3 @@
-import { clamp } from '../panes/pane.ts';
 import { type Line, muted, type Span, styled } from './line.ts';
 import type { Style } from './theme.ts';
 
@@ -21,13 +20,16 @@ export function bars(trend: Trend, rows: number, floor: number, top: number): st
   const first = trend.findIndex((value) => value !== null);
   // In a table, full blocks would run into those of the row above.
   const tallest = rows === 1 ? 6 : rows * 8;
+  const heights = trend.map((value) =>
+    value === null ? null : eighths((value - floor) / (top - floor || 1), tallest),
+  );
   const drawn: string[] = [];
   for (let below = (rows - 1) * 8; below >= 0; below -= 8) {
     let text = '';
     for (let cell = 0; cell < trend.length; cell++) {
-      const value = trend[cell] as number | null;
-      if (value === null) text += below === 0 && first >= 0 && cell > first ? '·' : ' ';
-      else text += blocks.charAt(clamp(eighths((value - floor) / (top - floor || 1), tallest) - below, 0, 8));
+      const height = heights[cell] as number | null;
+      if (height === null) text += below === 0 && first >= 0 && cell > first ? '·' : ' ';
+      else text += blocks.charAt(Math.max(0, Math.min(8, height - below)));
     }
     drawn.push(text);
   }
