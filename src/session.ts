@@ -26,8 +26,7 @@ export class Session {
   closed = false;
   readonly #watchers: readonly SourceWatcher[];
   readonly #firstAnswers: Promise<unknown>;
-  /** A command publishes when it needs to, and most are over before a second snapshot would be due. */
-  readonly #publishesFrom: number;
+  readonly #once: boolean;
   #feed: LogFeed | null = null;
 
   /** Opens the sources of `settings`. It connects in the background; a bad URL is a UsageError. */
@@ -43,7 +42,7 @@ export class Session {
     sources: readonly Source[],
     { scope = {}, once = false, logsOnly = false }: SessionOptions = {},
   ) {
-    this.#publishesFrom = once ? performance.now() + 900 : 0;
+    this.#once = once;
     this.#watchers = sources.map((source, at) => {
       const namesakes = sources.slice(0, at).filter(({ name }) => name === source.name).length;
       const usage = new LocalUsage();
@@ -106,8 +105,8 @@ export class Session {
 
   #onUpdate(watcher: SourceWatcher, linkChanged: boolean): void {
     if (linkChanged) this.#link(watcher);
-    if (performance.now() < this.#publishesFrom) return;
-    if (linkChanged) this.fleet.publish();
+    // A command publishes when it needs to, and most are over before an update is due.
+    if (linkChanged && !this.#once) this.fleet.publish();
     else this.fleet.update();
   }
 

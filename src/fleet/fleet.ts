@@ -28,7 +28,7 @@ export class Fleet {
   readonly #wholeScope: Scope;
   #origins: readonly Origin[] = [];
   #mergedAt = 0;
-  #publishedAt = Number.NEGATIVE_INFINITY;
+  #publishedAt = performance.now();
   #timer: NodeJS.Timeout | undefined;
 
   constructor(
