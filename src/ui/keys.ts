@@ -97,7 +97,7 @@ export const keyRecords = {
   quit: { keys: ['q', 'Q', 'ctrl-c'], group: 'General', summary: 'quit', hint: 'quit' },
 } as const satisfies Readonly<Record<string, KeyRecord>>;
 
-type KeyName = keyof typeof keyRecords;
+export type KeyName = keyof typeof keyRecords;
 
 export const keyEntries = Object.entries(keyRecords) as readonly (readonly [KeyName, KeyRecord])[];
 
