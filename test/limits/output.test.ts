@@ -4,7 +4,7 @@ import { eventually } from '../support/processes.ts';
 import { redisClient } from '../support/redis.ts';
 import { startMosquitto, startRedis } from '../support/servers.ts';
 import { openHivetop } from '../support/terminal.ts';
-import { capped, startCapped } from './capped.ts';
+import { capped, nested, startCapped } from './capped.ts';
 
 const reporterFile = new URL('../../dist/reporter.js', import.meta.url).href;
 const unread = { stdio: ['ignore', 'ignore', 'pipe'] };
@@ -26,6 +26,15 @@ const abridged = ({ level, message }) => [
   message.replace(/([x[\]])\1{99,}/g, (run) => `${run[0]}*${run.length}`),
 ];
 
+/** A later Node can write a line out again however deep it is, and its level is then left out of the message. */
+function writesAnyDepth() {
+  try {
+    return Boolean(JSON.stringify(JSON.parse(nested(30_000))));
+  } catch {
+    return false;
+  }
+}
+
 describe.concurrent("a worker's output", () => {
   test('is cut past 65,536 characters a line, and keeps its level however long or deep', async ({ expect }) => {
     const { url } = await startRedis();
@@ -37,8 +46,7 @@ describe.concurrent("a worker's output", () => {
       ['info', 'x*65536… [499934464 more characters cut]'],
       ['info', 'x*65535… [2 more characters cut]'],
       ['error', '{"level":50,"msg":"x*65517… [4485 more characters cut]'],
-      // A later Node can write it out again at any depth, and then leaves the level out of the message.
-      ['warning', expect.stringMatching(/^\{("level":"warn",)?"a":\[\*30000\]\*30000\}$/)],
+      ['warning', writesAnyDepth() ? '{"a":[*30000]*30000}' : '{"level":"warn","a":[*30000]*30000}'],
     ]);
     await run.kill();
   });
