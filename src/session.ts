@@ -7,8 +7,8 @@ import { awaitFigures, awaitWholeAnswer, type SampleOptions } from './fleet/samp
 import type { Scope, Snapshot } from './fleet/snapshot.ts';
 import { SourceWatcher } from './fleet/watcher.ts';
 import { type FeedSink, LogFeed } from './logs/feed.ts';
-import { openSource } from './sources/registry.ts';
-import type { Source } from './sources/source.ts';
+import type { Source } from './model/source.ts';
+import { openSource } from './systems/registry.ts';
 
 export type SessionOptions = {
   readonly scope?: Scope;

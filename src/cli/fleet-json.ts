@@ -1,6 +1,6 @@
-import type { Metrics } from '../fleet/metrics.ts';
 import type { Finding, QueueRow, Snapshot, SourceStatus } from '../fleet/snapshot.ts';
 import { workerLabel } from '../fleet/workers.ts';
+import type { Metrics } from '../model/metrics.ts';
 import { isoTime } from './output.ts';
 
 /* The public JSON. Fields may be added, but never renamed or removed. */

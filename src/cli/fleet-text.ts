@@ -1,6 +1,6 @@
 import { formatMetric, metricTitles } from '../fleet/figures.ts';
-import type { MetricName } from '../fleet/metrics.ts';
 import type { QueueRow, ServiceRow, Snapshot, WorkerRow } from '../fleet/snapshot.ts';
+import type { MetricName } from '../model/metrics.ts';
 import { formatCount, formatDuration, formatRate, plural, unknown } from '../text/format.ts';
 import { formatTable, type TextColumn } from './table.ts';
 

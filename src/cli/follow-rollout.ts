@@ -1,7 +1,7 @@
 import { exitCodes } from '../errors.ts';
 import type { Rollout } from '../operations/restart/rollout.ts';
 import type { StepProgress } from '../operations/restart/step.ts';
-import { exitQuietlyAfterHangUp } from '../os/terminal.ts';
+import { exitQuietlyAfterHangUp } from '../terminal.ts';
 import { formatClock } from '../text/format.ts';
 import { askLine, printEvent } from './confirm.ts';
 import { print, tell } from './output.ts';

@@ -1,12 +1,12 @@
 import { inBatches } from '../collections.ts';
 import { HivetopError } from '../errors.ts';
 import type { QueueRow } from '../fleet/snapshot.ts';
-import { Pattern } from '../logs/pattern.ts';
+import type { JobDetail, JobSet, JobSummary } from '../model/controls.ts';
 import { groupJobs, listJobs, matchingJobs, readJob } from '../operations/queues.ts';
 import { noSuch } from '../operations/targets.ts';
 import type { Session } from '../session.ts';
-import type { JobDetail, JobSet, JobSummary } from '../sources/system.ts';
 import { formatCount, formatDuration, formatList, unknown } from '../text/format.ts';
+import { Pattern } from '../text/pattern.ts';
 import type { Invocation } from './command.ts';
 import type { queueFlags } from './commands/queue.ts';
 import { queueJson } from './fleet-json.ts';

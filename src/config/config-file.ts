@@ -1,6 +1,6 @@
 import * as v from 'valibot';
 import { describeError } from '../errors.ts';
-import { Pattern } from '../logs/pattern.ts';
+import { Pattern } from '../text/pattern.ts';
 import { suggestion } from '../text/suggest.ts';
 import { parseJsonFile, readTextFile } from './json-file.ts';
 

@@ -2,8 +2,8 @@ import { homedir } from 'node:os';
 import { dirname, resolve } from 'node:path';
 import type { CommonFlags } from '../cli/command.ts';
 import { UsageError } from '../errors.ts';
-import { findConfigFile } from '../sources/beekeeper/config-files.ts';
-import type { TlsOptions } from '../sources/source.ts';
+import type { TlsOptions } from '../model/source.ts';
+import { findConfigFile } from '../systems/jobs/beekeeper/config-files.ts';
 import { cleanName } from '../text/clean.ts';
 import { formatList } from '../text/format.ts';
 import { suggestion } from '../text/suggest.ts';
@@ -56,7 +56,7 @@ async function chooseSources(typed: readonly string[], context: string | undefin
   const listed = splitSources(HIVETOP_SOURCES);
   if (listed.length > 0) return { sources: listed, from: 'HIVETOP_SOURCES' };
   if (defaultContext !== undefined) return fromContext(defaultContext, contexts, 'the default');
-  const bus = await (await import('../sources/beekeeper/bus-config.ts')).findBusSources();
+  const bus = await (await import('../systems/jobs/beekeeper/bus-config.ts')).findBusSources();
   if (bus.length > 0) return { sources: bus, from: findConfigFile('bus.config.json') ?? 'bus.config.json' };
   return { sources: REDIS_URL ? [REDIS_URL] : [], from: 'REDIS_URL' };
 }

@@ -1,4 +1,4 @@
-import type { OutputPatterns, TlsOptions } from '../sources/source.ts';
+import type { OutputPatterns, TlsOptions } from '../model/source.ts';
 
 /** When a health rule speaks up. */
 export type Thresholds = {

@@ -1,6 +1,6 @@
 import { UsageError } from '../errors.ts';
-import { parseAddress, type SourceAddress } from '../sources/address.ts';
-import { defaultPortOf } from '../sources/common/endpoints.ts';
+import { parseAddress, type SourceAddress } from '../transports/address.ts';
+import { defaultPortOf } from '../transports/endpoints.ts';
 
 /** Puts in each `${NAME}`. In credentials and parameters the value is escaped, so it may hold any character. */
 export function expandVariables(url: string, whenUnset: (name: string) => string): string {

@@ -1,6 +1,6 @@
 import { createSecureContext } from 'node:tls';
 import { describeError, UsageError } from '../errors.ts';
-import type { TlsOptions } from '../sources/source.ts';
+import type { TlsOptions } from '../model/source.ts';
 import { cleanName } from '../text/clean.ts';
 import { readTextFile } from './json-file.ts';
 

@@ -1,7 +1,7 @@
 import { fileURLToPath } from 'node:url';
 import { UsageError } from '../errors.ts';
-import { type HostOptions, hasTerminal, hostPool } from '../pool/host.ts';
-import type { ServiceSpec } from '../pool/spec.ts';
+import { type HostOptions, hasTerminal, hostPool } from '../runner/host.ts';
+import type { ServiceSpec } from '../runner/spec.ts';
 import { startQueues } from './queues.ts';
 import { demoServices } from './services.ts';
 

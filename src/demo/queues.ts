@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import { type AddressInfo, createServer, type Socket } from 'node:net';
 import { createInterface } from 'node:readline';
-import { RateMeter } from '../fleet/rate.ts';
-import type { QueueReport, Report } from '../sources/report.ts';
+import type { QueueReport, Report } from '../model/observation.ts';
+import { RateMeter } from '../rate-meter.ts';
 import { demoServices } from './services.ts';
 
 const tickMs = 50;

@@ -1,4 +1,3 @@
-import type { Claim } from './claims.ts';
 import {
   type Bounds,
   isUsage,
@@ -7,7 +6,8 @@ import {
   metricNames,
   noBounds,
   unknownMetrics,
-} from './metrics.ts';
+} from '../model/metrics.ts';
+import type { Claim } from './claims.ts';
 import type { WorkerRow } from './snapshot.ts';
 import { hasProcess } from './workers.ts';
 

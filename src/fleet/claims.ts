@@ -1,5 +1,5 @@
 import { getOrAdd, groupBy } from '../collections.ts';
-import type { ServiceReport } from '../sources/report.ts';
+import type { ServiceReport } from '../model/observation.ts';
 import type { Origin, QueueRow, WorkerRow } from './snapshot.ts';
 
 /** What a system says of several workers together: a service of its own, or all that it has. */

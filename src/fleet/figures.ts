@@ -1,5 +1,5 @@
+import type { Bounds, MetricName, Metrics } from '../model/metrics.ts';
 import { formatBytes, formatPercent, formatRate } from '../text/format.ts';
-import type { Bounds, MetricName, Metrics } from './metrics.ts';
 
 const formats: Readonly<Record<MetricName, (value: number | null) => string>> = {
   jobsPerSec: formatRate,

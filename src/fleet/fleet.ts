@@ -1,8 +1,8 @@
 import type { Thresholds } from '../config/settings.ts';
-import { takeCensus } from './census.ts';
 import { EventLog } from './events.ts';
 import { Health } from './health.ts';
 import { History } from './history.ts';
+import { takeCensus } from './merge.ts';
 import { rowIds } from './row-ids.ts';
 import type { Census, Origin, Scope, Snapshot, SourceStatus } from './snapshot.ts';
 import type { SourceWatcher } from './watcher.ts';

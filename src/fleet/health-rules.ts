@@ -1,4 +1,5 @@
 import type { Thresholds } from '../config/settings.ts';
+import { errorRatio } from '../model/metrics.ts';
 import {
   formatBytes,
   formatCount,
@@ -9,7 +10,6 @@ import {
   plural,
 } from '../text/format.ts';
 import type { History } from './history.ts';
-import { errorRatio } from './metrics.ts';
 import type { Finding, QueueRow, ServiceRow, SharedCounter, WorkerRow } from './snapshot.ts';
 import { workerLabel } from './workers.ts';
 

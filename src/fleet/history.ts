@@ -1,5 +1,5 @@
 import { getOrAdd } from '../collections.ts';
-import { type MetricName, type Metrics, metricNames } from './metrics.ts';
+import { type MetricName, type Metrics, metricNames } from '../model/metrics.ts';
 import type { Census } from './snapshot.ts';
 
 export const historyMs = 300_000;

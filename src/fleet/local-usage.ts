@@ -1,8 +1,8 @@
 import { hostname } from 'node:os';
-import { type ProcessTable, processTable } from '../os/process-table.ts';
-import { ProcessSampler, type ProcessUsage } from '../os/processes.ts';
-import type { Report, WorkerReport } from '../sources/report.ts';
-import type { System } from '../sources/system.ts';
+import type { System } from '../model/controls.ts';
+import type { Report, WorkerReport } from '../model/observation.ts';
+import { type ProcessTable, processTable } from '../process/process-table.ts';
+import { ProcessSampler, type ProcessUsage } from '../process/processes.ts';
 import { hasProcess, startSlackMs } from './workers.ts';
 
 /** CPU time is counted in 10 ms ticks, so readings any closer would be mostly noise. */

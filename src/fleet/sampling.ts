@@ -1,4 +1,4 @@
-import type { Report } from '../sources/report.ts';
+import type { Report } from '../model/observation.ts';
 import { sleep } from '../time.ts';
 import type { SourceWatcher } from './watcher.ts';
 

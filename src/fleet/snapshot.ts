@@ -1,3 +1,4 @@
+import type { Bounds, Metrics } from '../model/metrics.ts';
 import type {
   Facts,
   JobClassReport,
@@ -6,8 +7,7 @@ import type {
   RunningJob,
   WorkerReport,
   WorkerState,
-} from '../sources/report.ts';
-import type { Bounds, Metrics } from './metrics.ts';
+} from '../model/observation.ts';
 
 /* The fleet at one moment, as the screen and the commands see it. Nothing in it changes afterwards. */
 

@@ -1,6 +1,6 @@
 import { describeError, RefusedError } from '../errors.ts';
-import type { Report } from '../sources/report.ts';
-import type { Connection, Source } from '../sources/source.ts';
+import type { Report } from '../model/observation.ts';
+import type { Connection, Source } from '../model/source.ts';
 import { cleanName } from '../text/clean.ts';
 import { withDeadline } from '../time.ts';
 import type { SourceStatus } from './snapshot.ts';

@@ -1,6 +1,6 @@
 import { getOrAdd } from '../collections.ts';
-import type { WorkerReport, WorkerState } from '../sources/report.ts';
-import { isUsage, type Metrics, metricNames, noBounds } from './metrics.ts';
+import { isUsage, type Metrics, metricNames, noBounds } from '../model/metrics.ts';
+import type { WorkerReport, WorkerState } from '../model/observation.ts';
 import type { IdOf } from './row-ids.ts';
 import type { Origin, WorkerPart, WorkerRow } from './snapshot.ts';
 

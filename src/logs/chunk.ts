@@ -1,4 +1,4 @@
-import type { LogEntry } from './entry.ts';
+import type { LogEntry } from '../model/log-entry.ts';
 
 /** Who wrote an entry. The entries of one process share one of these. */
 export type Origin = Pick<LogEntry, 'service' | 'host' | 'pool' | 'pid'>;

@@ -1,7 +1,7 @@
 import { describeError } from '../errors.ts';
-import type { Connection, LogSink } from '../sources/source.ts';
+import type { LogEntry } from '../model/log-entry.ts';
+import type { Connection, LogSink } from '../model/source.ts';
 import { formatClock, formatList, plural } from '../text/format.ts';
-import type { LogEntry } from './entry.ts';
 import { Seam } from './seam.ts';
 
 export type FeedSink = LogSink & {

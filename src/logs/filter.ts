@@ -1,6 +1,6 @@
+import { type LogEntry, levels } from '../model/log-entry.ts';
+import { guarded, Pattern, type Range } from '../text/pattern.ts';
 import { type Chunk, chunkCharacters, chunkEntries, type Origin } from './chunk.ts';
-import { type LogEntry, levels } from './entry.ts';
-import { guarded, Pattern, type Range } from './pattern.ts';
 
 const originFields = ['service', 'host', 'pool'] as const;
 export type LogField = 'message' | (typeof originFields)[number];

@@ -1,6 +1,6 @@
+import { type LogEntry, levelNames, levels } from '../model/log-entry.ts';
 import { formatClock } from '../text/format.ts';
-import { type LogEntry, levelNames, levels } from './entry.ts';
-import type { Range } from './pattern.ts';
+import type { Range } from '../text/pattern.ts';
 
 export type LineStyle = { readonly verbose: boolean; readonly colour: boolean };
 

@@ -1,6 +1,6 @@
 import { UsageError } from '../errors.ts';
+import { levelNames } from '../model/log-entry.ts';
 import { cleanName } from '../text/clean.ts';
-import { levelNames } from './entry.ts';
 
 /** A level's number, its name, or the start of its name: "warn". */
 export function parseLevel(text: string): number {

@@ -1,7 +1,7 @@
 import type { Writable } from 'node:stream';
 import { inBatches } from '../collections.ts';
+import type { LogEntry } from '../model/log-entry.ts';
 import { plural } from '../text/format.ts';
-import type { LogEntry } from './entry.ts';
 import type { LogFilter } from './filter.ts';
 import { jsonLine, type LineStyle, textLines } from './line.ts';
 

@@ -1,4 +1,4 @@
-import type { LogEntry } from './entry.ts';
+import type { LogEntry } from '../model/log-entry.ts';
 
 /** How long a live copy of an entry may lag behind the history that held it. */
 const overlapMs = 30_000;

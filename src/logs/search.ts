@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
+import { PatternError, type Range } from '../text/pattern.ts';
 import type { LogField, LogQuery, Term } from './filter.ts';
-import { PatternError, type Range } from './pattern.ts';
 import { Scan } from './scan.ts';
 import type { LogStore } from './store.ts';
 

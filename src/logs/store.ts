@@ -1,6 +1,6 @@
+import type { LogEntry } from '../model/log-entry.ts';
 import { bisect } from './bisect.ts';
 import { Chunk, type Origin } from './chunk.ts';
-import type { LogEntry } from './entry.ts';
 
 type StoreLimits = { readonly entries: number; readonly bytes: number };
 

@@ -1,8 +1,8 @@
 import type { Settings } from '../config/settings.ts';
 import { describeError, UsageError } from '../errors.ts';
 import type { Origin } from '../fleet/snapshot.ts';
+import type { Refusal } from '../model/controls.ts';
 import type { Session } from '../session.ts';
-import type { Refusal } from '../sources/system.ts';
 import { type AuditEntry, appendAudit, auditPath } from './audit.ts';
 
 /* What every write passes, whether a key or a command asked for it. */

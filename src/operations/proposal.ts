@@ -1,8 +1,8 @@
 import { unique } from '../collections.ts';
 import { describeError, HivetopError, UsageError } from '../errors.ts';
 import type { Origin } from '../fleet/snapshot.ts';
+import type { Change, Refusal } from '../model/controls.ts';
 import type { Session } from '../session.ts';
-import type { Change, Refusal } from '../sources/system.ts';
 import { cleanName } from '../text/clean.ts';
 import { withDeadline } from '../time.ts';
 import { admit, contextLine, isRefusal, type Preview, record, staleRefusal } from './gate.ts';

@@ -1,8 +1,6 @@
 import { compareText, groupBy } from '../collections.ts';
 import { UsageError } from '../errors.ts';
 import type { QueueRow } from '../fleet/snapshot.ts';
-import { guardedFilter, type Pattern } from '../logs/pattern.ts';
-import type { Session } from '../session.ts';
 import type {
   Change,
   JobDetail,
@@ -12,9 +10,11 @@ import type {
   JobSummary,
   QueueControls,
   Refusal,
-} from '../sources/system.ts';
-import { queueActionNames } from '../sources/system.ts';
+} from '../model/controls.ts';
+import { queueActionNames } from '../model/controls.ts';
+import type { Session } from '../session.ts';
 import { formatList, plural } from '../text/format.ts';
+import { guardedFilter, type Pattern } from '../text/pattern.ts';
 import { ask, type Proposal, propose } from './proposal.ts';
 import { noSuch } from './targets.ts';
 

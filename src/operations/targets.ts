@@ -1,7 +1,7 @@
 import { unique } from '../collections.ts';
 import { UsageError } from '../errors.ts';
-import { isAt, isNamed } from '../fleet/census.ts';
 import type { WholeFleet } from '../fleet/fleet.ts';
+import { isAt, isNamed } from '../fleet/merge.ts';
 import type { Scope, ServiceRow, WorkerRow } from '../fleet/snapshot.ts';
 import { formatList } from '../text/format.ts';
 import { suggestion } from '../text/suggest.ts';

@@ -3,12 +3,12 @@ import { hostname } from 'node:os';
 import { basename } from 'node:path';
 import { notify, print } from '../cli/output.ts';
 import { describeError } from '../errors.ts';
-import { RateMeter } from '../fleet/rate.ts';
-import { levels } from '../logs/entry.ts';
-import { LogRing } from '../pool/log-ring.ts';
-import { protocolVersion, type SelfReport, selfReportPrefix } from '../pool/protocol.ts';
-import { openBroker, type Subject } from '../pool/publish/outlet.ts';
-import { Publisher } from '../pool/publish/publisher.ts';
+import { levels } from '../model/log-entry.ts';
+import { protocolVersion, type SelfReport, selfReportPrefix } from '../protocols/pool/protocol.ts';
+import { LogRing } from '../publish/log-ring.ts';
+import { openBroker, type Subject } from '../publish/outlet.ts';
+import { Publisher } from '../publish/publisher.ts';
+import { RateMeter } from '../rate-meter.ts';
 import { cleanName, cleanText, maxTextLength } from '../text/clean.ts';
 import type { LogLevel, ReporterOptions } from './types.ts';
 

@@ -1,6 +1,6 @@
 import { inspect } from 'node:util';
 import { describeError } from '../errors.ts';
-import { beatMs } from '../pool/protocol.ts';
+import { beatMs } from '../protocols/pool/protocol.ts';
 import { sleep } from '../time.ts';
 import { toBroker, toOutput } from './destination.ts';
 import { JobMeter } from './job-meter.ts';

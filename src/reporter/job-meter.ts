@@ -1,6 +1,6 @@
 import { performance } from 'node:perf_hooks';
-import { JobRateMeter } from '../pool/output/rates.ts';
-import { beatMs, type JobFigures } from '../pool/protocol.ts';
+import { JobRateMeter } from '../process/output/rates.ts';
+import { beatMs, type JobFigures } from '../protocols/pool/protocol.ts';
 
 /** A power of two. Percentiles are over this many of the latest jobs. */
 const keptDurations = 1024;

@@ -1,5 +1,6 @@
 import { unique } from '../collections.ts';
 import type { QueueRow, ServiceRow, WorkerRow } from '../fleet/snapshot.ts';
+import type { JobSelection, WorkerActionName } from '../model/controls.ts';
 import type { Proposal, ProposalOptions } from '../operations/proposal.ts';
 import { proposeQueueAction, type QueueActionName, queueActionsFor } from '../operations/queues.ts';
 import { canRestart } from '../operations/restart/method.ts';
@@ -8,7 +9,6 @@ import { Rollout } from '../operations/restart/rollout.ts';
 import { canScale, proposeScale } from '../operations/scale.ts';
 import type { Target } from '../operations/targets.ts';
 import { proposeWorkerAction, workerActionsFor } from '../operations/worker-actions.ts';
-import type { JobSelection, WorkerActionName } from '../sources/system.ts';
 import type { Controller } from './controller.ts';
 import { ApplyProgress } from './dialogs/apply-progress.ts';
 import { Confirm } from './dialogs/confirm.ts';

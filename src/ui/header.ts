@@ -1,6 +1,6 @@
 import { formatMetric } from '../fleet/figures.ts';
-import type { MetricName } from '../fleet/metrics.ts';
 import type { Finding, Snapshot, SourceStatus } from '../fleet/snapshot.ts';
+import type { MetricName } from '../model/metrics.ts';
 import { formatClock, formatCount, plural, unknown } from '../text/format.ts';
 import type { Controller } from './controller.ts';
 import { formatAge, formatErrorRatio } from './text/figures.ts';

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { SourceError } from '../../src/errors.ts';
-import { maxJobBytes, parseStats, parseTubes, ReplyReader } from '../../src/sources/beanstalk/replies.ts';
+import { maxJobBytes, parseStats, parseTubes, ReplyReader } from '../../src/systems/jobs/beanstalk/replies.ts';
 
 function read(bytes, cuts = []) {
   const replies = [];

@@ -1,8 +1,8 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, beforeAll, describe, expect, test, vi } from 'vitest';
-import { parseAddress } from '../../src/sources/address.ts';
-import { findBusSources } from '../../src/sources/beekeeper/bus-config.ts';
+import { findBusSources } from '../../src/systems/jobs/beekeeper/bus-config.ts';
+import { parseAddress } from '../../src/transports/address.ts';
 import { beekeeperName, busUrl, password, startBeekeeper } from '../support/beekeeper.ts';
 import { hivetop, startHivetop, topJson } from '../support/cli.ts';
 import { eventually, freePort, tempDir } from '../support/processes.ts';

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { expectedWorkers } from '../../src/sources/beekeeper/expected.ts';
-import { Roster } from '../../src/sources/beekeeper/roster.ts';
+import { expectedWorkers } from '../../src/systems/jobs/beekeeper/expected.ts';
+import { Roster } from '../../src/systems/jobs/beekeeper/roster.ts';
 import { supervisorClass } from '../support/beekeeper.ts';
 import { cart } from './helpers.ts';
 

@@ -2,13 +2,13 @@ import { deflateSync } from 'node:zlib';
 import fc from 'fast-check';
 import packets from 'mqtt-packet';
 import { describe, expect, test } from 'vitest';
-import { parseAddress } from '../../src/sources/address.ts';
-import { busOf } from '../../src/sources/mqtt/bus.ts';
-import { maxMessageBytes } from '../../src/sources/mqtt/link.ts';
-import { decodeLog, decodeLogFields, encodeLog } from '../../src/sources/mqtt/log.ts';
-import { readNotification } from '../../src/sources/mqtt/notification.ts';
-import { decodeMessage } from '../../src/sources/mqtt/rpc.ts';
-import { Sieve } from '../../src/sources/mqtt/sieve.ts';
+import { busOf } from '../../src/protocols/beekeeper/bus.ts';
+import { decodeLog, decodeLogFields, encodeLog } from '../../src/protocols/beekeeper/log.ts';
+import { readNotification } from '../../src/protocols/beekeeper/notification.ts';
+import { decodeMessage } from '../../src/protocols/beekeeper/rpc.ts';
+import { parseAddress } from '../../src/transports/address.ts';
+import { maxMessageBytes } from '../../src/transports/mqtt/link.ts';
+import { Sieve } from '../../src/transports/mqtt/publish-fast-path.ts';
 
 test('the token is the one that Beekeeper works out for the same bus', () => {
   expect(busOf(parseAddress('mqtt://h?bus=backend-1')).tokens.admin).toBe('I8AcfhkiNV41kQTZZpbgUA');

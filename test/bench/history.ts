@@ -1,5 +1,5 @@
-import { encodeBatches } from '../../src/pool/log-batch.ts';
-import { redisKeys } from '../../src/pool/protocol.ts';
+import { encodeBatches } from '../../src/protocols/pool/log-batch.ts';
+import { redisKeys } from '../../src/protocols/pool/protocol.ts';
 import { formatCount } from '../../src/text/format.ts';
 import { hivetopBin } from '../support/cli.ts';
 import { redisClient } from '../support/redis.ts';

@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { ProcessSampler } from '../../src/os/processes.ts';
+import { ProcessSampler } from '../../src/process/processes.ts';
 import { formatCount } from '../../src/text/format.ts';
 import { sleep } from '../../src/time.ts';
 import { startRun } from '../pool/support.ts';

@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { Activity } from '../../src/sources/bullmq/activity.ts';
-import { queueKeys } from '../../src/sources/bullmq/keys.ts';
-import { budgetOf, EventStream } from '../../src/sources/bullmq/stream.ts';
+import { Activity } from '../../src/systems/jobs/bullmq/activity.ts';
+import { queueKeys } from '../../src/systems/jobs/bullmq/keys.ts';
+import { budgetOf, EventStream } from '../../src/systems/jobs/bullmq/stream.ts';
 import { database } from '../sidekiq/fixtures.ts';
 
 test('a queue that wakes after an hour has its rate over the usual window, and rests again', async () => {

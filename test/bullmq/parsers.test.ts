@@ -1,10 +1,10 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { parseBacktrace, showId, storedId } from '../../src/sources/bullmq/jobs.ts';
-import { parseMetaKey, queueKeys } from '../../src/sources/bullmq/keys.ts';
-import { sortOutcomes } from '../../src/sources/bullmq/outcomes.ts';
-import { parseEvent } from '../../src/sources/bullmq/stream.ts';
-import { parseClientList } from '../../src/sources/bullmq/workers.ts';
+import { parseBacktrace, showId, storedId } from '../../src/systems/jobs/bullmq/jobs.ts';
+import { parseMetaKey, queueKeys } from '../../src/systems/jobs/bullmq/keys.ts';
+import { sortOutcomes } from '../../src/systems/jobs/bullmq/outcomes.ts';
+import { parseEvent } from '../../src/systems/jobs/bullmq/stream.ts';
+import { parseClientList } from '../../src/systems/jobs/bullmq/workers.ts';
 import { cleanName, cleanText } from '../../src/text/clean.ts';
 
 const text = fc.oneof(fc.string({ unit: 'binary' }), fc.string({ unit: 'binary-ascii' }));

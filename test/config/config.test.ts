@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test, vi } from 'vitest';
 import { expandVariables, maskUrl, sameServer, splitSources } from '../../src/config/source-urls.ts';
-import { parseAddress } from '../../src/sources/address.ts';
+import { parseAddress } from '../../src/transports/address.ts';
 import { hivetop } from '../support/cli.ts';
 import { tempDir } from '../support/processes.ts';
 import { makeCertificate } from '../support/servers.ts';

@@ -5,11 +5,11 @@ import { expect, test, vi } from 'vitest';
 import { readConfig } from '../../src/config/config-file.ts';
 import { maskUrl } from '../../src/config/source-urls.ts';
 import { UsageError } from '../../src/errors.ts';
-import { readPoolFile } from '../../src/pool/pool-file.ts';
-import { parseAddress } from '../../src/sources/address.ts';
-import { findBusSources } from '../../src/sources/beekeeper/bus-config.ts';
-import { readPools } from '../../src/sources/beekeeper/config-schema.ts';
-import { busOf } from '../../src/sources/mqtt/bus.ts';
+import { busOf } from '../../src/protocols/beekeeper/bus.ts';
+import { readPoolFile } from '../../src/runner/pool-file.ts';
+import { findBusSources } from '../../src/systems/jobs/beekeeper/bus-config.ts';
+import { readPools } from '../../src/systems/jobs/beekeeper/config-schema.ts';
+import { parseAddress } from '../../src/transports/address.ts';
 import { tempDir } from '../support/processes.ts';
 
 const folder = tempDir();

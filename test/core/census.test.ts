@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { takeCensus } from '../../src/fleet/census.ts';
+import { takeCensus } from '../../src/fleet/merge.ts';
 import { rowIds } from '../../src/fleet/row-ids.ts';
 import { jobs, keeper, queue, worker } from './reports.ts';
 

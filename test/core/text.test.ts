@@ -2,10 +2,10 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { UsageError } from '../../src/errors.ts';
-import { RateMeter } from '../../src/fleet/rate.ts';
-import { parseAddress } from '../../src/sources/address.ts';
+import { RateMeter } from '../../src/rate-meter.ts';
 import { cleanName, cleanText } from '../../src/text/clean.ts';
 import { formatBytes, formatCount, formatDuration, formatRate } from '../../src/text/format.ts';
+import { parseAddress } from '../../src/transports/address.ts';
 
 const stringOf = (...units) => fc.string({ unit: fc.constantFrom(...units), maxLength: 40 });
 

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { kinships, newestLeaf } from '../../src/sources/hemera/family.ts';
-import { toInstance } from '../../src/sources/hemera/instances.ts';
-import { pairByAge } from '../../src/sources/hemera/stats.ts';
+import { kinships, newestLeaf } from '../../src/systems/jobs/hemera/family.ts';
+import { toInstance } from '../../src/systems/jobs/hemera/instances.ts';
+import { pairByAge } from '../../src/systems/jobs/hemera/stats.ts';
 
 const page = { server_id: 'S', now: '2020-01-01T01:00:00.123456789Z' };
 

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { parseKey } from '../../src/sources/laravel/keys.ts';
-import { parsePayload } from '../../src/sources/laravel/payload.ts';
+import { parseKey } from '../../src/systems/jobs/laravel/keys.ts';
+import { parsePayload } from '../../src/systems/jobs/laravel/payload.ts';
 import { cleanName } from '../../src/text/clean.ts';
 
 const text = fc.string({ unit: 'binary-ascii', minLength: 1 });

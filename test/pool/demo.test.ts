@@ -1,6 +1,6 @@
 import { readdirSync } from 'node:fs';
 import { describe, test } from 'vitest';
-import { ProcessSampler } from '../../src/os/processes.ts';
+import { ProcessSampler } from '../../src/process/processes.ts';
 import { hivetop, startHivetop, topJson } from '../support/cli.ts';
 import { eventually, tempDir } from '../support/processes.ts';
 import { openHivetop } from '../support/terminal.ts';

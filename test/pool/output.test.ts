@@ -1,13 +1,13 @@
 import { spawnSync } from 'node:child_process';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { levels } from '../../src/logs/entry.ts';
-import { JobCounter } from '../../src/pool/output/counter.ts';
-import { LineSplitter } from '../../src/pool/output/lines.ts';
-import { parseLine } from '../../src/pool/output/parse.ts';
-import { OutputMatcher } from '../../src/pool/output/patterns.ts';
-import { SelfReports } from '../../src/pool/self-reports.ts';
-import { WorkerOutput } from '../../src/pool/worker-output.ts';
+import { levels } from '../../src/model/log-entry.ts';
+import { JobCounter } from '../../src/process/output/counter.ts';
+import { LineSplitter } from '../../src/process/output/lines.ts';
+import { parseLine } from '../../src/process/output/parse.ts';
+import { OutputMatcher } from '../../src/process/output/patterns.ts';
+import { SelfReports } from '../../src/runner/self-reports.ts';
+import { WorkerOutput } from '../../src/runner/worker-output.ts';
 import { cleanText, maxTextLength } from '../../src/text/clean.ts';
 
 function split(pieces) {

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { processTable, psTable } from '../../src/os/process-table.ts';
-import { ProcessSampler, readProcess } from '../../src/os/processes.ts';
-import { judgeStop } from '../../src/pool/signals.ts';
+import { processTable, psTable } from '../../src/process/process-table.ts';
+import { ProcessSampler, readProcess } from '../../src/process/processes.ts';
+import { judgeStop } from '../../src/runner/signals.ts';
 import { sleep } from '../../src/time.ts';
 import { eventually, start } from '../support/processes.ts';
 

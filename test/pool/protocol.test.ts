@@ -1,10 +1,10 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { decodeOrder, decodeStatus } from '../../src/pool/decode.ts';
-import { decodeBatch, encodeBatches } from '../../src/pool/log-batch.ts';
-import { LogRing } from '../../src/pool/log-ring.ts';
-import { PoolReports } from '../../src/sources/pool/reports.ts';
-import { spread } from '../../src/sources/pool/scale.ts';
+import { decodeOrder, decodeStatus } from '../../src/protocols/pool/decode.ts';
+import { decodeBatch, encodeBatches } from '../../src/protocols/pool/log-batch.ts';
+import { LogRing } from '../../src/publish/log-ring.ts';
+import { PoolReports } from '../../src/systems/keepers/pool/reports.ts';
+import { spread } from '../../src/systems/keepers/pool/scale.ts';
 import { hivetop, jsonLines, topJson } from '../support/cli.ts';
 import { eventually } from '../support/processes.ts';
 import { changeCount, redisClient, startCluster } from '../support/redis.ts';

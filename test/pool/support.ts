@@ -1,8 +1,8 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { readProcess } from '../../src/os/processes.ts';
-import { sendSignal } from '../../src/pool/signals.ts';
+import { readProcess } from '../../src/process/processes.ts';
+import { sendSignal } from '../../src/runner/signals.ts';
 import { busUrl, startBus } from '../support/beekeeper.ts';
 import { hivetopBin, topJson } from '../support/cli.ts';
 import { eventually, onCleanup, start, tempDir } from '../support/processes.ts';

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { KeyScanner } from '../../src/sources/redis/scan.ts';
+import { KeyScanner } from '../../src/transports/redis/scan.ts';
 import { database, watch } from '../sidekiq/fixtures.ts';
 import { hivetop, topJson } from '../support/cli.ts';
 import { eventually } from '../support/processes.ts';

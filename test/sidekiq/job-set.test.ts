@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { groupBy } from '../../src/collections.ts';
-import { JobSet } from '../../src/sources/sidekiq/job-set.ts';
-import { Keyspace } from '../../src/sources/sidekiq/keyspace.ts';
+import { JobSet } from '../../src/systems/jobs/sidekiq/job-set.ts';
+import { Keyspace } from '../../src/systems/jobs/sidekiq/keyspace.ts';
 import { database } from './fixtures.ts';
 
 test('the index follows a changing set, with equal scores too, and announces each new job once', async () => {

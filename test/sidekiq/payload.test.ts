@@ -1,8 +1,8 @@
 import { deflateSync } from 'node:zlib';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { asTime, forRetry, glance, Payload } from '../../src/sources/sidekiq/payload.ts';
-import { hashFields, parseHeartbeat, parseWork } from '../../src/sources/sidekiq/process.ts';
+import { asTime, forRetry, glance, Payload } from '../../src/systems/jobs/sidekiq/payload.ts';
+import { hashFields, parseHeartbeat, parseWork } from '../../src/systems/jobs/sidekiq/process.ts';
 import { members } from '../../src/text/json-spans.ts';
 
 const payload = (fields) => new Payload(JSON.stringify(fields));

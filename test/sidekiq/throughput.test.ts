@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { dialects } from '../../src/sources/sidekiq/dialects.ts';
-import { ThroughputMeter } from '../../src/sources/sidekiq/throughput.ts';
+import { dialects } from '../../src/systems/jobs/sidekiq/dialects.ts';
+import { ThroughputMeter } from '../../src/systems/jobs/sidekiq/throughput.ts';
 
 /** Polls simulated processes once a second for two minutes. Each beats every 10 s from `start` until `end`. */
 function simulate(processes, { resetAt = Number.POSITIVE_INFINITY } = {}) {

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { processTable } from '../../src/os/process-table.ts';
-import { ProcessSampler } from '../../src/os/processes.ts';
+import { processTable } from '../../src/process/process-table.ts';
+import { ProcessSampler } from '../../src/process/processes.ts';
 import { eventually, start } from '../support/processes.ts';
 
 test('a child that comes later is found, its threads are not counted, and it is dropped when it has gone', async () => {

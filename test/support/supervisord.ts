@@ -5,9 +5,9 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { defaultSettings } from '../../src/config/settings.ts';
-import { processTable } from '../../src/os/process-table.ts';
+import { processTable } from '../../src/process/process-table.ts';
 import { Session } from '../../src/session.ts';
-import { Client } from '../../src/sources/supervisor/client.ts';
+import { Client } from '../../src/systems/keepers/supervisord/client.ts';
 import { eventually, freePort, onCleanup, startServer, tempDir } from './processes.ts';
 
 /** Debian's Supervisord, unless SUPERVISORD_BIN names another version. */

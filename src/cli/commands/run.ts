@@ -1,5 +1,5 @@
-import { maxWorkers } from '../../pool/protocol.ts';
-import { serviceDefaults, stopSignals } from '../../pool/spec.ts';
+import { maxWorkers } from '../../protocols/pool/protocol.ts';
+import { serviceDefaults, stopSignals } from '../../runner/spec.ts';
 import { commonFlags, defineCommand, type Flags } from '../command.ts';
 
 const seconds = { type: 'number', max: 86_400, value: 'SECONDS' } as const;
@@ -61,5 +61,5 @@ export const run = defineCommand({
     'hivetop run --name poller --count 4 --ok processing --idle polling --to redis://localhost -- perl daemon.pl',
     'hivetop run --file pool.json --to mqtt://broker',
   ],
-  run: async (invocation) => (await import('../../pool/run.ts')).runPool(invocation),
+  run: async (invocation) => (await import('../../runner/run.ts')).runPool(invocation),
 });

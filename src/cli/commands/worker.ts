@@ -1,4 +1,4 @@
-import { type WorkerActionName, workerActionNames } from '../../sources/system.ts';
+import { type WorkerActionName, workerActionNames } from '../../model/controls.ts';
 import { commonFlags, defineCommand } from '../command.ts';
 import { downtimeFlags, targetFlags, writeFlags } from '../flags.ts';
 

@@ -1,6 +1,6 @@
 import type { WholeFleet } from '../../fleet/fleet.ts';
-import { errorRatio, type Metrics, unknownMetrics } from '../../fleet/metrics.ts';
 import type { WorkerRow } from '../../fleet/snapshot.ts';
+import { errorRatio, type Metrics, unknownMetrics } from '../../model/metrics.ts';
 import { formatPercent } from '../../text/format.ts';
 
 /** A rise in the error ratio smaller than this is not held against a replacement. */

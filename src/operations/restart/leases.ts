@@ -1,7 +1,7 @@
 import { UsageError } from '../../errors.ts';
 import type { WorkerPart } from '../../fleet/snapshot.ts';
+import type { Leases } from '../../model/controls.ts';
 import type { Session } from '../../session.ts';
-import type { Leases } from '../../sources/system.ts';
 import { cleanName } from '../../text/clean.ts';
 import { sleep, withDeadline } from '../../time.ts';
 import { operatorName } from '../audit.ts';

@@ -1,5 +1,5 @@
 import type { WorkerPart, WorkerRow } from '../../fleet/snapshot.ts';
-import type { Refusal, RestartSteps } from '../../sources/system.ts';
+import type { Refusal, RestartSteps } from '../../model/controls.ts';
 import { formatList } from '../../text/format.ts';
 import { isRefusal } from '../gate.ts';
 

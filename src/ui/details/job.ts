@@ -1,7 +1,7 @@
 import { describeError } from '../../errors.ts';
 import type { QueueRow } from '../../fleet/snapshot.ts';
+import type { JobDetail, JobSummary } from '../../model/controls.ts';
 import { readJob } from '../../operations/queues.ts';
-import type { JobDetail, JobSummary } from '../../sources/system.ts';
 import { formatCount } from '../../text/format.ts';
 import type { Controller } from '../controller.ts';
 import type { Handlers } from '../keys.ts';

@@ -1,9 +1,9 @@
 import { unique } from '../../collections.ts';
 import { formatMetric } from '../../fleet/figures.ts';
 import type { Subject } from '../../fleet/history.ts';
-import { type Bounds, type Metrics, metricNames } from '../../fleet/metrics.ts';
 import type { Finding, Origin, QueueRow, ServiceRow, WorkerRow } from '../../fleet/snapshot.ts';
 import { workerLabel } from '../../fleet/workers.ts';
+import { type Bounds, type Metrics, metricNames } from '../../model/metrics.ts';
 import { formatClock, formatCount, formatDuration, formatList, unknown } from '../../text/format.ts';
 import { queueHandlers, scaleHandlers, workerHandlers } from '../actions.ts';
 import type { Controller } from '../controller.ts';

@@ -1,7 +1,7 @@
-import { type LogEntry, levelNames, levels } from '../../logs/entry.ts';
-import type { Range } from '../../logs/pattern.ts';
 import type { LogSearch } from '../../logs/search.ts';
+import { type LogEntry, levelNames, levels } from '../../model/log-entry.ts';
 import { formatClock } from '../../text/format.ts';
+import type { Range } from '../../text/pattern.ts';
 import { entries, paragraph, sections } from '../details/layout.ts';
 import { formatDate } from '../text/figures.ts';
 import {

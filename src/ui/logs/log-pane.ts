@@ -1,7 +1,7 @@
 import { describeError } from '../../errors.ts';
-import { type LogEntry, levelNames, levels } from '../../logs/entry.ts';
 import { type LogQuery, parseTerms } from '../../logs/filter.ts';
 import { LogSearch } from '../../logs/search.ts';
+import { type LogEntry, levelNames, levels } from '../../model/log-entry.ts';
 import { formatClock, formatCount, plural } from '../../text/format.ts';
 import type { Controller } from '../controller.ts';
 import { paragraph } from '../details/layout.ts';

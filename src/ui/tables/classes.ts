@@ -1,4 +1,4 @@
-import type { JobClassReport } from '../../sources/report.ts';
+import type { JobClassReport } from '../../model/observation.ts';
 import { formatRate, unknown } from '../../text/format.ts';
 import { whyEmpty } from './empty.ts';
 import { countColumn, metricColumn, nameColumn } from './shared-columns.ts';

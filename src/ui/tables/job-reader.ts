@@ -1,7 +1,7 @@
 import { describeError } from '../../errors.ts';
 import type { QueueRow } from '../../fleet/snapshot.ts';
+import type { JobPage, JobSet } from '../../model/controls.ts';
 import { listJobs } from '../../operations/queues.ts';
-import type { JobPage, JobSet } from '../../sources/system.ts';
 import type { Controller } from '../controller.ts';
 
 const readJobs = 1000;

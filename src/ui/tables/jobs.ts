@@ -1,6 +1,6 @@
 import type { QueueRow } from '../../fleet/snapshot.ts';
+import { type JobSet, type JobSummary, jobSets } from '../../model/controls.ts';
 import { groupJobs, type JobGroup } from '../../operations/queues.ts';
-import { type JobSet, type JobSummary, jobSets } from '../../sources/system.ts';
 import { formatCount } from '../../text/format.ts';
 import { queueHandlers } from '../actions.ts';
 import type { Controller } from '../controller.ts';

@@ -1,5 +1,5 @@
 import { compareText } from '../../collections.ts';
-import { guardedFilter, Pattern, PatternError } from '../../logs/pattern.ts';
+import { guardedFilter, Pattern, PatternError } from '../../text/pattern.ts';
 import type { Moment } from '../moment.ts';
 import { clamp } from '../panes/pane.ts';
 import type { ValueColumn } from './column.ts';

@@ -1,7 +1,7 @@
 import type { Figures } from '../../fleet/aggregate.ts';
 import { formatMetric, metricTitles } from '../../fleet/figures.ts';
 import type { Subject, TrendName } from '../../fleet/history.ts';
-import { type Bounds, errorRatio, type MetricName, type Metrics } from '../../fleet/metrics.ts';
+import { type Bounds, errorRatio, type MetricName, type Metrics } from '../../model/metrics.ts';
 import { formatCount } from '../../text/format.ts';
 import { formatAge, formatErrorRatio, metricLabels } from '../text/figures.ts';
 import { sparkline } from '../text/graph.ts';

@@ -1,5 +1,5 @@
 import { EventEmitter } from 'node:events';
-import { setBlocking } from '../../os/terminal.ts';
+import { setBlocking } from '../../terminal.ts';
 import type { Size } from '../text/line.ts';
 
 /** Alternate screen, no cursor, no wrapping at the edge, pastes marked as such. */

@@ -1,7 +1,7 @@
 import { constants } from 'node:os';
 import { type Instance, render } from 'ink';
 import type { ReactNode } from 'react';
-import { exitQuietlyAfterHangUp } from '../../os/terminal.ts';
+import { exitQuietlyAfterHangUp } from '../../terminal.ts';
 import type { Size } from '../text/line.ts';
 import { Screen } from './screen.ts';
 

@@ -1,5 +1,5 @@
 import type { Figures } from '../../fleet/aggregate.ts';
-import { errorRatio, type MetricName } from '../../fleet/metrics.ts';
+import { errorRatio, type MetricName } from '../../model/metrics.ts';
 import { formatClock, formatRate, unknown } from '../../text/format.ts';
 
 export const metricLabels: Readonly<Record<MetricName, string>> = {

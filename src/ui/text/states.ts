@@ -1,5 +1,5 @@
 import type { Finding, ServiceState } from '../../fleet/snapshot.ts';
-import type { WorkerState } from '../../sources/report.ts';
+import type { WorkerState } from '../../model/observation.ts';
 import { formatAge } from './figures.ts';
 import { type Span, styled } from './line.ts';
 import type { Style } from './theme.ts';

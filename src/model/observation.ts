@@ -1,0 +1,136 @@
+import type { System } from './controls.ts';
+import type { Bounds, MetricName, Metrics } from './metrics.ts';
+
+/*
+ * What an adapter tells the core. All text is cleaned and all times are milliseconds since 1970 on our clock:
+ * an adapter works out ages on the clock that stamped them, and subtracts those from Date.now().
+ */
+
+/** Labelled lines for the detail view, such as a version or a job duration. */
+export type Facts = Readonly<Record<string, string>>;
+
+export type WorkerState =
+  /** Not ready for work yet. */
+  | 'starting'
+  | 'running'
+  /** Takes no new work: quieted, or on its way out. */
+  | 'draining'
+  /** Alive, but no longer reporting or finishing work. */
+  | 'stuck'
+  /** A slot with no process, on purpose. */
+  | 'stopped'
+  /** A slot whose process died and has not come back. */
+  | 'failed';
+
+export type RunningJob = { readonly name: string; readonly queue: string | null; readonly startedAt: number | null };
+
+export type WorkerReport = {
+  /** Unique in its system, the same after a reconnect, and different for the process that replaces it. */
+  readonly id: string;
+  /** What to call it when it has no pid. Its id unless given. */
+  readonly label?: string;
+  readonly service: string;
+  readonly host: string | null;
+  readonly pool: string | null;
+  readonly pid: number | null;
+  readonly startedAt: number | null;
+  readonly state: WorkerState;
+  /** Why it is not simply running, as a phrase: "exit 1: no such file". */
+  readonly reason?: string;
+  /** When the worker itself last gave a sign of life. Left out where every poll is one. */
+  readonly seenAt?: number;
+  /** What is left out is unknown. */
+  readonly metrics: Partial<Metrics>;
+  readonly bounds?: Bounds;
+  /** Known only by hearsay. It gives way to a source that hears the same host and pool itself. */
+  readonly secondHand?: true;
+  /** Beyond its service's count: a replacement on trial, or a worker already replaced or scaled away. */
+  readonly surplus?: boolean;
+  /** Jobs in hand. */
+  readonly busy?: number;
+  readonly jobs?: readonly RunningJob[];
+  /** Names of the queues it takes work from: its system's own, or another source's if its system has none. */
+  readonly queues?: readonly string[];
+  /** Pids of its descendants, so that a worker behind a wrapper script still merges into one row. */
+  readonly childPids?: readonly number[];
+  readonly facts?: Facts;
+};
+
+/** Needed only for what the workers' own reports cannot say. */
+export type ServiceReport = {
+  readonly name: string;
+  /** Another name that filters and targets accept, and that the screen prefers. */
+  readonly shortName?: string;
+  /** How many workers are configured. */
+  readonly expectedWorkers?: number;
+  /** For a system that counts workers but cannot list them; null where it can do neither. */
+  readonly workerCount?: number | null;
+  /** Figures for the service as a whole. They replace the sum over its workers. */
+  readonly metrics?: Partial<Metrics>;
+  readonly bounds?: Bounds;
+  /**
+   * The system knows this queue, not who serves it. When a process keeper names the queue, this
+   * service's figures go to that keeper's service, and its pid-less workers give way to the real ones.
+   */
+  readonly standsInForQueue?: string;
+  /** When its workers recently died unasked, as far as the system knows. */
+  readonly crashes?: readonly { readonly at: number; readonly reason: string }[];
+  /** Helps the job system and serves no caller, so a short absence is not downtime. */
+  readonly auxiliary?: boolean;
+  readonly facts?: Facts;
+};
+
+export type QueueReport = {
+  /** Unique in its system. */
+  readonly id: string;
+  readonly name: string;
+  /** Every job that could run now, prioritized and paused ones included. */
+  readonly waiting: number | null;
+  readonly active: number | null;
+  readonly delayed: number | null;
+  readonly failed: number | null;
+  readonly oldestWaitSec: number | null;
+  readonly paused: boolean | null;
+  readonly jobsPerSec: number | null;
+  readonly errorsPerSec: number | null;
+  readonly arrivalsPerSec?: number | null;
+  /** How many workers take jobs from it. */
+  readonly consumers: number | null;
+  readonly bounds?: Bounds;
+  /** Why it cannot be read whole, such as a key of the wrong type. */
+  readonly problem?: string;
+  readonly facts?: Facts;
+};
+
+/** Rates for one kind of job, where the system keeps them. */
+export type JobClassReport = {
+  readonly name: string;
+  readonly jobsPerSec: number | null;
+  readonly errorsPerSec: number | null;
+  readonly meanMs: number | null;
+};
+
+/** The whole present state of one system. */
+export type Report = {
+  readonly system: System;
+  readonly workers: readonly WorkerReport[];
+  readonly services?: readonly ServiceReport[];
+  readonly queues?: readonly QueueReport[];
+  readonly jobClasses?: readonly JobClassReport[];
+  /** Counters that cover every worker of the system. A service gets them only when it is the only one. */
+  readonly totals?: Partial<Metrics>;
+  /** Why a figure is unknown and how to get it, for the detail view. */
+  readonly unknown?: Readonly<Partial<Record<MetricName | 'workers' | 'logs', string>>>;
+  /** Some rates are unknown only because they need a later poll. */
+  readonly sampling?: boolean;
+  /** For a system whose workers report at their own pace: how long `sampling` is waited out, at most. */
+  readonly samplingMs?: number;
+  /** The shortest window that can give the missing rates. A shorter one is not waited for. */
+  readonly leastWindowMs?: number;
+  /** Some workers have not been heard from yet, so their state may change. `restart` and `check` wait. */
+  readonly unconfirmed?: boolean;
+  /** Sentences for the user, such as a count of malformed messages. */
+  readonly notices?: readonly string[];
+  /** About the system as a whole, such as the server's version and totals. */
+  readonly facts?: Facts;
+};

@@ -1,0 +1,78 @@
+import type { SourceAddress } from '../transports/address.ts';
+import type { LogEntry } from './log-entry.ts';
+import type { Report } from './observation.ts';
+
+/** PEM text. */
+export type TlsOptions = { readonly ca?: string; readonly cert?: string; readonly key?: string };
+
+/** Regexes over a worker's output that mark a job's success, failure and start, and a pause between jobs. */
+export type OutputPatterns = {
+  readonly ok?: string;
+  readonly fail?: string;
+  readonly start?: string;
+  readonly idle?: string;
+};
+
+export type SourceOptions = {
+  readonly tls: TlsOptions;
+  readonly patterns: OutputPatterns;
+  /** The caller is a command that works from the first answers, so they should be complete rather than quick. */
+  readonly once: boolean;
+  /** The caller wants only the queue of this name. */
+  readonly queue?: string;
+};
+
+export type LogSink = {
+  entry(entry: LogEntry): void;
+  /** Something the reader should know: entries were missed or malformed, or there is no history. */
+  notice(text: string): void;
+};
+
+export type LogRequest = {
+  /** How many stored entries are wanted, at most. */
+  readonly history: number;
+  /** Where live entries go. Without it only the history is wanted. */
+  readonly live: LogSink['entry'] | null;
+  readonly notice: LogSink['notice'];
+};
+
+/**
+ * One unbroken link to a server. It neither retries nor times out by itself: the core gives every call a
+ * deadline, and after a failure it closes the connection, keeps the last reports as stale and connects anew.
+ */
+export type Connection = {
+  /** How long to wait before the next poll, read after each one. 1 s unless given. */
+  readonly pollMs?: number;
+  /** It has not looked everywhere yet, and further polls may find more. Commands wait for that. */
+  readonly searching?: boolean;
+  /** Sentences for the user that belong to no report, read after each poll. */
+  readonly notices?: readonly string[];
+  /**
+   * Gives every system found. Giving the very same array again says that nothing has changed.
+   * Throws a SourceError that names the cause, without the source's name.
+   */
+  poll(): Promise<readonly Report[]>;
+  /** Rejects if the link is dead. Given where it is cheaper than a poll, for callers that want only logs. */
+  ping?(): Promise<void>;
+  /**
+   * Starts the live stream, then resolves with the history, oldest first. The core holds live entries
+   * back meanwhile, drops those that the history has too, and drops history it has already shown.
+   */
+  readLogs?(request: LogRequest): Promise<readonly LogEntry[]>;
+  /** Lets go of every socket and timer at once, even when the server is frozen. */
+  close(): void;
+};
+
+/** Lives as long as the session, so it can remember things across connections. */
+export type Source = {
+  /** Shown on screen and in errors. Holds no password. */
+  readonly name: string;
+  readonly kind: string;
+  /** What a poll looks for, to say when it finds nothing: "Sidekiq, BullMQ". */
+  readonly looksFor: string;
+  /** When `signal` aborts, it gives up and leaves nothing open. */
+  connect(signal: AbortSignal): Promise<Connection>;
+};
+
+/** Throws a UsageError for an address that the adapter cannot use. */
+export type OpenSource = (address: SourceAddress, options: SourceOptions) => Source;

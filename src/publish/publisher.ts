@@ -1,0 +1,120 @@
+import { describeError } from '../errors.ts';
+import type { PoolStatus } from '../protocols/pool/protocol.ts';
+import { cleanName } from '../text/clean.ts';
+import { plural } from '../text/format.ts';
+import { sleep, withDeadline } from '../time.ts';
+import type { Broker, Outlet, Subject } from './outlet.ts';
+
+/** Logs wait this long for company, and so does a command that the outlet expects. */
+const roundMs = 200;
+/** Changes of the status that come this close together go out as one. */
+const leastGapMs = 10;
+const roundEntries = 2000;
+const deadlineMs = 10_000;
+const retryMs = 1000;
+const farewellMs = 2000;
+
+/**
+ * Carries a subject's status and logs to a broker, one round at a time. The subject never waits for it: what
+ * cannot be sent stays in the log ring, and is counted as dropped when it falls out of that.
+ */
+export class Publisher {
+  /** The number of the first entry not yet delivered. */
+  #sent = 0;
+  #dropped = 0;
+  #statusDue = true;
+  #trouble: string | null = null;
+  /** Set between two rounds. */
+  #rest: { readonly end: () => void; dueAt: number; timer?: NodeJS.Timeout } | null = null;
+  #closing = false;
+  readonly #ended = new AbortController();
+  readonly #running: Promise<void>;
+
+  constructor(
+    private readonly subject: Subject,
+    private readonly broker: Broker,
+    private readonly notice: (text: string) => void,
+  ) {
+    subject.listeners.add(() => {
+      this.#statusDue = true;
+      this.#wakeWithin(leastGapMs);
+    });
+    subject.logs.listeners.add(() => {
+      const waiting = subject.logs.next - this.#sent;
+      if (waiting === 1) this.#wakeWithin(roundMs);
+      else if (waiting === roundEntries) this.#wakeWithin(0);
+    });
+    this.#running = this.#run();
+  }
+
+  /** Sends the last entries and withdraws the status, if the broker takes them promptly. */
+  async close(): Promise<void> {
+    this.#closing = true;
+    this.#wakeWithin(0);
+    const timer = setTimeout(() => this.#ended.abort(), farewellMs);
+    await this.#running;
+    clearTimeout(timer);
+  }
+
+  async #run(): Promise<void> {
+    const { broker, subject } = this;
+    while (!this.#closing) {
+      let outlet: Outlet | undefined;
+      try {
+        outlet = await withDeadline(deadlineMs, (signal) => broker.connect(subject, signal), this.#ended.signal);
+        await this.#serve(outlet);
+      } catch (error) {
+        const trouble = cleanName(describeError(error));
+        if (trouble !== this.#trouble && !this.#closing) {
+          this.notice(`cannot publish to ${broker.name}: ${trouble} (the workers carry on, and it is tried again)`);
+        }
+        this.#trouble = trouble;
+      } finally {
+        outlet?.close();
+      }
+      if (!this.#closing) await sleep(retryMs, this.#ended.signal);
+    }
+  }
+
+  async #serve(outlet: Outlet): Promise<void> {
+    const { logs } = this.subject;
+    const bounded = (work: () => Promise<void>): Promise<void> => withDeadline(deadlineMs, work, this.#ended.signal);
+    this.#statusDue = true;
+    for (let round = 0; round === 0 || !this.#closing || this.#sent < logs.next; round++) {
+      this.#dropped += Math.max(0, logs.first - this.#sent);
+      this.#sent = Math.max(this.#sent, logs.first);
+      const first = this.#sent;
+      const entries = logs.slice(first, roundEntries);
+      const status = this.#statusDue ? this.#status() : null;
+      this.#statusDue = false;
+      await bounded(() => outlet.deliver({ status, entries, first }));
+      this.#sent += entries.length;
+      if (this.#trouble !== null) this.notice(`publishing to ${this.broker.name} again`);
+      this.#trouble = null;
+      if (this.#closing || logs.next - this.#sent >= roundEntries) continue;
+      // With nothing to carry, the next round is that of the subject's next beat.
+      await new Promise<void>((end) => {
+        this.#rest = { end, dueAt: Number.POSITIVE_INFINITY };
+        if (this.#statusDue) this.#wakeWithin(leastGapMs);
+        else if (logs.next > this.#sent || outlet.expectsCommand) this.#wakeWithin(roundMs);
+      });
+      this.#rest = null;
+    }
+    await bounded(() => outlet.withdraw());
+  }
+
+  #wakeWithin(ms: number): void {
+    const rest = this.#rest;
+    if (!rest || performance.now() + ms >= rest.dueAt) return;
+    rest.dueAt = performance.now() + ms;
+    clearTimeout(rest.timer);
+    rest.timer = setTimeout(rest.end, ms);
+  }
+
+  #status(): PoolStatus {
+    const status = this.subject.status();
+    if (this.#dropped === 0) return status;
+    const lost = `${plural(this.#dropped, 'log entry was', 'log entries were')} dropped while the broker was slow or away`;
+    return { ...status, notices: [...(status.notices ?? []), lost] };
+  }
+}

@@ -1,0 +1,102 @@
+import type { CommonFlags } from '../cli/command.ts';
+import { notify } from '../cli/output.ts';
+import { explainSettings } from '../config/resolve.ts';
+import type { Settings } from '../config/settings.ts';
+import { exitCodes } from '../errors.ts';
+import type { Report } from '../model/observation.ts';
+import { openBroker } from '../publish/outlet.ts';
+import { Publisher } from '../publish/publisher.ts';
+import { plural } from '../text/format.ts';
+import { passThrough } from './pass-through.ts';
+import { Pool } from './pool.ts';
+import type { PoolSpec } from './spec.ts';
+
+export type HostOptions = {
+  readonly flags: CommonFlags & { readonly ascii?: boolean };
+  readonly to: string | undefined;
+  /** `output` passes on what the workers print until a signal comes; `once` prints the figures and ends. */
+  readonly view: 'dashboard' | 'output' | 'once';
+  /** Shown beside the pool's own report. */
+  readonly moreReports?: () => readonly Report[];
+};
+
+/** npm and sudo pass on a Ctrl-C that we got from the terminal too. */
+const sameKeyMs = 500;
+const patienceMs = 2000;
+
+export function hasTerminal(): boolean {
+  return Boolean(process.stdout.isTTY && process.stdin.isTTY);
+}
+
+/** Loads what the view needs before any worker starts, as they would compete with that. */
+async function prepareView(
+  pool: Pool,
+  name: string,
+  settings: Settings,
+  options: HostOptions,
+): Promise<() => Promise<number>> {
+  const [{ Session }, { localSource }] = await Promise.all([
+    import('../session.ts'),
+    import('../systems/keepers/pool/local.ts'),
+  ]);
+  const open = (): InstanceType<typeof Session> =>
+    new Session({ ...settings, sources: [] }, [localSource(name, pool, options.moreReports)]);
+  if (options.view === 'dashboard') {
+    const { showDashboard } = await import('../ui/dashboard.ts');
+    return () => showDashboard(open(), { ascii: options.flags.ascii });
+  }
+  const { printSession } = await import('../cli/print-fleet.ts');
+  return () => {
+    const session = open();
+    return printSession(session, { window: 3.5 }).finally(() => session.close());
+  };
+}
+
+/** Runs a pool in this process until the user or a signal ends it, drains it, and gives the exit code. */
+export async function hostPool(spec: PoolSpec, options: HostOptions): Promise<number> {
+  const { flags, to, view } = options;
+  // Naming a source keeps the default context, which is about other servers, out of it.
+  const { settings } = await explainSettings([to ?? 'pool://local'], flags);
+  const broker = to === undefined ? null : await openBroker(to, settings.tls);
+  const pool = new Pool(spec, { readOnly: flags.readOnly, secrets: broker?.secrets ?? [] });
+  // The command line would show the password to every worker, and to ps.
+  if (broker?.secrets.length) process.title = `hivetop pool ${spec.name}`;
+  const show = view === 'output' ? null : await prepareView(pool, spec.name, settings, options);
+  if (!show) pool.console = passThrough();
+
+  let stoppedAt: number | null = null;
+  let interrupted = false;
+  const signalled = new Promise<void>((resolve) => {
+    for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP', 'SIGQUIT']) {
+      process.on(signal, () => {
+        if (signal === 'SIGINT' && stoppedAt !== null && performance.now() - stoppedAt > sameKeyMs) pool.kill();
+        interrupted ||= signal === 'SIGINT';
+        stoppedAt ??= performance.now();
+        void pool.drain();
+        resolve();
+      });
+    }
+  });
+
+  pool.start();
+  const publisher = broker && new Publisher(pool, broker, (text) => pool.warn(text));
+  let exitCode: number = exitCodes.done;
+  try {
+    if (show) exitCode = await show();
+    else await signalled;
+  } finally {
+    stoppedAt ??= performance.now();
+    const reminder = setTimeout(() => {
+      pool.console ??= passThrough();
+      const left = pool.status().services.flatMap(({ workers }) => workers);
+      notify(`waiting for ${plural(left.length, 'worker')} to leave (${left[0]?.reason}); Ctrl-C kills what is left`);
+    }, patienceMs);
+    await pool.drain();
+    clearTimeout(reminder);
+    await publisher?.close();
+  }
+  if (interrupted) exitCode = exitCodes.interrupted;
+  // Output that nobody reads would keep us here for ever.
+  if (!show) setTimeout(() => process.exit(exitCode), patienceMs).unref();
+  return exitCode;
+}

@@ -1,0 +1,84 @@
+import { UsageError } from '../../../errors.ts';
+import type { System } from '../../../model/controls.ts';
+import type { Connection, OpenSource } from '../../../model/source.ts';
+import { cleanName } from '../../../text/clean.ts';
+import { checkParams, type SourceAddress } from '../../../transports/address.ts';
+import { defaultPorts } from '../../../transports/endpoints.ts';
+import { BurialLog } from './burials.ts';
+import { Client } from './client.ts';
+import { queueControls } from './controls.ts';
+import { Poller } from './poller.ts';
+import { TubeMeters } from './rates.ts';
+import { isTubeName } from './replies.ts';
+
+/** Beanstalkd answers in its only thread, so one with many tubes is asked less often. */
+const pollMsPerTube = 0.5;
+const longestPollMs = 10_000;
+
+function watchedTubes({ params, label }: SourceAddress): string[] {
+  // A query turns "+" into a space, which no tube name has.
+  const names = params
+    .getAll('watch')
+    .flatMap((list) => list.split(',').map((name) => name.trim().replaceAll(' ', '+')));
+  const bad = names.find((name) => !isTubeName(name));
+  if (bad !== undefined) throw new UsageError(`${label}: "${cleanName(bad)}" in watch= is not a tube name`);
+  return names;
+}
+
+export const open: OpenSource = (address) => {
+  const { label, endpoints } = address;
+  const [endpoint] = endpoints;
+  checkParams(address, ['watch']);
+  if (!endpoint || endpoints.length > 1 || address.path.length > 1) {
+    throw new UsageError(`${label}: name one server and no path, as in beanstalk://host:11300`);
+  }
+  if (address.username !== null || address.password !== null) {
+    throw new UsageError(`${label}: Beanstalkd has no users or passwords; take them out of the URL`);
+  }
+  const watched = watchedTubes(address);
+  const burials = new BurialLog();
+
+  async function connect(signal: AbortSignal, host: string, port: number): Promise<Connection> {
+    const client = new Client(host, port);
+    const abort = (): void => client.close();
+    signal.addEventListener('abort', abort);
+    try {
+      await client.serverStats();
+      await Promise.all(watched.map((tube) => client.send(`watch ${tube}`)));
+    } catch (error) {
+      client.close();
+      throw error;
+    } finally {
+      signal.removeEventListener('abort', abort);
+    }
+    const meters = new TubeMeters();
+    const system: System = {
+      id: 'beanstalkd',
+      name: 'Beanstalkd',
+      role: 'jobs',
+      queues: queueControls(client, meters),
+    };
+    const poller = new Poller(client, system, meters, watched);
+    let tubes = 0;
+    return {
+      get pollMs() {
+        return Math.min(longestPollMs, Math.max(1000, tubes * pollMsPerTube));
+      },
+      async poll() {
+        const report = await poller.poll();
+        tubes = report.queues?.length ?? 0;
+        return [report];
+      },
+      ping: async () => void (await client.serverStats()),
+      readLogs: (request) => burials.read(client, request),
+      close: () => client.close(),
+    };
+  }
+
+  return {
+    name: label,
+    kind: 'beanstalk',
+    looksFor: 'Beanstalkd tubes',
+    connect: (signal) => connect(signal, endpoint.host, endpoint.port ?? defaultPorts.beanstalk),
+  };
+};

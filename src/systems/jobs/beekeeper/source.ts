@@ -1,0 +1,40 @@
+import type { Report } from '../../../model/observation.ts';
+import type { Connection, OpenSource } from '../../../model/source.ts';
+import { busOf } from '../../../protocols/beekeeper/bus.ts';
+import { Rpc } from '../../../protocols/beekeeper/rpc.ts';
+import { connectLink } from '../../../transports/mqtt/connect.ts';
+import { MqttPoolReader } from '../../keepers/pool/mqtt-reader.ts';
+import { readLogs } from './logs.ts';
+import { Roster } from './roster.ts';
+import { StatusReader } from './status-reader.ts';
+
+function openConnection(rpc: Rpc, roster: Roster, expectedPools: Set<string>, once: boolean): Connection {
+  const beekeeper = new StatusReader(rpc, roster);
+  const pools = new MqttPoolReader(rpc, expectedPools);
+  let last: readonly Report[] = [];
+  return {
+    async poll() {
+      const [own, ofPools] = await Promise.all([beekeeper.poll(), pools.poll()]);
+      if (once && ofPools.length === 0) beekeeper.checkAnswered();
+      const reports = beekeeper.isEmpty && ofPools.length > 0 ? ofPools : [own, ...ofPools];
+      if (reports.length !== last.length || reports.some((report, at) => report !== last[at])) last = reports;
+      return last;
+    },
+    ping: () => rpc.link.ping(),
+    readLogs: (request) => readLogs(rpc, request, (count) => pools.history(count, request.notice)),
+    close: () => rpc.link.close(),
+  };
+}
+
+export const open: OpenSource = (address, { tls, once }) => {
+  const bus = busOf(address);
+  const roster = new Roster();
+  const expectedPools = new Set<string>();
+  return {
+    name: address.label,
+    kind: 'beekeeper',
+    looksFor: 'Beekeeper workers, hivetop run pools',
+    connect: async (signal) =>
+      openConnection(new Rpc(await connectLink(address, tls, signal), bus), roster, expectedPools, once),
+  };
+};

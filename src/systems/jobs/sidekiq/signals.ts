@@ -1,0 +1,137 @@
+import { HivetopError } from '../../../errors.ts';
+import type { Change, Refusal, RestartSteps } from '../../../model/controls.ts';
+import type { WorkerReport } from '../../../model/observation.ts';
+import { cleanName } from '../../../text/clean.ts';
+import { formatDuration, formatList } from '../../../text/format.ts';
+import { pause } from '../../../time.ts';
+import { describeRedisError } from '../../../transports/redis/replies.ts';
+import type { Keyspace } from './keyspace.ts';
+import { type Heartbeat, signalRefusal } from './process.ts';
+import type { Roster } from './roster.ts';
+
+/** The worker hands the name to `kill` unchecked, so no other is ever sent. */
+type Signal = 'TSTP' | 'TERM' | 'TTIN';
+
+const lookEveryMs = 250;
+
+/** Controls processes through the list from which each takes one signal at every heartbeat. */
+export class Signals {
+  constructor(
+    private readonly space: Keyspace,
+    private readonly roster: Roster,
+  ) {}
+
+  restart(worker: WorkerReport): RestartSteps | Refusal {
+    const beat = this.#controllable(worker);
+    if ('refusal' in beat) return beat;
+    const { beatMs } = beat.dialect;
+    const orphans = this.#servedOnlyBy(beat);
+    const queues = new Set(worker.queues);
+    return {
+      order: 'stop-first',
+      summary: 'quiet it (which cannot be undone), wait until its jobs are done, then stop it',
+      drains: 'yes',
+      respawns: false,
+      warnings:
+        orphans.length > 0
+          ? [`no other process serves ${formatList(orphans)}, so jobs there wait until its replacement is up`]
+          : [],
+      // Failures show only once every process has beaten after the replacement's first full heartbeat.
+      settleMs: 2 * beatMs,
+      // Each signal waits for one heartbeat and shows in the next, and a large application boots slowly.
+      timeoutMs: 120_000 + 6 * beatMs,
+      recovery: `Sidekiq does not start itself again: look at what runs it on ${worker.host ?? 'its host'}, and at its log there`,
+      quiet: async () => {
+        if (!beat.quiet) await this.#send(beat, 'TSTP');
+      },
+      stop: () => this.#send(beat, 'TERM'),
+      // One tag may cover processes with quite different queues.
+      isReplacement: (candidate) => queues.size === 0 || (candidate.queues ?? []).some((name) => queues.has(name)),
+    };
+  }
+
+  async quiet(worker: WorkerReport): Promise<Change | Refusal> {
+    const beat = this.#controllable(worker);
+    if ('refusal' in beat) return beat;
+    if (beat.quiet) return { refusal: 'it is quiet already' };
+    const orphans = this.#servedOnlyBy(beat);
+    return {
+      effects: ['It finishes the jobs in hand and takes no new ones.'],
+      warnings: ['Quieting cannot be undone: only a restart makes it work again.'],
+      downtime: orphans.length > 0 ? `no other process serves ${formatList(orphans)}` : undefined,
+      apply: async (signal, progress) => {
+        await this.#send(beat, 'TSTP');
+        progress(`waiting for two heartbeats, up to ${formatDuration(2 * beat.dialect.beatMs)}`);
+        await this.#awaitEffect(beat, signal, async () => this.roster.find(beat.identity)?.quiet === true);
+        return 'it is quiet';
+      },
+    };
+  }
+
+  async dump(worker: WorkerReport): Promise<Change | Refusal> {
+    const beat = this.#controllable(worker);
+    if ('refusal' in beat) return beat;
+    return {
+      effects: ["It writes every thread's backtrace to its own log, and carries on."],
+      apply: async (signal, progress) => {
+        await this.#send(beat, 'TTIN');
+        progress(`waiting for its next heartbeat, up to ${formatDuration(beat.dialect.beatMs)}`);
+        await this.#awaitEffect(beat, signal, async () => !(await this.#pending(beat)).includes('TTIN'));
+        return `it took the signal; the backtraces are in its log on ${worker.host ?? 'its host'}`;
+      },
+    };
+  }
+
+  #controllable(worker: WorkerReport): Heartbeat | Refusal {
+    const beat = this.roster.find(worker.id);
+    if (!beat) return { refusal: 'it is no longer registered in Redis' };
+    const reason = signalRefusal(beat);
+    return reason ? { refusal: `${reason}; use what started it, or run it under Supervisord or hivetop run` } : beat;
+  }
+
+  /** The queues that would have no one to take their jobs. */
+  #servedOnlyBy({ identity, queues }: Heartbeat): string[] {
+    const others = this.roster.workers.filter(({ id, state }) => id !== identity && state === 'running');
+    return queues
+      .map((name) => cleanName(name))
+      .filter((name) => !others.some((other) => other.queues?.includes(name)))
+      .map((name) => `queue ${name}`);
+  }
+
+  #key({ identity }: Heartbeat): string {
+    return this.space.key(`${identity}-signals`);
+  }
+
+  #pending(beat: Heartbeat): Promise<string[]> {
+    return this.space.client.lrange(this.#key(beat), 0, 99);
+  }
+
+  async #send(beat: Heartbeat, name: Signal): Promise<void> {
+    try {
+      // A second copy would hold the next signal back by a heartbeat.
+      if ((await this.#pending(beat)).includes(name)) return;
+      const key = this.#key(beat);
+      const failure = (await this.space.client.multi().lpush(key, name).expire(key, 60).exec())?.find(
+        ([error]) => error,
+      );
+      if (failure) throw failure[0];
+    } catch (error) {
+      const [cause = error] = (error as { previousErrors?: unknown[] }).previousErrors ?? [];
+      throw new HivetopError(`cannot send ${name}: ${describeRedisError(cause)}`);
+    }
+  }
+
+  async #awaitEffect(beat: Heartbeat, signal: AbortSignal, hasHappened: () => Promise<boolean>): Promise<void> {
+    const waitMs = 5 * beat.dialect.beatMs;
+    const deadline = performance.now() + waitMs;
+    while (!(await hasHappened())) {
+      if (!this.roster.workers.some(({ id }) => id === beat.identity)) throw new HivetopError('the process has gone');
+      if (performance.now() > deadline) {
+        throw new HivetopError(
+          `no effect was seen in ${formatDuration(waitMs)}; the signal may still be taken for up to a minute`,
+        );
+      }
+      await pause(lookEveryMs, signal);
+    }
+  }
+}

@@ -1,0 +1,107 @@
+import { SourceError } from '../../../errors.ts';
+import type { LogEntry } from '../../../model/log-entry.ts';
+import type { Report } from '../../../model/observation.ts';
+import type { LogRequest } from '../../../model/source.ts';
+import { decodeMessage, type Rpc } from '../../../protocols/beekeeper/rpc.ts';
+import { decodeStatus } from '../../../protocols/pool/decode.ts';
+import { mqttTopics, statusLifeMs } from '../../../protocols/pool/protocol.ts';
+import { formatList } from '../../../text/format.ts';
+import { sleep } from '../../../time.ts';
+import { type Heard, poolLabel } from './channel.ts';
+import { PoolHistory } from './mqtt-history.ts';
+import { malformedNotice, PoolReports } from './reports.ts';
+import { rollCall } from './roll-call.ts';
+
+/** How long the first pool, and then each further one, is given to answer a hello. */
+const firstAnswerMs = 600;
+const nextAnswerMs = 200;
+const noReports: readonly Report[] = [];
+
+/** Hears the `hivetop run` pools on one link. */
+export class MqttPoolReader {
+  readonly #topics: ReturnType<typeof mqttTopics>;
+  readonly #pools = new Map<string, Heard>();
+  readonly #reports: PoolReports;
+  #found: Promise<void> | undefined;
+  #newcomerAt = Number.NEGATIVE_INFINITY;
+  #malformed = 0;
+
+  /** `expected` is for the roll call, and outlives the link. */
+  constructor(
+    private readonly rpc: Rpc,
+    private readonly expected: Set<string>,
+  ) {
+    const { link, bus } = rpc;
+    this.#topics = mqttTopics(bus.role);
+    this.#reports = new PoolReports({
+      // Rejects once the link has failed, so that nobody acts on what was last heard.
+      read: (id) =>
+        link.whileOpen((resolve) => resolve(this.#heard().filter(({ status }) => (id ?? status.id) === status.id))),
+      send: async (id, command) => {
+        await link.publish(this.#topics.commands(id), JSON.stringify(command), { token: bus.tokens.admin });
+      },
+    });
+  }
+
+  async poll(): Promise<readonly Report[]> {
+    await this.#find();
+    await rollCall(this.expected, async () => this.#heard());
+    // A silent broker must not pass for silent pools.
+    if (this.#pools.size > 0) await this.rpc.link.ping();
+    else if (this.#malformed === 0) return noReports;
+    return this.#reports.of(this.#heard(), malformedNotice(this.#malformed));
+  }
+
+  /** What the pools themselves have kept, oldest first. */
+  async history(count: number, notice: LogRequest['notice']): Promise<readonly LogEntry[]> {
+    await this.#find();
+    const pools = [...this.#pools.values()];
+    if (pools.length === 0) return [];
+    const history = new PoolHistory(this.rpc, this.#pools.keys(), count);
+    const entries = await history.read();
+    const missing = pools.flatMap(({ status }) => (history.missing.has(status.id) ? [poolLabel(status)] : []));
+    if (missing.length > 0) notice(`the history of ${formatList(missing)} did not arrive in full`);
+    return entries;
+  }
+
+  #heard(): Heard[] {
+    for (const [id, { at }] of this.#pools) if (Date.now() - at > statusLifeMs) this.#pools.delete(id);
+    return [...this.#pools.values()];
+  }
+
+  #find(): Promise<void> {
+    this.#found ??= this.#greet();
+    return this.#found;
+  }
+
+  /** Pools report every second anyway. The hello only spares the wait, and says when there are none. */
+  async #greet(): Promise<void> {
+    const { link } = this.rpc;
+    const [, heard] = await Promise.all([
+      link.subscribe(this.#topics.status('+'), (payload) => this.#hear(payload)),
+      link.publish(this.#topics.hello, '{}'),
+    ]).catch(async (error) => {
+      // A user whom the ACL keeps from these topics may still watch Beekeeper.
+      if (!(error instanceof SourceError)) throw error;
+      await link.ping();
+      return [];
+    });
+    if (!heard) return;
+    const deadline = performance.now() + firstAnswerMs;
+    while (this.#pools.size === 0 && performance.now() < deadline) await sleep(20);
+    const leftMs = (): number => this.#newcomerAt + nextAnswerMs - performance.now();
+    while (leftMs() > 0) await sleep(leftMs());
+  }
+
+  #hear(payload: Buffer): void {
+    const status = decodeStatus(decodeMessage(payload));
+    if (!status) this.#malformed++;
+    else if (status.services.length > 0) {
+      if (!this.#pools.has(status.id)) this.#newcomerAt = performance.now();
+      this.#pools.set(status.id, { status, at: Date.now() });
+    } else {
+      this.#pools.delete(status.id);
+      this.expected.delete(status.id);
+    }
+  }
+}

@@ -1,0 +1,78 @@
+import { SourceError } from '../../../errors.ts';
+import { decodeStatus } from '../../../protocols/pool/decode.ts';
+import { commandLifeMs, maxRedisBytes, redisKeys, statusLifeMs } from '../../../protocols/pool/protocol.ts';
+import { plural } from '../../../text/format.ts';
+import { parseFields } from '../../../text/wire.ts';
+import { readSet } from '../../../transports/redis/collections.ts';
+import { describeRedisError, known, tryReply, Unreadable } from '../../../transports/redis/replies.ts';
+import type { CreateReader } from '../../redis/reader.ts';
+import type { Heard, PoolChannel } from './channel.ts';
+import { PoolLogs } from './redis-logs.ts';
+import { malformedNotice, PoolReports } from './reports.ts';
+import { rollCall } from './roll-call.ts';
+
+const maxPools = 10_000;
+
+function isHeard(answer: Heard | 'malformed' | null): answer is Heard {
+  return answer !== null && answer !== 'malformed';
+}
+
+export const createReader: CreateReader = (link) => {
+  const { client } = link;
+  const keys = redisKeys(link.prefix);
+  const closed = new AbortController();
+  let notices: readonly string[] = [];
+
+  /** How long a status has left to live tells its age, with no clock involved. */
+  async function readOne(id: string): Promise<Heard | 'malformed' | null> {
+    const askedAt = Date.now();
+    const key = keys.status(id);
+    // A status that is too large comes without its end, and so is malformed.
+    const [json, leftMs] = await Promise.all([tryReply(client.getrange(key, 0, maxRedisBytes - 1)), client.pttl(key)]);
+    if (json === '' || leftMs === -2) return null;
+    const status = json instanceof Unreadable ? null : decodeStatus(parseFields(json));
+    if (status?.id !== id || leftMs < 0) return 'malformed';
+    return { status, at: askedAt - Math.max(0, statusLifeMs - leftMs) };
+  }
+
+  async function readListed(): Promise<Heard[]> {
+    // A user who may not read these keys is here for another system.
+    const listing = known(await tryReply(readSet(client, keys.pools, maxPools)));
+    const ids = [...(listing?.items ?? [])].sort();
+    const answers = await Promise.all(ids.slice(0, maxPools).map(readOne));
+    notices = [
+      ...malformedNotice(answers.filter((answer) => answer === 'malformed').length),
+      ...(listing?.cut || ids.length > maxPools
+        ? [`Only ${plural(answers.length, 'pool')} are shown; there are more.`]
+        : []),
+    ];
+    return answers.filter(isHeard);
+  }
+
+  const readAll = (): Promise<readonly Heard[]> => rollCall(link.remembered, readListed);
+
+  const channel: PoolChannel = {
+    async read(id) {
+      if (id === undefined) return readAll();
+      const answer = await readOne(id);
+      return isHeard(answer) ? [answer] : (await readAll()).filter(({ status }) => status.id === id);
+    },
+    async send(id, command) {
+      const key = keys.commands(id);
+      await Promise.all([client.rpush(key, JSON.stringify(command)), client.pexpire(key, commandLifeMs)]).catch(
+        (error) => {
+          throw new SourceError(describeRedisError(error));
+        },
+      );
+    },
+  };
+  const reports = new PoolReports(channel);
+
+  return {
+    patterns: [],
+    poll: async () => reports.of(await readAll(), notices),
+    readLogs: async (request) =>
+      known(await tryReply(new PoolLogs(link, keys.logs, request, closed.signal).start())) ?? [],
+    close: () => closed.abort(),
+  };
+};

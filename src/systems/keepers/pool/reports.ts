@@ -1,0 +1,160 @@
+import { groupBy } from '../../../collections.ts';
+import type { Refusal, System } from '../../../model/controls.ts';
+import type { Facts, Report, ServiceReport, WorkerReport } from '../../../model/observation.ts';
+import type { ServiceStatus, StopKind, WorkerStatus } from '../../../protocols/pool/protocol.ts';
+import { formatDuration, plural } from '../../../text/format.ts';
+import { type Branch, branchesOf, refusalOf } from './branches.ts';
+import { type Heard, isLate, type PoolChannel, poolLabel } from './channel.ts';
+import { poolLeases } from './leases.ts';
+import { restartSteps } from './restart.ts';
+import { planKill, planScale } from './scale.ts';
+
+/** A smaller difference between two clocks cannot be told from the time a message takes. */
+const skewSlackMs = 1000;
+/** By then a worker has been measured twice. */
+const measuredAfterMs = 2500;
+
+const unknown: Report['unknown'] = {
+  jobsPerSec: 'give `hivetop run` an --ok pattern for the line that a job prints, or use hivetop/reporter',
+  errorsPerSec: 'give `hivetop run` a --fail pattern for the line that a failure prints, or use hivetop/reporter',
+  loadPercent: 'give `hivetop run` a --start pattern beside --ok or --idle, or use hivetop/reporter',
+  notificationsPerSec: 'a pool counts only jobs',
+};
+
+const stopFacts: Readonly<Record<StopKind, string>> = {
+  handles: 'handles it',
+  idle: 'gets it between jobs',
+  dies: 'dies at once',
+  ignores: 'ignores it',
+  unknown: 'not known to handle it',
+};
+
+/** Reporters stamp their process's own start, so they need no allowance for booting. */
+const selfReporting: System = { id: 'reporters', name: 'hivetop/reporter', role: 'jobs' };
+
+function formatMs(ms: number): string {
+  return `${ms < 100 ? Number(ms.toPrecision(2)) : Math.round(ms)} ms`;
+}
+
+function factsOf({ p50Ms, p95Ms, onStop }: WorkerStatus, { keeping }: ServiceStatus): Facts {
+  const facts: Record<string, string> = {};
+  if (typeof p50Ms === 'number' && typeof p95Ms === 'number')
+    facts['Job duration'] = `p50 ${formatMs(p50Ms)}, p95 ${formatMs(p95Ms)}`;
+  if (keeping && onStop) facts['Stop signal'] = `${keeping.signal}: ${stopFacts[onStop]}`;
+  return facts;
+}
+
+function silenceOf({ at }: Heard, { keeping }: ServiceStatus): string {
+  return `${keeping ? 'its pool has' : 'it has'} not reported for ${formatDuration(Date.now() - at)}`;
+}
+
+function workerReport(heard: Heard, skewMs: number, service: ServiceStatus, worker: WorkerStatus): WorkerReport {
+  const { id, host, pool } = heard.status;
+  const { pid, startedAt, state, reason, childPids, busy } = worker;
+  const { jobsPerSec, errorsPerSec, loadPercent, cpuPercent, memoryBytes } = worker;
+  const isSilent = isLate(heard) && pid !== null;
+  return {
+    id: `${id}/${worker.id}`,
+    service: service.name,
+    host,
+    pool,
+    pid,
+    startedAt: startedAt === null ? null : startedAt + skewMs,
+    childPids,
+    surplus: worker.surplus,
+    queues: service.queues.length > 0 ? service.queues : undefined,
+    state: isSilent ? 'stuck' : state,
+    reason: isSilent ? silenceOf(heard, service) : reason,
+    seenAt: isSilent ? heard.at : undefined,
+    busy: isSilent ? undefined : (busy ?? undefined),
+    metrics: isSilent ? {} : { jobsPerSec, errorsPerSec, loadPercent, cpuPercent, memoryBytes },
+    facts: isSilent ? undefined : factsOf(worker, service),
+  };
+}
+
+export function malformedNotice(count: number): string[] {
+  const skipped = plural(count, 'pool status that is', 'pool statuses that are');
+  return count > 0 ? [`Skipped ${skipped} malformed or too large.`] : [];
+}
+
+/** Turns what pools say into reports and controls, whatever carried it. */
+export class PoolReports {
+  /** Our clock less each pool's. */
+  #skews = new Map<string, number>();
+  #pools: readonly Heard[] = [];
+  readonly #keeper: System;
+
+  constructor(channel: PoolChannel) {
+    this.#keeper = {
+      id: 'pools',
+      name: 'hivetop run',
+      role: 'keeper',
+      restart: (worker) => this.#with(worker, (branch, status) => restartSteps(channel, branch, status)),
+      leases: poolLeases(channel),
+      scale: (service, count) => planScale(channel, service, count),
+      workerActions: {
+        kill: async (worker) => this.#with(worker, (branch, status) => planKill(channel, branch, status)),
+      },
+    };
+  }
+
+  of(pools: readonly Heard[], notices: readonly string[] = []): Report[] {
+    this.#pools = pools;
+    this.#skews = new Map(pools.map((heard) => [heard.status.id, this.#skewOf(heard)]));
+    const bySystem = groupBy(pools, ({ status }) =>
+      status.services.some(({ keeping }) => keeping) ? this.#keeper : selfReporting,
+    );
+    if (bySystem.size === 0 && notices.length > 0) bySystem.set(this.#keeper, []);
+    return Array.from(bySystem, ([system, members], index) =>
+      this.#report(system, members, index === 0 ? notices : []),
+    );
+  }
+
+  /** The last figure is kept while it fits, so that start times do not jitter. */
+  #skewOf({ status, at }: Heard): number {
+    const known = this.#skews.get(status.id) ?? 0;
+    return Math.abs(at - status.time - known) < skewSlackMs ? known : Math.round(at - status.time);
+  }
+
+  #report(system: System, pools: readonly Heard[], notices: readonly string[]): Report {
+    const skewOf = ({ status }: Heard): number => this.#skews.get(status.id) ?? 0;
+    const workers = pools.flatMap((heard) =>
+      heard.status.services.flatMap((service) =>
+        service.workers.map((worker) => workerReport(heard, skewOf(heard), service, worker)),
+      ),
+    );
+    const services = Array.from(
+      groupBy(branchesOf(pools), ({ service }) => service.name),
+      ([name, branches]): ServiceReport => ({
+        name,
+        expectedWorkers: branches.reduce((sum, { keeping }) => sum + keeping.count, 0),
+        crashes: branches
+          .flatMap(({ heard, keeping }) =>
+            keeping.crashes.map(({ at, reason }) => ({ at: at + skewOf(heard), reason })),
+          )
+          .sort((a, b) => a.at - b.at),
+      }),
+    );
+    return {
+      system,
+      workers,
+      services,
+      unknown: system === this.#keeper ? unknown : undefined,
+      sampling: workers.some(({ startedAt }) => startedAt !== null && Date.now() - startedAt < measuredAfterMs),
+      notices: [
+        ...notices,
+        ...pools.flatMap(({ status }) => (status.notices ?? []).map((text) => `${poolLabel(status)}: ${text}.`)),
+      ],
+    };
+  }
+
+  /** A worker that has left is still known by its pool and slot, so a rollout can go on after a reconnect. */
+  #with<T>(report: WorkerReport, use: (branch: Branch, worker: WorkerStatus) => T): T | Refusal {
+    const pools = this.#pools.filter(({ status }) => report.id.startsWith(`${status.id}/`));
+    const [branch] = branchesOf(pools, report.service);
+    if (!branch) return { refusal: 'its pool has gone' };
+    const id = report.id.slice(branch.heard.status.id.length + 1);
+    const worker = branch.service.workers.find((known) => known.id === id) ?? { ...report, id };
+    return refusalOf(branch) ?? use(branch, worker);
+  }
+}

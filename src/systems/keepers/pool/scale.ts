@@ -1,0 +1,132 @@
+import { unique } from '../../../collections.ts';
+import { HivetopError } from '../../../errors.ts';
+import type { Change, Refusal } from '../../../model/controls.ts';
+import { maxWorkers, type WorkerStatus } from '../../../protocols/pool/protocol.ts';
+import { formatCount, plural } from '../../../text/format.ts';
+import { sleep } from '../../../time.ts';
+import { type Branch, branchesOf, refusalOf } from './branches.ts';
+import { command, type PoolChannel, poolLabel } from './channel.ts';
+import { describeStop, step } from './restart.ts';
+
+const effectMs = 60_000;
+
+/** Shares `total` out, adding to the smallest and taking from the largest, so that no pool moves the other way. */
+export function spread(counts: readonly number[], total: number): number[] {
+  const shares = [...counts];
+  for (let gap = total - counts.reduce((sum, count) => sum + count, 0); gap !== 0; gap -= Math.sign(gap)) {
+    const extreme = gap > 0 ? Math.min(...shares) : Math.max(...shares);
+    shares[shares.indexOf(extreme)] = extreme + Math.sign(gap);
+  }
+  return shares;
+}
+
+/** Watches some branches until `waitingFor` names nothing more for any of them. */
+async function awaitEffect<Before extends Branch>(
+  channel: PoolChannel,
+  branches: readonly Before[],
+  waitingFor: (before: Before, now: Branch) => string | null,
+  ...[signal, progress]: Parameters<Change['apply']>
+): Promise<void> {
+  const deadline = performance.now() + effectMs;
+  for (let told = ''; ; await sleep(200, signal)) {
+    signal.throwIfAborted();
+    const present = branchesOf(await channel.read(), branches[0]?.service.name);
+    const notes = branches.map((before) => {
+      const now = present.find(({ heard }) => heard.status.id === before.heard.status.id);
+      if (!now) throw new HivetopError(`${poolLabel(before.heard.status)} has gone`);
+      return waitingFor(before, now);
+    });
+    const note = notes.find(Boolean);
+    if (!note) return;
+    if (performance.now() > deadline)
+      throw new HivetopError(`still ${note} after ${effectMs / 1000} s; the pool goes on waiting`);
+    if (note !== told) progress(note);
+    told = note;
+  }
+}
+
+/** A branch as it was, and how many workers it is to have. */
+type Move = Branch & { readonly share: number };
+
+function describeMove({ heard, keeping: { count, signal }, share }: Move): string {
+  const label = poolLabel(heard.status);
+  if (share === count) return `${label} stays at ${plural(share, 'worker')}`;
+  const how = share > count ? `start ${share - count}` : `stop ${count - share} with ${signal}, and wait for that`;
+  return `${label} goes from ${count} to ${plural(share, 'worker')}: ${how}`;
+}
+
+function waitingForMove(before: Move, { heard, service, keeping }: Branch): string | null {
+  if (keeping.count !== before.share) throw new HivetopError(`someone else has scaled ${service.name} meanwhile`);
+  const counted = service.workers.filter(({ surplus }) => !surplus);
+  const crash = keeping.crashes.findLast(
+    ({ at }) => before.share > before.keeping.count && at > before.heard.status.time,
+  );
+  const failure = counted.find(({ state }) => state === 'failed') ?? crash;
+  if (failure)
+    throw new HivetopError(`a worker of ${service.name} does not stay up (${failure.reason}); the pool keeps trying`);
+
+  const earlier = new Map(before.service.workers.map((worker) => [worker.id, worker]));
+  const leaving = service.workers.find(({ id, state }) => state === 'draining' && !earlier.get(id)?.surplus);
+  if (leaving) return `waiting for worker ${leaving.pid} to leave (${leaving.reason})`;
+  const settled = counted.filter(
+    ({ id, state, startedAt }) =>
+      earlier.has(id) || (state !== 'starting' && heard.status.time - (startedAt ?? 0) >= keeping.settleMs),
+  );
+  return settled.length < before.share
+    ? `waiting for ${plural(before.share - settled.length, 'new worker')} to settle`
+    : null;
+}
+
+export async function planScale(channel: PoolChannel, name: string, count: number): Promise<Change | Refusal> {
+  const branches = branchesOf(await channel.read(), name);
+  if (branches.length === 0) return { refusal: `no pool runs ${name} any more` };
+  const refusal = branches.map(refusalOf).find(Boolean);
+  if (refusal) return refusal;
+  if (count > maxWorkers * branches.length) {
+    return { refusal: `a pool runs at most ${formatCount(maxWorkers)} workers of one service` };
+  }
+
+  const counts = branches.map(({ keeping }) => keeping.count);
+  const shares = spread(counts, count);
+  const moves = branches.map((branch, index): Move => ({ ...branch, share: shares[index] ?? 0 }));
+  const stops = moves
+    .filter(({ keeping, share }) => share < keeping.count)
+    .flatMap(({ service, keeping }) =>
+      service.workers
+        .filter(({ pid, state }) => pid && state !== 'draining')
+        .map(({ onStop }) => describeStop(onStop, keeping)),
+    );
+  return {
+    effects: moves.map(describeMove),
+    warnings: unique(stops.flatMap(({ drains, warnings = [] }) => (drains === 'no' ? [] : warnings))),
+    downtime: stops.find(({ drains }) => drains === 'no')?.warnings?.[0],
+    async apply(signal, progress) {
+      await Promise.all(
+        moves.map(({ heard, share }) =>
+          command(channel, heard.status.id, { action: 'scale', service: name, count: share }, signal),
+        ),
+      );
+      await awaitEffect(channel, moves, waitingForMove, signal, progress);
+      return `${name} now has ${plural(count, 'worker')}`;
+    },
+  };
+}
+
+/** For a worker that will not leave. */
+export function planKill(channel: PoolChannel, branch: Branch, worker: WorkerStatus): Change | Refusal {
+  if (worker.pid === null) return { refusal: 'it has no process' };
+  return {
+    effects: [
+      `send KILL to worker ${worker.pid} and the processes it started`,
+      ...(worker.state === 'draining' ? [] : ['its pool starts a new one']),
+    ],
+    downtime: 'a job that it has in hand is lost',
+    async apply(signal, progress) {
+      await step(channel, branch, worker, 'kill')(signal);
+      const waitingFor = (_: Branch, { service }: Branch): string | null =>
+        service.workers.some(({ id, pid }) => id === worker.id && pid) ? 'waiting for it to end' : null;
+      await awaitEffect(channel, [branch], waitingFor, signal, progress);
+      return `worker ${worker.pid} has ended`;
+    },
+  };
+}

@@ -1,0 +1,97 @@
+import { hostname } from 'node:os';
+import { UsageError } from '../../../errors.ts';
+import type { Connection, OpenSource, OutputPatterns } from '../../../model/source.ts';
+import { cleanName } from '../../../text/clean.ts';
+import { checkParams, type SourceAddress } from '../../../transports/address.ts';
+import { defaultPorts } from '../../../transports/endpoints.ts';
+import { Client, type Listener } from './client.ts';
+import { Daemon } from './daemon.ts';
+import { SlotHistory } from './history.ts';
+import { JobRates } from './output/job-rates.ts';
+import { LogTail } from './output/log-tail.ts';
+import { Matchers } from './output/matchers.ts';
+import { reporter } from './report.ts';
+import { SignalBook } from './signal-book.ts';
+import { supervisorSystem } from './system.ts';
+
+const patternNames = ['ok', 'fail', 'start', 'idle'] as const;
+
+/** Supervisord lists its processes slowly and in its only thread, so a large one is asked less often. */
+const pollMsPerSlot = 2;
+const longestPollMs = 10_000;
+
+function listenerOf({ endpoints, path, username, password, label }: SourceAddress): Listener {
+  const auth = username === null && password === null ? null : `${username ?? ''}:${password ?? ''}`;
+  const [endpoint, second] = endpoints;
+  if (!endpoint && path.length > 1) return { place: { socketPath: path }, auth };
+  if (endpoint && !second && /^\/?(?:RPC2)?$/.test(path)) {
+    return { place: { host: endpoint.host, port: endpoint.port ?? defaultPorts.supervisor }, auth };
+  }
+  throw new UsageError(
+    `${label}: name one server, as in supervisor://host:9001 or supervisor:///var/run/supervisor.sock`,
+  );
+}
+
+function param({ params, label }: SourceAddress, name: string): string | undefined {
+  const value = params.get(name);
+  if (value === '') throw new UsageError(`${label}: ${name}= is empty`);
+  return value ?? undefined;
+}
+
+function patternsOf(address: SourceAddress, configured: OutputPatterns): OutputPatterns {
+  return Object.fromEntries(patternNames.map((name) => [name, param(address, name) ?? configured[name]]));
+}
+
+/** A name for a machine that is not this one. Two containers behind loopback ports must not share it. */
+function farHost({ place }: Listener): string {
+  if ('socketPath' in place) return place.socketPath;
+  const isOurs = /^(?:localhost$|127\.|::1$)/.test(place.host) || place.host === hostname();
+  return isOurs ? `${place.host}:${place.port}` : place.host;
+}
+
+export const open: OpenSource = (address, options) => {
+  checkParams(address, ['host', ...patternNames]);
+  const listener = listenerOf(address);
+  const named = param(address, 'host');
+  const [here, there] = [hostname(), cleanName(named ?? farHost(listener))];
+  const hostOf = (daemon: Daemon): string => (daemon.local ? here : there);
+  const matchers = new Matchers(patternsOf(address, options.patterns));
+  const book = new SignalBook();
+  const history = new SlotHistory();
+  const tail = new LogTail(matchers, hostOf);
+
+  function connect(): Connection {
+    const client = new Client(listener);
+    const daemon = new Daemon(client, book, named === undefined || named === here, options.once);
+    const system = supervisorSystem(daemon);
+    const rates = new JobRates(matchers);
+    const report = reporter(() => ({ daemon, system, host: hostOf(daemon), history, rates }));
+
+    async function refresh(): Promise<boolean> {
+      const sendLines = await tail.read(daemon);
+      try {
+        return await daemon.refresh();
+      } finally {
+        sendLines();
+      }
+    }
+
+    return {
+      get pollMs() {
+        const shortestMs = tail.isFollowing(daemon) && !options.once ? 500 : 1000;
+        return Math.min(longestPollMs, Math.max(shortestMs, daemon.slots.length * pollMsPerSlot));
+      },
+      async poll() {
+        if (await refresh()) await history.update(daemon);
+        await rates.update(daemon);
+        return [report()];
+      },
+      ping: async () => void (await refresh()),
+      readLogs: (request) => tail.open(daemon, request),
+      close: () => client.close(),
+    };
+  }
+
+  // HTTP needs no greeting, so the first poll is what finds out whether the server is there.
+  return { name: address.label, kind: 'supervisor', looksFor: 'Supervisord programs', connect: async () => connect() };
+};
