@@ -46,7 +46,7 @@ export function queueJson(row: QueueRow): object {
     consumers,
     bounds: row.bounds ?? {},
     problem: row.problem ?? null,
-    system: origin.report.system.name,
+    system: origin.observation.system.name,
     source: origin.source,
     stale: origin.stale,
     facts: row.facts ?? {},
@@ -67,11 +67,11 @@ export function fleetJson({
   return {
     time: isoTime(time),
     sources: sources.map(sourceJson),
-    systems: origins.map(({ source, report }) => ({
-      name: report.system.name,
+    systems: origins.map(({ source, observation }) => ({
+      name: observation.system.name,
       source,
-      facts: report.facts ?? {},
-      unknown: report.unknown ?? {},
+      facts: observation.facts ?? {},
+      unknown: observation.unknown ?? {},
     })),
     totals: { workers: totals.workers, queued: totals.queued, ...metricsJson(totals.metrics), bounds: totals.bounds },
     services: services.map((row) => ({
@@ -97,7 +97,7 @@ export function fleetJson({
       bounds: row.bounds,
       busy: row.busy,
       facts: Object.assign({}, ...row.parts.map((part) => part.worker.facts)),
-      systems: row.parts.map((part) => part.origin.report.system.name),
+      systems: row.parts.map((part) => part.origin.observation.system.name),
     })),
     queues: queues.map(queueJson),
     jobClasses,

@@ -33,7 +33,7 @@ const workerColumns: readonly TextColumn<WorkerRow>[] = [
 
 const queueColumns: readonly TextColumn<QueueRow>[] = [
   { title: 'QUEUE', align: 'left', cell: (row) => row.name },
-  { title: 'SYSTEM', align: 'left', cell: (row) => row.origin.report.system.name },
+  { title: 'SYSTEM', align: 'left', cell: (row) => row.origin.observation.system.name },
   ...(['waiting', 'active', 'delayed', 'failed'] as const).map((name) => ({
     title: name.toUpperCase(),
     cell: (row: QueueRow) => formatCount(row[name]),

@@ -98,7 +98,7 @@ async function readJobs(
   set: JobSet,
 ): Promise<(JobSummary | JobDetail)[]> {
   const queues = named(session.fleet.whole().queues, flags.queue).filter(
-    (queue) => queue[set] !== 0 && (flags.queue !== undefined || queue.origin.report.system.queues),
+    (queue) => queue[set] !== 0 && (flags.queue !== undefined || queue.origin.observation.system.queues),
   );
   const readQueue = async (queue: QueueRow): Promise<readonly (JobSummary | JobDetail)[]> => {
     const { jobs, total, note } = await listJobs(session, queue, set, flags.number);

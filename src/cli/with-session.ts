@@ -30,8 +30,8 @@ export async function reportFailures(session: Session): Promise<number> {
 export function printNotices({ sources, origins, findings }: Snapshot): void {
   for (const { name, notices } of sources) for (const notice of notices) notify(`${name}: ${notice}`);
   for (const finding of findings) if (finding.kind === 'empty') notify(finding.text);
-  for (const { source, report } of origins) {
-    if (report.sampling && !report.notices?.length)
-      notify(`${source}: some ${report.system.name} figures need a longer --window`);
+  for (const { source, observation } of origins) {
+    if (observation.sampling && !observation.notices?.length)
+      notify(`${source}: some ${observation.system.name} figures need a longer --window`);
   }
 }

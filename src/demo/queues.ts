@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { type AddressInfo, createServer, type Socket } from 'node:net';
 import { createInterface } from 'node:readline';
-import type { QueueReport, Report } from '../model/observation.ts';
+import type { Observation, QueueObservation } from '../model/observation.ts';
 import { RateMeter } from '../rate-meter.ts';
 import { demoServices } from './services.ts';
 
@@ -43,7 +43,7 @@ class Queue {
     this.#askers = this.#askers.filter((other) => other !== worker);
   }
 
-  report(): QueueReport {
+  report(): QueueObservation {
     const [oldest = Date.now()] = this.#waiting;
     return {
       id: this.name,
@@ -69,7 +69,7 @@ class Queue {
   }
 }
 
-type DemoQueues = { readonly port: number; report(): Report; close(): void };
+type DemoQueues = { readonly port: number; report(): Observation; close(): void };
 
 /** Holds the demo's jobs, on a loopback port, so that a service's workers share its load. */
 export async function startQueues(): Promise<DemoQueues> {

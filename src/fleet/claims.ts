@@ -1,11 +1,11 @@
 import { getOrAdd, groupBy } from '../collections.ts';
-import type { ServiceReport } from '../model/observation.ts';
+import type { ServiceObservation } from '../model/observation.ts';
 import type { Origin, QueueRow, WorkerRow } from './snapshot.ts';
 
 /** What a system says of several workers together: a service of its own, or all that it has. */
 export type Claim = {
   readonly origin: Origin;
-  readonly report: Partial<ServiceReport>;
+  readonly report: Partial<ServiceObservation>;
   readonly rows: readonly WorkerRow[];
   /** The merged service it belongs to. Null when it spans several, and so counts only toward the totals. */
   readonly service: string | null;
@@ -16,7 +16,7 @@ export type QueueIndex = ReadonlyMap<string, readonly QueueRow[]>;
 /** The queues that a system means by `name`: its own, or, if it has none, the only one so called. */
 export function queuesNamed(index: QueueIndex, origin: Origin, name: string): readonly QueueRow[] {
   const named = index.get(name) ?? [];
-  if (origin.report.queues) return named.filter((queue) => queue.origin === origin);
+  if (origin.observation.queues) return named.filter((queue) => queue.origin === origin);
   return named.length === 1 ? named : [];
 }
 
@@ -25,7 +25,7 @@ function keptServers(rows: readonly WorkerRow[], index: QueueIndex): Map<QueueRo
   const servers = new Map<QueueRow, WorkerRow[]>();
   for (const row of rows) {
     const [keeper] = row.parts;
-    if (!keeper?.worker.queues || row.parts.some(({ origin }) => origin.report.queues)) continue;
+    if (!keeper?.worker.queues || row.parts.some(({ origin }) => origin.observation.queues)) continue;
     for (const queue of keeper.worker.queues.flatMap((name) => queuesNamed(index, keeper.origin, name))) {
       getOrAdd(servers, queue, () => []).push(row);
     }
@@ -48,7 +48,7 @@ export function collectClaims(
   const replaced = new Set<WorkerRow>();
   const claims: Claim[] = [];
   for (const origin of origins) {
-    const { services = [], totals } = origin.report;
+    const { services = [], totals } = origin.observation;
     if (services.length === 0 && !totals) continue;
     const byService = groupBy(rows, (row) => row.parts.find((part) => part.origin === origin)?.worker.service);
     byService.delete(undefined);

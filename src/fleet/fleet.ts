@@ -2,9 +2,9 @@ import type { Thresholds } from '../config/settings.ts';
 import { EventLog } from './events.ts';
 import { Health } from './health.ts';
 import { History } from './history.ts';
-import { takeCensus } from './merge.ts';
+import { mergeFleet } from './merge.ts';
 import { rowIds } from './row-ids.ts';
-import type { Census, Origin, Scope, Snapshot, SourceStatus } from './snapshot.ts';
+import type { MergedFleet, Origin, Scope, Snapshot, SourceStatus } from './snapshot.ts';
 import type { SourceWatcher } from './watcher.ts';
 
 /** Polls drive the updates, about one a second. The timer stands in when no source answers. */
@@ -12,7 +12,7 @@ const shortestGapMs = 900;
 const longestGapMs = 1250;
 
 /** Everything that is known, whatever the scope, as of the last answers. Actions are planned on it. */
-export type WholeFleet = Census & { readonly sources: readonly SourceStatus[] };
+export type WholeFleet = MergedFleet & { readonly sources: readonly SourceStatus[] };
 
 /** Folds the sources' reports into snapshots, trends and events. */
 export class Fleet {
@@ -23,7 +23,7 @@ export class Fleet {
 
   readonly #health: Health;
   readonly #listeners = new Set<() => void>();
-  readonly #censuses = new Map<Scope, Census>();
+  readonly #censuses = new Map<Scope, MergedFleet>();
   readonly #idOf = rowIds();
   readonly #wholeScope: Scope;
   #origins: readonly Origin[] = [];
@@ -80,23 +80,24 @@ export class Fleet {
   }
 
   /** Merges again only when a report has changed, or has gone stale. */
-  #census(scope: Scope): Census {
-    const origins = this.watchers.flatMap(({ name, reports, reportedAt, state }) =>
-      reports.map(
+  #census(scope: Scope): MergedFleet {
+    const origins = this.watchers.flatMap(({ name, observations, observedAt, state }) =>
+      observations.map(
         (report): Origin => ({
           key: `${name} ${report.system.id}`,
           source: name,
-          report,
+          observation,
           stale: state !== 'connected',
-          seenAt: reportedAt,
+          seenAt: observedAt,
         }),
       ),
     );
     const isKnown = (origin: Origin, at: number): boolean =>
-      origin.report === this.#origins[at]?.report && origin.stale === this.#origins[at].stale;
+      origin.observation === this.#origins[at]?.observation && origin.stale === this.#origins[at].stale;
     // A backlog's growth changes with time alone.
     const isOutdated =
-      performance.now() - this.#mergedAt > longestGapMs && origins.some(({ report }) => report.queues?.length);
+      performance.now() - this.#mergedAt > longestGapMs &&
+      origins.some(({ observation }) => observation.queues?.length);
     if (isOutdated || origins.length !== this.#origins.length || !origins.every(isKnown)) {
       this.#mergedAt = performance.now();
       this.#origins = origins;
@@ -104,7 +105,7 @@ export class Fleet {
     }
     const census =
       this.#censuses.get(scope) ??
-      takeCensus(this.#origins, scope, this.#idOf, (id) => this.history.growth(id, Date.now()));
+      mergeFleet(this.#origins, scope, this.#idOf, (id) => this.history.growth(id, Date.now()));
     this.#censuses.set(scope, census);
     return census;
   }

@@ -3,7 +3,7 @@ import type { Thresholds } from '../config/settings.ts';
 import { formatDuration, formatList } from '../text/format.ts';
 import { queueRules, type Rule, serviceRules, sharedCounterRules } from './health-rules.ts';
 import type { History } from './history.ts';
-import type { Census, Finding, QueueRow, ServiceRow, ServiceState, SourceStatus } from './snapshot.ts';
+import type { Finding, MergedFleet, QueueRow, ServiceRow, ServiceState, SourceStatus } from './snapshot.ts';
 
 const worstFirst: readonly Finding['kind'][] = [
   'unreachable',
@@ -21,15 +21,16 @@ const worstFirst: readonly Finding['kind'][] = [
   'empty',
 ];
 
-function sourceTrouble(source: SourceStatus, census: Census, now: number): Pick<Finding, 'kind' | 'text'> | null {
+function sourceTrouble(source: SourceStatus, census: MergedFleet, now: number): Pick<Finding, 'kind' | 'text'> | null {
   if (source.state === 'connecting') return null;
   if (source.state !== 'connected') {
     const age = source.seenAt === null ? '' : `no data for ${formatDuration(now - source.seenAt)}, `;
     return { kind: source.state === 'stale' ? 'stale' : 'unreachable', text: `${age}${source.error}` };
   }
   const found = census.origins.some(
-    ({ source: name, report }) =>
-      name === source.name && (report.workers.length || report.services?.length || report.queues?.length),
+    ({ source: name, observation }) =>
+      name === source.name &&
+      (observation.workers.length || observation.services?.length || observation.queues?.length),
   );
   return found ? null : { kind: 'empty', text: `nothing found; looked for ${source.looksFor}` };
 }
@@ -54,7 +55,7 @@ export class Health {
 
   /** Gives the findings, and the services with the state that follows from them. */
   assess(
-    census: Census,
+    census: MergedFleet,
     sources: readonly SourceStatus[],
     now: number,
   ): { findings: Finding[]; services: ServiceRow[] } {

@@ -1,6 +1,6 @@
 import { getOrAdd } from '../collections.ts';
 import { type MetricName, type Metrics, metricNames } from '../model/metrics.ts';
-import type { Census } from './snapshot.ts';
+import type { MergedFleet } from './snapshot.ts';
 
 export const historyMs = 300_000;
 
@@ -97,7 +97,7 @@ export class History {
   };
   #workerSlot = 0;
 
-  record({ totals, services, queues, workers, origins }: Census, now: number): void {
+  record({ totals, services, queues, workers, origins }: MergedFleet, now: number): void {
     if (origins.length > 0) this.startedAt ??= now;
     this.#put('fleet', '', now, totals.metrics, totals.queued);
     // A command that prints once is gone by then, and need not pay for a series for every row.

@@ -1,6 +1,6 @@
 import { hostname } from 'node:os';
 import type { System } from '../model/controls.ts';
-import type { Report, WorkerReport } from '../model/observation.ts';
+import type { Observation, WorkerObservation } from '../model/observation.ts';
 import { type ProcessTable, processTable } from '../process/process-table.ts';
 import { ProcessSampler, type ProcessUsage } from '../process/processes.ts';
 import { hasProcess, startSlackMs } from './workers.ts';
@@ -9,7 +9,7 @@ import { hasProcess, startSlackMs } from './workers.ts';
 const shortestSampleMs = 900;
 
 /** A pid alone could be another container's: the start time and the command must agree too. */
-function isThisProcess({ pid, startedAt }: WorkerReport, system: System, table: ProcessTable): boolean {
+function isThisProcess({ pid, startedAt }: WorkerObservation, system: System, table: ProcessTable): boolean {
   const stat = pid !== null && table.stat(pid);
   if (!stat || stat.zombie || startedAt === null) return false;
   const lagMs = startedAt - table.startedAt(stat);
@@ -26,12 +26,12 @@ export class LocalUsage {
   #usage = new Map<number, ProcessUsage>();
   #sampledAt = Number.NEGATIVE_INFINITY;
 
-  enrich(reports: readonly Report[]): readonly Report[] {
+  enrich(reports: readonly Observation[]): readonly Observation[] {
     if (!reports.some((report) => report.workers.some((worker) => this.#isCandidate(worker)))) return reports;
     if (performance.now() - this.#sampledAt >= shortestSampleMs) this.#sample(reports);
     return reports.map((report) => {
       let needsSecondSample = false;
-      const workers = report.workers.map((worker): WorkerReport => {
+      const workers = report.workers.map((worker): WorkerObservation => {
         const usage = this.#isCandidate(worker) && this.#usage.get(this.#pids.get(worker.id) ?? 0);
         if (!usage) return worker;
         const { cpuPercent, memoryBytes, childPids } = usage;
@@ -45,7 +45,7 @@ export class LocalUsage {
   }
 
   /** A system that measures CPU itself reports the figure, even while it is null. */
-  #isCandidate(worker: WorkerReport): boolean {
+  #isCandidate(worker: WorkerObservation): boolean {
     return (
       worker.host === this.#host &&
       worker.startedAt !== null &&
@@ -54,7 +54,7 @@ export class LocalUsage {
     );
   }
 
-  #sample(reports: readonly Report[]): void {
+  #sample(reports: readonly Observation[]): void {
     const table = processTable();
     const pids = new Map<string, number>();
     for (const { workers, system } of reports) {

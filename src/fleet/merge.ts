@@ -3,14 +3,23 @@ import { unknownMetrics } from '../model/metrics.ts';
 import { fleetFigures, groupFigures } from './aggregate.ts';
 import { type Claim, collectClaims, type QueueIndex, queuesNamed } from './claims.ts';
 import type { IdOf } from './row-ids.ts';
-import type { Census, Origin, QueueRow, Scope, ServiceRow, SharedCounter, WorkerPart, WorkerRow } from './snapshot.ts';
+import type {
+  MergedFleet,
+  Origin,
+  QueueRow,
+  Scope,
+  ServiceRow,
+  SharedCounter,
+  WorkerPart,
+  WorkerRow,
+} from './snapshot.ts';
 import { hasProcess, mergeWorkers } from './workers.ts';
 
 /** The backlog's growth in jobs a second, where enough of it has been seen. */
 export type GrowthOf = (queueId: string) => number | null;
 
 function queueRows(origin: Origin, idOf: IdOf, growthOf: GrowthOf): QueueRow[] {
-  return (origin.report.queues ?? []).map((report) => {
+  return (origin.observation.queues ?? []).map((report) => {
     const id = idOf(origin, report.id);
     const growthPerSec = origin.stale ? null : growthOf(id);
     const drainSec =
@@ -119,7 +128,7 @@ function narrow(claim: Claim, scope: Scope): Claim[] {
 function sharedCounter({ origin, report, rows }: Claim): SharedCounter {
   return {
     id: `${origin.key} ${report.name ?? ''}`,
-    name: origin.report.system.name,
+    name: origin.observation.system.name,
     services: unique(rows.map((row) => row.service)),
     metrics: { ...unknownMetrics, ...report.metrics },
     bounds: report.bounds ?? {},
@@ -127,7 +136,7 @@ function sharedCounter({ origin, report, rows }: Claim): SharedCounter {
 }
 
 /** Merges every system's report into one fleet. */
-export function takeCensus(origins: readonly Origin[], scope: Scope, idOf: IdOf, growthOf: GrowthOf): Census {
+export function mergeFleet(origins: readonly Origin[], scope: Scope, idOf: IdOf, growthOf: GrowthOf): MergedFleet {
   const allQueues = origins.flatMap((origin) => queueRows(origin, idOf, growthOf));
   const index = groupBy(allQueues, (queue) => queue.name);
   let { claims, rows } = collectClaims(origins, mergeWorkers(origins, idOf), index);
@@ -159,7 +168,7 @@ export function takeCensus(origins: readonly Origin[], scope: Scope, idOf: IdOf,
     services,
     workers,
     queues,
-    jobClasses: origins.flatMap((origin) => (origin.stale ? [] : (origin.report.jobClasses ?? []))),
+    jobClasses: origins.flatMap((origin) => (origin.stale ? [] : (origin.observation.jobClasses ?? []))),
     sharedCounters: spanning.map(sharedCounter),
     totals: {
       ...fleetFigures(fresh, spanning),

@@ -11,12 +11,12 @@ export type IdOf = (origin: Origin, ownId: string) => string;
 export function rowIds(): IdOf {
   const byOrigin = new Map<string, Map<string, string>>();
   const makeIds = (): Map<string, string> => new Map();
-  return ({ key, report }, ownId) => {
+  return ({ key, observation }, ownId) => {
     const ids = getOrAdd(byOrigin, key, makeIds);
     const known = ids.get(ownId);
     if (known !== undefined) return known;
     // Most of these rows have gone.
-    if (ids.size > 2 * (report.workers.length + (report.queues?.length ?? 0))) ids.clear();
+    if (ids.size > 2 * (observation.workers.length + (observation.queues?.length ?? 0))) ids.clear();
     const id = `${key} ${ownId}`;
     ids.set(ownId, id);
     return id;

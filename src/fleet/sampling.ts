@@ -1,4 +1,4 @@
-import type { Report } from '../model/observation.ts';
+import type { Observation } from '../model/observation.ts';
 import { sleep } from '../time.ts';
 import type { SourceWatcher } from './watcher.ts';
 
@@ -26,16 +26,16 @@ export async function awaitFigures(watcher: SourceWatcher, { windowSec, confirme
   const windowMs = windowSec === undefined ? undefined : windowSec * 1000;
   const elapsedMs = (): number => Date.now() - watcher.connectedAt;
   const countMs = windowMs ?? defaultWindowMs;
-  const isCounting = ({ sampling, samplingMs, leastWindowMs = 1 }: Report): boolean =>
+  const isCounting = ({ sampling, samplingMs, leastWindowMs = 1 }: Observation): boolean =>
     Boolean(sampling) && samplingMs === undefined && countMs >= leastWindowMs;
-  if (watcher.reports.some(isCounting)) {
+  if (watcher.observations.some(isCounting)) {
     await sleep(countMs - elapsedMs());
     if (watcher.connection) await watcher.refresh();
   }
-  const isAwaited = ({ sampling, samplingMs, unconfirmed }: Report): boolean =>
+  const isAwaited = ({ sampling, samplingMs, unconfirmed }: Observation): boolean =>
     Boolean(sampling && samplingMs !== undefined && elapsedMs() < (windowMs ?? samplingMs)) ||
     Boolean(unconfirmed && elapsedMs() < (confirmed ? confirmMs : (windowMs ?? 0)));
-  while (watcher.connection && watcher.reports.some(isAwaited)) {
+  while (watcher.connection && watcher.observations.some(isAwaited)) {
     await sleep(lookEveryMs);
     if (watcher.connection) await watcher.refresh();
   }

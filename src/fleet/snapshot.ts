@@ -1,11 +1,11 @@
 import type { Bounds, Metrics } from '../model/metrics.ts';
 import type {
   Facts,
-  JobClassReport,
-  QueueReport,
-  Report,
+  JobClassObservation,
+  Observation,
+  QueueObservation,
   RunningJob,
-  WorkerReport,
+  WorkerObservation,
   WorkerState,
 } from '../model/observation.ts';
 
@@ -29,12 +29,12 @@ export type Origin = {
   /** Unique in the fleet, and the same after a reconnect. */
   readonly key: string;
   readonly source: string;
-  readonly report: Report;
+  readonly observation: Observation;
   readonly stale: boolean;
   readonly seenAt: number;
 };
 
-export type WorkerPart = { readonly origin: Origin; readonly worker: WorkerReport };
+export type WorkerPart = { readonly origin: Origin; readonly worker: WorkerObservation };
 
 /** One process, merged from every system that knows it. */
 export type WorkerRow = {
@@ -88,11 +88,11 @@ export type ServiceRow = {
   readonly origins: readonly Origin[];
 };
 
-export type QueueRow = Omit<QueueReport, 'id'> & {
+export type QueueRow = Omit<QueueObservation, 'id'> & {
   /** Unique in the fleet. */
   readonly id: string;
   readonly origin: Origin;
-  readonly report: QueueReport;
+  readonly observation: QueueObservation;
   /** How fast the backlog grows, in jobs a second. Negative while it shrinks. */
   readonly growthPerSec: number | null;
   /** Time until it is empty at that pace. Null when it is not shrinking. */
@@ -132,17 +132,17 @@ export type Totals = {
 };
 
 /** Every system's report, merged. */
-export type Census = {
+export type MergedFleet = {
   readonly origins: readonly Origin[];
   readonly services: readonly ServiceRow[];
   readonly workers: readonly WorkerRow[];
   readonly queues: readonly QueueRow[];
-  readonly jobClasses: readonly JobClassReport[];
+  readonly jobClasses: readonly JobClassObservation[];
   readonly sharedCounters: readonly SharedCounter[];
   readonly totals: Totals;
 };
 
-export type Snapshot = Census & {
+export type Snapshot = MergedFleet & {
   readonly time: number;
   readonly sources: readonly SourceStatus[];
   /** Worst first. */

@@ -1,5 +1,5 @@
 import { describeError, RefusedError } from '../errors.ts';
-import type { Report } from '../model/observation.ts';
+import type { Observation } from '../model/observation.ts';
 import type { Connection, Source } from '../model/source.ts';
 import { cleanName } from '../text/clean.ts';
 import { withDeadline } from '../time.ts';
@@ -15,16 +15,16 @@ export type WatcherOptions = {
   /** False when only logs are wanted. */
   readonly polls: boolean;
   /** Adds what this machine knows to fresh reports. */
-  readonly enrich: (reports: readonly Report[]) => readonly Report[];
+  readonly enrich: (reports: readonly Observation[]) => readonly Observation[];
   /** After every answer and every failure. `linkChanged` says that `connection` came or went. */
   readonly onUpdate: (watcher: SourceWatcher, linkChanged: boolean) => void;
 };
 
 /** Keeps one source connected and polled, and keeps its last reports when it is not. */
 export class SourceWatcher {
-  reports: readonly Report[] = [];
+  observations: readonly Observation[] = [];
   /** When `reports` last changed. */
-  reportedAt = 0;
+  observedAt = 0;
   /** When the present connection first answered. */
   connectedAt = 0;
   /** Set from its first answer until it fails. */
@@ -37,7 +37,7 @@ export class SourceWatcher {
   #askedAt: number | null = null;
   #retryAt: number | null = null;
   #failures = 0;
-  #polled: readonly Report[] | null = null;
+  #polled: readonly Observation[] | null = null;
   #endPause: (() => void) | undefined;
   #waiting: (() => void)[] = [];
   readonly #closed = new AbortController();
@@ -63,7 +63,7 @@ export class SourceWatcher {
       error: state === 'stale' ? 'it is slow to answer' : this.error,
       seenAt: this.#answeredAt,
       retryAt: this.#retryAt,
-      notices: [this.connection, ...this.reports].flatMap((speaker) => speaker?.notices ?? []),
+      notices: [this.connection, ...this.observations].flatMap((speaker) => speaker?.notices ?? []),
     };
   }
 
@@ -123,7 +123,7 @@ export class SourceWatcher {
           if (signal.aborted) connection.close();
           else if (!this.options.polls && connection.ping) await connection.ping();
           else return connection.poll();
-          return this.reports;
+          return this.observations;
         },
         this.#closed.signal,
       );
@@ -145,13 +145,13 @@ export class SourceWatcher {
     }
   }
 
-  #accept(reports: readonly Report[]): void {
+  #accept(reports: readonly Observation[]): void {
     this.#answeredAt = Date.now();
     this.error = null;
     this.#failures = 0;
     if (reports === this.#polled || !this.options.polls) return;
     this.#polled = reports;
-    this.reports = this.options.enrich(reports);
-    this.reportedAt = this.#answeredAt;
+    this.observations = this.options.enrich(reports);
+    this.observedAt = this.#answeredAt;
   }
 }

@@ -1,6 +1,6 @@
 import { getOrAdd } from '../collections.ts';
 import { isUsage, type Metrics, metricNames, noBounds } from '../model/metrics.ts';
-import type { WorkerReport, WorkerState } from '../model/observation.ts';
+import type { WorkerObservation, WorkerState } from '../model/observation.ts';
 import type { IdOf } from './row-ids.ts';
 import type { Origin, WorkerPart, WorkerRow } from './snapshot.ts';
 
@@ -24,7 +24,7 @@ export function workerLabel({ host, pid, parts }: WorkerRow): string {
 function isSameProcess(known: readonly WorkerPart[], part: WorkerPart): boolean {
   const [first] = known;
   if (!first || known.some(({ origin }) => origin === part.origin)) return false;
-  const [a, b] = [first.origin.report.system, part.origin.report.system];
+  const [a, b] = [first.origin.observation.system, part.origin.observation.system];
   const isChild = first.worker.pid !== part.worker.pid;
   if (isChild && b.role !== 'jobs') return false;
   // One system heard through two brokers.
@@ -33,14 +33,16 @@ function isSameProcess(known: readonly WorkerPart[], part: WorkerPart): boolean 
   return lagMs >= -(a.bootMs ?? startSlackMs) && (isChild || lagMs <= (b.bootMs ?? startSlackMs));
 }
 
-function placeOf({ host, pool }: WorkerReport): string {
+function placeOf({ host, pool }: WorkerObservation): string {
   return `${host}\n${pool}`;
 }
 
 /** The pools that some source hears for itself. */
 function firstHandPlaces(origins: readonly Origin[]): Set<string> {
   const fresh = origins.length > 1 ? origins.filter((origin) => !origin.stale) : [];
-  return new Set(fresh.flatMap(({ report }) => report.workers.filter((worker) => !worker.secondHand).map(placeOf)));
+  return new Set(
+    fresh.flatMap(({ observation }) => observation.workers.filter((worker) => !worker.secondHand).map(placeOf)),
+  );
 }
 
 /** Groups the reports that describe one process. Keepers come first in each group. */
@@ -48,11 +50,11 @@ function groupParts(origins: readonly Origin[]): WorkerPart[][] {
   const groups: WorkerPart[][] = [];
   const byProcess = new Map<string, WorkerPart[][]>();
   const keepersFirst = origins.toSorted(
-    (a, b) => Number(a.report.system.role === 'jobs') - Number(b.report.system.role === 'jobs'),
+    (a, b) => Number(a.observation.system.role === 'jobs') - Number(b.observation.system.role === 'jobs'),
   );
   const firstHand = firstHandPlaces(origins);
   for (const origin of keepersFirst) {
-    for (const worker of origin.report.workers) {
+    for (const worker of origin.observation.workers) {
       if (worker.secondHand && firstHand.has(placeOf(worker))) continue;
       const part = { origin, worker };
       const mergeable = origins.length > 1 && worker.host !== null && worker.pid !== null;

@@ -1,4 +1,4 @@
-import type { Facts, QueueReport, WorkerReport } from './observation.ts';
+import type { Facts, QueueObservation, WorkerObservation } from './observation.ts';
 
 /*
  * What can be done to a system. Only src/operations calls the parts that write, after it has checked
@@ -38,10 +38,10 @@ export type RestartSteps = {
   /** Starts the replacement: before `stop` in start-first order, else once the old worker has left. */
   start?(signal: AbortSignal): Promise<void>;
   /** Start-first only: takes back what `start` did, because the replacement is not healthy. */
-  discard?(signal: AbortSignal, replacement: WorkerReport | undefined): Promise<void>;
+  discard?(signal: AbortSignal, replacement: WorkerObservation | undefined): Promise<void>;
   kill?(signal: AbortSignal): Promise<void>;
   /** Narrows which new worker of the same service counts as the replacement. */
-  isReplacement?(candidate: WorkerReport): boolean;
+  isReplacement?(candidate: WorkerObservation): boolean;
 };
 
 /** Keeps a second operator out. It expires by itself 15 s after its last renewal. */
@@ -52,7 +52,7 @@ export type Leases = {
 };
 
 /** One write, worked out but not yet made. */
-export type Change = {
+export type PlannedWrite = {
   /** What will happen, in sentences, for the preview. */
   readonly effects: readonly string[];
   readonly warnings?: readonly string[];
@@ -103,14 +103,14 @@ export type JobSelection = readonly string[] | 'all';
 export const queueActionNames = ['retry', 'delete', 'pause', 'resume'] as const;
 
 export type QueueControls = {
-  jobs(queue: QueueReport, set: JobSet, limit: number): Promise<JobPage>;
+  jobs(queue: QueueObservation, set: JobSet, limit: number): Promise<JobPage>;
   /** Null when the job has gone. */
-  detail(queue: QueueReport, job: JobSummary): Promise<JobDetail | null>;
+  detail(queue: QueueObservation, job: JobSummary): Promise<JobDetail | null>;
   /** Each write is atomic per job: run twice or interrupted, it neither loses nor doubles one. */
-  retry?(queue: QueueReport, jobs: JobSelection): Promise<Change | Refusal>;
-  delete?(queue: QueueReport, jobs: JobSelection): Promise<Change | Refusal>;
-  pause?(queue: QueueReport): Promise<Change | Refusal>;
-  resume?(queue: QueueReport): Promise<Change | Refusal>;
+  retry?(queue: QueueObservation, jobs: JobSelection): Promise<PlannedWrite | Refusal>;
+  delete?(queue: QueueObservation, jobs: JobSelection): Promise<PlannedWrite | Refusal>;
+  pause?(queue: QueueObservation): Promise<PlannedWrite | Refusal>;
+  resume?(queue: QueueObservation): Promise<PlannedWrite | Refusal>;
 };
 
 /** One job system found at a source. A Redis database can hold several. */
@@ -128,14 +128,14 @@ export type System = {
   readonly bootMs?: number;
   /** Text that a worker's command line must hold before a local process is taken to be that worker. */
   readonly commandHint?: string;
-  restart?(worker: WorkerReport): RestartSteps | Refusal;
+  restart?(worker: WorkerObservation): RestartSteps | Refusal;
   readonly leases?: Leases;
   /** `count` is for the whole service, over all its hosts. */
-  scale?(service: string, count: number): Promise<Change | Refusal>;
+  scale?(service: string, count: number): Promise<PlannedWrite | Refusal>;
   readonly workerActions?: Readonly<
-    Partial<Record<WorkerActionName, (worker: WorkerReport) => Promise<Change | Refusal>>>
+    Partial<Record<WorkerActionName, (worker: WorkerObservation) => Promise<PlannedWrite | Refusal>>>
   >;
   /** For a system that takes a pid but cannot say which worker has it. */
-  killByPid?(service: string, pid: number): Promise<Change | Refusal>;
+  killByPid?(service: string, pid: number): Promise<PlannedWrite | Refusal>;
   readonly queues?: QueueControls;
 };

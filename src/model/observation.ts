@@ -24,7 +24,7 @@ export type WorkerState =
 
 export type RunningJob = { readonly name: string; readonly queue: string | null; readonly startedAt: number | null };
 
-export type WorkerReport = {
+export type WorkerObservation = {
   /** Unique in its system, the same after a reconnect, and different for the process that replaces it. */
   readonly id: string;
   /** What to call it when it has no pid. Its id unless given. */
@@ -57,7 +57,7 @@ export type WorkerReport = {
 };
 
 /** Needed only for what the workers' own reports cannot say. */
-export type ServiceReport = {
+export type ServiceObservation = {
   readonly name: string;
   /** Another name that filters and targets accept, and that the screen prefers. */
   readonly shortName?: string;
@@ -80,7 +80,7 @@ export type ServiceReport = {
   readonly facts?: Facts;
 };
 
-export type QueueReport = {
+export type QueueObservation = {
   /** Unique in its system. */
   readonly id: string;
   readonly name: string;
@@ -103,7 +103,7 @@ export type QueueReport = {
 };
 
 /** Rates for one kind of job, where the system keeps them. */
-export type JobClassReport = {
+export type JobClassObservation = {
   readonly name: string;
   readonly jobsPerSec: number | null;
   readonly errorsPerSec: number | null;
@@ -111,12 +111,12 @@ export type JobClassReport = {
 };
 
 /** The whole present state of one system. */
-export type Report = {
+export type Observation = {
   readonly system: System;
-  readonly workers: readonly WorkerReport[];
-  readonly services?: readonly ServiceReport[];
-  readonly queues?: readonly QueueReport[];
-  readonly jobClasses?: readonly JobClassReport[];
+  readonly workers: readonly WorkerObservation[];
+  readonly services?: readonly ServiceObservation[];
+  readonly queues?: readonly QueueObservation[];
+  readonly jobClasses?: readonly JobClassObservation[];
   /** Counters that cover every worker of the system. A service gets them only when it is the only one. */
   readonly totals?: Partial<Metrics>;
   /** Why a figure is unknown and how to get it, for the detail view. */

@@ -1,6 +1,6 @@
 import type { SourceAddress } from '../transports/address.ts';
 import type { LogEntry } from './log-entry.ts';
-import type { Report } from './observation.ts';
+import type { Observation } from './observation.ts';
 
 /** PEM text. */
 export type TlsOptions = { readonly ca?: string; readonly cert?: string; readonly key?: string };
@@ -51,7 +51,7 @@ export type Connection = {
    * Gives every system found. Giving the very same array again says that nothing has changed.
    * Throws a SourceError that names the cause, without the source's name.
    */
-  poll(): Promise<readonly Report[]>;
+  poll(): Promise<readonly Observation[]>;
   /** Rejects if the link is dead. Given where it is cheaper than a poll, for callers that want only logs. */
   ping?(): Promise<void>;
   /**

@@ -1,7 +1,7 @@
 import { unique } from '../collections.ts';
 import { describeError, HivetopError, UsageError } from '../errors.ts';
 import type { Origin } from '../fleet/snapshot.ts';
-import type { Change, Refusal } from '../model/controls.ts';
+import type { PlannedWrite, Refusal } from '../model/controls.ts';
 import type { Session } from '../session.ts';
 import { cleanName } from '../text/clean.ts';
 import { withDeadline } from '../time.ts';
@@ -23,7 +23,7 @@ export type Request = {
   readonly title: string;
   readonly subject: string;
   /** Applied in order, stopping at the first failure. */
-  readonly parts: readonly { readonly origin: Origin; plan(): Promise<Change | Refusal> }[];
+  readonly parts: readonly { readonly origin: Origin; plan(): Promise<PlannedWrite | Refusal> }[];
   /** Downtime that only the whole request causes. */
   readonly downtime?: string;
 };

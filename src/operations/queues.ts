@@ -2,12 +2,12 @@ import { compareText, groupBy } from '../collections.ts';
 import { UsageError } from '../errors.ts';
 import type { QueueRow } from '../fleet/snapshot.ts';
 import type {
-  Change,
   JobDetail,
   JobPage,
   JobSelection,
   JobSet,
   JobSummary,
+  PlannedWrite,
   QueueControls,
   Refusal,
 } from '../model/controls.ts';
@@ -23,7 +23,7 @@ export type QueueActionName = (typeof queueActionNames)[number];
 /** The actions that its system offers for a queue in this state. */
 export function queueActionsFor({ origin, paused }: QueueRow): QueueActionName[] {
   const needless = paused ? 'pause' : 'resume';
-  return queueActionNames.filter((action) => action !== needless && origin.report.system.queues?.[action]);
+  return queueActionNames.filter((action) => action !== needless && origin.observation.system.queues?.[action]);
 }
 
 export function findQueue(session: Session, name: string): QueueRow {
@@ -36,7 +36,7 @@ export function findQueue(session: Session, name: string): QueueRow {
       queues.map((row) => row.name),
     );
   if (others.length > 0) {
-    const places = [queue, ...others].map(({ origin }) => `${origin.report.system.name} at ${origin.source}`);
+    const places = [queue, ...others].map(({ origin }) => `${origin.observation.system.name} at ${origin.source}`);
     throw new UsageError(
       `queue "${name}" is ambiguous: it is in ${formatList(places)}. Name one source, with ?prefix= if need be`,
     );
@@ -49,20 +49,20 @@ function reach(session: Session, row: QueueRow): { queue: QueueRow; controls: Qu
   const { origins, queues } = session.fleet.whole();
   const queue = origins.includes(row.origin) ? row : queues.find(({ id }) => id === row.id);
   if (!queue) throw new UsageError(`queue "${row.name}" has gone`);
-  const { system } = queue.origin.report;
+  const { system } = queue.origin.observation;
   if (!system.queues) throw new UsageError(`${system.name} does not show its jobs`);
   return { queue, controls: system.queues };
 }
 
 export async function listJobs(session: Session, row: QueueRow, set: JobSet, limit: number): Promise<JobPage> {
   const { queue, controls } = reach(session, row);
-  return ask(queue.origin, () => controls.jobs(queue.report, set, limit));
+  return ask(queue.origin, () => controls.jobs(queue.observation, set, limit));
 }
 
 /** Null when the job has gone. */
 export async function readJob(session: Session, row: QueueRow, job: JobSummary): Promise<JobDetail | null> {
   const { queue, controls } = reach(session, row);
-  return ask(queue.origin, () => controls.detail(queue.report, job));
+  return ask(queue.origin, () => controls.detail(queue.observation, job));
 }
 
 /** The jobs whose class or error matches. Throws a PatternError for a runaway regex. */
@@ -94,16 +94,17 @@ export async function proposeQueueAction(
   jobs: JobSelection,
 ): Promise<Proposal> {
   const { queue, controls } = reach(session, row);
-  const control: ((report: QueueRow['report'], jobs: JobSelection) => Promise<Change | Refusal>) | undefined =
-    controls[action]?.bind(controls);
-  if (!control) throw new UsageError(`"${action}" is not offered for ${queue.origin.report.system.name} queues`);
+  const control:
+    | ((report: QueueRow['observation'], jobs: JobSelection) => Promise<PlannedWrite | Refusal>)
+    | undefined = controls[action]?.bind(controls);
+  if (!control) throw new UsageError(`"${action}" is not offered for ${queue.origin.observation.system.name} queues`);
   const which = jobs === 'all' ? 'all failed jobs' : plural(jobs.length, 'job');
   const titles = { retry: `Retry ${which} of`, delete: `Delete ${which} of`, pause: 'Pause', resume: 'Resume' };
   const request = {
     action,
     title: `${titles[action]} queue ${queue.name}`,
     subject: queue.name,
-    parts: [{ origin: queue.origin, plan: () => control(queue.report, jobs) }],
+    parts: [{ origin: queue.origin, plan: () => control(queue.observation, jobs) }],
   };
   return propose(session, request, {});
 }

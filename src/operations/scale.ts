@@ -6,7 +6,7 @@ import { type Proposal, type ProposalOptions, propose } from './proposal.ts';
 import { findService } from './targets.ts';
 
 function scalers(service: ServiceRow): Origin[] {
-  return service.origins.filter((origin) => origin.report.system.scale);
+  return service.origins.filter((origin) => origin.observation.system.scale);
 }
 
 export function canScale(service: ServiceRow): boolean {
@@ -21,9 +21,9 @@ export async function proposeScale(
 ): Promise<Proposal> {
   const service = findService(session.fleet.whole(), name);
   const [origin, ...others] = scalers(service);
-  const scale = origin?.report.system.scale?.bind(origin.report.system);
+  const scale = origin?.observation.system.scale?.bind(origin.observation.system);
   if (!origin || !scale) {
-    const systems = formatList(service.origins.map(({ report }) => report.system.name));
+    const systems = formatList(service.origins.map(({ observation }) => observation.system.name));
     throw new UsageError(
       `${service.label} cannot be scaled through ${systems}; add the source that starts its workers`,
     );

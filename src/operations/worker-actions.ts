@@ -17,7 +17,7 @@ const verbs: Readonly<Record<WorkerActionName, string>> = {
 };
 
 function partFor(row: WorkerRow, action: WorkerActionName): WorkerPart | undefined {
-  return row.parts.find(({ origin }) => origin.report.system.workerActions?.[action]);
+  return row.parts.find(({ origin }) => origin.observation.system.workerActions?.[action]);
 }
 
 function suits(row: WorkerRow, action: WorkerActionName): boolean {
@@ -33,8 +33,8 @@ export function workerActionsFor(row: WorkerRow): WorkerActionName[] {
 function killUnlisted(fleet: WholeFleet, { service: name, pid }: Target): Request | undefined {
   if (name === undefined || pid === undefined) return undefined;
   const service = findService(fleet, name);
-  const origin = service.origins.find(({ report }) => report.system.killByPid);
-  const kill = origin?.report.system.killByPid?.bind(origin.report.system);
+  const origin = service.origins.find(({ observation }) => observation.system.killByPid);
+  const kill = origin?.observation.system.killByPid?.bind(origin.observation.system);
   if (!origin || !kill || service.workers.some((row) => hasPid(row, pid))) return undefined;
   const parts = [{ origin, plan: () => kill(service.name, pid) }];
   return { action: 'kill', title: `Kill pid ${pid} of ${service.label}`, subject: service.label, parts };
@@ -48,9 +48,9 @@ function requestFor(fleet: WholeFleet, action: WorkerActionName, target: Target)
 
   const parts = rows.map((row): Request['parts'][number] => {
     const part = partFor(row, action);
-    const plan = part?.origin.report.system.workerActions?.[action];
+    const plan = part?.origin.observation.system.workerActions?.[action];
     if (!part || !plan) {
-      const systems = formatList(row.parts.map(({ origin }) => origin.report.system.name));
+      const systems = formatList(row.parts.map(({ origin }) => origin.observation.system.name));
       throw new UsageError(`${systems} has no "${action}" for worker ${workerLabel(row)}`);
     }
     return { origin: part.origin, plan: () => plan(part.worker) };

@@ -3,7 +3,7 @@ import { notify } from '../cli/output.ts';
 import { explainSettings } from '../config/resolve.ts';
 import type { Settings } from '../config/settings.ts';
 import { exitCodes } from '../errors.ts';
-import type { Report } from '../model/observation.ts';
+import type { Observation } from '../model/observation.ts';
 import { openBroker } from '../publish/outlet.ts';
 import { Publisher } from '../publish/publisher.ts';
 import { plural } from '../text/format.ts';
@@ -17,7 +17,7 @@ export type HostOptions = {
   /** `output` passes on what the workers print until a signal comes; `once` prints the figures and ends. */
   readonly view: 'dashboard' | 'output' | 'once';
   /** Shown beside the pool's own report. */
-  readonly moreReports?: () => readonly Report[];
+  readonly moreReports?: () => readonly Observation[];
 };
 
 /** npm and sudo pass on a Ctrl-C that we got from the terminal too. */

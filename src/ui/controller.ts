@@ -7,7 +7,7 @@ import { Menu } from './dialogs/menu.ts';
 import type { Handlers } from './keys.ts';
 import { LogBook } from './logs/log-book.ts';
 import { LogPane } from './logs/log-pane.ts';
-import { Moment } from './moment.ts';
+import { ViewSnapshot } from './moment.ts';
 import type { Dialog, Page, Prompt } from './panes/pane.ts';
 import { type Span, styled } from './text/line.ts';
 import type { Style } from './text/theme.ts';
@@ -33,7 +33,7 @@ const messageMs = 8000;
 /** The state of the screen, apart from what each page and dialog holds. */
 export class Controller {
   session!: Session;
-  moment!: Moment;
+  moment!: ViewSnapshot;
   logs!: LogBook;
   logPane!: LogPane;
   view!: ViewName;
@@ -206,7 +206,7 @@ export class Controller {
 
   #takeMoment(): void {
     const { snapshot, events, history } = this.session.fleet;
-    this.moment = new Moment(snapshot, events.entries, history);
+    this.moment = new ViewSnapshot(snapshot, events.entries, history);
   }
 
   #show(view: ViewName): void {

@@ -1,7 +1,7 @@
 import type { Controller } from './controller.ts';
 import { footerLine } from './footer.ts';
 import { headerLines } from './header.ts';
-import type { Moment } from './moment.ts';
+import type { ViewSnapshot } from './moment.ts';
 import { type Content, clamp, type Pane } from './panes/pane.ts';
 import type { Line, Size } from './text/line.ts';
 import { viewTabs } from './views.ts';
@@ -19,7 +19,7 @@ export type Frame = {
   /** False in a window too small to spend cells on borders. */
   readonly hasBorders: boolean;
   readonly header: readonly Line[];
-  readonly charts: { readonly moment: Moment; readonly height: number } | null;
+  readonly charts: { readonly moment: ViewSnapshot; readonly height: number } | null;
   readonly panels: readonly PanelFrame[];
   readonly footer: readonly Line[];
 };

@@ -7,7 +7,7 @@ import type { Trend } from './text/graph.ts';
 const spansMs = [30_000, 60_000, 120_000];
 
 /** The fleet as the screen shows it. Pausing is holding on to one of these. */
-export class Moment {
+export class ViewSnapshot {
   readonly spanLabel: string;
   readonly #spanMs: number;
   readonly #trends = new Map<string, Trend>();

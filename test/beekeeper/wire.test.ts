@@ -8,7 +8,7 @@ import { readNotification } from '../../src/protocols/beekeeper/notification.ts'
 import { decodeMessage } from '../../src/protocols/beekeeper/rpc.ts';
 import { parseAddress } from '../../src/transports/address.ts';
 import { maxMessageBytes } from '../../src/transports/mqtt/link.ts';
-import { Sieve } from '../../src/transports/mqtt/publish-fast-path.ts';
+import { PublishFastPath } from '../../src/transports/mqtt/publish-fast-path.ts';
 
 test('the token is the one that Beekeeper works out for the same bus', () => {
   expect(busOf(parseAddress('mqtt://h?bus=backend-1')).tokens.admin).toBe('I8AcfhkiNV41kQTZZpbgUA');
@@ -114,7 +114,7 @@ test('the sieve takes and passes the same packets wherever the stream is cut', (
   fc.assert(
     fc.property(stream, fc.array(fc.oneof(fc.nat(3), fc.nat(3000))), (sent, cuts) => {
       const [taken, passed] = [[], []];
-      const sieve = new Sieve((topic) => (topic === 'log/7/蜂' ? (text) => taken.push(text) : null), 15_000);
+      const sieve = new PublishFastPath((topic) => (topic === 'log/7/蜂' ? (text) => taken.push(text) : null), 15_000);
       let bytes = Buffer.concat(sent.map(encode));
       for (const size of [...cuts, bytes.length]) {
         const chunk = bytes.subarray(0, size);
@@ -136,7 +136,7 @@ test('the sieve leaves broken packets for MQTT.js to refuse', () => {
   const chunks = fc.array(fc.array(fc.constantFrom(0x30, 0, 1, 2, 3, 0x80, 0xff)).map((bytes) => Buffer.from(bytes)));
   fc.assert(
     fc.property(chunks, (all) => {
-      const sieve = new Sieve(() => null, 100);
+      const sieve = new PublishFastPath(() => null, 100);
       const passed = Buffer.concat(all.flatMap((chunk) => sieve.sift(chunk)));
       expect(passed).toEqual(Buffer.concat(all).subarray(0, passed.length));
     }),

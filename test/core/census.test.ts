@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { takeCensus } from '../../src/fleet/merge.ts';
+import { mergeFleet } from '../../src/fleet/merge.ts';
 import { rowIds } from '../../src/fleet/row-ids.ts';
 import { jobs, keeper, queue, worker } from './reports.ts';
 
@@ -11,7 +11,7 @@ function census(reports, scope = {}) {
     stale,
     seenAt: 1,
   }));
-  return takeCensus(origins, scope, rowIds(), () => null);
+  return mergeFleet(origins, scope, rowIds(), () => null);
 }
 
 describe('merging workers', () => {

@@ -44,7 +44,7 @@ test('Lumpik: its own fields and dates, and no pretence of a restart', async () 
   );
 
   const { workers, queues, origins } = (await watch(redis.url)).fleet();
-  expect(origins[0].report.system.name).toBe('Lumpik');
+  expect(origins[0].observation.system.name).toBe('Lumpik');
   expect(workers).toMatchObject([
     {
       service: 'lumpik',

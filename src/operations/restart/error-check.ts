@@ -18,7 +18,7 @@ function surroundings(fleet: WholeFleet, row: WorkerRow): { metrics: Metrics; wo
   const service = fleet.services.find(({ name }) => name === row.service);
   if (service && service.metrics.errorsPerSec !== null)
     return { metrics: service.metrics, workers: service.workerCount || 1 };
-  const report = row.parts.find(({ origin }) => origin.report.totals)?.origin.report;
+  const report = row.parts.find(({ origin }) => origin.observation.totals)?.origin.observation;
   return { metrics: { ...unknownMetrics, ...report?.totals }, workers: report?.workers.length || 1 };
 }
 

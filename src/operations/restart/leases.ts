@@ -26,7 +26,7 @@ export class LeaseKeeper {
   async take(parts: readonly WorkerPart[], onWait: (holder: string) => void, cancel: AbortSignal): Promise<void> {
     const deadline = performance.now() + patienceMs;
     for (const { origin, worker } of parts) {
-      if (!origin.report.system.leases) continue;
+      if (!origin.observation.system.leases) continue;
       const lease = { originKey: origin.key, service: worker.service };
       for (;;) {
         const holder = await this.#call(lease, (leases) => leases.take(lease.service, this.#holder));
@@ -58,7 +58,7 @@ export class LeaseKeeper {
   }
 
   async #call<T>({ originKey }: Lease, call: (leases: Leases) => Promise<T>): Promise<T | undefined> {
-    const leases = this.session.fleet.whole().origins.find(({ key }) => key === originKey)?.report.system.leases;
+    const leases = this.session.fleet.whole().origins.find(({ key }) => key === originKey)?.observation.system.leases;
     return leases && withDeadline(callDeadlineMs, () => call(leases));
   }
 }

@@ -75,7 +75,9 @@ export class Lookout {
     const fleet = (await this.watch(this.timeoutMs, (fresh) => fresh)) as WholeFleet;
     const parts = this.planned.row.parts.flatMap(({ origin: { key }, worker }): WorkerPart[] => {
       const origin = fleet.origins.find((candidate) => candidate.key === key);
-      return origin ? [{ origin, worker: origin.report.workers.find(({ id }) => id === worker.id) ?? worker }] : [];
+      return origin
+        ? [{ origin, worker: origin.observation.workers.find(({ id }) => id === worker.id) ?? worker }]
+        : [];
     });
     const present = chooseMethod(parts);
     if (isRefusal(present) && this.oldRow(fleet)) throw new HivetopError(present.refusal);

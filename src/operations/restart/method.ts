@@ -15,7 +15,7 @@ export type Method = Offer & {
 const defaultTimeoutMs = 60_000;
 
 export function canRestart(row: WorkerRow): boolean {
-  return row.state !== 'stopped' && row.parts.some(({ origin }) => origin.report.system.restart);
+  return row.state !== 'stopped' && row.parts.some(({ origin }) => origin.observation.system.restart);
 }
 
 /** Stopping and starting go to the system that can respawn; draining to the job system, if it can quiet. */
@@ -23,13 +23,13 @@ export function chooseMethod(parts: readonly WorkerPart[]): Method | Refusal {
   const offers: Offer[] = [];
   let refusal: Refusal | undefined;
   for (const part of parts) {
-    const steps = part.origin.report.system.restart?.(part.worker);
+    const steps = part.origin.observation.system.restart?.(part.worker);
     if (steps && isRefusal(steps)) refusal ??= steps;
     else if (steps) offers.push({ part, steps });
   }
   const main = offers.find(({ steps }) => steps.respawns) ?? offers[0];
   if (!main) {
-    const systems = formatList(parts.map(({ origin }) => origin.report.system.name));
+    const systems = formatList(parts.map(({ origin }) => origin.observation.system.name));
     return (
       refusal ?? { refusal: `${systems} cannot restart workers; add the source that keeps them up, or use hivetop run` }
     );

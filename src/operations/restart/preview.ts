@@ -17,7 +17,7 @@ function stopsFirst({ steps }: ServicePlan): boolean {
 
 function describeMethod({ steps, quieter }: Method): string {
   if (!quieter || quieter.steps === steps) return steps.summary;
-  return `quiet it through ${quieter.part.origin.report.system.name} until it has no job; ${steps.summary}`;
+  return `quiet it through ${quieter.part.origin.observation.system.name} until it has no job; ${steps.summary}`;
 }
 
 /** The load on the others while workers are out. */
@@ -67,7 +67,7 @@ function* warningsFor(plan: ServicePlan, options: RestartOptions, audit: readonl
   }
   if (
     service.metrics.errorsPerSec === null &&
-    !service.origins.some(({ report }) => report.sampling || report.totals)
+    !service.origins.some(({ observation }) => observation.sampling || observation.totals)
   ) {
     yield `the errors of ${label} are not known, so a replacement that fails its jobs would still count as healthy`;
   }

@@ -17,7 +17,7 @@ const longLook = 3;
 export class Unhealthy extends HivetopError {}
 
 function systemsOf(row: WorkerRow): string[] {
-  return row.parts.map(({ origin }) => origin.report.system.name);
+  return row.parts.map(({ origin }) => origin.observation.system.name);
 }
 
 /** Finds the worker that takes the old one's place, and sees that it stays healthy. */

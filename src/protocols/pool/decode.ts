@@ -6,12 +6,12 @@ import {
   type Ack,
   type Crash,
   type JobFigures,
-  type Keeping,
   maxWorkers,
   type Order,
   type PoolStatus,
   protocolVersion,
   type ServiceStatus,
+  type SupervisionSpec,
   stopKinds,
   type WorkerStatus,
   workerVerbs,
@@ -80,7 +80,7 @@ function decodeCrash(fields: Fields): Crash | null {
   return at === null ? null : { at, reason: asSentence(fields.reason) ?? 'no reason given' };
 }
 
-function decodeKeeping(fields: Fields | null): Keeping | undefined {
+function decodeKeeping(fields: Fields | null): SupervisionSpec | undefined {
   const count = asAmount(fields?.count);
   if (!fields || count === null) return undefined;
   return {

@@ -43,7 +43,7 @@ export type WorkerStatus = JobFigures & {
 export type Crash = { readonly at: number; readonly reason: string };
 
 /** How a pool keeps a service. A worker that reports for itself has none. */
-export type Keeping = {
+export type SupervisionSpec = {
   readonly count: number;
   /** Without "SIG". */
   readonly signal: string;
@@ -57,7 +57,7 @@ export type ServiceStatus = {
   readonly name: string;
   readonly queues: readonly string[];
   readonly workers: readonly WorkerStatus[];
-  readonly keeping?: Keeping;
+  readonly keeping?: SupervisionSpec;
 };
 
 /** The answer to a command. `heldBy` names who has the lease that was asked for. */

@@ -7,7 +7,7 @@ import { type Fields, parseFields } from '../../text/wire.ts';
 const maxNotes = 2000;
 
 /** What an action has done and its system cannot show, for the next hivetop on this account. Kept by the audit file. */
-export class Notebook<Note> {
+export class JsonlStore<Note> {
   readonly #file: string;
   readonly #notes = new Map<string, Note>();
   #readSize = 0;

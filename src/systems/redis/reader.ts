@@ -1,6 +1,6 @@
 import type { Cluster, Redis } from 'ioredis';
 import type { LogEntry } from '../../model/log-entry.ts';
-import type { Report } from '../../model/observation.ts';
+import type { Observation } from '../../model/observation.ts';
 import type { LogRequest } from '../../model/source.ts';
 
 /** One connection to a Redis database, shared by the readers of every system in it. */
@@ -33,7 +33,7 @@ export type RedisReader = {
   /** Takes new keys of its patterns, to make a start on them while the scan goes on. A poll follows. */
   prepare?(keys: readonly string[]): Promise<void>;
   /** Gives no report when the system is not there. */
-  poll(): Promise<readonly Report[]>;
+  poll(): Promise<readonly Observation[]>;
   /** As `Connection.readLogs`. It is called after the first poll, and later polls feed the live stream. */
   readLogs?(request: LogRequest): Promise<readonly LogEntry[]>;
   close?(): void;

@@ -2,7 +2,7 @@ import type { Cluster, Redis } from 'ioredis';
 import { getOrAdd } from '../../collections.ts';
 import { SourceError } from '../../errors.ts';
 import type { LogEntry } from '../../model/log-entry.ts';
-import type { Report } from '../../model/observation.ts';
+import type { Observation } from '../../model/observation.ts';
 import type { Connection, LogRequest, OpenSource, SourceOptions } from '../../model/source.ts';
 import { ServerClock } from '../../transports/redis/clock.ts';
 import { connectRedis } from '../../transports/redis/connect.ts';
@@ -73,11 +73,11 @@ class RedisConnection implements Connection {
     return !(this.#wanted || this.#scanner.complete) || this.#readers.some(({ reader }) => reader.searching);
   }
 
-  poll(): Promise<readonly Report[]> {
+  poll(): Promise<readonly Observation[]> {
     return this.#poll().catch(failLink);
   }
 
-  async #poll(): Promise<readonly Report[]> {
+  async #poll(): Promise<readonly Observation[]> {
     await this.#search();
     const faults: string[] = [];
     const reports = await this.#fromEachReader(

@@ -1,7 +1,7 @@
 import type { IPublishPacket, MqttClient } from 'mqtt';
 import { describeError, RefusedError, SourceError } from '../../errors.ts';
 import { cleanName } from '../../text/clean.ts';
-import { Sieve } from './publish-fast-path.ts';
+import { PublishFastPath } from './publish-fast-path.ts';
 import { Transport } from './transport.ts';
 
 export const maxMessageBytes = 64 * 1024 * 1024;
@@ -40,7 +40,7 @@ export class Link {
     if (client.stream instanceof Transport) {
       const takerFor = (topic: string): Feed['take'] | null =>
         this.#feeds.find((feed) => feed.matches(topic))?.take ?? null;
-      client.stream.sieve = new Sieve(takerFor, maxMessageBytes);
+      client.stream.sieve = new PublishFastPath(takerFor, maxMessageBytes);
     }
     client.on('message', (topic, payload, packet) => {
       for (const route of this.#routes) if (route.matches(topic)) route.handle(payload, packet);

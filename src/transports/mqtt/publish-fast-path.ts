@@ -19,7 +19,7 @@ function endOfField(bytes: Buffer, at: number): number {
  * Takes the messages of the busiest topics out of an MQTT 5 stream. They need no answer and none of their
  * properties, and MQTT.js would spend more on making a packet of each than all the rest of hivetop does on it.
  */
-export class Sieve {
+export class PublishFastPath {
   /** The start of a packet that is not whole yet. */
   #held: Buffer[] = [];
   #missingBytes = 0;

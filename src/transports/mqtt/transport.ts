@@ -1,6 +1,6 @@
 import { connect, type Socket } from 'node:net';
 import { Duplex } from 'node:stream';
-import type { Sieve } from './publish-fast-path.ts';
+import type { PublishFastPath } from './publish-fast-path.ts';
 
 const bufferBytes = 1 << 20;
 /** Enough for the handshake and the first answers, which a one-shot command is waiting for. */
@@ -47,7 +47,7 @@ export function pacedSocket(host: string, port: number): OpenSocket {
 /** The stream under MQTT.js. */
 export class Transport extends Duplex {
   /** Set between two packets. MQTT.js then gets only what it lets through. */
-  sieve: Sieve | null = null;
+  sieve: PublishFastPath | null = null;
   readonly #socket: Socket;
 
   constructor(open: OpenSocket) {

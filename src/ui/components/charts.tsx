@@ -2,7 +2,7 @@ import { memo, type ReactNode } from 'react';
 import { formatMetric } from '../../fleet/figures.ts';
 import type { TrendName } from '../../fleet/history.ts';
 import { formatCount } from '../../text/format.ts';
-import type { Moment } from '../moment.ts';
+import type { ViewSnapshot } from '../moment.ts';
 import type { Content } from '../panes/pane.ts';
 import { Lines } from '../terminal/lines.tsx';
 import { metricLabels } from '../text/figures.ts';
@@ -28,7 +28,7 @@ function shortNumber(value: number): string {
   return value >= 1000 ? `${value / 1000}k` : String(value);
 }
 
-function drawChart(moment: Moment, name: TrendName, { width, height }: Size): Content {
+function drawChart(moment: ViewSnapshot, name: TrendName, { width, height }: Size): Content {
   const { totals } = moment.snapshot;
   const format = (value: number | null): string =>
     name === 'waiting' ? formatCount(value) : formatMetric(name, { [name]: value });
@@ -58,7 +58,11 @@ function drawChart(moment: Moment, name: TrendName, { width, height }: Size): Co
 }
 
 /** The fleet's totals over time. */
-export const Charts = memo(function Charts({ moment, width, height }: Size & { readonly moment: Moment }): ReactNode {
+export const Charts = memo(function Charts({
+  moment,
+  width,
+  height,
+}: Size & { readonly moment: ViewSnapshot }): ReactNode {
   const isUnknown = (name: TrendName): number => Number(moment.peak(name) === null);
   const knownCount = charted.filter((name) => !isUnknown(name)).length;
   const count = Math.max(2, Math.min(4, Math.floor(width / narrowestChart), knownCount || charted.length));

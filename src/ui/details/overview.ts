@@ -16,7 +16,7 @@ function describe({ moment: { snapshot, now }, logs }: Controller, width: number
   const unlisted = snapshot.findings.length - findings.length;
   if (unlisted > 0) findings.push(['', muted(`and ${formatCount(unlisted)} more; hivetop check prints them all`)]);
   const sources = snapshot.sources.map(({ name, state, error, seenAt, notices, looksFor }): [string, Line[]] => {
-    const systems = snapshot.origins.filter(({ source }) => source === name).map(({ report }) => report);
+    const systems = snapshot.origins.filter(({ source }) => source === name).map(({ observation }) => observation);
     const lines: Entry[] = [
       ['State', [styled(state === 'connected' ? 'good' : 'warning', state), error ? `: ${error}` : '']],
       ['Last answer', formatWhen(seenAt, now)],

@@ -8,7 +8,7 @@ import { formatClock, formatCount, formatDuration, formatList, unknown } from '.
 import { queueHandlers, scaleHandlers, workerHandlers } from '../actions.ts';
 import type { Controller } from '../controller.ts';
 import type { Handlers } from '../keys.ts';
-import type { Moment } from '../moment.ts';
+import type { ViewSnapshot } from '../moment.ts';
 import type { Page } from '../panes/pane.ts';
 import { TextPage } from '../panes/text-page.ts';
 import { drainCell, formatSeconds } from '../tables/queues.ts';
@@ -33,7 +33,7 @@ type Measured = {
 
 /** Each figure with its trend, or with why it is unknown. */
 function figures(
-  moment: Moment,
+  moment: ViewSnapshot,
   subject: Subject,
   key: string,
   { metrics, bounds, origins, workerCount }: Measured,
@@ -43,10 +43,10 @@ function figures(
   const lines = metricNames.map((name): Entry => {
     const label = metricLabels[name];
     if (metrics[name] === undefined) return [label, null];
-    const reasons = unique(origins.flatMap(({ report }) => report.unknown?.[name] ?? []));
+    const reasons = unique(origins.flatMap(({ observation }) => observation.unknown?.[name] ?? []));
     if (metrics[name] === null) {
-      const systems = formatList(unique(origins.map(({ report }) => report.system.name)));
-      const isSampling = origins.some(({ report }) => report.sampling);
+      const systems = formatList(unique(origins.map(({ observation }) => observation.system.name)));
+      const isSampling = origins.some(({ observation }) => observation.sampling);
       const fallback =
         workerCount === 0 ? 'no worker is running' : isSampling ? 'not measured yet' : `not reported by ${systems}`;
       return [label, [`${unknown} `, muted(`unknown: ${reasons.join('; ') || fallback}`)]];
@@ -65,20 +65,20 @@ function figures(
   return [`Figures, and the last ${moment.spanLabel}`, entries(lines, width)];
 }
 
-function findings(moment: Moment, scope: Finding['scope'], subject: string, width: number): Part {
+function findings(moment: ViewSnapshot, scope: Finding['scope'], subject: string, width: number): Part {
   const own = moment.snapshot.findings.filter((finding) => finding.scope === scope && finding.subject === subject);
   return ['', own.flatMap((finding) => wrap([findingSpan(finding)], width))];
 }
 
 function sources(origins: readonly Origin[], now: number, width: number): Part {
-  const lines = origins.flatMap(({ source, report, stale, seenAt }): Entry[] => [
+  const lines = origins.flatMap(({ source, observation, stale, seenAt }): Entry[] => [
     [
-      report.system.name,
+      observation.system.name,
       [source, styled('warning', stale ? `  not answering; last heard ${formatWhen(seenAt, now)}` : '')],
     ],
-    ...(report.notices ?? []).map((notice): Entry => ['', styled('warning', notice)]),
-    ['', report.unknown?.workers && muted(`workers: ${report.unknown.workers}`)],
-    ['', report.unknown?.logs && muted(`logs: ${report.unknown.logs}`)],
+    ...(observation.notices ?? []).map((notice): Entry => ['', styled('warning', notice)]),
+    ['', observation.unknown?.workers && muted(`workers: ${observation.unknown.workers}`)],
+    ['', observation.unknown?.logs && muted(`logs: ${observation.unknown.logs}`)],
   ]);
   return ['Known from', entries(lines, width)];
 }
@@ -102,8 +102,8 @@ function rowPage<Row>(
   ui: Controller,
   title: string,
   first: Row,
-  find: (moment: Moment) => Row | undefined,
-  parts: (row: Row, moment: Moment, width: number) => Part[],
+  find: (moment: ViewSnapshot) => Row | undefined,
+  parts: (row: Row, moment: ViewSnapshot, width: number) => Part[],
   actions: (row: Row) => Handlers,
 ): Page {
   let last = first;
@@ -119,7 +119,7 @@ function rowPage<Row>(
   });
 }
 
-function serviceParts(row: ServiceRow, moment: Moment, width: number): Part[] {
+function serviceParts(row: ServiceRow, moment: ViewSnapshot, width: number): Part[] {
   const { now } = moment;
   const about: Entry[] = [
     ['Name', row.name],
@@ -153,7 +153,7 @@ function serviceParts(row: ServiceRow, moment: Moment, width: number): Part[] {
   ];
 }
 
-function workerParts(row: WorkerRow, moment: Moment, width: number): Part[] {
+function workerParts(row: WorkerRow, moment: ViewSnapshot, width: number): Part[] {
   const { now } = moment;
   const origins = row.parts.map(({ origin }) => origin);
   const queues = unique(row.parts.flatMap(({ worker }) => worker.queues ?? []));
@@ -179,7 +179,7 @@ function workerParts(row: WorkerRow, moment: Moment, width: number): Part[] {
   ];
 }
 
-function queueParts(row: QueueRow, moment: Moment, width: number): Part[] {
+function queueParts(row: QueueRow, moment: ViewSnapshot, width: number): Part[] {
   const { jobsPerSec, errorsPerSec, bounds, origin } = row;
   const backlog = sparkline(moment.trend('queue', row.id, 'waiting', Math.max(0, Math.min(60, width - 44))), 'accent');
   const about: Entry[] = [
@@ -217,11 +217,12 @@ export function serviceDetails(ui: Controller, first: ServiceRow): Page {
 }
 
 export function workerDetails(ui: Controller, first: WorkerRow): Page {
-  const find = (moment: Moment): WorkerRow | undefined => moment.snapshot.workers.find(({ id }) => id === first.id);
+  const find = (moment: ViewSnapshot): WorkerRow | undefined =>
+    moment.snapshot.workers.find(({ id }) => id === first.id);
   return rowPage(ui, `Worker ${workerLabel(first)}`, first, find, workerParts, (row) => workerHandlers(ui, [row]));
 }
 
 export function queueDetails(ui: Controller, first: QueueRow): Page {
-  const find = (moment: Moment): QueueRow | undefined => moment.snapshot.queues.find(({ id }) => id === first.id);
+  const find = (moment: ViewSnapshot): QueueRow | undefined => moment.snapshot.queues.find(({ id }) => id === first.id);
   return rowPage(ui, `Queue ${first.name}`, first, find, queueParts, (row) => queueHandlers(ui, row, 'all'));
 }

@@ -1,10 +1,10 @@
-import type { JobClassReport } from '../../model/observation.ts';
+import type { JobClassObservation } from '../../model/observation.ts';
 import { formatRate, unknown } from '../../text/format.ts';
 import { whyEmpty } from './empty.ts';
 import { countColumn, metricColumn, nameColumn } from './shared-columns.ts';
 import type { Table } from './table.ts';
 
-export const classTable: Table<JobClassReport> = {
+export const classTable: Table<JobClassObservation> = {
   title: 'Job classes',
   columns: [
     nameColumn('Class', (row) => row.name),

@@ -1,4 +1,4 @@
-import type { Moment } from '../moment.ts';
+import type { ViewSnapshot } from '../moment.ts';
 import type { Span } from '../text/line.ts';
 
 type Common = {
@@ -19,15 +19,15 @@ export type ValueColumn<Row> = Common & {
   /** Left out while no row has a value for it. */
   readonly optional?: true;
   /** What it sorts by. Unknown comes last either way. */
-  value(row: Row, moment: Moment): number | string | null;
+  value(row: Row, moment: ViewSnapshot): number | string | null;
   /** The value itself, unless given. */
-  cell?(row: Row, moment: Moment): Span;
+  cell?(row: Row, moment: ViewSnapshot): Span;
 };
 
 /** A graph of the column before it, as wide as there is room for. */
 export type TrendColumn<Row> = Omit<Common, 'title'> & {
   readonly kind: 'trend';
-  draw(row: Row, moment: Moment, width: number): Span;
+  draw(row: Row, moment: ViewSnapshot, width: number): Span;
 };
 
 export type Column<Row> = ValueColumn<Row> | TrendColumn<Row>;

@@ -1,7 +1,7 @@
-import type { Moment } from '../moment.ts';
+import type { ViewSnapshot } from '../moment.ts';
 
 /** An empty table must not look the same when its sources are silent as when there is nothing to show. */
-export function whyEmpty({ snapshot: { sources, findings } }: Moment, otherwise: string): string {
+export function whyEmpty({ snapshot: { sources, findings } }: ViewSnapshot, otherwise: string): string {
   const troubles = findings.filter(({ scope }) => scope === 'source').map(({ text }) => text);
   const connecting = sources.filter(({ state }) => state === 'connecting').map(({ name }) => `Connecting to ${name}…`);
   return [...troubles, ...connecting].join('\n') || otherwise;

@@ -1,5 +1,5 @@
 import { unknown } from '../../text/format.ts';
-import type { Moment } from '../moment.ts';
+import type { ViewSnapshot } from '../moment.ts';
 import { cellWidth } from '../terminal/cells.ts';
 import { append, clipName, type Line, muted, pad, restyle, type Span, spaces, strong, textOf } from '../text/line.ts';
 import type { Style } from '../text/theme.ts';
@@ -37,7 +37,7 @@ export class Grid<Row> {
   }
 
   /** Offers the optional columns that these rows have a value for. */
-  notice(rows: readonly Row[], moment: Moment): void {
+  notice(rows: readonly Row[], moment: ViewSnapshot): void {
     for (const column of this.#empty) {
       if (column.kind === 'trend' || !rows.some((row) => column.value(row, moment) !== null)) continue;
       this.#empty.delete(column);
@@ -46,7 +46,13 @@ export class Grid<Row> {
   }
 
   /** The heading, and then a line for each row. */
-  draw(rows: readonly Row[], lookOf: (row: Row) => RowLook, moment: Moment, order: Order<Row>, width: number): Line[] {
+  draw(
+    rows: readonly Row[],
+    lookOf: (row: Row) => RowLook,
+    moment: ViewSnapshot,
+    order: Order<Row>,
+    width: number,
+  ): Line[] {
     const cells = new Map<Column<Row>, Span[]>();
     for (const column of this.valueColumns) cells.set(column, this.#measuredCells(column, rows, moment));
     const key = `${width} ${order.column.name} ${order.reversed} ${moment.spanLabel}`;
@@ -73,7 +79,7 @@ export class Grid<Row> {
     this.#layout = null;
   }
 
-  #measuredCells(column: ValueColumn<Row>, rows: readonly Row[], moment: Moment): Span[] {
+  #measuredCells(column: ValueColumn<Row>, rows: readonly Row[], moment: ViewSnapshot): Span[] {
     const widthBefore = this.#widths.get(column);
     let width = widthBefore ?? column.title.length + 1;
     let isKnown = false;
@@ -92,7 +98,7 @@ export class Grid<Row> {
     return cells;
   }
 
-  #layOut(moment: Moment, order: Order<Row>, width: number): { placed: Placed<Row>[]; heading: Line } {
+  #layOut(moment: ViewSnapshot, order: Order<Row>, width: number): { placed: Placed<Row>[]; heading: Line } {
     const placed = placeColumns(
       this.#columns,
       (column) => this.#widths.get(column) ?? 0,

@@ -4,7 +4,7 @@ import { formatDuration, formatList, formatRate, unknown } from '../../text/form
 import { queueHandlers } from '../actions.ts';
 import type { Controller } from '../controller.ts';
 import { queueDetails } from '../details/rows.ts';
-import { lastResult, type Moment } from '../moment.ts';
+import { lastResult, type ViewSnapshot } from '../moment.ts';
 import type { LogScope } from '../panes/pane.ts';
 import { muted, type Span, styled } from '../text/line.ts';
 import { type State, stateCell, stateRank } from '../text/states.ts';
@@ -15,7 +15,7 @@ import { countColumn, metricColumn, nameColumn, textColumn, trendColumn } from '
 import type { Table } from './table.ts';
 
 /** By a queue's name: its worst finding, else that it has errors and its service has too many. */
-const troubles = lastResult(({ snapshot: { services, findings } }: Moment) => {
+const troubles = lastResult(({ snapshot: { services, findings } }: ViewSnapshot) => {
   const states = new Map<string, State>();
   for (const { queues } of services.filter(({ state }) => state === 'errors')) {
     for (const { name, errorsPerSec } of queues) if (errorsPerSec) states.set(name, 'errors');
@@ -24,7 +24,7 @@ const troubles = lastResult(({ snapshot: { services, findings } }: Moment) => {
   return states;
 });
 
-function stateOf(row: QueueRow, moment: Moment): State {
+function stateOf(row: QueueRow, moment: ViewSnapshot): State {
   return row.origin.stale ? 'stale' : row.paused ? 'paused' : (troubles(moment).get(row.name) ?? 'ok');
 }
 
@@ -41,7 +41,7 @@ export function drainCell({ waiting, drainSec, growthPerSec }: QueueRow): Span {
 
 const columns: readonly Column<QueueRow>[] = [
   nameColumn('Queue', (row) => row.name),
-  textColumn('System', (row) => row.origin.report.system.name, { minWidth: undefined, drop: 11 }),
+  textColumn('System', (row) => row.origin.observation.system.name, { minWidth: undefined, drop: 11 }),
   textColumn('State', (row, moment) => stateRank(stateOf(row, moment)), {
     minWidth: undefined,
     drop: 2,
@@ -70,7 +70,7 @@ const columns: readonly Column<QueueRow>[] = [
 ];
 
 /** The logs of the services that work on it, and failures logged under its own name. */
-export function queueLogScope({ snapshot }: Moment, { id, name }: QueueRow): LogScope {
+export function queueLogScope({ snapshot }: ViewSnapshot, { id, name }: QueueRow): LogScope {
   const serving = snapshot.services.filter((service) => service.queues.some((queue) => queue.id === id));
   const label =
     formatList(
@@ -88,13 +88,13 @@ export function queueTable(ui: Controller): Table<QueueRow> {
     rows: ({ snapshot }) => snapshot.queues,
     id: (row) => row.id,
     tieBreak: (a, b) => compareText(a.name, b.name),
-    texts: (row) => [row.name, row.origin.report.system.name, stateOf(row, ui.moment)],
+    texts: (row) => [row.name, row.origin.observation.system.name, stateOf(row, ui.moment)],
     empty: (moment) => whyEmpty(moment, 'These sources show no queues.'),
     isStale: (row) => row.origin.stale,
     open: {
       hint: 'jobs',
       page: (row) =>
-        row.origin.report.system.queues
+        row.origin.observation.system.queues
           ? jobsPage(ui, row, row.failed === 0 ? 'waiting' : 'failed')
           : queueDetails(ui, row),
     },

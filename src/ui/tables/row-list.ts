@@ -1,6 +1,6 @@
 import { compareText } from '../../collections.ts';
 import { guardedFilter, Pattern, PatternError } from '../../text/pattern.ts';
-import type { Moment } from '../moment.ts';
+import type { ViewSnapshot } from '../moment.ts';
 import { clamp } from '../panes/pane.ts';
 import type { ValueColumn } from './column.ts';
 import type { Table } from './table.ts';
@@ -42,7 +42,7 @@ export class RowList<Row> {
   }
 
   /** Does nothing unless the rows, the filter or the order have changed. */
-  update(all: readonly Row[], order: Order<Row>, moment: Moment): void {
+  update(all: readonly Row[], order: Order<Row>, moment: ViewSnapshot): void {
     if (all === this.all && order.column === this.#order?.column && order.reversed === this.#order.reversed) return;
     this.#order = order;
     if (all !== this.all) this.#take(all);
@@ -112,7 +112,7 @@ export class RowList<Row> {
     this.problem = error.message;
   }
 
-  #sorted(rows: readonly Row[], { column, reversed }: Order<Row>, moment: Moment): Row[] {
+  #sorted(rows: readonly Row[], { column, reversed }: Order<Row>, moment: ViewSnapshot): Row[] {
     const direction = (column.kind === 'number') === reversed ? 1 : -1;
     const { tieBreak, id } = this.table;
     const breakTie = (a: Row, b: Row): number => tieBreak?.(a, b) || compareText(id(a), id(b));

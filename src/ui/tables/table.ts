@@ -1,5 +1,5 @@
 import type { Handlers } from '../keys.ts';
-import type { Moment } from '../moment.ts';
+import type { ViewSnapshot } from '../moment.ts';
 import type { LogScope, Page } from '../panes/pane.ts';
 import type { Line } from '../text/line.ts';
 import type { Column } from './column.ts';
@@ -10,7 +10,7 @@ export type Table<Row> = {
   /** It is sorted by the one named `sortedBy` until the user chooses. */
   readonly columns: readonly Column<Row>[];
   readonly sortedBy: string;
-  rows(moment: Moment): readonly Row[];
+  rows(moment: ViewSnapshot): readonly Row[];
   /** The cursor and the marks hold on to it. */
   id(row: Row): string;
   /** Orders rows that the sorted column does not, ahead of their ids. */
@@ -18,7 +18,7 @@ export type Table<Row> = {
   /** The texts that the filter looks at. */
   texts(row: Row): readonly (string | null)[];
   /** Why there are no rows. */
-  empty(moment: Moment): string;
+  empty(moment: ViewSnapshot): string;
   isStale?(row: Row): boolean;
   /** New rows arrive on top, and the cursor stays there until it is moved. */
   readonly isFeed?: true;

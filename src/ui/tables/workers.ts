@@ -5,7 +5,7 @@ import { formatBytes, unknown } from '../../text/format.ts';
 import { scaleHandlers, workerHandlers } from '../actions.ts';
 import type { Controller } from '../controller.ts';
 import { workerDetails } from '../details/rows.ts';
-import { lastResult, type Moment } from '../moment.ts';
+import { lastResult, type ViewSnapshot } from '../moment.ts';
 import type { LogScope } from '../panes/pane.ts';
 import { formatAge } from '../text/figures.ts';
 import { known } from '../text/graph.ts';
@@ -23,13 +23,13 @@ const idOf = (row: WorkerRow): string => row.id;
 const stateOf = (row: WorkerRow): WorkerRow['state'] | 'stale' => (row.stale ? 'stale' : row.state);
 
 /** Over the span of the trends. */
-function memoryGrowth(row: WorkerRow, moment: Moment): number | null {
+function memoryGrowth(row: WorkerRow, moment: ViewSnapshot): number | null {
   const [first, ...later] = known(moment.trend('worker', row.id, 'memoryBytes', 12));
   const { memoryBytes } = row.metrics;
   return first === undefined || later.length === 0 || memoryBytes === null ? null : memoryBytes - first;
 }
 
-function growthCell(row: WorkerRow, moment: Moment): Span {
+function growthCell(row: WorkerRow, moment: ViewSnapshot): Span {
   const growth = memoryGrowth(row, moment);
   if (growth === null) return unknown;
   // The history keeps seven digits, so less than this is noise.
@@ -92,7 +92,7 @@ function logScope(row: WorkerRow): LogScope {
 }
 
 function whyNone(service: ServiceRow | undefined): string {
-  const reasons = service?.origins.flatMap(({ report }) => report.unknown?.workers ?? []) ?? [];
+  const reasons = service?.origins.flatMap(({ observation }) => observation.unknown?.workers ?? []) ?? [];
   return ['No worker is listed.', ...reasons].join('\n');
 }
 

@@ -1,6 +1,6 @@
 import { unique } from '../../../collections.ts';
 import { HivetopError } from '../../../errors.ts';
-import type { Change, JobPage, JobSelection, JobSet, QueueControls, Refusal } from '../../../model/controls.ts';
+import type { JobPage, JobSelection, JobSet, PlannedWrite, QueueControls, Refusal } from '../../../model/controls.ts';
 import { cleanName } from '../../../text/clean.ts';
 import { formatCount, formatList, plural } from '../../../text/format.ts';
 import type { Client } from './client.ts';
@@ -68,7 +68,7 @@ export function queueControls(client: Client, meters: TubeMeters): QueueControls
   }
 
   /** `unlisted` jobs were counted but not found. They are first in line once the listed ones have gone. */
-  function moveJobs(tube: string, ids: readonly number[], unlisted: number, move: Move): Change {
+  function moveJobs(tube: string, ids: readonly number[], unlisted: number, move: Move): PlannedWrite {
     const total = ids.length + unlisted;
     const which = unlisted === 0 && total <= 8 ? `: ${ids.join(', ')}` : '';
     return {
@@ -96,7 +96,7 @@ export function queueControls(client: Client, meters: TubeMeters): QueueControls
     };
   }
 
-  async function planMove(tube: string, selection: JobSelection, move: Move): Promise<Change | Refusal> {
+  async function planMove(tube: string, selection: JobSelection, move: Move): Promise<PlannedWrite | Refusal> {
     if (selection === 'all') {
       const { jobs, total } = await find(tube, 'failed');
       if (total === 0) return { refusal: `${tube} has no buried jobs` };

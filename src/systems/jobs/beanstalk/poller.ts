@@ -1,6 +1,6 @@
 import { getOrAdd } from '../../../collections.ts';
 import type { System } from '../../../model/controls.ts';
-import type { Facts, QueueReport, Report, ServiceReport } from '../../../model/observation.ts';
+import type { Facts, Observation, QueueObservation, ServiceObservation } from '../../../model/observation.ts';
 import { RateMeter } from '../../../rate-meter.ts';
 import { cleanName } from '../../../text/clean.ts';
 import { formatCount, formatDuration, formatList, formatPercent, formatRate } from '../../../text/format.ts';
@@ -9,7 +9,7 @@ import type { TubeMeters } from './rates.ts';
 import { figure, parseStats, type Stats } from './replies.ts';
 import { type Reading, type Tube, TubeReader } from './tubes.ts';
 
-const unknown: Report['unknown'] = {
+const unknown: Observation['unknown'] = {
   workers: 'Beanstalkd counts the connections that watch a tube but does not name them. Add a supervisor:// source.',
   jobsPerSec:
     'A tube with no jobs and no clients vanishes with its counters. Add ?watch=TUBE,TUBE to the URL to keep it alive.',
@@ -64,7 +64,7 @@ export class Poller {
     this.#tubes = new TubeReader(client);
   }
 
-  async poll(): Promise<Report> {
+  async poll(): Promise<Observation> {
     const reading = await this.#tubes.read();
     const server = reading.after;
     this.meters.add(reading);
@@ -72,8 +72,8 @@ export class Poller {
     await this.#readNextJobs(reading.tubes);
 
     const now = Date.now();
-    const queues: QueueReport[] = [];
-    const services: ServiceReport[] = [];
+    const queues: QueueObservation[] = [];
+    const services: ServiceObservation[] = [];
     for (const [name, tube] of reading.tubes) {
       const queue = this.#describeTube(name, tube, server, now);
       if (name === 'default' && !this.#isDefaultUsed(queue, tube)) continue;
@@ -126,7 +126,7 @@ export class Poller {
     );
   }
 
-  #describeTube(name: string, tube: Tube, server: Stats, now: number): QueueReport {
+  #describeTube(name: string, tube: Tube, server: Stats, now: number): QueueObservation {
     const { arrivals, completions } = this.meters.rates(name);
     const consumers = this.#countWorkers(name, tube, server);
     const readySince = this.#nextJobs.get(name)?.readySince ?? null;
@@ -163,7 +163,7 @@ export class Poller {
   }
 
   /** `default` always exists. It is shown from the first sign that somebody uses it. */
-  #isDefaultUsed(queue: QueueReport, tube: Tube): boolean {
+  #isDefaultUsed(queue: QueueObservation, tube: Tube): boolean {
     this.#jobsInDefault ??= tube.puts;
     this.#defaultUsed ||=
       this.watched.includes('default') || tube.puts > this.#jobsInDefault || jobCounts.some((key) => tube[key] > 0);

@@ -1,5 +1,5 @@
 import type { Bounds, Metrics } from '../../../model/metrics.ts';
-import type { Facts, WorkerReport } from '../../../model/observation.ts';
+import type { Facts, WorkerObservation } from '../../../model/observation.ts';
 import { reportPeriodMs, type WorkerIdentity } from '../../../protocols/beekeeper/status.ts';
 import { cleanName } from '../../../text/clean.ts';
 import { formatDuration, formatList } from '../../../text/format.ts';
@@ -89,7 +89,7 @@ export class Member {
   }
 
   /** Without `withRates` they are withheld, as a sum over part of the fleet would read as a drop. */
-  toReport(now: number, withRates: boolean, supervised: boolean): WorkerReport {
+  toReport(now: number, withRates: boolean, supervised: boolean): WorkerObservation {
     const rates = withRates && !this.stuck && (supervised || this.heardAt !== null) ? this.rates : null;
     const leaving = this.stoppedAt !== null || this.labelled;
     return {

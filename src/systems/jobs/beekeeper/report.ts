@@ -1,6 +1,6 @@
 import { groupBy, unique } from '../../../collections.ts';
 import type { System } from '../../../model/controls.ts';
-import type { Report, ServiceReport } from '../../../model/observation.ts';
+import type { Observation, ServiceObservation } from '../../../model/observation.ts';
 import type { Bus } from '../../../protocols/beekeeper/bus.ts';
 import { cleanName } from '../../../text/clean.ts';
 import { formatCount, formatList, plural } from '../../../text/format.ts';
@@ -33,7 +33,7 @@ export function nobodyAnswers({ role }: Bus): string {
   return `no supervisor answers and no worker reports under role "${role}"; is a pool running, and is ?role= its bus_role?`;
 }
 
-function serviceReports(roster: Roster, { plans, bus, now }: ReportContext): ServiceReport[] {
+function serviceReports(roster: Roster, { plans, bus, now }: ReportContext): ServiceObservation[] {
   const expected = expectedWorkers(roster, roster.isComplete(now) ? plans.pools : [], bus.id);
   const crashes = groupBy(roster.crashes, (crash) => crash.service);
   const names = new Set([...expected.keys(), ...crashes.keys()]);
@@ -64,7 +64,7 @@ function unmeasuredHosts(members: readonly Member[]): Set<string> {
   return hosts;
 }
 
-export function buildReport(roster: Roster, context: ReportContext): Report {
+export function buildReport(roster: Roster, context: ReportContext): Observation {
   const { system, bus, supervised, now } = context;
   const members = [...roster.members.values()];
   const complete = roster.isComplete(now);

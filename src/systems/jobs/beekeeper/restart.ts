@@ -1,6 +1,6 @@
 import { HivetopError, RefusedError, SourceError } from '../../../errors.ts';
 import type { Refusal, RestartSteps } from '../../../model/controls.ts';
-import type { WorkerReport } from '../../../model/observation.ts';
+import type { WorkerObservation } from '../../../model/observation.ts';
 import type { Rpc } from '../../../protocols/beekeeper/rpc.ts';
 import { statusMethods } from '../../../protocols/beekeeper/status.ts';
 import { cleanName } from '../../../text/clean.ts';
@@ -70,7 +70,7 @@ function refusalFor({ identity, pool }: Member, roster: Roster, supervised: bool
 export function restartSteps(
   rpc: Rpc,
   roster: Roster,
-  worker: WorkerReport,
+  worker: WorkerObservation,
   supervised: boolean,
 ): RestartSteps | Refusal {
   const member = roster.find(worker.id);

@@ -1,4 +1,4 @@
-import type { Report } from '../../../model/observation.ts';
+import type { Observation } from '../../../model/observation.ts';
 import type { Connection, OpenSource } from '../../../model/source.ts';
 import { busOf } from '../../../protocols/beekeeper/bus.ts';
 import { Rpc } from '../../../protocols/beekeeper/rpc.ts';
@@ -11,7 +11,7 @@ import { StatusReader } from './status-reader.ts';
 function openConnection(rpc: Rpc, roster: Roster, expectedPools: Set<string>, once: boolean): Connection {
   const beekeeper = new StatusReader(rpc, roster);
   const pools = new MqttPoolReader(rpc, expectedPools);
-  let last: readonly Report[] = [];
+  let last: readonly Observation[] = [];
   return {
     async poll() {
       const [own, ofPools] = await Promise.all([beekeeper.poll(), pools.poll()]);

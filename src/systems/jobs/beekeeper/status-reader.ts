@@ -1,6 +1,6 @@
 import { SourceError } from '../../../errors.ts';
 import type { System } from '../../../model/controls.ts';
-import type { Report } from '../../../model/observation.ts';
+import type { Observation } from '../../../model/observation.ts';
 import { callTopic, notificationTopic } from '../../../protocols/beekeeper/bus.ts';
 import { readNotification } from '../../../protocols/beekeeper/notification.ts';
 import type { Rpc } from '../../../protocols/beekeeper/rpc.ts';
@@ -25,7 +25,9 @@ export class StatusReader {
   #plans: PoolPlans = { pools: [] };
   #table = { askedAt: 0, pending: false, misses: 0 };
   #failure: unknown;
-  #last: { readonly report: Report; readonly at: number; readonly cast: string; readonly figures: number } | undefined;
+  #last:
+    | { readonly report: Observation; readonly at: number; readonly cast: string; readonly figures: number }
+    | undefined;
 
   constructor(
     private readonly rpc: Rpc,
@@ -51,7 +53,7 @@ export class StatusReader {
   }
 
   /** Gives the same report again while nothing has changed. */
-  async poll(): Promise<Report> {
+  async poll(): Promise<Observation> {
     const now = performance.now();
     // After the pong, a silence up to `now` is the worker's own, and not the broker's or ours.
     if (this.#started) await this.rpc.link.ping();
@@ -119,7 +121,7 @@ export class StatusReader {
     }
   }
 
-  #report(now: number): Report {
+  #report(now: number): Observation {
     const { roster } = this;
     const last = this.#last;
     const supervised = this.#supervised;

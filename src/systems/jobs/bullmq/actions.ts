@@ -1,6 +1,6 @@
 import { inBatches, unique } from '../../../collections.ts';
 import { HivetopError } from '../../../errors.ts';
-import type { Change, JobSelection, Refusal } from '../../../model/controls.ts';
+import type { JobSelection, PlannedWrite, Refusal } from '../../../model/controls.ts';
 import { cleanName } from '../../../text/clean.ts';
 import { formatCount, formatList, plural } from '../../../text/format.ts';
 import { describeRedisError, known, tryReply } from '../../../transports/redis/replies.ts';
@@ -78,7 +78,7 @@ export async function changeJobs(
   queue: WatchedQueue,
   action: keyof typeof jobActions,
   selection: JobSelection,
-): Promise<Change | Refusal> {
+): Promise<PlannedWrite | Refusal> {
   const { link, keys, label } = queue;
   const { script, done, effect, declined } = jobActions[action];
   const refusal = foreignLibrary(queue);
@@ -137,7 +137,7 @@ async function confirm(queue: WatchedQueue, paused: boolean): Promise<string> {
   return `${label} is ${paused ? 'paused' : 'running'}, with ${formatCount(waiting)} waiting`;
 }
 
-export async function pause(queue: WatchedQueue): Promise<Change | Refusal> {
+export async function pause(queue: WatchedQueue): Promise<PlannedWrite | Refusal> {
   const { link, keys, label, meta, counts } = queue;
   const stranded = `${label} has jobs left in its paused list, which a pause could overwrite; resume it first`;
   if (meta.paused) return { refusal: `${label} is already paused` };
@@ -160,7 +160,7 @@ export async function pause(queue: WatchedQueue): Promise<Change | Refusal> {
   );
 }
 
-export async function resume(queue: WatchedQueue): Promise<Change | Refusal> {
+export async function resume(queue: WatchedQueue): Promise<PlannedWrite | Refusal> {
   const { link, keys, label, meta, counts } = queue;
   if (!meta.paused && !counts?.sizes.paused) return { refusal: `${label} is not paused` };
   return (

@@ -1,7 +1,7 @@
 import { HivetopError } from '../../../errors.ts';
 import type { System } from '../../../model/controls.ts';
 import type { LogEntry } from '../../../model/log-entry.ts';
-import type { QueueReport, Report } from '../../../model/observation.ts';
+import type { Observation, QueueObservation } from '../../../model/observation.ts';
 import type { LogRequest } from '../../../model/source.ts';
 import { known, tryReply } from '../../../transports/redis/replies.ts';
 import type { CreateReader, RedisLink, RedisReader } from '../../redis/reader.ts';
@@ -73,7 +73,7 @@ class BullReader implements RedisReader {
     await Promise.all(queues.map((queue) => queue.poll(this.#round, false)?.then(() => this.#prepared.add(queue))));
   }
 
-  async poll(): Promise<readonly Report[]> {
+  async poll(): Promise<readonly Observation[]> {
     const catalogue = this.#catalogue;
     const listing = this.#polls++ === 0 || catalogue.queues.size > 0;
     const watched = [...catalogue.queues.values()].filter((queue) => !this.#prepared.has(queue));
@@ -126,7 +126,7 @@ class BullReader implements RedisReader {
     return this.#clockCheck;
   }
 
-  #find({ id, name }: QueueReport): WatchedQueue {
+  #find({ id, name }: QueueObservation): WatchedQueue {
     const queue = this.#catalogue.queues.get(id);
     if (!queue) throw new HivetopError(`the queue ${name} is gone`);
     return queue;

@@ -1,6 +1,12 @@
 import { unique } from '../../../collections.ts';
 import type { System } from '../../../model/controls.ts';
-import type { Facts, QueueReport, Report, ServiceReport, WorkerReport } from '../../../model/observation.ts';
+import type {
+  Facts,
+  Observation,
+  QueueObservation,
+  ServiceObservation,
+  WorkerObservation,
+} from '../../../model/observation.ts';
 import { cleanName } from '../../../text/clean.ts';
 import { formatCount, formatRate, plural } from '../../../text/format.ts';
 import type { Rates } from './activity.ts';
@@ -52,7 +58,7 @@ function oldestWaitOf({ counts, waitingSince }: WatchedQueue, now: number): numb
   return waitingSince === null ? null : Math.max(0, now - waitingSince) / 1000;
 }
 
-function queueReport(queue: WatchedQueue, consumers: number | null, oldestWaitSec: number | null): QueueReport {
+function queueReport(queue: WatchedQueue, consumers: number | null, oldestWaitSec: number | null): QueueObservation {
   const { counts, activity } = queue;
   const { rates } = activity;
   return {
@@ -74,7 +80,7 @@ function queueReport(queue: WatchedQueue, consumers: number | null, oldestWaitSe
   };
 }
 
-function serviceReport({ meta }: WatchedQueue, queue: QueueReport): ServiceReport {
+function serviceReport({ meta }: WatchedQueue, queue: QueueObservation): ServiceObservation {
   const { name, jobsPerSec, errorsPerSec, active, consumers, facts } = queue;
   // The workers' own concurrency, which Redis does not hold, may be the tighter limit.
   const loadPercent = meta.concurrency && active !== null ? Math.min(100, (100 * active) / meta.concurrency) : null;
@@ -88,7 +94,7 @@ function serviceReport({ meta }: WatchedQueue, queue: QueueReport): ServiceRepor
   };
 }
 
-function workerReports(label: string, clients: readonly WorkerClient[] = []): WorkerReport[] {
+function workerReports(label: string, clients: readonly WorkerClient[] = []): WorkerObservation[] {
   return clients.map(({ id, name, address, host, connectedAt }) => ({
     id,
     label: name ?? address,
@@ -106,7 +112,7 @@ function workerReports(label: string, clients: readonly WorkerClient[] = []): Wo
 
 function needsAnotherPoll(
   { activity, counts, listedAt }: WatchedQueue,
-  { jobsPerSec, consumers }: QueueReport,
+  { jobsPerSec, consumers }: QueueObservation,
 ): boolean {
   if (jobsPerSec === null) return !activity.unreadable || typeof counts?.completedTotal === 'number';
   // Work was done and no worker has been listed: either the last has just left, or they have no names.
@@ -119,9 +125,9 @@ const underPool = 'start the workers with hivetop run --queue NAME';
 type Row = {
   readonly revision: number;
   readonly clients: readonly WorkerClient[] | undefined;
-  queue: QueueReport;
-  readonly service: ServiceReport;
-  readonly workers: readonly WorkerReport[];
+  queue: QueueObservation;
+  readonly service: ServiceObservation;
+  readonly workers: readonly WorkerObservation[];
 };
 
 /** Makes the reports. What has not changed is not made again. */
@@ -133,11 +139,11 @@ export class Reports {
     private readonly list: WorkerList,
   ) {}
 
-  of(watched: readonly WatchedQueue[]): Report {
+  of(watched: readonly WatchedQueue[]): Observation {
     const now = watched[0]?.link.now() ?? 0;
-    const queues: QueueReport[] = [];
-    const services: ServiceReport[] = [];
-    const workers: WorkerReport[] = [];
+    const queues: QueueObservation[] = [];
+    const services: ServiceObservation[] = [];
+    const workers: WorkerObservation[] = [];
     let sampling = false;
     for (const queue of watched) {
       const row = this.#row(queue, now);

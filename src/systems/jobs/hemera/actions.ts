@@ -1,5 +1,5 @@
 import { HivetopError } from '../../../errors.ts';
-import type { Change, Refusal } from '../../../model/controls.ts';
+import type { PlannedWrite, Refusal } from '../../../model/controls.ts';
 import { plural } from '../../../text/format.ts';
 import { asName } from '../../../text/wire.ts';
 import { allForks, type Family, newestLeaf } from './family.ts';
@@ -28,7 +28,7 @@ async function removeFork(forks: Forks, service: string, family: Family, signal:
   await forks.kill(service, family, pid, signal);
 }
 
-function scaleTo(forks: Forks, service: string, family: Family, from: number, count: number): Change {
+function scaleTo(forks: Forks, service: string, family: Family, from: number, count: number): PlannedWrite {
   const grows = count > from;
   return {
     effects: [
@@ -66,7 +66,7 @@ function hasNestedForks(forks: Forks, family: Family): boolean {
   return [...family.forksOf].some(([id, pids]) => pids.length > 0 && kinships.get(id)?.role !== 'parent');
 }
 
-function scaleToParents(forks: Forks, service: string, planned: Family, from: number): Change {
+function scaleToParents(forks: Forks, service: string, planned: Family, from: number): PlannedWrite {
   const parents = from - allForks(planned).length;
   const stay = `${plural(parents, 'instance')} that the plugin did not fork and cannot stop`;
   return {
@@ -89,7 +89,7 @@ function scaleToParents(forks: Forks, service: string, planned: Family, from: nu
   };
 }
 
-export async function planScale(forks: Forks, service: string, count: number): Promise<Change | Refusal> {
+export async function planScale(forks: Forks, service: string, count: number): Promise<PlannedWrite | Refusal> {
   const family = await forks.family(service, AbortSignal.timeout(surveyMs));
   if ('refusal' in family) return family;
   const from = (await forks.instancesOf(service)).length;
@@ -107,7 +107,7 @@ export function orphanWarning(pids: readonly number[]): string {
   return `a fork that outlives the fork that started it keeps serving, beyond the plugin's reach: ${pids.join(', ')}`;
 }
 
-export async function planKill(forks: Forks, service: string, pid: number): Promise<Change | Refusal> {
+export async function planKill(forks: Forks, service: string, pid: number): Promise<PlannedWrite | Refusal> {
   const planned = await forks.family(service, AbortSignal.timeout(surveyMs));
   if ('refusal' in planned) return planned;
   const refusal = killRefusal(service, planned, pid);

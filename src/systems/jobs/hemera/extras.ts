@@ -1,6 +1,6 @@
 import { readProcess } from '../../../process/processes.ts';
 import { asAmount, type Fields } from '../../../text/wire.ts';
-import { Notebook } from '../../kit/jsonl-store.ts';
+import { JsonlStore } from '../../kit/jsonl-store.ts';
 import { type Instance, oldestFirst } from './instances.ts';
 
 /** A restart has asked for a fork to replace `target`. */
@@ -23,7 +23,7 @@ function parseTrial(fields: Fields): Trial | null {
 
 /** A replacement looks like any other fork, so this keeps what tells one that an interrupted restart has left. */
 export class Extras {
-  readonly #book = new Notebook('hemera-forks.jsonl', parseTrial, ({ target }) => target);
+  readonly #book = new JsonlStore('hemera-forks.jsonl', parseTrial, ({ target }) => target);
 
   /** Gives a way to say for how much longer the fork may come. */
   begin(target: string, count: number): (withinMs: number) => void {

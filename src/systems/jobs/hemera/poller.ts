@@ -1,7 +1,13 @@
 import { hostname } from 'node:os';
 import { getOrAdd, groupBy, sumKnown } from '../../../collections.ts';
 import type { System } from '../../../model/controls.ts';
-import type { Facts, JobClassReport, Report, ServiceReport, WorkerReport } from '../../../model/observation.ts';
+import type {
+  Facts,
+  JobClassObservation,
+  Observation,
+  ServiceObservation,
+  WorkerObservation,
+} from '../../../model/observation.ts';
 import { RateMeter } from '../../../rate-meter.ts';
 import { cleanName } from '../../../text/clean.ts';
 import { formatBytes, formatCount, formatPercent, formatRate } from '../../../text/format.ts';
@@ -12,7 +18,7 @@ import type { LocalPids } from './local-pids.ts';
 import type { Roster } from './roster.ts';
 import type { StatsReader } from './stats.ts';
 
-const unknown: Report['unknown'] = {
+const unknown: Observation['unknown'] = {
   errorsPerSec:
     'Errors show only in replies. Add ?listen=1 to the URL to copy all traffic. ' +
     'They stay unknown where replies are not JSON, or two services share a topic.',
@@ -45,7 +51,7 @@ export class Poller {
     private readonly readers: Readers,
   ) {}
 
-  async report(instances: readonly Instance[], servers: readonly Fields[]): Promise<Report[]> {
+  async report(instances: readonly Instance[], servers: readonly Fields[]): Promise<Observation[]> {
     const { stats, localPids, roster, listener } = this.readers;
     const byTopic = groupBy(
       instances.flatMap((instance) => [...instance.requests.keys()].map((topic) => ({ topic, instance }))),
@@ -66,7 +72,7 @@ export class Poller {
     const services = [...byService].map(([name, own]) => this.#describeService(name, own, traffic, shared));
     const workers = instances.map((instance) => this.#describeInstance(instance));
     const jobClasses = [...byTopic].map(
-      ([topic, all]): JobClassReport => ({
+      ([topic, all]): JobClassObservation => ({
         name: cleanName(topic),
         jobsPerSec: sumKnown(all.map(({ instance }) => this.#meters.get(instance.id)?.topics.get(topic)?.perSec)),
         errorsPerSec: traffic.get(topic)?.errorsPerSec ?? null,
@@ -104,7 +110,7 @@ export class Poller {
     this.#meters = kept;
   }
 
-  #describeInstance({ id, cid, service, requests, ip, port, connectedAt, pendingBytes }: Instance): WorkerReport {
+  #describeInstance({ id, cid, service, requests, ip, port, connectedAt, pendingBytes }: Instance): WorkerObservation {
     const { stats, localPids, roster } = this.readers;
     const meters = this.#meters.get(id);
     const info = stats.byInstance.get(id);
@@ -142,7 +148,7 @@ export class Poller {
     own: readonly Instance[],
     traffic: ReadonlyMap<string, Traffic>,
     shared: ReadonlySet<string>,
-  ): ServiceReport {
+  ): ServiceObservation {
     const infos = this.readers.stats.byService.get(name) ?? [];
     const topics = [...(own[0]?.requests.keys() ?? [])];
     const heard = topics.map((topic) => (shared.has(topic) ? undefined : traffic.get(topic)));
@@ -167,7 +173,7 @@ export class Poller {
   }
 
   /** A service exists only through its instances, and would otherwise vanish just when it matters. */
-  #departed(present: ReadonlyMap<string, unknown>): ServiceReport[] {
+  #departed(present: ReadonlyMap<string, unknown>): ServiceObservation[] {
     const now = performance.now();
     for (const name of present.keys()) this.#lastSeen.set(name, now);
     for (const [name, at] of this.#lastSeen) if (now - at > lingerMs) this.#lastSeen.delete(name);

@@ -1,6 +1,6 @@
 import { HivetopError } from '../../../errors.ts';
 import type { Refusal, RestartSteps } from '../../../model/controls.ts';
-import type { WorkerReport } from '../../../model/observation.ts';
+import type { WorkerObservation } from '../../../model/observation.ts';
 import { orphanWarning } from './actions.ts';
 import { allForks, type Family, type Place } from './family.ts';
 import { type Forks, killRefusal, type Replaced, type Started } from './forks.ts';
@@ -25,7 +25,7 @@ function pidToKill(forks: Forks, family: Family, { id, service }: Replaced): num
   return kinship.pid;
 }
 
-function mayHaveReconnected(family: Family, { id, pid }: WorkerReport): boolean {
+function mayHaveReconnected(family: Family, { id, pid }: WorkerObservation): boolean {
   const sameServer = family.instances.some((instance) => serverOf(instance.id) === serverOf(id));
   return !sameServer || (pid !== null && allForks(family).includes(pid));
 }
@@ -34,7 +34,7 @@ function mayHaveReconnected(family: Family, { id, pid }: WorkerReport): boolean 
  * A fork of a fork is beyond the plugin's reach once that one is restarted, so the replacement has to come
  * from a parent. Where those have reached their limit, another fork lends a stand-in until there is room.
  */
-async function startReplacement(forks: Forks, worker: WorkerReport, signal: AbortSignal): Promise<Replacement> {
+async function startReplacement(forks: Forks, worker: WorkerObservation, signal: AbortSignal): Promise<Replacement> {
   const { service } = worker;
   const family = await forks.familyNow(service, signal);
   const host = family.instances.find(({ id }) => id === worker.id)?.ip;
@@ -94,7 +94,7 @@ async function relieveStandIn(
 
 export function restartSteps(
   forks: Forks,
-  worker: WorkerReport,
+  worker: WorkerObservation,
   known: Place | undefined,
   replacements: Replacements,
   extras: ReadonlyMap<string, string>,

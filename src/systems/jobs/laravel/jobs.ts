@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import type { JobDetail, QueueControls } from '../../../model/controls.ts';
-import type { QueueReport } from '../../../model/observation.ts';
+import type { QueueObservation } from '../../../model/observation.ts';
 import { formatBytes } from '../../../text/format.ts';
 import { parseFields } from '../../../text/wire.ts';
 import type { Listing } from '../../../transports/redis/collections.ts';
@@ -33,7 +33,7 @@ export function readStored<Kept>(
   );
 }
 
-function describe(link: RedisLink, queue: QueueReport, state: State, { member, score }: Stored): JobDetail {
+function describe(link: RedisLink, queue: QueueObservation, state: State, { member, score }: Stored): JobDetail {
   const payload = parsePayload(member);
   // A reserved job's score is when it will be handed out again, which says nothing sure of when it began.
   const time = state === 'delayed' && score !== null ? score * 1000 : (payload?.createdAt ?? null);
@@ -61,7 +61,7 @@ function describe(link: RedisLink, queue: QueueReport, state: State, { member, s
 export function queueControls(link: RedisLink): QueueControls {
   /** A payload has no key of its own, so a job is found again only by reading as far as any list has reached. */
   let deepest = 1000;
-  const read = (queue: QueueReport, state: State, limit: number): Promise<Listing<JobDetail[]> | Unreadable> =>
+  const read = (queue: QueueObservation, state: State, limit: number): Promise<Listing<JobDetail[]> | Unreadable> =>
     tryReply(readStored(link.client, queue.id, state, limit, (job) => describe(link, queue, state, job)));
   return {
     async jobs(queue, set, limit) {

@@ -1,4 +1,4 @@
-import type { QueueReport } from '../../../model/observation.ts';
+import type { QueueObservation } from '../../../model/observation.ts';
 import { cleanName } from '../../../text/clean.ts';
 import { formatCount } from '../../../text/format.ts';
 import { known, tryReply, Unreadable } from '../../../transports/redis/replies.ts';
@@ -32,7 +32,7 @@ export class WatchedQueue {
     readonly keys: QueueKeys,
   ) {}
 
-  async read(name: string): Promise<QueueReport> {
+  async read(name: string): Promise<QueueObservation> {
     const { client } = this.link;
     const { list, prefix } = this.keys;
     const problems: string[] = [];

@@ -1,6 +1,6 @@
 import { compareText, groupBy } from '../../../collections.ts';
 import type { System } from '../../../model/controls.ts';
-import type { Report } from '../../../model/observation.ts';
+import type { Observation } from '../../../model/observation.ts';
 import { cleanName } from '../../../text/clean.ts';
 import { formatCount } from '../../../text/format.ts';
 import type { CreateReader, RedisLink, RedisReader } from '../../redis/reader.ts';
@@ -41,7 +41,7 @@ class LaravelReader implements RedisReader {
     return [`${prefix}queues:${queue}`, `${prefix}:queues:${queue}`];
   }
 
-  async poll(): Promise<readonly Report[]> {
+  async poll(): Promise<readonly Observation[]> {
     await this.#discover();
     if (this.#queues.size === 0) return [];
     // Where two applications have a queue of one name, the prefix tells them apart.

@@ -1,5 +1,5 @@
 import { getOrAdd } from '../../../collections.ts';
-import type { JobClassReport } from '../../../model/observation.ts';
+import type { JobClassObservation } from '../../../model/observation.ts';
 import { cleanName } from '../../../text/clean.ts';
 import { asAmount } from '../../../text/wire.ts';
 import { readHash } from '../../../transports/redis/collections.ts';
@@ -83,7 +83,7 @@ export function overallRates(metrics: ClassMetrics): Counts | null {
 }
 
 /** Where the span is not known, each class gets its share of the measured `rates`. */
-export function classReports(metrics: ClassMetrics, rates: Counts | null): JobClassReport[] {
+export function classReports(metrics: ClassMetrics, rates: Counts | null): JobClassObservation[] {
   const runs = sum(metrics, 'p');
   const perRun = metrics.spanMs !== null ? 1000 / metrics.spanMs : rates && runs > 0 ? rates.jobs / runs : null;
   return [...metrics.tallies].map(([name, { p, f, ms }]) => ({

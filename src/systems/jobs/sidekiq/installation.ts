@@ -1,5 +1,5 @@
 import type { System } from '../../../model/controls.ts';
-import type { Facts, Report } from '../../../model/observation.ts';
+import type { Facts, Observation } from '../../../model/observation.ts';
 import { formatCount } from '../../../text/format.ts';
 import { WatchedSet } from '../../../transports/redis/collections.ts';
 import { redisLeases } from '../../../transports/redis/leases.ts';
@@ -90,7 +90,7 @@ export class Installation {
     };
   }
 
-  async poll(): Promise<Report> {
+  async poll(): Promise<Observation> {
     const { space } = this;
     const roster = this.#roster;
     const sets = [...this.#sets.failed, ...this.#sets.delayed];
@@ -156,7 +156,7 @@ export class Installation {
     return { ...this.#controls, ...identification, name: isLumpik ? 'Lumpik' : 'Sidekiq' };
   }
 
-  #unknown({ unknown }: RateReading): Report['unknown'] {
+  #unknown({ unknown }: RateReading): Observation['unknown'] {
     const rates =
       unknown ?? 'Sidekiq counts jobs for all its processes together, so only a service that is alone gets the figure.';
     const roster = this.#roster;

@@ -1,6 +1,6 @@
 import { HivetopError } from '../../../errors.ts';
-import type { Change, JobSelection, Refusal } from '../../../model/controls.ts';
-import type { QueueReport } from '../../../model/observation.ts';
+import type { JobSelection, PlannedWrite, Refusal } from '../../../model/controls.ts';
+import type { QueueObservation } from '../../../model/observation.ts';
 import { formatCount, formatList, plural } from '../../../text/format.ts';
 import { defineScript, describeRedisError } from '../../../transports/redis/replies.ts';
 import type { JobLists } from './job-lists.ts';
@@ -39,7 +39,7 @@ export class JobChanges {
     private readonly sets: readonly JobSet[],
   ) {}
 
-  async retry(queue: QueueReport, selection: JobSelection): Promise<Change | Refusal> {
+  async retry(queue: QueueObservation, selection: JobSelection): Promise<PlannedWrite | Refusal> {
     const { space } = this;
     if (queue.id === noQueue.id) return { refusal: 'these jobs name no queue to go back to; they can only be deleted' };
     if (queue.problem) return { refusal: `queue ${queue.name} cannot take jobs: ${queue.problem}` };
@@ -62,7 +62,7 @@ export class JobChanges {
     };
   }
 
-  async delete(queue: QueueReport, selection: JobSelection): Promise<Change | Refusal> {
+  async delete(queue: QueueObservation, selection: JobSelection): Promise<PlannedWrite | Refusal> {
     const selected = await this.#select(queue, selection);
     if ('refusal' in selected) return selected;
     const remove = async ({ entry, bytes }: StoredJob): Promise<Outcome> =>
@@ -78,7 +78,7 @@ export class JobChanges {
     };
   }
 
-  async #select(queue: QueueReport, selection: JobSelection): Promise<Selected | Refusal> {
+  async #select(queue: QueueObservation, selection: JobSelection): Promise<Selected | Refusal> {
     if (selection === 'all') {
       const entries = await currentEntries(this.sets, queue.id);
       const gap = this.lists.gap('failed');

@@ -1,6 +1,6 @@
 import { SourceError } from '../../../errors.ts';
 import type { JobDetail, JobSet as JobKind, JobPage, JobSummary } from '../../../model/controls.ts';
-import type { QueueReport } from '../../../model/observation.ts';
+import type { QueueObservation } from '../../../model/observation.ts';
 import type { Listing } from '../../../transports/redis/collections.ts';
 import { readFromEnd, readInPages, tooLargeNote } from '../../../transports/redis/pages.ts';
 import { type JobSet, markOf } from './job-set.ts';
@@ -28,7 +28,7 @@ export class JobLists {
     private readonly sets: { readonly failed: readonly JobSet[]; readonly delayed: readonly JobSet[] },
   ) {}
 
-  async jobs(queue: QueueReport, kind: JobKind, limit: number): Promise<JobPage> {
+  async jobs(queue: QueueObservation, kind: JobKind, limit: number): Promise<JobPage> {
     if (kind === 'active') {
       const jobs = (await this.#active(queue)).slice(0, limit).map((found) => this.#summary(queue, found));
       return { jobs, total: queue.active };
@@ -47,7 +47,7 @@ export class JobLists {
     return { jobs, total: note ? null : entries.length, note };
   }
 
-  async detail(queue: QueueReport, job: JobSummary): Promise<JobDetail | null> {
+  async detail(queue: QueueObservation, job: JobSummary): Promise<JobDetail | null> {
     const found = await this.#find(queue, job);
     if (!found) return null;
     const { payload, entry } = found;
@@ -68,7 +68,11 @@ export class JobLists {
   }
 
   /** The jobs of a sorted set that have these ids. */
-  async *withIds(queue: QueueReport, kind: 'failed' | 'delayed', ids: readonly string[]): AsyncGenerator<StoredJob[]> {
+  async *withIds(
+    queue: QueueObservation,
+    kind: 'failed' | 'delayed',
+    ids: readonly string[],
+  ): AsyncGenerator<StoredJob[]> {
     const wanted = new Set(ids);
     const marks = new Set([0, ...ids.map(markOf)]);
     const entries = await currentEntries(this.sets[kind], queue.id);
@@ -82,7 +86,7 @@ export class JobLists {
     }
   }
 
-  async #find(queue: QueueReport, { id, state }: JobSummary): Promise<Found | undefined> {
+  async #find(queue: QueueObservation, { id, state }: JobSummary): Promise<Found | undefined> {
     const ifWanted = (found: Found): Found | undefined => (found.payload.id === id ? found : undefined);
     if (state === 'active') return (await this.#active(queue)).find(ifWanted);
     if (state === 'waiting') return (await this.#waiting(queue, this.#deepest, ifWanted)).items.find(Boolean);
@@ -98,7 +102,7 @@ export class JobLists {
     return { payload, entry, state: entry.set.state, time };
   }
 
-  async #active(queue: QueueReport): Promise<Found[]> {
+  async #active(queue: QueueObservation): Promise<Found[]> {
     const { space, roster } = this;
     const busy = (roster.live ?? []).filter(({ activeQueues }) => activeQueues?.includes(queue.id));
     const work = (await Promise.all(busy.map(({ beat }) => roster.readWork(beat)))).flatMap((jobs) => jobs ?? []);
@@ -108,7 +112,7 @@ export class JobLists {
   }
 
   /** From the next to run. */
-  async #waiting<Kept>(queue: QueueReport, limit: number, keep: (found: Found) => Kept): Promise<Listing<Kept[]>> {
+  async #waiting<Kept>(queue: QueueObservation, limit: number, keep: (found: Found) => Kept): Promise<Listing<Kept[]>> {
     const { space } = this;
     if (queue.problem) throw new SourceError(`cannot read queue ${queue.name}: ${queue.problem}`);
     if (queue.id === noQueue.id) return { items: [], cut: false };
@@ -124,7 +128,7 @@ export class JobLists {
     return this.space.toLocal(workerTime - this.roster.skewMs);
   }
 
-  #summary(queue: QueueReport, { payload, state, time }: Found): JobSummary {
+  #summary(queue: QueueObservation, { payload, state, time }: Found): JobSummary {
     const { id, name, error, attempts } = payload;
     // A score can be any number, but not every number is a date.
     return {

@@ -1,5 +1,5 @@
 import { unique } from '../../../collections.ts';
-import type { Report } from '../../../model/observation.ts';
+import type { Observation } from '../../../model/observation.ts';
 
 /**
  * Namespaces in one database often use the same tags and queue names, as staging and production do.
@@ -10,9 +10,9 @@ export class Namesakes {
   readonly #queues = new Set<string>();
 
   /** A name stays shared once it was, so that a service is not renamed while its namesake restarts. */
-  learn(reports: readonly Report[]): void {
+  learn(reports: readonly Observation[]): void {
     if (reports.length < 2) return;
-    const addShared = (shared: Set<string>, namesOf: (report: Report) => string[]): void => {
+    const addShared = (shared: Set<string>, namesOf: (report: Observation) => string[]): void => {
       const seen = new Set<string>();
       for (const name of reports.flatMap((report) => unique(namesOf(report))))
         (seen.has(name) ? shared : seen).add(name);
@@ -25,7 +25,7 @@ export class Namesakes {
     return namespace && this.#services.has(name) ? `${namespace}:${name}` : name;
   }
 
-  qualify(namespace: string, report: Report): Report {
+  qualify(namespace: string, report: Observation): Observation {
     if (!namespace || this.#services.size + this.#queues.size === 0) return report;
     const queue = (name: string): string => (this.#queues.has(name) ? `${namespace}:${name}` : name);
     return {

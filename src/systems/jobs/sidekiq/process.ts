@@ -1,5 +1,5 @@
 import { unique } from '../../../collections.ts';
-import type { Facts, WorkerReport } from '../../../model/observation.ts';
+import type { Facts, WorkerObservation } from '../../../model/observation.ts';
 import { asPid } from '../../../process/pid.ts';
 import { cleanName } from '../../../text/clean.ts';
 import { formatDuration } from '../../../text/format.ts';
@@ -115,7 +115,7 @@ function factsOf(beat: Heartbeat): Facts {
   return facts;
 }
 
-export function workerReport(beat: Heartbeat, work: readonly Work[] | null, space: Keyspace): WorkerReport {
+export function workerReport(beat: Heartbeat, work: readonly Work[] | null, space: Keyspace): WorkerObservation {
   const toLocal = (time: number | null): number | null => (time === null ? null : space.toLocal(time));
   const { info, busy, concurrency } = beat;
   return {

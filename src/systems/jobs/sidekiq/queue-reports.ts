@@ -1,4 +1,4 @@
-import type { Facts, QueueReport } from '../../../model/observation.ts';
+import type { Facts, QueueObservation } from '../../../model/observation.ts';
 import { cleanName } from '../../../text/clean.ts';
 import { formatCount } from '../../../text/format.ts';
 import type { Listing } from '../../../transports/redis/collections.ts';
@@ -19,7 +19,7 @@ type Row = {
   consumers: number;
   /** Null when a process that serves it does not list its jobs. */
   active: number | null;
-  last?: { readonly report: QueueReport; readonly backlog: Backlog | undefined; readonly dead: number | null };
+  last?: { readonly report: QueueObservation; readonly backlog: Backlog | undefined; readonly dead: number | null };
 };
 
 type Readings = {
@@ -101,7 +101,7 @@ export class QueueReports {
     return row;
   }
 
-  reports({ backlogs, paused: pausedNames, rates }: Readings): QueueReport[] {
+  reports({ backlogs, paused: pausedNames, rates }: Readings): QueueObservation[] {
     const { failed: failedSets, delayed: delayedSets } = this.sets;
     const [failedIn, delayedIn] = [counter(failedSets), counter(delayedSets)];
     const deadIn = counter(failedSets.filter(({ state }) => state === 'dead'));
@@ -109,7 +109,7 @@ export class QueueReports {
     // The counters cover every queue, so they are a queue's own only when there is no other.
     const ownRates = backlogs.size === 1 ? rates : null;
 
-    return Array.from(this.#rows.values(), (row): QueueReport => {
+    return Array.from(this.#rows.values(), (row): QueueObservation => {
       const { id, last } = row;
       const backlog = backlogs.get(id);
       const failed = failedIn(id);

@@ -1,4 +1,4 @@
-import type { JobClassReport } from '../../../model/observation.ts';
+import type { JobClassObservation } from '../../../model/observation.ts';
 import { formatDuration } from '../../../text/format.ts';
 import { asAmount } from '../../../text/wire.ts';
 import { type ClassMetrics, classReports, overallRates, readClassMetrics } from './class-metrics.ts';
@@ -14,7 +14,7 @@ export type RateReading = {
   /** Since the counters were last reset. */
   readonly totals: Counts | null;
   readonly perSec: Counts | null;
-  readonly classes: readonly JobClassReport[];
+  readonly classes: readonly JobClassObservation[];
   /** Why `perSec` is unknown. */
   readonly unknown?: string;
   /** Set while the rates are being measured: how long that takes. */

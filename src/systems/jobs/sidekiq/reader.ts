@@ -1,6 +1,6 @@
 import { SourceError } from '../../../errors.ts';
 import type { LogEntry } from '../../../model/log-entry.ts';
-import type { Report } from '../../../model/observation.ts';
+import type { Observation } from '../../../model/observation.ts';
 import type { LogRequest } from '../../../model/source.ts';
 import { Unreadable } from '../../../transports/redis/replies.ts';
 import type { CreateReader, RedisLink, RedisReader } from '../../redis/reader.ts';
@@ -38,7 +38,7 @@ class SidekiqReader implements RedisReader {
     return [...this.#installations.values()].some(({ searching }) => searching);
   }
 
-  async poll(): Promise<readonly Report[]> {
+  async poll(): Promise<readonly Observation[]> {
     await Promise.all([this.#probeHome(), ...this.#candidates().map(([prefix, sure]) => this.#probe(prefix, sure))]);
     if (this.#installations.size === 0) {
       const verdict = this.#homeProbe?.verdict;

@@ -1,4 +1,4 @@
-import type { WorkerReport } from '../../../model/observation.ts';
+import type { WorkerObservation } from '../../../model/observation.ts';
 import { formatCount, formatDuration, formatList, plural } from '../../../text/format.ts';
 import { type Listing, readHash, WatchedSet } from '../../../transports/redis/collections.ts';
 import { known, tryReply, Unreadable } from '../../../transports/redis/replies.ts';
@@ -16,7 +16,7 @@ const subject = 'the processes';
 
 export type Process = {
   readonly beat: Heartbeat;
-  readonly report: WorkerReport;
+  readonly report: WorkerObservation;
   /** The queue of each running job. Null where the jobs cannot be read. */
   readonly activeQueues: readonly (string | null)[] | null;
 };
@@ -34,7 +34,7 @@ type Slot = {
 export class Roster {
   /** Those that still beat. Null when they cannot be read. The very same array while nothing changes. */
   live: readonly Process[] | null = null;
-  workers: readonly WorkerReport[] = [];
+  workers: readonly WorkerObservation[] = [];
   notices: string[] = [];
   readonly #slots = new Map<string, Slot>();
   readonly #members: WatchedSet;

@@ -1,6 +1,6 @@
 import { HivetopError } from '../../../errors.ts';
-import type { Change, Refusal, RestartSteps } from '../../../model/controls.ts';
-import type { WorkerReport } from '../../../model/observation.ts';
+import type { PlannedWrite, Refusal, RestartSteps } from '../../../model/controls.ts';
+import type { WorkerObservation } from '../../../model/observation.ts';
 import { cleanName } from '../../../text/clean.ts';
 import { formatDuration, formatList } from '../../../text/format.ts';
 import { pause } from '../../../time.ts';
@@ -21,7 +21,7 @@ export class Signals {
     private readonly roster: Roster,
   ) {}
 
-  restart(worker: WorkerReport): RestartSteps | Refusal {
+  restart(worker: WorkerObservation): RestartSteps | Refusal {
     const beat = this.#controllable(worker);
     if ('refusal' in beat) return beat;
     const { beatMs } = beat.dialect;
@@ -50,7 +50,7 @@ export class Signals {
     };
   }
 
-  async quiet(worker: WorkerReport): Promise<Change | Refusal> {
+  async quiet(worker: WorkerObservation): Promise<PlannedWrite | Refusal> {
     const beat = this.#controllable(worker);
     if ('refusal' in beat) return beat;
     if (beat.quiet) return { refusal: 'it is quiet already' };
@@ -68,7 +68,7 @@ export class Signals {
     };
   }
 
-  async dump(worker: WorkerReport): Promise<Change | Refusal> {
+  async dump(worker: WorkerObservation): Promise<PlannedWrite | Refusal> {
     const beat = this.#controllable(worker);
     if ('refusal' in beat) return beat;
     return {
@@ -82,7 +82,7 @@ export class Signals {
     };
   }
 
-  #controllable(worker: WorkerReport): Heartbeat | Refusal {
+  #controllable(worker: WorkerObservation): Heartbeat | Refusal {
     const beat = this.roster.find(worker.id);
     if (!beat) return { refusal: 'it is no longer registered in Redis' };
     const reason = signalRefusal(beat);

@@ -1,11 +1,15 @@
 import type { Refusal } from '../../../model/controls.ts';
-import type { Keeping, ServiceStatus } from '../../../protocols/pool/protocol.ts';
-import { type Heard, isLate, poolLabel } from './channel.ts';
+import type { ServiceStatus, SupervisionSpec } from '../../../protocols/pool/protocol.ts';
+import { isLate, poolLabel, type ReceivedStatus } from './channel.ts';
 
 /** One service in one pool. */
-export type Branch = { readonly heard: Heard; readonly service: ServiceStatus; readonly keeping: Keeping };
+export type PoolService = {
+  readonly heard: ReceivedStatus;
+  readonly service: ServiceStatus;
+  readonly keeping: SupervisionSpec;
+};
 
-export function branchesOf(pools: readonly Heard[], name?: string): Branch[] {
+export function branchesOf(pools: readonly ReceivedStatus[], name?: string): PoolService[] {
   return pools.flatMap((heard) =>
     heard.status.services.flatMap((service) =>
       service.keeping && (name === undefined || service.name === name)
@@ -15,7 +19,7 @@ export function branchesOf(pools: readonly Heard[], name?: string): Branch[] {
   );
 }
 
-export function refusalOf({ heard }: Branch): Refusal | null {
+export function refusalOf({ heard }: PoolService): Refusal | null {
   const why = isLate(heard) ? 'it has stopped reporting' : heard.status.refusal;
   return why === undefined ? null : { refusal: `${poolLabel(heard.status)} takes no commands: ${why}` };
 }

@@ -10,12 +10,12 @@ import {
 import { pause } from '../../../time.ts';
 
 /** A status, and when on our clock its pool sent it. */
-export type Heard = { readonly status: PoolStatus; readonly at: number };
+export type ReceivedStatus = { readonly status: PoolStatus; readonly at: number };
 
 /** The way to the pools of one source. */
 export type PoolChannel = {
   /** The latest word of every pool, or of just one. */
-  read(id?: string): Promise<readonly Heard[]>;
+  read(id?: string): Promise<readonly ReceivedStatus[]>;
   send(id: string, command: PoolCommand): Promise<void>;
 };
 
@@ -24,7 +24,7 @@ const lateMs = 5000;
 /** Past the command's life, so that one we have given up on cannot fire later. */
 const answerMs = commandLifeMs + 1500;
 
-export function isLate({ at }: Heard): boolean {
+export function isLate({ at }: ReceivedStatus): boolean {
   return Date.now() - at > lateMs;
 }
 

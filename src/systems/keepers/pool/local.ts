@@ -1,11 +1,11 @@
-import type { Report } from '../../../model/observation.ts';
+import type { Observation } from '../../../model/observation.ts';
 import type { LogRequest, Source } from '../../../model/source.ts';
 import type { Pool } from '../../../runner/pool.ts';
 import type { PoolChannel } from './channel.ts';
 import { PoolReports } from './reports.ts';
 
 /** The pool of this very process. */
-export function localSource(name: string, pool: Pool, moreReports: () => readonly Report[] = () => []): Source {
+export function localSource(name: string, pool: Pool, moreReports: () => readonly Observation[] = () => []): Source {
   const channel: PoolChannel = {
     read: async () => [{ status: pool.status(), at: Date.now() }],
     send: async (_id, command) => pool.execute(command),

@@ -1,13 +1,13 @@
 import { SourceError } from '../../../errors.ts';
 import type { LogEntry } from '../../../model/log-entry.ts';
-import type { Report } from '../../../model/observation.ts';
+import type { Observation } from '../../../model/observation.ts';
 import type { LogRequest } from '../../../model/source.ts';
 import { decodeMessage, type Rpc } from '../../../protocols/beekeeper/rpc.ts';
 import { decodeStatus } from '../../../protocols/pool/decode.ts';
 import { mqttTopics, statusLifeMs } from '../../../protocols/pool/protocol.ts';
 import { formatList } from '../../../text/format.ts';
 import { sleep } from '../../../time.ts';
-import { type Heard, poolLabel } from './channel.ts';
+import { poolLabel, type ReceivedStatus } from './channel.ts';
 import { PoolHistory } from './mqtt-history.ts';
 import { malformedNotice, PoolReports } from './reports.ts';
 import { rollCall } from './roll-call.ts';
@@ -15,12 +15,12 @@ import { rollCall } from './roll-call.ts';
 /** How long the first pool, and then each further one, is given to answer a hello. */
 const firstAnswerMs = 600;
 const nextAnswerMs = 200;
-const noReports: readonly Report[] = [];
+const noReports: readonly Observation[] = [];
 
 /** Hears the `hivetop run` pools on one link. */
 export class MqttPoolReader {
   readonly #topics: ReturnType<typeof mqttTopics>;
-  readonly #pools = new Map<string, Heard>();
+  readonly #pools = new Map<string, ReceivedStatus>();
   readonly #reports: PoolReports;
   #found: Promise<void> | undefined;
   #newcomerAt = Number.NEGATIVE_INFINITY;
@@ -43,7 +43,7 @@ export class MqttPoolReader {
     });
   }
 
-  async poll(): Promise<readonly Report[]> {
+  async poll(): Promise<readonly Observation[]> {
     await this.#find();
     await rollCall(this.expected, async () => this.#heard());
     // A silent broker must not pass for silent pools.
@@ -64,7 +64,7 @@ export class MqttPoolReader {
     return entries;
   }
 
-  #heard(): Heard[] {
+  #heard(): ReceivedStatus[] {
     for (const [id, { at }] of this.#pools) if (Date.now() - at > statusLifeMs) this.#pools.delete(id);
     return [...this.#pools.values()];
   }

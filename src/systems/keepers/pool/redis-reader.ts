@@ -6,14 +6,14 @@ import { parseFields } from '../../../text/wire.ts';
 import { readSet } from '../../../transports/redis/collections.ts';
 import { describeRedisError, known, tryReply, Unreadable } from '../../../transports/redis/replies.ts';
 import type { CreateReader } from '../../redis/reader.ts';
-import type { Heard, PoolChannel } from './channel.ts';
+import type { PoolChannel, ReceivedStatus } from './channel.ts';
 import { PoolLogs } from './redis-logs.ts';
 import { malformedNotice, PoolReports } from './reports.ts';
 import { rollCall } from './roll-call.ts';
 
 const maxPools = 10_000;
 
-function isHeard(answer: Heard | 'malformed' | null): answer is Heard {
+function isHeard(answer: ReceivedStatus | 'malformed' | null): answer is ReceivedStatus {
   return answer !== null && answer !== 'malformed';
 }
 
@@ -24,7 +24,7 @@ export const createReader: CreateReader = (link) => {
   let notices: readonly string[] = [];
 
   /** How long a status has left to live tells its age, with no clock involved. */
-  async function readOne(id: string): Promise<Heard | 'malformed' | null> {
+  async function readOne(id: string): Promise<ReceivedStatus | 'malformed' | null> {
     const askedAt = Date.now();
     const key = keys.status(id);
     // A status that is too large comes without its end, and so is malformed.
@@ -35,7 +35,7 @@ export const createReader: CreateReader = (link) => {
     return { status, at: askedAt - Math.max(0, statusLifeMs - leftMs) };
   }
 
-  async function readListed(): Promise<Heard[]> {
+  async function readListed(): Promise<ReceivedStatus[]> {
     // A user who may not read these keys is here for another system.
     const listing = known(await tryReply(readSet(client, keys.pools, maxPools)));
     const ids = [...(listing?.items ?? [])].sort();
@@ -49,7 +49,7 @@ export const createReader: CreateReader = (link) => {
     return answers.filter(isHeard);
   }
 
-  const readAll = (): Promise<readonly Heard[]> => rollCall(link.remembered, readListed);
+  const readAll = (): Promise<readonly ReceivedStatus[]> => rollCall(link.remembered, readListed);
 
   const channel: PoolChannel = {
     async read(id) {

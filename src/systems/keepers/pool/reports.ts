@@ -1,10 +1,10 @@
 import { groupBy } from '../../../collections.ts';
 import type { Refusal, System } from '../../../model/controls.ts';
-import type { Facts, Report, ServiceReport, WorkerReport } from '../../../model/observation.ts';
+import type { Facts, Observation, ServiceObservation, WorkerObservation } from '../../../model/observation.ts';
 import type { ServiceStatus, StopKind, WorkerStatus } from '../../../protocols/pool/protocol.ts';
 import { formatDuration, plural } from '../../../text/format.ts';
-import { type Branch, branchesOf, refusalOf } from './branches.ts';
-import { type Heard, isLate, type PoolChannel, poolLabel } from './channel.ts';
+import { branchesOf, type PoolService, refusalOf } from './branches.ts';
+import { isLate, type PoolChannel, poolLabel, type ReceivedStatus } from './channel.ts';
 import { poolLeases } from './leases.ts';
 import { restartSteps } from './restart.ts';
 import { planKill, planScale } from './scale.ts';
@@ -14,7 +14,7 @@ const skewSlackMs = 1000;
 /** By then a worker has been measured twice. */
 const measuredAfterMs = 2500;
 
-const unknown: Report['unknown'] = {
+const unknown: Observation['unknown'] = {
   jobsPerSec: 'give `hivetop run` an --ok pattern for the line that a job prints, or use hivetop/reporter',
   errorsPerSec: 'give `hivetop run` a --fail pattern for the line that a failure prints, or use hivetop/reporter',
   loadPercent: 'give `hivetop run` a --start pattern beside --ok or --idle, or use hivetop/reporter',
@@ -44,11 +44,16 @@ function factsOf({ p50Ms, p95Ms, onStop }: WorkerStatus, { keeping }: ServiceSta
   return facts;
 }
 
-function silenceOf({ at }: Heard, { keeping }: ServiceStatus): string {
+function silenceOf({ at }: ReceivedStatus, { keeping }: ServiceStatus): string {
   return `${keeping ? 'its pool has' : 'it has'} not reported for ${formatDuration(Date.now() - at)}`;
 }
 
-function workerReport(heard: Heard, skewMs: number, service: ServiceStatus, worker: WorkerStatus): WorkerReport {
+function workerReport(
+  heard: ReceivedStatus,
+  skewMs: number,
+  service: ServiceStatus,
+  worker: WorkerStatus,
+): WorkerObservation {
   const { id, host, pool } = heard.status;
   const { pid, startedAt, state, reason, childPids, busy } = worker;
   const { jobsPerSec, errorsPerSec, loadPercent, cpuPercent, memoryBytes } = worker;
@@ -81,7 +86,7 @@ export function malformedNotice(count: number): string[] {
 export class PoolReports {
   /** Our clock less each pool's. */
   #skews = new Map<string, number>();
-  #pools: readonly Heard[] = [];
+  #pools: readonly ReceivedStatus[] = [];
   readonly #keeper: System;
 
   constructor(channel: PoolChannel) {
@@ -98,7 +103,7 @@ export class PoolReports {
     };
   }
 
-  of(pools: readonly Heard[], notices: readonly string[] = []): Report[] {
+  of(pools: readonly ReceivedStatus[], notices: readonly string[] = []): Observation[] {
     this.#pools = pools;
     this.#skews = new Map(pools.map((heard) => [heard.status.id, this.#skewOf(heard)]));
     const bySystem = groupBy(pools, ({ status }) =>
@@ -111,13 +116,13 @@ export class PoolReports {
   }
 
   /** The last figure is kept while it fits, so that start times do not jitter. */
-  #skewOf({ status, at }: Heard): number {
+  #skewOf({ status, at }: ReceivedStatus): number {
     const known = this.#skews.get(status.id) ?? 0;
     return Math.abs(at - status.time - known) < skewSlackMs ? known : Math.round(at - status.time);
   }
 
-  #report(system: System, pools: readonly Heard[], notices: readonly string[]): Report {
-    const skewOf = ({ status }: Heard): number => this.#skews.get(status.id) ?? 0;
+  #report(system: System, pools: readonly ReceivedStatus[], notices: readonly string[]): Observation {
+    const skewOf = ({ status }: ReceivedStatus): number => this.#skews.get(status.id) ?? 0;
     const workers = pools.flatMap((heard) =>
       heard.status.services.flatMap((service) =>
         service.workers.map((worker) => workerReport(heard, skewOf(heard), service, worker)),
@@ -125,7 +130,7 @@ export class PoolReports {
     );
     const services = Array.from(
       groupBy(branchesOf(pools), ({ service }) => service.name),
-      ([name, branches]): ServiceReport => ({
+      ([name, branches]): ServiceObservation => ({
         name,
         expectedWorkers: branches.reduce((sum, { keeping }) => sum + keeping.count, 0),
         crashes: branches
@@ -149,7 +154,7 @@ export class PoolReports {
   }
 
   /** A worker that has left is still known by its pool and slot, so a rollout can go on after a reconnect. */
-  #with<T>(report: WorkerReport, use: (branch: Branch, worker: WorkerStatus) => T): T | Refusal {
+  #with<T>(report: WorkerObservation, use: (branch: PoolService, worker: WorkerStatus) => T): T | Refusal {
     const pools = this.#pools.filter(({ status }) => report.id.startsWith(`${status.id}/`));
     const [branch] = branchesOf(pools, report.service);
     if (!branch) return { refusal: 'its pool has gone' };

@@ -1,19 +1,19 @@
 import type { RestartSteps } from '../../../model/controls.ts';
 import {
-  type Keeping,
   type StopKind,
+  type SupervisionSpec,
   slotOf,
   type WorkerStatus,
   type WorkerVerb,
 } from '../../../protocols/pool/protocol.ts';
 import { formatDuration } from '../../../text/format.ts';
-import type { Branch } from './branches.ts';
+import type { PoolService } from './branches.ts';
 import { command, type PoolChannel } from './channel.ts';
 
 /** What stopping such a worker means for its job. */
 export function describeStop(
   kind: StopKind | undefined,
-  { signal, killAfterMs }: Keeping,
+  { signal, killAfterMs }: SupervisionSpec,
 ): Pick<RestartSteps, 'drains' | 'warnings'> {
   const killing =
     killAfterMs === null ? [] : [`its pool kills a worker that has not left after ${formatDuration(killAfterMs)}`];
@@ -37,7 +37,7 @@ export function describeStop(
 /** Asks for one step on one worker. */
 export function step(
   channel: PoolChannel,
-  { heard, service }: Branch,
+  { heard, service }: PoolService,
   worker: WorkerStatus,
   action: WorkerVerb,
 ): RestartSteps['stop'] {
@@ -46,7 +46,7 @@ export function step(
   };
 }
 
-export function restartSteps(channel: PoolChannel, branch: Branch, worker: WorkerStatus): RestartSteps {
+export function restartSteps(channel: PoolChannel, branch: PoolService, worker: WorkerStatus): RestartSteps {
   const { heard, service, keeping } = branch;
   const slot = `${heard.status.id}/${slotOf(worker.id)}`;
   const ask = (action: WorkerVerb): RestartSteps['stop'] => step(channel, branch, worker, action);

@@ -1,10 +1,10 @@
 import { sleep } from '../../../time.ts';
-import { type Heard, isLate } from './channel.ts';
+import { isLate, type ReceivedStatus } from './channel.ts';
 
 /** A pool reports every second, and tries to reconnect as often. Still short of what makes a source stale. */
 const returnMs = 2500;
 
-function isExpectedBack(heard: Heard): boolean {
+function isExpectedBack(heard: ReceivedStatus): boolean {
   return !isLate(heard) && heard.status.services.some(({ keeping }) => keeping && keeping.count > 0);
 }
 
@@ -15,8 +15,8 @@ function isExpectedBack(heard: Heard): boolean {
  */
 export async function rollCall(
   expected: Set<string>,
-  read: () => Promise<readonly Heard[]>,
-): Promise<readonly Heard[]> {
+  read: () => Promise<readonly ReceivedStatus[]>,
+): Promise<readonly ReceivedStatus[]> {
   const deadline = performance.now() + returnMs;
   for (;;) {
     const pools = await read();

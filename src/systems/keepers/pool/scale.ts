@@ -1,10 +1,10 @@
 import { unique } from '../../../collections.ts';
 import { HivetopError } from '../../../errors.ts';
-import type { Change, Refusal } from '../../../model/controls.ts';
+import type { PlannedWrite, Refusal } from '../../../model/controls.ts';
 import { maxWorkers, type WorkerStatus } from '../../../protocols/pool/protocol.ts';
 import { formatCount, plural } from '../../../text/format.ts';
 import { sleep } from '../../../time.ts';
-import { type Branch, branchesOf, refusalOf } from './branches.ts';
+import { branchesOf, type PoolService, refusalOf } from './branches.ts';
 import { command, type PoolChannel, poolLabel } from './channel.ts';
 import { describeStop, step } from './restart.ts';
 
@@ -21,11 +21,11 @@ export function spread(counts: readonly number[], total: number): number[] {
 }
 
 /** Watches some branches until `waitingFor` names nothing more for any of them. */
-async function awaitEffect<Before extends Branch>(
+async function awaitEffect<Before extends PoolService>(
   channel: PoolChannel,
   branches: readonly Before[],
-  waitingFor: (before: Before, now: Branch) => string | null,
-  ...[signal, progress]: Parameters<Change['apply']>
+  waitingFor: (before: Before, now: PoolService) => string | null,
+  ...[signal, progress]: Parameters<PlannedWrite['apply']>
 ): Promise<void> {
   const deadline = performance.now() + effectMs;
   for (let told = ''; ; await sleep(200, signal)) {
@@ -46,7 +46,7 @@ async function awaitEffect<Before extends Branch>(
 }
 
 /** A branch as it was, and how many workers it is to have. */
-type Move = Branch & { readonly share: number };
+type Move = PoolService & { readonly share: number };
 
 function describeMove({ heard, keeping: { count, signal }, share }: Move): string {
   const label = poolLabel(heard.status);
@@ -55,7 +55,7 @@ function describeMove({ heard, keeping: { count, signal }, share }: Move): strin
   return `${label} goes from ${count} to ${plural(share, 'worker')}: ${how}`;
 }
 
-function waitingForMove(before: Move, { heard, service, keeping }: Branch): string | null {
+function waitingForMove(before: Move, { heard, service, keeping }: PoolService): string | null {
   if (keeping.count !== before.share) throw new HivetopError(`someone else has scaled ${service.name} meanwhile`);
   const counted = service.workers.filter(({ surplus }) => !surplus);
   const crash = keeping.crashes.findLast(
@@ -77,7 +77,7 @@ function waitingForMove(before: Move, { heard, service, keeping }: Branch): stri
     : null;
 }
 
-export async function planScale(channel: PoolChannel, name: string, count: number): Promise<Change | Refusal> {
+export async function planScale(channel: PoolChannel, name: string, count: number): Promise<PlannedWrite | Refusal> {
   const branches = branchesOf(await channel.read(), name);
   if (branches.length === 0) return { refusal: `no pool runs ${name} any more` };
   const refusal = branches.map(refusalOf).find(Boolean);
@@ -113,7 +113,7 @@ export async function planScale(channel: PoolChannel, name: string, count: numbe
 }
 
 /** For a worker that will not leave. */
-export function planKill(channel: PoolChannel, branch: Branch, worker: WorkerStatus): Change | Refusal {
+export function planKill(channel: PoolChannel, branch: PoolService, worker: WorkerStatus): PlannedWrite | Refusal {
   if (worker.pid === null) return { refusal: 'it has no process' };
   return {
     effects: [
@@ -123,7 +123,7 @@ export function planKill(channel: PoolChannel, branch: Branch, worker: WorkerSta
     downtime: 'a job that it has in hand is lost',
     async apply(signal, progress) {
       await step(channel, branch, worker, 'kill')(signal);
-      const waitingFor = (_: Branch, { service }: Branch): string | null =>
+      const waitingFor = (_: PoolService, { service }: PoolService): string | null =>
         service.workers.some(({ id, pid }) => id === worker.id && pid) ? 'waiting for it to end' : null;
       await awaitEffect(channel, [branch], waitingFor, signal, progress);
       return `worker ${worker.pid} has ended`;

@@ -1,5 +1,5 @@
 import { getOrAdd } from '../../../collections.ts';
-import type { ServiceReport } from '../../../model/observation.ts';
+import type { ServiceObservation } from '../../../model/observation.ts';
 import { formatDuration } from '../../../text/format.ts';
 import type { Daemon } from './daemon.ts';
 import { type Exit, parseExits } from './exits.ts';
@@ -7,7 +7,7 @@ import { signalName } from './local-processes.ts';
 import { stopSignalOf } from './retire.ts';
 import type { Slot } from './slots.ts';
 
-type Crash = NonNullable<ServiceReport['crashes']>[number];
+type Crash = NonNullable<ServiceObservation['crashes']>[number];
 
 type Past = {
   last: Slot;

@@ -1,6 +1,6 @@
 import { groupBy } from '../../../collections.ts';
 import type { System } from '../../../model/controls.ts';
-import type { Report, ServiceReport, WorkerReport } from '../../../model/observation.ts';
+import type { Observation, ServiceObservation, WorkerObservation } from '../../../model/observation.ts';
 import { formatList } from '../../../text/format.ts';
 import type { Daemon, Remains } from './daemon.ts';
 import type { SlotHistory } from './history.ts';
@@ -16,7 +16,7 @@ type Observed = {
   readonly rates: JobRates;
 };
 
-type Condition = Pick<WorkerReport, 'state' | 'reason' | 'busy'>;
+type Condition = Pick<WorkerObservation, 'state' | 'reason' | 'busy'>;
 
 const fromOutput =
   "Supervisord counts no jobs. They are counted from a worker's log file once a pattern has matched there: add ?ok=REGEX&fail=REGEX to the URL. Workers that share a file are counted only as a service";
@@ -58,7 +58,7 @@ function conditionOf(
 }
 
 /** Until the old worker's children have gone, the slot is still that worker's. */
-function lingering({ departure, pids }: Remains, slot: Slot): Partial<WorkerReport> {
+function lingering({ departure, pids }: Remains, slot: Slot): Partial<WorkerObservation> {
   const successor = slot.pid === null ? '' : `; its successor, pid ${slot.pid}, has started`;
   return {
     id: runId(departure),
@@ -71,12 +71,12 @@ function lingering({ departure, pids }: Remains, slot: Slot): Partial<WorkerRepo
   };
 }
 
-function buildReport(observed: Observed): Report {
+function buildReport(observed: Observed): Observation {
   const { daemon, system, host, history, rates } = observed;
   const departures = daemon.book.read();
   const remains = daemon.remains();
-  const workers: WorkerReport[] = [];
-  const services: ServiceReport[] = [];
+  const workers: WorkerObservation[] = [];
+  const services: ServiceObservation[] = [];
   for (const [group, slots] of groupBy(daemon.slots, (slot) => slot.group)) {
     let expectedWorkers = 0;
     for (const slot of slots) {
@@ -85,7 +85,7 @@ function buildReport(observed: Observed): Report {
       const left = remains.get(slot.address);
       const start = left?.departure.start ?? (slot.pid === null ? null : slot.start);
       const lastExit = history.lastExit(slot);
-      const worker: WorkerReport = {
+      const worker: WorkerObservation = {
         id,
         label: slotLabel(slot),
         service: group,
@@ -136,8 +136,8 @@ function buildReport(observed: Observed): Report {
 }
 
 /** Gives a way to get the present report. It is built anew only when it can have changed. */
-export function reporter(observe: () => Observed): () => Report {
-  let last: { report: Report; slots: readonly Slot[]; departures: number; until: number } | undefined;
+export function reporter(observe: () => Observed): () => Observation {
+  let last: { report: Observation; slots: readonly Slot[]; departures: number; until: number } | undefined;
   return () => {
     const observed = observe();
     const { daemon, rates } = observed;

@@ -1,5 +1,5 @@
 import { asAmount, type Fields } from '../../../text/wire.ts';
-import { Notebook } from '../../kit/jsonl-store.ts';
+import { JsonlStore } from '../../kit/jsonl-store.ts';
 import { runId } from './slots.ts';
 
 /** A run of a slot that was asked to leave. */
@@ -35,7 +35,7 @@ function parseDeparture(fields: Fields): Departure | null {
  * hivetop on this account see who is draining, and keeps it from sending a second signal, which many workers
  * take as an order to drop their job.
  */
-export class SignalBook extends Notebook<Departure> {
+export class SignalBook extends JsonlStore<Departure> {
   constructor() {
     super('supervisord-signals.jsonl', parseDeparture, runId);
   }

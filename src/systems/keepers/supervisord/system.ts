@@ -1,5 +1,5 @@
-import type { Change, Refusal, RestartSteps, System } from '../../../model/controls.ts';
-import type { WorkerReport } from '../../../model/observation.ts';
+import type { PlannedWrite, Refusal, RestartSteps, System } from '../../../model/controls.ts';
+import type { WorkerObservation } from '../../../model/observation.ts';
 import { formatDuration, formatList, plural } from '../../../text/format.ts';
 import type { Daemon } from './daemon.ts';
 import { type Outlook, outlookFor, refuseFromAfar } from './outlook.ts';
@@ -47,7 +47,7 @@ function labels(targets: readonly Target[]): string {
   return formatList(targets.map(({ slot }) => slotLabel(slot)));
 }
 
-function startChange(daemon: Daemon, targets: readonly Target[]): Change {
+function startChange(daemon: Daemon, targets: readonly Target[]): PlannedWrite {
   return {
     effects: [`start ${labels(targets)}`],
     async apply(abort, progress) {
@@ -60,7 +60,7 @@ function startChange(daemon: Daemon, targets: readonly Target[]): Change {
   };
 }
 
-function stopChange(daemon: Daemon, targets: readonly Target[]): Change | Refusal {
+function stopChange(daemon: Daemon, targets: readonly Target[]): PlannedWrite | Refusal {
   const outlooks: Outlook[] = [];
   for (const { run } of targets) {
     const outlook = run ? outlookFor(daemon, run) : vacant;
@@ -96,7 +96,7 @@ function stopChange(daemon: Daemon, targets: readonly Target[]): Change | Refusa
   };
 }
 
-function killChange(daemon: Daemon, { slot, run }: Target): Change | Refusal {
+function killChange(daemon: Daemon, { slot, run }: Target): PlannedWrite | Refusal {
   if (!run) return { refusal: `${slotLabel(slot)} has no process` };
   return (
     refuseFromAfar(daemon, run) ?? {
@@ -113,7 +113,7 @@ function killChange(daemon: Daemon, { slot, run }: Target): Change | Refusal {
   );
 }
 
-function scaleChange(daemon: Daemon, service: string, count: number): Change | Refusal {
+function scaleChange(daemon: Daemon, service: string, count: number): PlannedWrite | Refusal {
   const slots = daemon.slots.filter((slot) => slot.group === service);
   if (new Set(slots.map(programKey)).size > 1) {
     return { refusal: `${service} is a group of different programs; start or stop its workers one by one` };
@@ -147,7 +147,7 @@ function scaleChange(daemon: Daemon, service: string, count: number): Change | R
 }
 
 export function supervisorSystem(daemon: Daemon): System {
-  function withTarget<T>(worker: WorkerReport, plan: (target: Target) => T): T | Refusal {
+  function withTarget<T>(worker: WorkerObservation, plan: (target: Target) => T): T | Refusal {
     const { address, pid, start } = parseRunId(worker.id);
     const slot = daemon.slotAt(address);
     if (!slot) return { refusal: 'Supervisord no longer has that program' };
@@ -160,7 +160,9 @@ export function supervisorSystem(daemon: Daemon): System {
     return plan();
   }
 
-  function action(plan: (target: Target) => Change | Refusal): (worker: WorkerReport) => Promise<Change | Refusal> {
+  function action(
+    plan: (target: Target) => PlannedWrite | Refusal,
+  ): (worker: WorkerObservation) => Promise<PlannedWrite | Refusal> {
     return (worker) => withSettings(() => withTarget(worker, plan));
   }
 
