@@ -4,9 +4,10 @@ import { SourceError } from './errors.ts';
 import { Fleet } from './fleet/fleet.ts';
 import { LocalUsage } from './fleet/local-usage.ts';
 import { awaitFigures, awaitWholeAnswer, type SampleOptions } from './fleet/sampling.ts';
-import type { Scope, Snapshot } from './fleet/snapshot.ts';
+import type { Origin, Scope, Snapshot } from './fleet/snapshot.ts';
 import { SourceWatcher } from './fleet/watcher.ts';
 import { type FeedSink, LogFeed } from './logs/feed.ts';
+import type { Controls } from './model/controls.ts';
 import type { Source } from './model/source.ts';
 import { openSource } from './systems/registry.ts';
 
@@ -32,7 +33,13 @@ export class Session {
   /** Opens the sources of `settings`. It connects in the background; a bad URL is a UsageError. */
   static async open(settings: Settings, options: SessionOptions = {}): Promise<Session> {
     const { once = false, queue } = options;
-    const sourceOptions = { tls: settings.tls, patterns: settings.patterns, once, queue };
+    const sourceOptions = {
+      tls: settings.tls,
+      patterns: settings.patterns,
+      intervalMs: settings.intervalMs ?? undefined,
+      once,
+      queue,
+    };
     const sources = await Promise.all(unique(settings.sources).map((url) => openSource(url, sourceOptions)));
     return new Session(settings, sources, options);
   }
@@ -82,6 +89,11 @@ export class Session {
     await this.#firstAnswers;
     await Promise.all(this.#watchers.map((watcher) => awaitFigures(watcher, options)));
     return this.fleet.publish();
+  }
+
+  /** What can be done to a system. Only src/operations calls the parts that write. */
+  controls({ source, observation }: Origin): Controls {
+    return this.#watchers.find(({ name }) => name === source)?.controls(observation.system.id) ?? {};
   }
 
   /** Polls every connected source now, without waiting for the answers. */

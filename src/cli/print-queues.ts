@@ -1,7 +1,7 @@
 import { inBatches } from '../collections.ts';
 import { HivetopError } from '../errors.ts';
 import type { QueueRow } from '../fleet/snapshot.ts';
-import type { JobDetail, JobSet, JobSummary } from '../model/controls.ts';
+import type { JobDetail, JobSet, JobSummary } from '../model/job-controls.ts';
 import { groupJobs, listJobs, matchingJobs, readJob } from '../operations/queues.ts';
 import { noSuch } from '../operations/targets.ts';
 import type { Session } from '../session.ts';
@@ -98,7 +98,7 @@ async function readJobs(
   set: JobSet,
 ): Promise<(JobSummary | JobDetail)[]> {
   const queues = named(session.fleet.whole().queues, flags.queue).filter(
-    (queue) => queue[set] !== 0 && (flags.queue !== undefined || queue.origin.observation.system.queues),
+    (queue) => queue[set] !== 0 && (flags.queue !== undefined || session.controls(queue.origin).queues),
   );
   const readQueue = async (queue: QueueRow): Promise<readonly (JobSummary | JobDetail)[]> => {
     const { jobs, total, note } = await listJobs(session, queue, set, flags.number);

@@ -1,6 +1,7 @@
 import { resolveSettings } from '../config/resolve.ts';
 import { exitCodes, SourceError } from '../errors.ts';
 import type { Snapshot } from '../fleet/snapshot.ts';
+import { isPending } from '../model/pending.ts';
 import { Session, type SessionOptions } from '../session.ts';
 import type { CommonFlags } from './command.ts';
 import { notify } from './output.ts';
@@ -31,7 +32,7 @@ export function printNotices({ sources, origins, findings }: Snapshot): void {
   for (const { name, notices } of sources) for (const notice of notices) notify(`${name}: ${notice}`);
   for (const finding of findings) if (finding.kind === 'empty') notify(finding.text);
   for (const { source, observation } of origins) {
-    if (observation.sampling && !observation.notices?.length)
+    if (isPending(observation, 'rates') && !observation.notices?.length)
       notify(`${source}: some ${observation.system.name} figures need a longer --window`);
   }
 }

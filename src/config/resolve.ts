@@ -105,6 +105,8 @@ function combine(layers: readonly Layer[], origins: Record<string, string>): Omi
     patterns: merge('patterns'),
     thresholds: merge('thresholds'),
     tls: merge('tls'),
+    intervalMs: null,
+    services: {},
   };
 }
 

@@ -1,25 +1,9 @@
 import type { OutputPatterns, TlsOptions } from '../model/source.ts';
+import { defaultThresholds, type Thresholds } from '../model/thresholds.ts';
 
-/** When a health rule speaks up. */
-export type Thresholds = {
-  /** Share of a service's jobs that fail. */
-  readonly errorPercent: number;
-  /** Load from which a service is saturated. */
-  readonly loadPercent: number;
-  /** Crashes of one service within five minutes that make a crash loop. */
-  readonly crashes: number;
-  /** How long a queue's next job may have waited. */
-  readonly waitSeconds: number;
-  /** Memory of one worker, in MiB. Null for no limit. */
-  readonly memoryMiB: number | null;
-};
-
-const defaultThresholds: Thresholds = {
-  errorPercent: 5,
-  loadPercent: 90,
-  crashes: 3,
-  waitSeconds: 300,
-  memoryMiB: null,
+export type ServiceSettings = {
+  /** Its workers finish the jobs in hand when they get their stop signal. */
+  readonly drains?: boolean;
 };
 
 /** What is in force, after flags, the environment and the config file were weighed. */
@@ -33,6 +17,10 @@ export type Settings = {
   readonly patterns: OutputPatterns;
   readonly thresholds: Thresholds;
   readonly tls: TlsOptions;
+  /** From --interval. Null leaves the pace to each source. */
+  readonly intervalMs: number | null;
+  /** What the context says of single services, by name. */
+  readonly services: Readonly<Record<string, ServiceSettings>>;
 };
 
 export const defaultSettings: Settings = {
@@ -43,4 +31,6 @@ export const defaultSettings: Settings = {
   patterns: {},
   thresholds: defaultThresholds,
   tls: {},
+  intervalMs: null,
+  services: {},
 };

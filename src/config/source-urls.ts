@@ -1,5 +1,6 @@
 import { UsageError } from '../errors.ts';
-import { parseAddress, type SourceAddress } from '../transports/address.ts';
+import type { SourceAddress } from '../model/address.ts';
+import { parseAddress } from '../transports/address.ts';
 import { defaultPortOf } from '../transports/endpoints.ts';
 
 /** Puts in each `${NAME}`. In credentials and parameters the value is escaped, so it may hold any character. */

@@ -1,4 +1,4 @@
-import type { Thresholds } from '../config/settings.ts';
+import type { Thresholds } from '../model/thresholds.ts';
 import { EventLog } from './events.ts';
 import { Health } from './health.ts';
 import { History } from './history.ts';
@@ -83,8 +83,8 @@ export class Fleet {
   #census(scope: Scope): MergedFleet {
     const origins = this.watchers.flatMap(({ name, observations, observedAt, state }) =>
       observations.map(
-        (report): Origin => ({
-          key: `${name} ${report.system.id}`,
+        (observation): Origin => ({
+          key: `${name} ${observation.system.id}`,
           source: name,
           observation,
           stale: state !== 'connected',

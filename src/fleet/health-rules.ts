@@ -1,5 +1,5 @@
-import type { Thresholds } from '../config/settings.ts';
 import { errorRatio } from '../model/metrics.ts';
+import type { Thresholds } from '../model/thresholds.ts';
 import {
   formatBytes,
   formatCount,

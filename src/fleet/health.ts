@@ -1,5 +1,5 @@
 import { compareText } from '../collections.ts';
-import type { Thresholds } from '../config/settings.ts';
+import type { Thresholds } from '../model/thresholds.ts';
 import { formatDuration, formatList } from '../text/format.ts';
 import { queueRules, type Rule, serviceRules, sharedCounterRules } from './health-rules.ts';
 import type { History } from './history.ts';

@@ -1,6 +1,5 @@
 import { hostname } from 'node:os';
-import type { System } from '../model/controls.ts';
-import type { Observation, WorkerObservation } from '../model/observation.ts';
+import type { Observation, SystemInfo, WorkerObservation } from '../model/observation.ts';
 import { type ProcessTable, processTable } from '../process/process-table.ts';
 import { ProcessSampler, type ProcessUsage } from '../process/processes.ts';
 import { hasProcess, startSlackMs } from './workers.ts';
@@ -9,7 +8,7 @@ import { hasProcess, startSlackMs } from './workers.ts';
 const shortestSampleMs = 900;
 
 /** A pid alone could be another container's: the start time and the command must agree too. */
-function isThisProcess({ pid, startedAt }: WorkerObservation, system: System, table: ProcessTable): boolean {
+function isThisProcess({ pid, startedAt }: WorkerObservation, system: SystemInfo, table: ProcessTable): boolean {
   const stat = pid !== null && table.stat(pid);
   if (!stat || stat.zombie || startedAt === null) return false;
   const lagMs = startedAt - table.startedAt(stat);
@@ -39,7 +38,7 @@ export class LocalUsage {
         return { childPids, ...worker, metrics: { ...worker.metrics, cpuPercent, memoryBytes } };
       });
       return needsSecondSample
-        ? { ...report, workers, sampling: true, samplingMs: undefined, leastWindowMs: shortestSampleMs }
+        ? { ...report, workers, pending: [...(report.pending ?? []), { kind: 'rates', windowMs: shortestSampleMs }] }
         : { ...report, workers };
     });
   }

@@ -25,7 +25,7 @@ function queueRows(origin: Origin, idOf: IdOf, growthOf: GrowthOf): QueueRow[] {
     const drainSec =
       report.waiting && growthPerSec !== null && growthPerSec < 0 ? report.waiting / -growthPerSec : null;
     // Fields added after a spread take many times as long.
-    const row = { origin, report, growthPerSec, drainSec, ...report };
+    const row = { origin, observation: report, growthPerSec, drainSec, ...report };
     row.id = id;
     return row;
   });

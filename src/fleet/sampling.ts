@@ -1,4 +1,4 @@
-import type { Observation } from '../model/observation.ts';
+import { isPending, type Pending } from '../model/pending.ts';
 import { sleep } from '../time.ts';
 import type { SourceWatcher } from './watcher.ts';
 
@@ -18,7 +18,11 @@ const lookEveryMs = 200;
 export async function awaitWholeAnswer(watcher: SourceWatcher): Promise<void> {
   const deadline = performance.now() + longestSearchMs;
   do await watcher.refresh();
-  while (watcher.connection?.searching && performance.now() < deadline);
+  while (
+    watcher.connection &&
+    [watcher.connection, ...watcher.observations].some((part) => isPending(part, 'search')) &&
+    performance.now() < deadline
+  );
 }
 
 /** For those who look once: waits until the source has given the figures that need more than one answer. */
@@ -26,16 +30,18 @@ export async function awaitFigures(watcher: SourceWatcher, { windowSec, confirme
   const windowMs = windowSec === undefined ? undefined : windowSec * 1000;
   const elapsedMs = (): number => Date.now() - watcher.connectedAt;
   const countMs = windowMs ?? defaultWindowMs;
-  const isCounting = ({ sampling, samplingMs, leastWindowMs = 1 }: Observation): boolean =>
-    Boolean(sampling) && samplingMs === undefined && countMs >= leastWindowMs;
-  if (watcher.observations.some(isCounting)) {
+  const isCounting = (entry: Pending): boolean =>
+    entry.kind === 'rates' && entry.timeoutMs === undefined && countMs >= (entry.windowMs ?? 1);
+  const pending = (): Pending[] => watcher.observations.flatMap((observation) => observation.pending ?? []);
+  if (pending().some(isCounting)) {
     await sleep(countMs - elapsedMs());
     if (watcher.connection) await watcher.refresh();
   }
-  const isAwaited = ({ sampling, samplingMs, unconfirmed }: Observation): boolean =>
-    Boolean(sampling && samplingMs !== undefined && elapsedMs() < (windowMs ?? samplingMs)) ||
-    Boolean(unconfirmed && elapsedMs() < (confirmed ? confirmMs : (windowMs ?? 0)));
-  while (watcher.connection && watcher.observations.some(isAwaited)) {
+  const isAwaited = (entry: Pending): boolean =>
+    entry.kind === 'rates'
+      ? entry.timeoutMs !== undefined && elapsedMs() < (windowMs ?? entry.timeoutMs)
+      : entry.kind === 'workers' && elapsedMs() < (confirmed ? confirmMs : (windowMs ?? 0));
+  while (watcher.connection && pending().some(isAwaited)) {
     await sleep(lookEveryMs);
     if (watcher.connection) await watcher.refresh();
   }

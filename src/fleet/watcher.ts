@@ -1,4 +1,5 @@
 import { describeError, RefusedError } from '../errors.ts';
+import type { Controls } from '../model/controls.ts';
 import type { Observation } from '../model/observation.ts';
 import type { Connection, Source } from '../model/source.ts';
 import { cleanName } from '../text/clean.ts';
@@ -33,6 +34,8 @@ export class SourceWatcher {
   /** Its last failure was a refusal. */
   refused = false;
 
+  /** The last connection that answered. Its controls say what is offered, also while the source is lost. */
+  #answered: Connection | null = null;
   #answeredAt: number | null = null;
   #askedAt: number | null = null;
   #retryAt: number | null = null;
@@ -65,6 +68,10 @@ export class SourceWatcher {
       retryAt: this.#retryAt,
       notices: [this.connection, ...this.observations].flatMap((speaker) => speaker?.notices ?? []),
     };
+  }
+
+  controls(systemId: string): Controls {
+    return this.#answered?.controls?.(systemId) ?? {};
   }
 
   /** Polls a connected source now. */
@@ -131,6 +138,7 @@ export class SourceWatcher {
       this.#accept(reports);
       if (!this.connection) this.connectedAt = Date.now();
       this.connection = connection;
+      this.#answered = connection;
       return connection?.pollMs ?? 1000;
     } catch (error) {
       connection?.close();

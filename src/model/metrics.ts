@@ -24,6 +24,20 @@ export type Metrics = Readonly<Record<MetricName, number | null>>;
 /** Marks the figures that are not exact. `about` is a sum of both other kinds. */
 export type Bounds = Readonly<Partial<Record<MetricName, 'atLeast' | 'atMost' | 'about'>>>;
 
+/**
+ * Running totals, as a system counts them. One that goes down was reset. The core makes each rate that the adapter
+ * does not give from these. `at` is when they were read, in milliseconds on any steady clock, such as the server's.
+ */
+export type Counters = {
+  readonly at: number;
+  /** Attempts, failed ones included. */
+  readonly jobs?: number;
+  readonly errors?: number;
+  readonly notifications?: number;
+  /** Jobs put into a queue. */
+  readonly arrivals?: number;
+};
+
 export const noBounds: Bounds = {};
 
 export const unknownMetrics: Metrics = {

@@ -1,8 +1,8 @@
-import type { System } from './controls.ts';
-import type { Bounds, MetricName, Metrics } from './metrics.ts';
+import type { Bounds, Counters, MetricName, Metrics } from './metrics.ts';
+import type { Pending } from './pending.ts';
 
 /*
- * What an adapter tells the core. All text is cleaned and all times are milliseconds since 1970 on our clock:
+ * What an adapter tells the core, as plain JSON. All text is cleaned and all times are milliseconds since 1970 on our clock:
  * an adapter works out ages on the clock that stamped them, and subtracts those from Date.now().
  */
 
@@ -41,11 +41,14 @@ export type WorkerObservation = {
   readonly seenAt?: number;
   /** What is left out is unknown. */
   readonly metrics: Partial<Metrics>;
+  readonly counters?: Counters;
   readonly bounds?: Bounds;
   /** Known only by hearsay. It gives way to a source that hears the same host and pool itself. */
   readonly secondHand?: true;
   /** Beyond its service's count: a replacement on trial, or a worker already replaced or scaled away. */
   readonly surplus?: boolean;
+  /** Where a service runs several programs: which. Only workers of one program can stand in for each other. */
+  readonly program?: string;
   /** Jobs in hand. */
   readonly busy?: number;
   readonly jobs?: readonly RunningJob[];
@@ -54,6 +57,18 @@ export type WorkerObservation = {
   /** Pids of its descendants, so that a worker behind a wrapper script still merges into one row. */
   readonly childPids?: readonly number[];
   readonly facts?: Facts;
+};
+
+/** How a worker's process ended, asked or not. */
+export type WorkerExit = {
+  readonly workerId: string;
+  readonly at: number;
+  /** `clean`: with a code that its keeper expects. `signal`: by a signal that it did not handle. */
+  readonly how: 'clean' | 'error' | 'signal';
+  /** As a phrase: "exit 1", "killed by TERM". */
+  readonly reason: string;
+  /** How many jobs it had in hand as it ended, where its keeper knows. */
+  readonly heldJobs?: number;
 };
 
 /** Needed only for what the workers' own reports cannot say. */
@@ -67,6 +82,7 @@ export type ServiceObservation = {
   readonly workerCount?: number | null;
   /** Figures for the service as a whole. They replace the sum over its workers. */
   readonly metrics?: Partial<Metrics>;
+  readonly counters?: Counters;
   readonly bounds?: Bounds;
   /**
    * The system knows this queue, not who serves it. When a process keeper names the queue, this
@@ -75,6 +91,8 @@ export type ServiceObservation = {
   readonly standsInForQueue?: string;
   /** When its workers recently died unasked, as far as the system knows. */
   readonly crashes?: readonly { readonly at: number; readonly reason: string }[];
+  /** The latest exits that its keeper has seen, oldest first. */
+  readonly exits?: readonly WorkerExit[];
   /** Helps the job system and serves no caller, so a short absence is not downtime. */
   readonly auxiliary?: boolean;
   readonly facts?: Facts;
@@ -94,6 +112,7 @@ export type QueueObservation = {
   readonly jobsPerSec: number | null;
   readonly errorsPerSec: number | null;
   readonly arrivalsPerSec?: number | null;
+  readonly counters?: Counters;
   /** How many workers take jobs from it. */
   readonly consumers: number | null;
   readonly bounds?: Bounds;
@@ -110,9 +129,26 @@ export type JobClassObservation = {
   readonly meanMs: number | null;
 };
 
+/** One job system found at a source. A Redis database can hold several. */
+export type SystemInfo = {
+  /** Unique in its source, and the same after a reconnect. */
+  readonly id: string;
+  /** For people: "Sidekiq". */
+  readonly name: string;
+  /**
+   * In a merged row, a `jobs` system is trusted first for rates, load and jobs in hand, and a
+   * `keeper` of processes for names, CPU, memory and restarts.
+   */
+  readonly role: 'jobs' | 'keeper';
+  /** How long after its process began a worker's `startedAt` may be stamped. 2 s unless given. */
+  readonly bootMs?: number;
+  /** Text that a worker's command line must hold before a local process is taken to be that worker. */
+  readonly commandHint?: string;
+};
+
 /** The whole present state of one system. */
 export type Observation = {
-  readonly system: System;
+  readonly system: SystemInfo;
   readonly workers: readonly WorkerObservation[];
   readonly services?: readonly ServiceObservation[];
   readonly queues?: readonly QueueObservation[];
@@ -121,14 +157,7 @@ export type Observation = {
   readonly totals?: Partial<Metrics>;
   /** Why a figure is unknown and how to get it, for the detail view. */
   readonly unknown?: Readonly<Partial<Record<MetricName | 'workers' | 'logs', string>>>;
-  /** Some rates are unknown only because they need a later poll. */
-  readonly sampling?: boolean;
-  /** For a system whose workers report at their own pace: how long `sampling` is waited out, at most. */
-  readonly samplingMs?: number;
-  /** The shortest window that can give the missing rates. A shorter one is not waited for. */
-  readonly leastWindowMs?: number;
-  /** Some workers have not been heard from yet, so their state may change. `restart` and `check` wait. */
-  readonly unconfirmed?: boolean;
+  readonly pending?: readonly Pending[];
   /** Sentences for the user, such as a count of malformed messages. */
   readonly notices?: readonly string[];
   /** About the system as a whole, such as the server's version and totals. */

@@ -1,9 +1,17 @@
-import type { SourceAddress } from '../transports/address.ts';
+import type { SourceAddress } from './address.ts';
+import type { Controls } from './controls.ts';
 import type { LogEntry } from './log-entry.ts';
 import type { Observation } from './observation.ts';
+import type { Pending } from './pending.ts';
 
 /** PEM text. */
-export type TlsOptions = { readonly ca?: string; readonly cert?: string; readonly key?: string };
+export type TlsOptions = {
+  readonly ca?: string;
+  readonly cert?: string;
+  readonly key?: string;
+  /** Takes any server's certificate. */
+  readonly insecure?: boolean;
+};
 
 /** Regexes over a worker's output that mark a job's success, failure and start, and a pause between jobs. */
 export type OutputPatterns = {
@@ -18,6 +26,8 @@ export type SourceOptions = {
   readonly patterns: OutputPatterns;
   /** The caller is a command that works from the first answers, so they should be complete rather than quick. */
   readonly once: boolean;
+  /** From --interval: the server is to be polled no more often than this. */
+  readonly intervalMs?: number;
   /** The caller wants only the queue of this name. */
   readonly queue?: string;
 };
@@ -43,8 +53,8 @@ export type LogRequest = {
 export type Connection = {
   /** How long to wait before the next poll, read after each one. 1 s unless given. */
   readonly pollMs?: number;
-  /** It has not looked everywhere yet, and further polls may find more. Commands wait for that. */
-  readonly searching?: boolean;
+  /** What is pending and belongs to no observation, read after each poll. */
+  readonly pending?: readonly Pending[];
   /** Sentences for the user that belong to no report, read after each poll. */
   readonly notices?: readonly string[];
   /**
@@ -52,6 +62,8 @@ export type Connection = {
    * Throws a SourceError that names the cause, without the source's name.
    */
   poll(): Promise<readonly Observation[]>;
+  /** What can be done to a system that `poll` has given. */
+  controls?(systemId: string): Controls | undefined;
   /** Rejects if the link is dead. Given where it is cheaper than a poll, for callers that want only logs. */
   ping?(): Promise<void>;
   /**

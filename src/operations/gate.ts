@@ -1,7 +1,6 @@
 import type { Settings } from '../config/settings.ts';
 import { describeError, UsageError } from '../errors.ts';
 import type { Origin } from '../fleet/snapshot.ts';
-import type { Refusal } from '../model/controls.ts';
 import type { Session } from '../session.ts';
 import { type AuditEntry, appendAudit, auditPath } from './audit.ts';
 
@@ -21,10 +20,6 @@ export type Preview = {
 };
 
 export const readOnlyRefusal = 'this session is read-only';
-
-export function isRefusal<T extends object>(value: T | Refusal): value is Refusal {
-  return 'refusal' in value;
-}
 
 export function staleRefusal({ source }: Origin): string {
   return `${source} is not answering, and nothing is done on old data`;

@@ -1,11 +1,12 @@
 import { unique } from '../collections.ts';
 import { describeError, HivetopError, UsageError } from '../errors.ts';
 import type { Origin } from '../fleet/snapshot.ts';
-import type { PlannedWrite, Refusal } from '../model/controls.ts';
+import type { PlannedWrite, Refusal } from '../model/write.ts';
+import { isRefusal } from '../model/write.ts';
 import type { Session } from '../session.ts';
 import { cleanName } from '../text/clean.ts';
 import { withDeadline } from '../time.ts';
-import { admit, contextLine, isRefusal, type Preview, record, staleRefusal } from './gate.ts';
+import { admit, contextLine, type Preview, record, staleRefusal } from './gate.ts';
 
 const planDeadlineMs = 20_000;
 const applyDeadlineMs = 3_600_000;

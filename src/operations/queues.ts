@@ -1,17 +1,9 @@
 import { compareText, groupBy } from '../collections.ts';
 import { UsageError } from '../errors.ts';
 import type { QueueRow } from '../fleet/snapshot.ts';
-import type {
-  JobDetail,
-  JobPage,
-  JobSelection,
-  JobSet,
-  JobSummary,
-  PlannedWrite,
-  QueueControls,
-  Refusal,
-} from '../model/controls.ts';
-import { queueActionNames } from '../model/controls.ts';
+import type { JobDetail, JobPage, JobSelection, JobSet, JobSummary, QueueControls } from '../model/job-controls.ts';
+import { queueActionNames } from '../model/job-controls.ts';
+import type { PlannedWrite, Refusal } from '../model/write.ts';
 import type { Session } from '../session.ts';
 import { formatList, plural } from '../text/format.ts';
 import { guardedFilter, type Pattern } from '../text/pattern.ts';
@@ -21,9 +13,9 @@ import { noSuch } from './targets.ts';
 export type QueueActionName = (typeof queueActionNames)[number];
 
 /** The actions that its system offers for a queue in this state. */
-export function queueActionsFor({ origin, paused }: QueueRow): QueueActionName[] {
+export function queueActionsFor(session: Session, { origin, paused }: QueueRow): QueueActionName[] {
   const needless = paused ? 'pause' : 'resume';
-  return queueActionNames.filter((action) => action !== needless && origin.observation.system.queues?.[action]);
+  return queueActionNames.filter((action) => action !== needless && session.controls(origin).queues?.[action]);
 }
 
 export function findQueue(session: Session, name: string): QueueRow {
@@ -49,9 +41,9 @@ function reach(session: Session, row: QueueRow): { queue: QueueRow; controls: Qu
   const { origins, queues } = session.fleet.whole();
   const queue = origins.includes(row.origin) ? row : queues.find(({ id }) => id === row.id);
   if (!queue) throw new UsageError(`queue "${row.name}" has gone`);
-  const { system } = queue.origin.observation;
-  if (!system.queues) throw new UsageError(`${system.name} does not show its jobs`);
-  return { queue, controls: system.queues };
+  const controls = session.controls(queue.origin).queues;
+  if (!controls) throw new UsageError(`${queue.origin.observation.system.name} does not show its jobs`);
+  return { queue, controls };
 }
 
 export async function listJobs(session: Session, row: QueueRow, set: JobSet, limit: number): Promise<JobPage> {

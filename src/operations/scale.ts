@@ -5,12 +5,12 @@ import { formatList, plural } from '../text/format.ts';
 import { type Proposal, type ProposalOptions, propose } from './proposal.ts';
 import { findService } from './targets.ts';
 
-function scalers(service: ServiceRow): Origin[] {
-  return service.origins.filter((origin) => origin.observation.system.scale);
+function scalers(session: Session, service: ServiceRow): Origin[] {
+  return service.origins.filter((origin) => session.controls(origin).scale);
 }
 
-export function canScale(service: ServiceRow): boolean {
-  return scalers(service).length > 0;
+export function canScale(session: Session, service: ServiceRow): boolean {
+  return scalers(session, service).length > 0;
 }
 
 export async function proposeScale(
@@ -20,8 +20,8 @@ export async function proposeScale(
   options: ProposalOptions = {},
 ): Promise<Proposal> {
   const service = findService(session.fleet.whole(), name);
-  const [origin, ...others] = scalers(service);
-  const scale = origin?.observation.system.scale?.bind(origin.observation.system);
+  const [origin, ...others] = scalers(session, service);
+  const scale = origin && session.controls(origin).scale;
   if (!origin || !scale) {
     const systems = formatList(service.origins.map(({ observation }) => observation.system.name));
     throw new UsageError(

@@ -1,5 +1,4 @@
 import { UsageError } from '../errors.ts';
-import type { WholeFleet } from '../fleet/fleet.ts';
 import type { WorkerPart, WorkerRow } from '../fleet/snapshot.ts';
 import { hasProcess, workerLabel } from '../fleet/workers.ts';
 import { type WorkerActionName, workerActionNames } from '../model/controls.ts';
@@ -16,8 +15,8 @@ const verbs: Readonly<Record<WorkerActionName, string>> = {
   kill: 'Kill',
 };
 
-function partFor(row: WorkerRow, action: WorkerActionName): WorkerPart | undefined {
-  return row.parts.find(({ origin }) => origin.observation.system.workerActions?.[action]);
+function partFor(session: Session, row: WorkerRow, action: WorkerActionName): WorkerPart | undefined {
+  return row.parts.find(({ origin }) => session.controls(origin).workerActions?.[action]);
 }
 
 function suits(row: WorkerRow, action: WorkerActionName): boolean {
@@ -25,30 +24,31 @@ function suits(row: WorkerRow, action: WorkerActionName): boolean {
 }
 
 /** The actions that its systems offer for a worker in this state. */
-export function workerActionsFor(row: WorkerRow): WorkerActionName[] {
-  return workerActionNames.filter((action) => suits(row, action) && partFor(row, action));
+export function workerActionsFor(session: Session, row: WorkerRow): WorkerActionName[] {
+  return workerActionNames.filter((action) => suits(row, action) && partFor(session, row, action));
 }
 
 /** Some systems act on a pid although they cannot say which row has it. */
-function killUnlisted(fleet: WholeFleet, { service: name, pid }: Target): Request | undefined {
+function killUnlisted(session: Session, { service: name, pid }: Target): Request | undefined {
   if (name === undefined || pid === undefined) return undefined;
-  const service = findService(fleet, name);
-  const origin = service.origins.find(({ observation }) => observation.system.killByPid);
-  const kill = origin?.observation.system.killByPid?.bind(origin.observation.system);
+  const service = findService(session.fleet.whole(), name);
+  const origin = service.origins.find((candidate) => session.controls(candidate).killByPid);
+  const kill = origin && session.controls(origin).killByPid;
   if (!origin || !kill || service.workers.some((row) => hasPid(row, pid))) return undefined;
   const parts = [{ origin, plan: () => kill(service.name, pid) }];
   return { action: 'kill', title: `Kill pid ${pid} of ${service.label}`, subject: service.label, parts };
 }
 
-function requestFor(fleet: WholeFleet, action: WorkerActionName, target: Target): Request {
+function requestFor(session: Session, action: WorkerActionName, target: Target): Request {
+  const fleet = session.fleet.whole();
   const rows = findWorkers(fleet, target).filter((row) => suits(row, action));
   const [first] = rows;
   if (!first)
     throw new UsageError(action === 'start' ? 'those workers are all running' : 'none of those workers is running');
 
   const parts = rows.map((row): Request['parts'][number] => {
-    const part = partFor(row, action);
-    const plan = part?.origin.observation.system.workerActions?.[action];
+    const part = partFor(session, row, action);
+    const plan = part && session.controls(part.origin).workerActions?.[action];
     if (!part || !plan) {
       const systems = formatList(row.parts.map(({ origin }) => origin.observation.system.name));
       throw new UsageError(`${systems} has no "${action}" for worker ${workerLabel(row)}`);
@@ -81,10 +81,9 @@ export async function proposeWorkerAction(
   target: Target,
   options: ProposalOptions = {},
 ): Promise<Proposal> {
-  const fleet = session.fleet.whole();
   return propose(
     session,
-    (action === 'kill' && killUnlisted(fleet, target)) || requestFor(fleet, action, target),
+    (action === 'kill' && killUnlisted(session, target)) || requestFor(session, action, target),
     options,
   );
 }

@@ -1,10 +1,11 @@
 import { unique } from '../collections.ts';
 import { UsageError } from '../errors.ts';
+import type { SourceAddress } from '../model/address.ts';
 import type { LogEntry } from '../model/log-entry.ts';
 import type { TlsOptions } from '../model/source.ts';
 import type { PoolStatus } from '../protocols/pool/protocol.ts';
 import type { Fields } from '../text/wire.ts';
-import { parseAddress, type SourceAddress } from '../transports/address.ts';
+import { parseAddress } from '../transports/address.ts';
 import type { LogRing } from './log-ring.ts';
 
 /** A pool, or a worker that reports for itself. */

@@ -1,6 +1,7 @@
 import { unique } from '../collections.ts';
 import type { QueueRow, ServiceRow, WorkerRow } from '../fleet/snapshot.ts';
-import type { JobSelection, WorkerActionName } from '../model/controls.ts';
+import type { WorkerActionName } from '../model/controls.ts';
+import type { JobSelection } from '../model/job-controls.ts';
 import type { Proposal, ProposalOptions } from '../operations/proposal.ts';
 import { proposeQueueAction, type QueueActionName, queueActionsFor } from '../operations/queues.ts';
 import { canRestart } from '../operations/restart/method.ts';
@@ -65,7 +66,7 @@ export function workerHandlers(ui: Controller, workers: readonly WorkerRow[], na
     ...(named ?? { workerIds: workers.map(({ id }) => id) }),
   });
   const offer = (): void => {
-    const choices = unique(workers.flatMap(workerActionsFor)).map((action) => ({
+    const choices = unique(workers.flatMap((row) => workerActionsFor(ui.session, row))).map((action) => ({
       label: action,
       note: workerActionNotes[action],
       run: () => confirmProposal(ui, (options) => proposeWorkerAction(ui.session, action, target(), options)),
@@ -73,13 +74,13 @@ export function workerHandlers(ui: Controller, workers: readonly WorkerRow[], na
     ui.dialog = new Menu(ui, 'Actions', choices);
   };
   return {
-    restart: workers.some(canRestart) && (() => confirmRestart(ui, target())),
-    act: workers.some((row) => workerActionsFor(row).length > 0) && offer,
+    restart: workers.some((row) => canRestart(ui.session, row)) && (() => confirmRestart(ui, target())),
+    act: workers.some((row) => workerActionsFor(ui.session, row).length > 0) && offer,
   };
 }
 
 export function scaleHandlers(ui: Controller, shown: ServiceRow | undefined): Handlers {
-  if (!shown || !canScale(shown)) return {};
+  if (!shown || !canScale(ui.session, shown)) return {};
   const scale = (firstStep: number): void => {
     // The count is for the whole service as it is now, however the screen is narrowed or paused.
     const service = ui.session.fleet.whole().services.find(({ name }) => name === shown.name) ?? shown;
@@ -94,7 +95,7 @@ export function scaleHandlers(ui: Controller, shown: ServiceRow | undefined): Ha
 }
 
 export function queueHandlers(ui: Controller, queue: QueueRow, jobs: JobSelection): Handlers {
-  const offered = queueActionsFor(queue);
+  const offered = queueActionsFor(ui.session, queue);
   const handler = (action: QueueActionName, hint: string): Handlers['retry'] =>
     offered.includes(action) && {
       hint,

@@ -159,8 +159,8 @@ test('a retry into a key of the wrong type leaves the job failed, and odd ids ca
 test('a failed job that has been retried is no longer shown as failed', async () => {
   const { server, act } = await setUp(6, 1);
   const { session, row } = await watchQueue(server.url);
-  const [{ report }] = session.fleet.whole().origins;
-  const [{ queues: controls }, [queue]] = [report.system, report.queues];
+  const [origin] = session.fleet.whole().origins;
+  const [controls, [queue]] = [session.controls(origin).queues, origin.observation.queues];
   const [job] = (await controls.jobs(queue, 'failed', 1)).jobs;
   expect(await controls.detail(queue, job)).toMatchObject({ id: '1', state: 'failed' });
   await act('retry', '--all');

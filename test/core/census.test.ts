@@ -4,10 +4,10 @@ import { rowIds } from '../../src/fleet/row-ids.ts';
 import { jobs, keeper, queue, worker } from './reports.ts';
 
 function census(reports, scope = {}) {
-  const origins = reports.map(({ stale = false, ...report }, at) => ({
+  const origins = reports.map(({ stale = false, ...observation }, at) => ({
     key: `s${at}`,
     source: `s${at}`,
-    report,
+    observation,
     stale,
     seenAt: 1,
   }));

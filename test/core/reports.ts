@@ -32,8 +32,13 @@ export function queue(name, fields = {}) {
 }
 
 /** A source whose every poll gives what `poll` gives. */
-export function sourceOf(name, poll) {
-  return { name, kind: 'test', looksFor: 'tests', connect: async () => ({ poll: async () => poll(), close() {} }) };
+export function sourceOf(name, poll, controls = {}) {
+  return {
+    name,
+    kind: 'test',
+    looksFor: 'tests',
+    connect: async () => ({ poll: async () => poll(), controls: () => controls, close() {} }),
+  };
 }
 
 export function sessionOn(sources, settings = {}, options = {}) {

@@ -62,8 +62,7 @@ export function simulate({
   };
   for (let made = 0; made < count; made++) add('running', errorRatio);
 
-  const system = {
-    ...keeper,
+  const controls = {
     restart: ({ pid }) => ({
       order,
       summary: 'replace it',
@@ -98,9 +97,19 @@ export function simulate({
       },
     },
   };
-  world.source = sourceOf('broker', () => {
-    if (!world.reachable) throw new Error('link lost');
-    return [{ system, workers: structuredClone(world.workers), services: [{ name: 'mail', expectedWorkers: count }] }];
-  });
+  world.source = sourceOf(
+    'broker',
+    () => {
+      if (!world.reachable) throw new Error('link lost');
+      return [
+        {
+          system: keeper,
+          workers: structuredClone(world.workers),
+          services: [{ name: 'mail', expectedWorkers: count }],
+        },
+      ];
+    },
+    controls,
+  );
   return world;
 }

@@ -146,6 +146,7 @@ test('scale and worker actions go through the same preview', async () => {
 test('what a system lacks, and every write of a read-only session, is not offered', async () => {
   const lacking = smallFleet();
   lacking.system = { id: 'plain', name: 'Plain', role: 'jobs' };
+  lacking.controls = {};
   for (const view of [await openView(lacking), await openView(smallFleet(), { settings: { readOnly: true } })]) {
     expect(view.hints()).not.toMatch(/restart|scale|actions/);
     await view.press('r', '+', 'a');

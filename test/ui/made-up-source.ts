@@ -86,10 +86,8 @@ export function madeUpSource({ name = 'test://fleet', drainMs = 0 } = {}) {
       if (live) live(entry);
       else fleet.history.push(entry);
     },
-    system: {
-      id: 'made-up',
-      name: 'Madeup',
-      role: 'keeper',
+    system: { id: 'made-up', name: 'Madeup', role: 'keeper' },
+    controls: {
       restart: (worker) => ({
         order: 'stop-first',
         summary: 'ask it to stop',
@@ -130,6 +128,7 @@ export function madeUpSource({ name = 'test://fleet', drainMs = 0 } = {}) {
           const workers = fleet.workers.map((worker) => ({ ...worker, metrics: { ...worker.metrics } }));
           return [{ system: fleet.system, workers, queues: [...fleet.queues], ...fleet.report }];
         },
+        controls: () => fleet.controls,
         async readLogs(request) {
           live = request.live;
           return fleet.history;

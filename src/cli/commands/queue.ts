@@ -1,5 +1,5 @@
 import { UsageError } from '../../errors.ts';
-import { jobSets, queueActionNames } from '../../model/controls.ts';
+import { jobSets, queueActionNames } from '../../model/job-controls.ts';
 import { commonFlags, defineCommand, type Flags } from '../command.ts';
 import { reportFlags, writeFlags } from '../flags.ts';
 

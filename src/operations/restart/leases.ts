@@ -26,7 +26,7 @@ export class LeaseKeeper {
   async take(parts: readonly WorkerPart[], onWait: (holder: string) => void, cancel: AbortSignal): Promise<void> {
     const deadline = performance.now() + patienceMs;
     for (const { origin, worker } of parts) {
-      if (!origin.observation.system.leases) continue;
+      if (!this.session.controls(origin).leases) continue;
       const lease = { originKey: origin.key, service: worker.service };
       for (;;) {
         const holder = await this.#call(lease, (leases) => leases.take(lease.service, this.#holder));
@@ -58,7 +58,8 @@ export class LeaseKeeper {
   }
 
   async #call<T>({ originKey }: Lease, call: (leases: Leases) => Promise<T>): Promise<T | undefined> {
-    const leases = this.session.fleet.whole().origins.find(({ key }) => key === originKey)?.observation.system.leases;
+    const origin = this.session.fleet.whole().origins.find(({ key }) => key === originKey);
+    const leases = origin && this.session.controls(origin).leases;
     return leases && withDeadline(callDeadlineMs, () => call(leases));
   }
 }

@@ -2,9 +2,9 @@ import { HivetopError, RefusedError, SourceError } from '../../errors.ts';
 import type { WholeFleet } from '../../fleet/fleet.ts';
 import type { ServiceRow, WorkerPart, WorkerRow } from '../../fleet/snapshot.ts';
 import { hasProcess } from '../../fleet/workers.ts';
+import { isRefusal } from '../../model/write.ts';
 import type { Session } from '../../session.ts';
 import { sleep, withDeadline } from '../../time.ts';
-import { isRefusal } from '../gate.ts';
 import { chooseMethod, type Method } from './method.ts';
 import type { PlannedStep } from './plan.ts';
 
@@ -79,7 +79,7 @@ export class Lookout {
         ? [{ origin, worker: origin.observation.workers.find(({ id }) => id === worker.id) ?? worker }]
         : [];
     });
-    const present = chooseMethod(parts);
+    const present = chooseMethod(this.session, parts);
     if (isRefusal(present) && this.oldRow(fleet)) throw new HivetopError(present.refusal);
     // A system may have no steps to offer for a worker that has left.
     const method = isRefusal(present) ? this.planned.method : present;

@@ -1,7 +1,9 @@
 import type { WorkerPart, WorkerRow } from '../../fleet/snapshot.ts';
-import type { Refusal, RestartSteps } from '../../model/controls.ts';
+import type { RestartSteps } from '../../model/controls.ts';
+import type { Refusal } from '../../model/write.ts';
+import { isRefusal } from '../../model/write.ts';
+import type { Session } from '../../session.ts';
 import { formatList } from '../../text/format.ts';
-import { isRefusal } from '../gate.ts';
 
 export type Offer = { readonly part: WorkerPart; readonly steps: RestartSteps };
 
@@ -14,16 +16,16 @@ export type Method = Offer & {
 
 const defaultTimeoutMs = 60_000;
 
-export function canRestart(row: WorkerRow): boolean {
-  return row.state !== 'stopped' && row.parts.some(({ origin }) => origin.observation.system.restart);
+export function canRestart(session: Session, row: WorkerRow): boolean {
+  return row.state !== 'stopped' && row.parts.some(({ origin }) => session.controls(origin).restart);
 }
 
 /** Stopping and starting go to the system that can respawn; draining to the job system, if it can quiet. */
-export function chooseMethod(parts: readonly WorkerPart[]): Method | Refusal {
+export function chooseMethod(session: Session, parts: readonly WorkerPart[]): Method | Refusal {
   const offers: Offer[] = [];
   let refusal: Refusal | undefined;
   for (const part of parts) {
-    const steps = part.origin.observation.system.restart?.(part.worker);
+    const steps = session.controls(part.origin).restart?.(part.worker);
     if (steps && isRefusal(steps)) refusal ??= steps;
     else if (steps) offers.push({ part, steps });
   }

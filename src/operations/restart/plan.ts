@@ -2,10 +2,11 @@ import { compareText, groupBy } from '../../collections.ts';
 import { UsageError } from '../../errors.ts';
 import type { ServiceRow, WorkerRow } from '../../fleet/snapshot.ts';
 import { hasProcess, workerLabel } from '../../fleet/workers.ts';
-import type { Refusal } from '../../model/controls.ts';
+import type { Refusal } from '../../model/write.ts';
+import { isRefusal } from '../../model/write.ts';
 import type { Session } from '../../session.ts';
 import { formatList } from '../../text/format.ts';
-import { isRefusal, type Preview, staleRefusal } from '../gate.ts';
+import { type Preview, staleRefusal } from '../gate.ts';
 import { findWorkers, type Target } from '../targets.ts';
 import { chooseMethod, type Method } from './method.ts';
 import { describePlan } from './preview.ts';
@@ -122,7 +123,7 @@ export function planRestart(session: Session, target: Target, given: Partial<Res
   const leftOut: LeftOut[] = [];
   const steps: PlannedStep[] = [];
   for (const row of rows) {
-    const method = notInService(row) ?? chooseMethod(row.parts);
+    const method = notInService(row) ?? chooseMethod(session, row.parts);
     if (isRefusal(method)) leftOut.push({ row, reason: method.refusal });
     else steps.push({ row, method });
   }

@@ -1,5 +1,6 @@
 import { groupBy, unique } from '../../collections.ts';
 import { workerLabel } from '../../fleet/workers.ts';
+import { isPending } from '../../model/pending.ts';
 import type { Session } from '../../session.ts';
 import { formatDuration, formatList, formatPercent, plural } from '../../text/format.ts';
 import { asName, type Fields } from '../../text/wire.ts';
@@ -67,7 +68,7 @@ function* warningsFor(plan: ServicePlan, options: RestartOptions, audit: readonl
   }
   if (
     service.metrics.errorsPerSec === null &&
-    !service.origins.some(({ observation }) => observation.sampling || observation.totals)
+    !service.origins.some(({ observation }) => isPending(observation, 'rates') || observation.totals)
   ) {
     yield `the errors of ${label} are not known, so a replacement that fails its jobs would still count as healthy`;
   }

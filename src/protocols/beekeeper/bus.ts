@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { UsageError } from '../../errors.ts';
-import { checkParams, type SourceAddress } from '../../transports/address.ts';
+import type { SourceAddress } from '../../model/address.ts';
+import { checkParams } from '../../transports/address.ts';
 
 /** One logical Beekeeper bus. */
 export type Bus = {

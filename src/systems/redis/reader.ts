@@ -1,6 +1,8 @@
 import type { Cluster, Redis } from 'ioredis';
+import type { Controls } from '../../model/controls.ts';
 import type { LogEntry } from '../../model/log-entry.ts';
 import type { Observation } from '../../model/observation.ts';
+import type { Pending } from '../../model/pending.ts';
 import type { LogRequest } from '../../model/source.ts';
 
 /** One connection to a Redis database, shared by the readers of every system in it. */
@@ -26,14 +28,16 @@ export type RedisLink = {
 export type RedisReader = {
   /** SCAN patterns that find the system. The scan goes on in the background, a few pages each poll. */
   readonly patterns: readonly string[];
-  /** As `Connection.searching`: it has left some of what it found to later polls. */
-  readonly searching?: boolean;
+  /** As `Connection.pending`. */
+  readonly pending?: readonly Pending[];
   /** Keys of its patterns that a queue of this name would have under the link's prefix. */
   keysOf?(prefix: string, queue: string): readonly string[];
   /** Takes new keys of its patterns, to make a start on them while the scan goes on. A poll follows. */
   prepare?(keys: readonly string[]): Promise<void>;
   /** Gives no report when the system is not there. */
   poll(): Promise<readonly Observation[]>;
+  /** Undefined for the system of another reader. */
+  controls?(systemId: string): Controls | undefined;
   /** As `Connection.readLogs`. It is called after the first poll, and later polls feed the live stream. */
   readLogs?(request: LogRequest): Promise<readonly LogEntry[]>;
   close?(): void;

@@ -1,8 +1,10 @@
 import type { Cluster, Redis } from 'ioredis';
 import { getOrAdd } from '../../collections.ts';
 import { SourceError } from '../../errors.ts';
+import type { Controls } from '../../model/controls.ts';
 import type { LogEntry } from '../../model/log-entry.ts';
 import type { Observation } from '../../model/observation.ts';
+import { type Pending, pendingOf } from '../../model/pending.ts';
 import type { Connection, LogRequest, OpenSource, SourceOptions } from '../../model/source.ts';
 import { ServerClock } from '../../transports/redis/clock.ts';
 import { connectRedis } from '../../transports/redis/connect.ts';
@@ -69,8 +71,13 @@ class RedisConnection implements Connection {
     }
   }
 
-  get searching(): boolean {
-    return !(this.#wanted || this.#scanner.complete) || this.#readers.some(({ reader }) => reader.searching);
+  get pending(): Pending[] {
+    const isScanning = !(this.#wanted || this.#scanner.complete);
+    return pendingOf(isScanning && { kind: 'search' }, ...this.#readers.flatMap(({ reader }) => reader.pending ?? []));
+  }
+
+  controls(systemId: string): Controls | undefined {
+    return this.#readers.map(({ reader }) => reader.controls?.(systemId)).find(Boolean);
   }
 
   poll(): Promise<readonly Observation[]> {

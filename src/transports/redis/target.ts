@@ -1,6 +1,7 @@
 import { UsageError } from '../../errors.ts';
+import type { SourceAddress } from '../../model/address.ts';
 import type { TlsOptions } from '../../model/source.ts';
-import { checkParams, type SourceAddress } from '../address.ts';
+import { checkParams } from '../address.ts';
 import { defaultPorts } from '../endpoints.ts';
 
 export type Credentials = { readonly username: string | null; readonly password: string | null };

@@ -1,6 +1,6 @@
 import { describeError } from '../../errors.ts';
 import type { QueueRow } from '../../fleet/snapshot.ts';
-import type { JobDetail, JobSummary } from '../../model/controls.ts';
+import type { JobDetail, JobSummary } from '../../model/job-controls.ts';
 import { readJob } from '../../operations/queues.ts';
 import { formatCount } from '../../text/format.ts';
 import type { Controller } from '../controller.ts';

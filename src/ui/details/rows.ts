@@ -4,6 +4,7 @@ import type { Subject } from '../../fleet/history.ts';
 import type { Finding, Origin, QueueRow, ServiceRow, WorkerRow } from '../../fleet/snapshot.ts';
 import { workerLabel } from '../../fleet/workers.ts';
 import { type Bounds, type Metrics, metricNames } from '../../model/metrics.ts';
+import { isPending } from '../../model/pending.ts';
 import { formatClock, formatCount, formatDuration, formatList, unknown } from '../../text/format.ts';
 import { queueHandlers, scaleHandlers, workerHandlers } from '../actions.ts';
 import type { Controller } from '../controller.ts';
@@ -46,7 +47,7 @@ function figures(
     const reasons = unique(origins.flatMap(({ observation }) => observation.unknown?.[name] ?? []));
     if (metrics[name] === null) {
       const systems = formatList(unique(origins.map(({ observation }) => observation.system.name)));
-      const isSampling = origins.some(({ observation }) => observation.sampling);
+      const isSampling = origins.some(({ observation }) => isPending(observation, 'rates'));
       const fallback =
         workerCount === 0 ? 'no worker is running' : isSampling ? 'not measured yet' : `not reported by ${systems}`;
       return [label, [`${unknown} `, muted(`unknown: ${reasons.join('; ') || fallback}`)]];

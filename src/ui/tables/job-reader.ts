@@ -1,6 +1,6 @@
 import { describeError } from '../../errors.ts';
 import type { QueueRow } from '../../fleet/snapshot.ts';
-import type { JobPage, JobSet } from '../../model/controls.ts';
+import type { JobPage, JobSet } from '../../model/job-controls.ts';
 import { listJobs } from '../../operations/queues.ts';
 import type { Controller } from '../controller.ts';
 

@@ -1,5 +1,5 @@
 import type { QueueRow } from '../../fleet/snapshot.ts';
-import { type JobSet, type JobSummary, jobSets } from '../../model/controls.ts';
+import { type JobSet, type JobSummary, jobSets } from '../../model/job-controls.ts';
 import { groupJobs, type JobGroup } from '../../operations/queues.ts';
 import { formatCount } from '../../text/format.ts';
 import { queueHandlers } from '../actions.ts';

@@ -94,7 +94,7 @@ export function queueTable(ui: Controller): Table<QueueRow> {
     open: {
       hint: 'jobs',
       page: (row) =>
-        row.origin.observation.system.queues
+        ui.session.controls(row.origin).queues
           ? jobsPage(ui, row, row.failed === 0 ? 'waiting' : 'failed')
           : queueDetails(ui, row),
     },

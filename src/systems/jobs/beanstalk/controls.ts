@@ -1,6 +1,7 @@
 import { unique } from '../../../collections.ts';
 import { HivetopError } from '../../../errors.ts';
-import type { JobPage, JobSelection, JobSet, PlannedWrite, QueueControls, Refusal } from '../../../model/controls.ts';
+import type { JobPage, JobSelection, JobSet, QueueControls } from '../../../model/job-controls.ts';
+import type { PlannedWrite, Refusal } from '../../../model/write.ts';
 import { cleanName } from '../../../text/clean.ts';
 import { formatCount, formatList, plural } from '../../../text/format.ts';
 import type { Client } from './client.ts';

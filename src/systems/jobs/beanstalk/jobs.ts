@@ -1,5 +1,5 @@
 import { inBatches } from '../../../collections.ts';
-import type { JobDetail } from '../../../model/controls.ts';
+import type { JobDetail } from '../../../model/job-controls.ts';
 import { cleanName, cleanText } from '../../../text/clean.ts';
 import { formatBytes, formatCount, formatDuration } from '../../../text/format.ts';
 import { hiddenArguments, parsePayload } from '../laravel/payload.ts';

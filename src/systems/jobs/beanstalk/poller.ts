@@ -1,6 +1,12 @@
 import { getOrAdd } from '../../../collections.ts';
-import type { System } from '../../../model/controls.ts';
-import type { Facts, Observation, QueueObservation, ServiceObservation } from '../../../model/observation.ts';
+import type {
+  Facts,
+  Observation,
+  QueueObservation,
+  ServiceObservation,
+  SystemInfo,
+} from '../../../model/observation.ts';
+import { pendingOf } from '../../../model/pending.ts';
 import { RateMeter } from '../../../rate-meter.ts';
 import { cleanName } from '../../../text/clean.ts';
 import { formatCount, formatDuration, formatList, formatPercent, formatRate } from '../../../text/format.ts';
@@ -47,6 +53,8 @@ function hasSameJobs(tube: Tube, before: Tube | null): boolean {
   return tube === before || (tube.puts === before?.puts && jobCounts.every((key) => tube[key] === before[key]));
 }
 
+const system: SystemInfo = { id: 'beanstalkd', name: 'Beanstalkd', role: 'jobs' };
+
 /** Reads the server and its tubes over one connection. A restarted server means a new connection, and new meters. */
 export class Poller {
   readonly #serverMeters = new Map<string, RateMeter>();
@@ -57,7 +65,6 @@ export class Poller {
 
   constructor(
     private readonly client: Client,
-    private readonly system: System,
     private readonly meters: TubeMeters,
     private readonly watched: readonly string[],
   ) {
@@ -93,7 +100,16 @@ export class Poller {
       server.get('draining') === 'true' && 'Beanstalkd is draining: it refuses new jobs until it is restarted.',
     ].filter((notice) => notice !== false);
     const sampling = queues.some(({ name, jobsPerSec }) => jobsPerSec === null && !this.meters.isDoubted(name));
-    return { system: this.system, workers: [], services, queues, unknown, sampling, notices, facts };
+    return {
+      system,
+      workers: [],
+      services,
+      queues,
+      unknown,
+      pending: pendingOf(sampling && { kind: 'rates' }),
+      notices,
+      facts,
+    };
   }
 
   /** A peek carries the job's whole body, so it is repeated only for a tube whose counts have moved. */

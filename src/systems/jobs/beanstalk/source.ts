@@ -1,8 +1,8 @@
 import { UsageError } from '../../../errors.ts';
-import type { System } from '../../../model/controls.ts';
+import type { SourceAddress } from '../../../model/address.ts';
 import type { Connection, OpenSource } from '../../../model/source.ts';
 import { cleanName } from '../../../text/clean.ts';
-import { checkParams, type SourceAddress } from '../../../transports/address.ts';
+import { checkParams } from '../../../transports/address.ts';
 import { defaultPorts } from '../../../transports/endpoints.ts';
 import { BurialLog } from './burials.ts';
 import { Client } from './client.ts';
@@ -52,13 +52,8 @@ export const open: OpenSource = (address) => {
       signal.removeEventListener('abort', abort);
     }
     const meters = new TubeMeters();
-    const system: System = {
-      id: 'beanstalkd',
-      name: 'Beanstalkd',
-      role: 'jobs',
-      queues: queueControls(client, meters),
-    };
-    const poller = new Poller(client, system, meters, watched);
+    const controls = { queues: queueControls(client, meters) };
+    const poller = new Poller(client, meters, watched);
     let tubes = 0;
     return {
       get pollMs() {
@@ -69,6 +64,7 @@ export const open: OpenSource = (address) => {
         tubes = report.queues?.length ?? 0;
         return [report];
       },
+      controls: () => controls,
       ping: async () => void (await client.serverStats()),
       readLogs: (request) => burials.read(client, request),
       close: () => client.close(),

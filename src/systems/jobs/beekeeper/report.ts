@@ -1,6 +1,6 @@
 import { groupBy, unique } from '../../../collections.ts';
-import type { System } from '../../../model/controls.ts';
-import type { Observation, ServiceObservation } from '../../../model/observation.ts';
+import type { Observation, ServiceObservation, SystemInfo } from '../../../model/observation.ts';
+import { pendingOf } from '../../../model/pending.ts';
 import type { Bus } from '../../../protocols/beekeeper/bus.ts';
 import { cleanName } from '../../../text/clean.ts';
 import { formatCount, formatList, plural } from '../../../text/format.ts';
@@ -10,7 +10,6 @@ import type { Member } from './member.ts';
 import { maxWorkers, type Roster } from './roster.ts';
 
 type ReportContext = {
-  readonly system: System;
   readonly bus: Bus;
   readonly plans: PoolPlans;
   /** A supervisor has answered lately. */
@@ -19,6 +18,8 @@ type ReportContext = {
 };
 
 /** Long enough to find that a worker which gives no report is stuck. */
+export const system: SystemInfo = { id: 'beekeeper', name: 'Beekeeper', role: 'keeper' };
+
 const samplingMs = 10_000;
 
 const awaitingReport = 'a worker reports every 5 s, and its rates are unknown while it starts or is stuck';
@@ -65,7 +66,7 @@ function unmeasuredHosts(members: readonly Member[]): Set<string> {
 }
 
 export function buildReport(roster: Roster, context: ReportContext): Observation {
-  const { system, bus, supervised, now } = context;
+  const { bus, supervised, now } = context;
   const members = [...roster.members.values()];
   const complete = roster.isComplete(now);
   const unconfirmed = members.filter((member) => !roster.isConfirmed(member, now));
@@ -79,12 +80,15 @@ export function buildReport(roster: Roster, context: ReportContext): Observation
     workers: members.map((member) => member.toReport(now, complete, supervised && !unmeasured.has(member.pool.host))),
     services: serviceReports(roster, context),
     unknown: { ...unknownRates, cpuPercent: usage, memoryBytes: usage },
-    sampling:
-      !complete ||
-      unconfirmed.some((member) => !member.rates) ||
-      members.some((member) => !member.stuck && member.bornAt !== null && !member.rates),
-    samplingMs,
-    unconfirmed: unconfirmed.length > 0 || !roster.hasHeardRound(now),
+    pending: pendingOf(
+      (!complete ||
+        unconfirmed.some((member) => !member.rates) ||
+        members.some((member) => !member.stuck && member.bornAt !== null && !member.rates)) && {
+        kind: 'rates',
+        timeoutMs: samplingMs,
+      },
+      (unconfirmed.length > 0 || !roster.hasHeardRound(now)) && { kind: 'workers' },
+    ),
     notices: [...notices(roster, context)],
     facts: {
       bus: `${bus.id}, role ${bus.role}`,

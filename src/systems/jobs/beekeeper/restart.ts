@@ -1,6 +1,7 @@
 import { HivetopError, RefusedError, SourceError } from '../../../errors.ts';
-import type { Refusal, RestartSteps } from '../../../model/controls.ts';
+import type { RestartSteps } from '../../../model/controls.ts';
 import type { WorkerObservation } from '../../../model/observation.ts';
+import type { Refusal } from '../../../model/write.ts';
 import type { Rpc } from '../../../protocols/beekeeper/rpc.ts';
 import { statusMethods } from '../../../protocols/beekeeper/status.ts';
 import { cleanName } from '../../../text/clean.ts';

@@ -5,6 +5,7 @@ import { Rpc } from '../../../protocols/beekeeper/rpc.ts';
 import { connectLink } from '../../../transports/mqtt/connect.ts';
 import { MqttPoolReader } from '../../keepers/pool/mqtt-reader.ts';
 import { readLogs } from './logs.ts';
+import { system } from './report.ts';
 import { Roster } from './roster.ts';
 import { StatusReader } from './status-reader.ts';
 
@@ -20,6 +21,7 @@ function openConnection(rpc: Rpc, roster: Roster, expectedPools: Set<string>, on
       if (reports.length !== last.length || reports.some((report, at) => report !== last[at])) last = reports;
       return last;
     },
+    controls: (id) => (id === system.id ? beekeeper.controls : pools.controls(id)),
     ping: () => rpc.link.ping(),
     readLogs: (request) => readLogs(rpc, request, (count) => pools.history(count, request.notice)),
     close: () => rpc.link.close(),

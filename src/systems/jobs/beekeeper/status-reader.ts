@@ -1,6 +1,7 @@
 import { SourceError } from '../../../errors.ts';
-import type { System } from '../../../model/controls.ts';
+import type { Controls } from '../../../model/controls.ts';
 import type { Observation } from '../../../model/observation.ts';
+import { isPending } from '../../../model/pending.ts';
 import { callTopic, notificationTopic } from '../../../protocols/beekeeper/bus.ts';
 import { readNotification } from '../../../protocols/beekeeper/notification.ts';
 import type { Rpc } from '../../../protocols/beekeeper/rpc.ts';
@@ -19,7 +20,7 @@ const giveUpMs = 4300;
 
 /** Feeds the roster from one link, and turns it into reports. */
 export class StatusReader {
-  readonly #system: System;
+  readonly controls: Controls;
   readonly #startedAt = performance.now();
   #started: Promise<void> | undefined;
   #plans: PoolPlans = { pools: [] };
@@ -33,10 +34,7 @@ export class StatusReader {
     private readonly rpc: Rpc,
     private readonly roster: Roster,
   ) {
-    this.#system = {
-      id: 'beekeeper',
-      name: 'Beekeeper',
-      role: 'keeper',
+    this.controls = {
       restart: (worker) => restartSteps(rpc, roster, worker, this.#supervised),
     };
   }
@@ -136,9 +134,8 @@ export class StatusReader {
     // In a large fleet some worker has always just reported, and merging it all anew is most of the cost of watching.
     const isDue =
       last && figures !== last.figures && now - last.at >= Math.min(reportPeriodMs, roster.members.size) - 100;
-    if (last?.cast === cast && !isDue && !last.report.unconfirmed) return last.report;
+    if (last?.cast === cast && !isDue && !isPending(last.report, 'workers')) return last.report;
     const report = buildReport(roster, {
-      system: this.#system,
       bus: this.rpc.bus,
       plans: this.#plans,
       supervised,

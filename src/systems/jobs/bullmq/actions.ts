@@ -1,6 +1,7 @@
 import { inBatches, unique } from '../../../collections.ts';
 import { HivetopError } from '../../../errors.ts';
-import type { JobSelection, PlannedWrite, Refusal } from '../../../model/controls.ts';
+import type { JobSelection } from '../../../model/job-controls.ts';
+import type { PlannedWrite, Refusal } from '../../../model/write.ts';
 import { cleanName } from '../../../text/clean.ts';
 import { formatCount, formatList, plural } from '../../../text/format.ts';
 import { describeRedisError, known, tryReply } from '../../../transports/redis/replies.ts';

@@ -1,4 +1,4 @@
-import type { JobDetail, JobSummary } from '../../../model/controls.ts';
+import type { JobDetail, JobSummary } from '../../../model/job-controls.ts';
 import { cleanName, cleanText, maxTextLength } from '../../../text/clean.ts';
 import { formatBytes, formatCount } from '../../../text/format.ts';
 import { asAmount, asName } from '../../../text/wire.ts';

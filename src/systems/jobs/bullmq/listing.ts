@@ -1,5 +1,5 @@
 import { inBatches } from '../../../collections.ts';
-import type { JobDetail, JobPage, JobSet, JobSummary } from '../../../model/controls.ts';
+import type { JobDetail, JobPage, JobSet, JobSummary } from '../../../model/job-controls.ts';
 import { onOurClock } from '../../../transports/redis/clock.ts';
 import { readFromEnd, withScores } from '../../../transports/redis/pages.ts';
 import { known, tryReply, Unreadable } from '../../../transports/redis/replies.ts';

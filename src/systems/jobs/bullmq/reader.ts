@@ -1,7 +1,8 @@
 import { HivetopError } from '../../../errors.ts';
-import type { System } from '../../../model/controls.ts';
+import type { Controls } from '../../../model/controls.ts';
 import type { LogEntry } from '../../../model/log-entry.ts';
 import type { Observation, QueueObservation } from '../../../model/observation.ts';
+import { type Pending, pendingOf } from '../../../model/pending.ts';
 import type { LogRequest } from '../../../model/source.ts';
 import { known, tryReply } from '../../../transports/redis/replies.ts';
 import type { CreateReader, RedisLink, RedisReader } from '../../redis/reader.ts';
@@ -11,7 +12,7 @@ import { parseMetaKey } from './keys.ts';
 import { jobDetail, listJobs } from './listing.ts';
 import { Lookout } from './lookout.ts';
 import type { Round, WatchedQueue } from './queue.ts';
-import { Reports } from './report.ts';
+import { Reports, system } from './report.ts';
 import { budgetOf } from './stream.ts';
 import { WorkerList } from './workers.ts';
 
@@ -36,10 +37,7 @@ class BullReader implements RedisReader {
   #hasClock = false;
   #logs: LogRequest | null = null;
 
-  readonly #system: System = {
-    id: 'bullmq',
-    name: 'BullMQ',
-    role: 'jobs',
+  readonly #controls: Controls = {
     restart: () => ({
       refusal: 'BullMQ cannot stop a worker from outside; start the workers with hivetop run --queue NAME',
     }),
@@ -56,12 +54,16 @@ class BullReader implements RedisReader {
   constructor(private readonly link: RedisLink) {
     this.#workers = new WorkerList(link);
     this.#lookout = new Lookout(link.client);
-    this.#reports = new Reports(this.#system, this.#workers);
+    this.#reports = new Reports(this.#workers);
     this.#catalogue = new Catalogue(link);
   }
 
-  get searching(): boolean {
-    return this.#catalogue.searching;
+  get pending(): Pending[] {
+    return pendingOf(this.#catalogue.searching && { kind: 'search' });
+  }
+
+  controls(systemId: string): Controls | undefined {
+    return systemId === system.id ? this.#controls : undefined;
   }
 
   keysOf(prefix: string, queue: string): string[] {

@@ -1,12 +1,13 @@
 import { unique } from '../../../collections.ts';
-import type { System } from '../../../model/controls.ts';
 import type {
   Facts,
   Observation,
   QueueObservation,
   ServiceObservation,
+  SystemInfo,
   WorkerObservation,
 } from '../../../model/observation.ts';
+import { pendingOf } from '../../../model/pending.ts';
 import { cleanName } from '../../../text/clean.ts';
 import { formatCount, formatRate, plural } from '../../../text/format.ts';
 import type { Rates } from './activity.ts';
@@ -130,14 +131,13 @@ type Row = {
   readonly workers: readonly WorkerObservation[];
 };
 
+export const system: SystemInfo = { id: 'bullmq', name: 'BullMQ', role: 'jobs' };
+
 /** Makes the reports. What has not changed is not made again. */
 export class Reports {
   readonly #rows = new WeakMap<WatchedQueue, Row>();
 
-  constructor(
-    private readonly system: System,
-    private readonly list: WorkerList,
-  ) {}
+  constructor(private readonly list: WorkerList) {}
 
   of(watched: readonly WatchedQueue[]): Observation {
     const now = watched[0]?.link.now() ?? 0;
@@ -166,7 +166,7 @@ export class Reports {
       logs: `BullMQ keeps only failures and job logs; for the workers' output, ${underPool}`,
       ...(queues.some(({ consumers }) => consumers === null) && { workers: unlisted }),
     };
-    return { system: this.system, queues, services, workers, sampling, unknown };
+    return { system, queues, services, workers, pending: pendingOf(sampling && { kind: 'rates' }), unknown };
   }
 
   #row(queue: WatchedQueue, now: number): Row {

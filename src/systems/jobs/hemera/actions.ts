@@ -1,5 +1,5 @@
 import { HivetopError } from '../../../errors.ts';
-import type { PlannedWrite, Refusal } from '../../../model/controls.ts';
+import type { PlannedWrite, Refusal } from '../../../model/write.ts';
 import { plural } from '../../../text/format.ts';
 import { asName } from '../../../text/wire.ts';
 import { allForks, type Family, newestLeaf } from './family.ts';

@@ -1,7 +1,7 @@
 import { type NatsConnection, TimeoutError } from '@nats-io/transport-node';
 import { unique } from '../../../collections.ts';
 import { describeError, HivetopError } from '../../../errors.ts';
-import type { Refusal } from '../../../model/controls.ts';
+import type { Refusal } from '../../../model/write.ts';
 import { asFields, asName, type Fields, parseFields } from '../../../text/wire.ts';
 import { sleep } from '../../../time.ts';
 import type { Family } from './family.ts';

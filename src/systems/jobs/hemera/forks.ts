@@ -1,5 +1,5 @@
 import { HivetopError } from '../../../errors.ts';
-import type { Refusal } from '../../../model/controls.ts';
+import type { Refusal } from '../../../model/write.ts';
 import { formatList } from '../../../text/format.ts';
 import { pause } from '../../../time.ts';
 import { type Answer, type Controlplane, isPid } from './controlplane.ts';

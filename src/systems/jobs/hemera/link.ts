@@ -2,10 +2,10 @@ import { randomBytes } from 'node:crypto';
 import { connect as connectSocket } from 'node:net';
 import { AuthorizationError, connect, type NatsConnection } from '@nats-io/transport-node';
 import { describeError, RefusedError, SourceError } from '../../../errors.ts';
+import type { SourceAddress } from '../../../model/address.ts';
 import type { TlsOptions } from '../../../model/source.ts';
 import { cleanName } from '../../../text/clean.ts';
 import { type Fields, parseFields } from '../../../text/wire.ts';
-import type { SourceAddress } from '../../../transports/address.ts';
 import { hostAndPort, type Server } from './settings.ts';
 
 /** NATS speaks first, and at once. */

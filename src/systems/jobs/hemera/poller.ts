@@ -1,13 +1,14 @@
 import { hostname } from 'node:os';
 import { getOrAdd, groupBy, sumKnown } from '../../../collections.ts';
-import type { System } from '../../../model/controls.ts';
 import type {
   Facts,
   JobClassObservation,
   Observation,
   ServiceObservation,
+  SystemInfo,
   WorkerObservation,
 } from '../../../model/observation.ts';
+import { pendingOf } from '../../../model/pending.ts';
 import { RateMeter } from '../../../rate-meter.ts';
 import { cleanName } from '../../../text/clean.ts';
 import { formatBytes, formatCount, formatPercent, formatRate } from '../../../text/format.ts';
@@ -40,16 +41,21 @@ export type Readers = {
 
 type Meters = { readonly topics: Map<string, RateMeter>; readonly notifications: RateMeter };
 
+const system: SystemInfo = {
+  id: 'hemera',
+  name: 'Hemera',
+  role: 'jobs',
+  // An instance is dated by its connection, which it makes anew whenever the broker restarts.
+  bootMs: Number.MAX_SAFE_INTEGER,
+};
+
 /** Puts together what the monitor port, the plugins and the traffic tell. */
 export class Poller {
   readonly #host = hostname();
   #meters = new Map<string, Meters>();
   readonly #lastSeen = new Map<string, number>();
 
-  constructor(
-    private readonly system: System,
-    private readonly readers: Readers,
-  ) {}
+  constructor(private readonly readers: Readers) {}
 
   async report(instances: readonly Instance[], servers: readonly Fields[]): Promise<Observation[]> {
     const { stats, localPids, roster, listener } = this.readers;
@@ -85,14 +91,16 @@ export class Poller {
     ];
     return [
       {
-        system: this.system,
+        system,
         workers,
         services: [...services, ...this.#departed(byService)],
         jobClasses,
         unknown,
         notices,
-        unconfirmed: roster.isSurveying,
-        sampling: workers.some(({ metrics }) => metrics.jobsPerSec === null),
+        pending: pendingOf(
+          roster.isSurveying && { kind: 'workers' },
+          workers.some(({ metrics }) => metrics.jobsPerSec === null) && { kind: 'rates' },
+        ),
         facts: serverFacts(servers),
       },
     ];

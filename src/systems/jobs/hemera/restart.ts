@@ -1,6 +1,7 @@
 import { HivetopError } from '../../../errors.ts';
-import type { Refusal, RestartSteps } from '../../../model/controls.ts';
+import type { RestartSteps } from '../../../model/controls.ts';
 import type { WorkerObservation } from '../../../model/observation.ts';
+import type { Refusal } from '../../../model/write.ts';
 import { orphanWarning } from './actions.ts';
 import { allForks, type Family, type Place } from './family.ts';
 import { type Forks, killRefusal, type Replaced, type Started } from './forks.ts';

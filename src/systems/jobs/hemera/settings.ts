@@ -1,6 +1,7 @@
 import { UsageError } from '../../../errors.ts';
+import type { SourceAddress } from '../../../model/address.ts';
 import { cleanName } from '../../../text/clean.ts';
-import { checkParams, type SourceAddress } from '../../../transports/address.ts';
+import { checkParams } from '../../../transports/address.ts';
 import { defaultPorts, urlHost } from '../../../transports/endpoints.ts';
 
 export type Server = { readonly host: string; readonly port: number };

@@ -1,6 +1,6 @@
 import type { NatsConnection } from '@nats-io/transport-node';
 import { describeError, SourceError } from '../../../errors.ts';
-import type { System } from '../../../model/controls.ts';
+import type { Controls } from '../../../model/controls.ts';
 import type { Connection, OpenSource } from '../../../model/source.ts';
 import type { Fields } from '../../../text/wire.ts';
 import { planKill, planScale } from './actions.ts';
@@ -19,13 +19,8 @@ import { StatsReader } from './stats.ts';
 /** The instances' figures need neither the servers' own nor the client port, so those are asked less often. */
 const checkServersMs = 2500;
 
-function hemeraSystem(forks: Forks, roster: Roster, replacements: Replacements): System {
+function hemeraControls(forks: Forks, roster: Roster, replacements: Replacements): Controls {
   return {
-    id: 'hemera',
-    name: 'Hemera',
-    role: 'jobs',
-    // An instance is dated by its connection, which it makes anew whenever the broker restarts.
-    bootMs: Number.POSITIVE_INFINITY,
     restart(worker) {
       const { id, service } = worker;
       const refusal = roster.doubtAbout(service, id);
@@ -63,7 +58,8 @@ export const open: OpenSource = (address, { tls }) => {
     const forks = new Forks(new Controlplane(link, monitor, namesFor), monitor, localPids, startedPids);
     const roster = new Roster(forks);
     const listener = settings.listen ? new Listener(link) : null;
-    const poller = new Poller(hemeraSystem(forks, roster, replacements), {
+    const controls = hemeraControls(forks, roster, replacements);
+    const poller = new Poller({
       stats,
       localPids,
       roster,
@@ -87,6 +83,7 @@ export const open: OpenSource = (address, { tls }) => {
     }
     return {
       poll: async () => poller.report(...(await Promise.all([monitor.instances(), readServers()]))),
+      controls: () => controls,
       ping,
       close() {
         monitor.close();

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import type { JobDetail, QueueControls } from '../../../model/controls.ts';
+import type { JobDetail, QueueControls } from '../../../model/job-controls.ts';
 import type { QueueObservation } from '../../../model/observation.ts';
 import { formatBytes } from '../../../text/format.ts';
 import { parseFields } from '../../../text/wire.ts';

@@ -1,6 +1,7 @@
 import { compareText, groupBy } from '../../../collections.ts';
-import type { System } from '../../../model/controls.ts';
-import type { Observation } from '../../../model/observation.ts';
+import type { Controls } from '../../../model/controls.ts';
+import type { Observation, SystemInfo } from '../../../model/observation.ts';
+import { pendingOf } from '../../../model/pending.ts';
 import { cleanName } from '../../../text/clean.ts';
 import { formatCount } from '../../../text/format.ts';
 import type { CreateReader, RedisLink, RedisReader } from '../../redis/reader.ts';
@@ -19,22 +20,28 @@ const checkedAtOnce = 2000;
 
 const fromOutput = 'Laravel counts nothing in Redis; run the workers under hivetop run or Supervisord';
 
+const system: SystemInfo = { id: 'laravel', name: 'Laravel', role: 'jobs' };
+
 class LaravelReader implements RedisReader {
   readonly patterns = [keyPattern];
-  searching = false;
+  #searching = false;
   readonly #queues = new Map<string, WatchedQueue>();
-  readonly #system: System;
+  readonly #controls: Controls;
   #checked = new Set<string>();
   #recheckAt = 0;
   /** There are more than `maxQueues`. */
   #cut = false;
 
   constructor(private readonly link: RedisLink) {
-    this.#system = { id: 'laravel', name: 'Laravel', role: 'jobs', queues: queueControls(link) };
+    this.#controls = { queues: queueControls(link) };
     for (const key of link.remembered) {
       const keys = parseKey(key);
       if (keys) this.#watch(keys);
     }
+  }
+
+  controls(systemId: string): Controls | undefined {
+    return systemId === system.id ? this.#controls : undefined;
   }
 
   keysOf(prefix: string, queue: string): string[] {
@@ -63,13 +70,14 @@ class LaravelReader implements RedisReader {
     };
     this.#cut &&= this.#queues.size >= maxQueues;
     const notices = this.#cut ? [`Only the first ${formatCount(maxQueues)} Laravel queues are shown.`] : [];
-    return [{ system: this.#system, workers: [], queues, unknown, notices, facts: { 'Failed jobs': failedElsewhere } }];
+    const pending = pendingOf(this.#searching && { kind: 'search' });
+    return [{ system, workers: [], queues, unknown, notices, pending, facts: { 'Failed jobs': failedElsewhere } }];
   }
 
   async #discover(): Promise<void> {
     const found = this.link.keys(keyPattern);
-    const wasSearching = this.searching;
-    this.searching = false;
+    const wasSearching = this.#searching;
+    this.#searching = false;
     if (found.length === 0 || this.#cut) return;
     if (performance.now() >= this.#recheckAt && !wasSearching) {
       this.#checked = new Set();
@@ -91,7 +99,7 @@ class LaravelReader implements RedisReader {
     const watched = this.#queues.size;
     await Promise.all(checks);
     // Where this batch held queues, the keys left over are worth waiting for.
-    this.searching = candidates.size >= checkedAtOnce && this.#queues.size > watched;
+    this.#searching = candidates.size >= checkedAtOnce && this.#queues.size > watched;
   }
 
   #watch(keys: QueueKeys): void {

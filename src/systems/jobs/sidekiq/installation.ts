@@ -1,5 +1,6 @@
-import type { System } from '../../../model/controls.ts';
-import type { Facts, Observation } from '../../../model/observation.ts';
+import type { Controls } from '../../../model/controls.ts';
+import type { Facts, Observation, SystemInfo } from '../../../model/observation.ts';
+import { pendingOf } from '../../../model/pending.ts';
 import { formatCount } from '../../../text/format.ts';
 import { WatchedSet } from '../../../transports/redis/collections.ts';
 import { redisLeases } from '../../../transports/redis/leases.ts';
@@ -29,8 +30,7 @@ const bootMs = 300_000;
 /** Everything that shares one set of Sidekiq's keys. */
 export class Installation {
   readonly log: FailureLog;
-  /** A queue may be named only by jobs in a part of the sets that is yet to be read. */
-  searching = false;
+  readonly id: string;
   readonly #searchUntil = performance.now() + longestSearchMs;
   readonly #roster: Roster;
   readonly #rates: Rates;
@@ -40,7 +40,7 @@ export class Installation {
   readonly #paused: WatchedSet;
   readonly #queues: QueueReports;
   readonly #lists: JobLists;
-  readonly #controls: Omit<System, 'name'>;
+  readonly controls: Controls;
   #failures: number | undefined;
   /** The count of failures moved in the last poll. */
   #hasFailed = false;
@@ -72,9 +72,8 @@ export class Installation {
     this.#listed = new WatchedSet(space.client, space.key('queues'), maxQueues);
     this.#paused = new WatchedSet(space.client, space.key('paused'), maxQueues);
     this.#queues = new QueueReports(this.#sets);
-    this.#controls = {
-      id: `sidekiq:${space.prefix}`,
-      role: 'jobs',
+    this.id = `sidekiq:${space.prefix}`;
+    this.controls = {
       restart: (worker) => signals.restart(worker),
       leases: {
         take: (service, holder) => leases.take(tagOf(service), holder),
@@ -109,7 +108,6 @@ export class Installation {
 
     const system = this.#system();
     const isReadingSets = sets.some(({ size, isIndexed }) => size !== null && size <= maxIndexed && !isIndexed);
-    this.searching = isReadingSets && performance.now() < this.#searchUntil;
     const notices = [
       ...space.notices,
       ...roster.notices,
@@ -128,10 +126,15 @@ export class Installation {
       jobClasses: rates.classes,
       totals: { jobsPerSec: rates.perSec?.jobs ?? null, errorsPerSec: rates.perSec?.errors ?? null },
       unknown: this.#unknown(rates),
-      sampling: isReadingSets || rates.leastWindowMs !== undefined,
-      ...(isReadingSets ? { samplingMs: longestReadMs } : { leastWindowMs: rates.leastWindowMs }),
-      // A check or a restart needs the error ratio, and the same heartbeat shows who is really alive.
-      unconfirmed: rates.leastWindowMs !== undefined && !rates.perSec,
+      pending: pendingOf(
+        // A queue may be named only by jobs in a part of the sets that is yet to be read.
+        isReadingSets && performance.now() < this.#searchUntil && { kind: 'search' },
+        isReadingSets
+          ? { kind: 'rates', timeoutMs: longestReadMs }
+          : rates.leastWindowMs !== undefined && { kind: 'rates', windowMs: rates.leastWindowMs },
+        // A check or a restart needs the error ratio, and the same heartbeat shows who is really alive.
+        rates.leastWindowMs !== undefined && !rates.perSec && { kind: 'workers' },
+      ),
       notices: notices
         .filter(Boolean)
         .map((text) => `${system.name}${space.namespace && ` (${space.namespace})`}: ${text}.`),
@@ -148,12 +151,12 @@ export class Installation {
     );
   }
 
-  #system(): System {
+  #system(): SystemInfo {
     const beats = (this.#roster.live ?? []).map(({ beat }) => beat);
     const isLumpik = beats.length > 0 && beats.every(({ dialect }) => dialect === dialects.lumpik);
     // Sidekiq's own launcher names the process after itself. For any other, only a prompt start shows it is the same.
     const identification = beats.some((beat) => !signalRefusal(beat)) ? { bootMs, commandHint: 'sidekiq' } : {};
-    return { ...this.#controls, ...identification, name: isLumpik ? 'Lumpik' : 'Sidekiq' };
+    return { id: this.id, role: 'jobs', ...identification, name: isLumpik ? 'Lumpik' : 'Sidekiq' };
   }
 
   #unknown({ unknown }: RateReading): Observation['unknown'] {

@@ -1,6 +1,7 @@
 import { HivetopError } from '../../../errors.ts';
-import type { JobSelection, PlannedWrite, Refusal } from '../../../model/controls.ts';
+import type { JobSelection } from '../../../model/job-controls.ts';
 import type { QueueObservation } from '../../../model/observation.ts';
+import type { PlannedWrite, Refusal } from '../../../model/write.ts';
 import { formatCount, formatList, plural } from '../../../text/format.ts';
 import { defineScript, describeRedisError } from '../../../transports/redis/replies.ts';
 import type { JobLists } from './job-lists.ts';

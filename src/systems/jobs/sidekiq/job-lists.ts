@@ -1,5 +1,5 @@
 import { SourceError } from '../../../errors.ts';
-import type { JobDetail, JobSet as JobKind, JobPage, JobSummary } from '../../../model/controls.ts';
+import type { JobDetail, JobSet as JobKind, JobPage, JobSummary } from '../../../model/job-controls.ts';
 import type { QueueObservation } from '../../../model/observation.ts';
 import type { Listing } from '../../../transports/redis/collections.ts';
 import { readFromEnd, readInPages, tooLargeNote } from '../../../transports/redis/pages.ts';

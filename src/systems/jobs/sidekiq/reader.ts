@@ -1,4 +1,5 @@
 import { SourceError } from '../../../errors.ts';
+import type { Controls } from '../../../model/controls.ts';
 import type { LogEntry } from '../../../model/log-entry.ts';
 import type { Observation } from '../../../model/observation.ts';
 import type { LogRequest } from '../../../model/source.ts';
@@ -34,8 +35,8 @@ class SidekiqReader implements RedisReader {
     this.#home = link.prefix?.replace(/:?$/, ':') ?? '';
   }
 
-  get searching(): boolean {
-    return [...this.#installations.values()].some(({ searching }) => searching);
+  controls(systemId: string): Controls | undefined {
+    return [...this.#installations.values()].find(({ id }) => id === systemId)?.controls;
   }
 
   async poll(): Promise<readonly Observation[]> {

@@ -1,6 +1,7 @@
 import { HivetopError } from '../../../errors.ts';
-import type { PlannedWrite, Refusal, RestartSteps } from '../../../model/controls.ts';
+import type { RestartSteps } from '../../../model/controls.ts';
 import type { WorkerObservation } from '../../../model/observation.ts';
+import type { PlannedWrite, Refusal } from '../../../model/write.ts';
 import { cleanName } from '../../../text/clean.ts';
 import { formatDuration, formatList } from '../../../text/format.ts';
 import { pause } from '../../../time.ts';

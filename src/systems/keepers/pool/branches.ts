@@ -1,4 +1,4 @@
-import type { Refusal } from '../../../model/controls.ts';
+import type { Refusal } from '../../../model/write.ts';
 import type { ServiceStatus, SupervisionSpec } from '../../../protocols/pool/protocol.ts';
 import { isLate, poolLabel, type ReceivedStatus } from './channel.ts';
 

@@ -19,6 +19,7 @@ export function localSource(name: string, pool: Pool, moreReports: () => readonl
       let follower: LogRequest['live'] = null;
       return {
         poll: async () => [...reports.of(await channel.read()), ...moreReports()],
+        controls: (id) => reports.controls(id),
         async readLogs({ history, live }) {
           follower = live;
           if (live) pool.logs.listeners.add(live);

@@ -1,4 +1,5 @@
 import { SourceError } from '../../../errors.ts';
+import type { Controls } from '../../../model/controls.ts';
 import type { LogEntry } from '../../../model/log-entry.ts';
 import type { Observation } from '../../../model/observation.ts';
 import type { LogRequest } from '../../../model/source.ts';
@@ -41,6 +42,10 @@ export class MqttPoolReader {
         await link.publish(this.#topics.commands(id), JSON.stringify(command), { token: bus.tokens.admin });
       },
     });
+  }
+
+  controls(systemId: string): Controls | undefined {
+    return this.#reports.controls(systemId);
   }
 
   async poll(): Promise<readonly Observation[]> {

@@ -71,6 +71,7 @@ export const createReader: CreateReader = (link) => {
   return {
     patterns: [],
     poll: async () => reports.of(await readAll(), notices),
+    controls: (id) => reports.controls(id),
     readLogs: async (request) =>
       known(await tryReply(new PoolLogs(link, keys.logs, request, closed.signal).start())) ?? [],
     close: () => closed.abort(),

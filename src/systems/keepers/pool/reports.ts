@@ -1,6 +1,14 @@
 import { groupBy } from '../../../collections.ts';
-import type { Refusal, System } from '../../../model/controls.ts';
-import type { Facts, Observation, ServiceObservation, WorkerObservation } from '../../../model/observation.ts';
+import type { Controls } from '../../../model/controls.ts';
+import type {
+  Facts,
+  Observation,
+  ServiceObservation,
+  SystemInfo,
+  WorkerObservation,
+} from '../../../model/observation.ts';
+import { pendingOf } from '../../../model/pending.ts';
+import type { Refusal } from '../../../model/write.ts';
 import type { ServiceStatus, StopKind, WorkerStatus } from '../../../protocols/pool/protocol.ts';
 import { formatDuration, plural } from '../../../text/format.ts';
 import { branchesOf, type PoolService, refusalOf } from './branches.ts';
@@ -30,7 +38,8 @@ const stopFacts: Readonly<Record<StopKind, string>> = {
 };
 
 /** Reporters stamp their process's own start, so they need no allowance for booting. */
-const selfReporting: System = { id: 'reporters', name: 'hivetop/reporter', role: 'jobs' };
+const keeper: SystemInfo = { id: 'pools', name: 'hivetop run', role: 'keeper' };
+const selfReporting: SystemInfo = { id: 'reporters', name: 'hivetop/reporter', role: 'jobs' };
 
 function formatMs(ms: number): string {
   return `${ms < 100 ? Number(ms.toPrecision(2)) : Math.round(ms)} ms`;
@@ -87,13 +96,10 @@ export class PoolReports {
   /** Our clock less each pool's. */
   #skews = new Map<string, number>();
   #pools: readonly ReceivedStatus[] = [];
-  readonly #keeper: System;
+  readonly #controls: Controls;
 
   constructor(channel: PoolChannel) {
-    this.#keeper = {
-      id: 'pools',
-      name: 'hivetop run',
-      role: 'keeper',
+    this.#controls = {
       restart: (worker) => this.#with(worker, (branch, status) => restartSteps(channel, branch, status)),
       leases: poolLeases(channel),
       scale: (service, count) => planScale(channel, service, count),
@@ -103,13 +109,17 @@ export class PoolReports {
     };
   }
 
+  controls(systemId: string): Controls | undefined {
+    return systemId === keeper.id ? this.#controls : undefined;
+  }
+
   of(pools: readonly ReceivedStatus[], notices: readonly string[] = []): Observation[] {
     this.#pools = pools;
     this.#skews = new Map(pools.map((heard) => [heard.status.id, this.#skewOf(heard)]));
     const bySystem = groupBy(pools, ({ status }) =>
-      status.services.some(({ keeping }) => keeping) ? this.#keeper : selfReporting,
+      status.services.some(({ keeping }) => keeping) ? keeper : selfReporting,
     );
-    if (bySystem.size === 0 && notices.length > 0) bySystem.set(this.#keeper, []);
+    if (bySystem.size === 0 && notices.length > 0) bySystem.set(keeper, []);
     return Array.from(bySystem, ([system, members], index) =>
       this.#report(system, members, index === 0 ? notices : []),
     );
@@ -121,7 +131,7 @@ export class PoolReports {
     return Math.abs(at - status.time - known) < skewSlackMs ? known : Math.round(at - status.time);
   }
 
-  #report(system: System, pools: readonly ReceivedStatus[], notices: readonly string[]): Observation {
+  #report(system: SystemInfo, pools: readonly ReceivedStatus[], notices: readonly string[]): Observation {
     const skewOf = ({ status }: ReceivedStatus): number => this.#skews.get(status.id) ?? 0;
     const workers = pools.flatMap((heard) =>
       heard.status.services.flatMap((service) =>
@@ -144,8 +154,12 @@ export class PoolReports {
       system,
       workers,
       services,
-      unknown: system === this.#keeper ? unknown : undefined,
-      sampling: workers.some(({ startedAt }) => startedAt !== null && Date.now() - startedAt < measuredAfterMs),
+      unknown: system === keeper ? unknown : undefined,
+      pending: pendingOf(
+        workers.some(({ startedAt }) => startedAt !== null && Date.now() - startedAt < measuredAfterMs) && {
+          kind: 'rates',
+        },
+      ),
       notices: [
         ...notices,
         ...pools.flatMap(({ status }) => (status.notices ?? []).map((text) => `${poolLabel(status)}: ${text}.`)),

@@ -1,6 +1,6 @@
 import { unique } from '../../../collections.ts';
 import { HivetopError } from '../../../errors.ts';
-import type { PlannedWrite, Refusal } from '../../../model/controls.ts';
+import type { PlannedWrite, Refusal } from '../../../model/write.ts';
 import { maxWorkers, type WorkerStatus } from '../../../protocols/pool/protocol.ts';
 import { formatCount, plural } from '../../../text/format.ts';
 import { sleep } from '../../../time.ts';

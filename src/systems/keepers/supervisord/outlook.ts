@@ -1,5 +1,6 @@
 import { constants } from 'node:os';
-import type { Refusal, RestartSteps } from '../../../model/controls.ts';
+import type { RestartSteps } from '../../../model/controls.ts';
+import type { Refusal } from '../../../model/write.ts';
 import { catches } from '../../../process/signals.ts';
 import type { Daemon } from './daemon.ts';
 import { maySignal, signalName } from './local-processes.ts';

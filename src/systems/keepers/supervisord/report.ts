@@ -1,6 +1,6 @@
 import { groupBy } from '../../../collections.ts';
-import type { System } from '../../../model/controls.ts';
 import type { Observation, ServiceObservation, WorkerObservation } from '../../../model/observation.ts';
+import { pendingOf } from '../../../model/pending.ts';
 import { formatList } from '../../../text/format.ts';
 import type { Daemon, Remains } from './daemon.ts';
 import type { SlotHistory } from './history.ts';
@@ -10,7 +10,6 @@ import { programKey, runId, type Slot, slotLabel } from './slots.ts';
 
 type Observed = {
   readonly daemon: Daemon;
-  readonly system: System;
   readonly host: string;
   readonly history: SlotHistory;
   readonly rates: JobRates;
@@ -72,7 +71,7 @@ function lingering({ departure, pids }: Remains, slot: Slot): Partial<WorkerObse
 }
 
 function buildReport(observed: Observed): Observation {
-  const { daemon, system, host, history, rates } = observed;
+  const { daemon, host, history, rates } = observed;
   const departures = daemon.book.read();
   const remains = daemon.remains();
   const workers: WorkerObservation[] = [];
@@ -118,11 +117,10 @@ function buildReport(observed: Observed): Observation {
     });
   }
   return {
-    system,
+    system: { id: 'supervisord', name: 'Supervisord', role: 'keeper' },
     workers,
     services,
-    sampling: rates.sampling,
-    unconfirmed: !daemon.hasSettings,
+    pending: pendingOf(rates.sampling && { kind: 'rates' }, !daemon.hasSettings && { kind: 'workers' }),
     notices: rates.problem === null ? [] : [rates.problem],
     unknown: {
       jobsPerSec: fromOutput,
@@ -145,7 +143,8 @@ export function reporter(observe: () => Observed): () => Observation {
     const now = performance.now();
     if (last?.slots === daemon.slots && last.departures === departures && now < last.until) return last.report;
     const report = buildReport(observed);
-    const isMoving = rates.isCounting || report.unconfirmed || report.workers.some(({ state }) => state === 'draining');
+    const isMoving =
+      rates.isCounting || !daemon.hasSettings || report.workers.some(({ state }) => state === 'draining');
     last = { report, slots: daemon.slots, departures, until: isMoving ? now : now + keepReportMs };
     return report;
   };

@@ -1,8 +1,9 @@
 import { hostname } from 'node:os';
 import { UsageError } from '../../../errors.ts';
+import type { SourceAddress } from '../../../model/address.ts';
 import type { Connection, OpenSource, OutputPatterns } from '../../../model/source.ts';
 import { cleanName } from '../../../text/clean.ts';
-import { checkParams, type SourceAddress } from '../../../transports/address.ts';
+import { checkParams } from '../../../transports/address.ts';
 import { defaultPorts } from '../../../transports/endpoints.ts';
 import { Client, type Listener } from './client.ts';
 import { Daemon } from './daemon.ts';
@@ -12,7 +13,7 @@ import { LogTail } from './output/log-tail.ts';
 import { Matchers } from './output/matchers.ts';
 import { reporter } from './report.ts';
 import { SignalBook } from './signal-book.ts';
-import { supervisorSystem } from './system.ts';
+import { supervisordControls } from './system.ts';
 
 const patternNames = ['ok', 'fail', 'start', 'idle'] as const;
 
@@ -63,9 +64,9 @@ export const open: OpenSource = (address, options) => {
   function connect(): Connection {
     const client = new Client(listener);
     const daemon = new Daemon(client, book, named === undefined || named === here, options.once);
-    const system = supervisorSystem(daemon);
+    const controls = supervisordControls(daemon);
     const rates = new JobRates(matchers);
-    const report = reporter(() => ({ daemon, system, host: hostOf(daemon), history, rates }));
+    const report = reporter(() => ({ daemon, host: hostOf(daemon), history, rates }));
 
     async function refresh(): Promise<boolean> {
       const sendLines = await tail.read(daemon);
@@ -86,6 +87,7 @@ export const open: OpenSource = (address, options) => {
         await rates.update(daemon);
         return [report()];
       },
+      controls: () => controls,
       ping: async () => void (await refresh()),
       readLogs: (request) => tail.open(daemon, request),
       close: () => client.close(),

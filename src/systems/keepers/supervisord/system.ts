@@ -1,5 +1,6 @@
-import type { PlannedWrite, Refusal, RestartSteps, System } from '../../../model/controls.ts';
+import type { Controls, RestartSteps } from '../../../model/controls.ts';
 import type { WorkerObservation } from '../../../model/observation.ts';
+import type { PlannedWrite, Refusal } from '../../../model/write.ts';
 import { formatDuration, formatList, plural } from '../../../text/format.ts';
 import type { Daemon } from './daemon.ts';
 import { type Outlook, outlookFor, refuseFromAfar } from './outlook.ts';
@@ -146,7 +147,7 @@ function scaleChange(daemon: Daemon, service: string, count: number): PlannedWri
   };
 }
 
-export function supervisorSystem(daemon: Daemon): System {
+export function supervisordControls(daemon: Daemon): Controls {
   function withTarget<T>(worker: WorkerObservation, plan: (target: Target) => T): T | Refusal {
     const { address, pid, start } = parseRunId(worker.id);
     const slot = daemon.slotAt(address);
@@ -167,9 +168,6 @@ export function supervisorSystem(daemon: Daemon): System {
   }
 
   return {
-    id: 'supervisord',
-    name: 'Supervisord',
-    role: 'keeper',
     restart: (worker) => withTarget(worker, (target) => restartSteps(daemon, target)),
     scale: (service, count) => withSettings(() => scaleChange(daemon, service, count)),
     workerActions: {
