@@ -1,7 +1,6 @@
 import { createElement } from 'react';
 import { exitCodes } from '../errors.ts';
 import type { Session } from '../session.ts';
-import { tuneForIdling } from '../v8-tuning.ts';
 import { App } from './components/app.tsx';
 import { Controller, type ControllerOptions } from './controller.ts';
 import { Terminal } from './terminal/terminal.ts';
@@ -28,8 +27,6 @@ export async function showDashboard(session: Session, options: DashboardOptions 
         onSignal: (signal, exitCode) => controller.quit(exitCode, signal === 'SIGINT'),
         onCrash,
       });
-      // Saved bytecode is not taken once a flag has changed, so this waits until all is loaded.
-      tuneForIdling();
       const quit = (): void => controller.quit(exitCodes.done, false);
       if (options.signal?.aborted) quit();
       options.signal?.addEventListener('abort', quit);
