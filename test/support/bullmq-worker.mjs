@@ -3,7 +3,8 @@ import { appendFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 
 const { major, queue, port, cluster, db, runsFile, options } = JSON.parse(process.argv[2]);
-const { DelayedError, Worker } = await import(`bullmq${major}`);
+const { DelayedError, Worker } =
+  major === 4 ? (await import('../bullmq/v4/index.cjs')).default : await import(`bullmq${major}`);
 
 const server = { host: '127.0.0.1', port };
 const connection = cluster
@@ -19,11 +20,14 @@ async function work(job, token) {
   record(job, 'start');
   for (const line of logs) await job.log(line);
   if (ms) await sleep(ms);
-  if (job.attemptsStarted <= postponeTimes) {
+  // BullMQ 4 has one count, which rises as an attempt starts.
+  const [started, made] =
+    major === 4 ? [job.attemptsMade, job.attemptsMade - 1] : [job.attemptsStarted, job.attemptsMade];
+  if (started <= postponeTimes) {
     await job.moveToDelayed(Date.now() + 300, token);
     throw new DelayedError();
   }
-  if (job.attemptsMade < failTimes) {
+  if (made < failTimes) {
     record(job, 'failed');
     console.error(`ERROR ${job.name} ${job.id} failed: ${error}`);
     throw new Error(error);

@@ -1,4 +1,5 @@
 import { readFileSync, writeFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import * as bullmq5 from 'bullmq5';
@@ -6,7 +7,13 @@ import * as bullmq6 from 'bullmq6';
 import { jsonLines } from './cli.ts';
 import { eventually, onCleanup, start, tempDir } from './processes.ts';
 
-export const libraries = { 5: bullmq5, 6: bullmq6 };
+export const libraries = {
+  get 4() {
+    return createRequire(import.meta.url)('../bullmq/v4/index.cjs');
+  },
+  5: bullmq5,
+  6: bullmq6,
+};
 
 const workerScript = fileURLToPath(new URL('bullmq-worker.mjs', import.meta.url));
 /** Makes `Date.now()` wrong by CLOCK_SKEW_MS. */
@@ -26,7 +33,7 @@ export async function createBullQueue(server, { major = 6, name = 'mail', prefix
   queue.on('error', () => {});
   onCleanup(() => (cluster ? undefined : queue.disconnect()));
   await queue.waitUntilReady();
-  await eventually(() => queue.getVersion());
+  await eventually(async () => (major === 4 ? (await queue.client).exists(queue.keys.meta) : queue.getVersion()));
   const runsFile = join(tempDir(), 'runs.jsonl');
   writeFileSync(runsFile, '');
 
