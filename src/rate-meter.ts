@@ -10,6 +10,7 @@ export class RateMeter {
   add(total: number, at: number = performance.now()): number | null {
     const last = this.#samples.at(-1);
     if (last && (total < last.total || at < last.at)) this.#samples = [];
+    else if (last?.at === at) this.#samples.pop();
     this.#samples.push({ at, total });
     while (this.#samples.length > 2 && at - (this.#samples[1]?.at ?? at) >= this.windowMs) this.#samples.shift();
     return this.perSec;

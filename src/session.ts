@@ -1,20 +1,25 @@
 import { unique } from './collections.ts';
 import type { Settings } from './config/settings.ts';
 import { SourceError } from './errors.ts';
-import { Fleet } from './fleet/fleet.ts';
+import { CounterRates } from './fleet/counter-rates.ts';
+import { Fleet, type WholeFleet } from './fleet/fleet.ts';
 import { LocalUsage } from './fleet/local-usage.ts';
 import { awaitFigures, awaitWholeAnswer, type SampleOptions } from './fleet/sampling.ts';
 import type { Origin, Scope, Snapshot } from './fleet/snapshot.ts';
 import { SourceWatcher } from './fleet/watcher.ts';
 import { type FeedSink, LogFeed } from './logs/feed.ts';
 import type { Controls } from './model/controls.ts';
-import type { Source } from './model/source.ts';
+import type { Needs, Source } from './model/source.ts';
 import { openSource } from './systems/registry.ts';
+import { withDeadline } from './time.ts';
 
 export type SessionOptions = {
   readonly scope?: Scope;
   /** The caller is a command that works from the first answers. */
   readonly once?: boolean;
+  readonly needs?: Needs;
+  /** With `once`: no search is waited for after this holds. */
+  readonly isEnough?: (fleet: WholeFleet) => boolean;
   /** The caller wants only the queue of this name. */
   readonly queue?: string;
   /** The caller wants no fleet, so sources are only kept alive. */
@@ -32,12 +37,13 @@ export class Session {
 
   /** Opens the sources of `settings`. It connects in the background; a bad URL is a UsageError. */
   static async open(settings: Settings, options: SessionOptions = {}): Promise<Session> {
-    const { once = false, queue } = options;
+    const { once = false, needs, queue } = options;
     const sourceOptions = {
       tls: settings.tls,
       patterns: settings.patterns,
       intervalMs: settings.intervalMs ?? undefined,
       once,
+      needs,
       queue,
     };
     const sources = await Promise.all(unique(settings.sources).map((url) => openSource(url, sourceOptions)));
@@ -47,21 +53,28 @@ export class Session {
   constructor(
     readonly settings: Settings,
     sources: readonly Source[],
-    { scope = {}, once = false, logsOnly = false }: SessionOptions = {},
+    { scope = {}, once = false, logsOnly = false, isEnough }: SessionOptions = {},
   ) {
     this.#once = once;
     this.#watchers = sources.map((source, at) => {
       const namesakes = sources.slice(0, at).filter(({ name }) => name === source.name).length;
+      const rates = new CounterRates();
       const usage = new LocalUsage();
       return new SourceWatcher(namesakes > 0 ? `${source.name} #${namesakes + 1}` : source.name, source, {
         polls: !logsOnly,
-        enrich: (reports) => usage.enrich(reports),
-        onUpdate: (watcher, linkChanged) => this.#onUpdate(watcher, linkChanged),
+        intervalMs: settings.intervalMs ?? 0,
+        enrich: (observations) => usage.enrich(rates.add(observations)),
+        onUpdate: (watcher, linkChanged) => {
+          if (!watcher.connection) rates.reset();
+          this.#onUpdate(watcher, linkChanged);
+        },
       });
     });
     this.fleet = new Fleet(this.#watchers, scope, settings.thresholds);
     this.#firstAnswers = Promise.all(
-      this.#watchers.map((watcher) => (once ? awaitWholeAnswer(watcher) : watcher.refresh())),
+      this.#watchers.map((watcher) =>
+        once ? awaitWholeAnswer(watcher, () => isEnough?.(this.fleet.whole()) ?? false) : watcher.refresh(),
+      ),
     );
     for (const watcher of this.#watchers) void watcher.run();
   }
@@ -94,6 +107,17 @@ export class Session {
   /** What can be done to a system. Only src/operations calls the parts that write. */
   controls({ source, observation }: Origin): Controls {
     return this.#watchers.find(({ name }) => name === source)?.controls(observation.system.id) ?? {};
+  }
+
+  /** Runs `work` on a source until that has been silent for `ms`, or `cancel` aborts. */
+  withDeadline<T>(
+    { source }: Origin,
+    ms: number,
+    work: (signal: AbortSignal) => Promise<T>,
+    cancel?: AbortSignal,
+  ): Promise<T> {
+    const connection = this.#watchers.find(({ name }) => name === source)?.connection;
+    return withDeadline(ms, work, cancel, () => connection?.bytesReceived);
   }
 
   /** Polls every connected source now, without waiting for the answers. */

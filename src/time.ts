@@ -14,16 +14,21 @@ export function sleep(ms: number, signal?: AbortSignal): Promise<void> {
   });
 }
 
-/** Runs `work` for at most `ms`. When time is up or `cancel` aborts, its signal aborts and nobody waits for it. */
+/**
+ * Runs `work` for at most `ms`, counted anew whenever `progress` has changed. When time is up or `cancel` aborts,
+ * its signal aborts and nobody waits for it.
+ */
 export function withDeadline<T>(
   ms: number,
   work: (signal: AbortSignal) => Promise<T>,
   cancel?: AbortSignal,
+  progress?: () => number | undefined,
 ): Promise<T> {
   return new Promise((resolve, reject) => {
     const controller = new AbortController();
     const release = (): void => {
       clearTimeout(timer);
+      clearInterval(progressTimer);
       cancel?.removeEventListener('abort', onCancel);
     };
     const giveUp = (reason: unknown): void => {
@@ -33,6 +38,13 @@ export function withDeadline<T>(
     };
     const onCancel = (): void => giveUp(cancel?.reason);
     const timer = setTimeout(() => giveUp(new SourceError(`no answer within ${Math.round(ms / 1000)} s`)), ms);
+    let last = progress?.();
+    const noteProgress = (): void => {
+      const present = progress?.();
+      if (present !== last) timer.refresh();
+      last = present;
+    };
+    const progressTimer = progress && setInterval(noteProgress, ms / 8);
     if (cancel?.aborted) return onCancel();
     cancel?.addEventListener('abort', onCancel);
     (async () => work(controller.signal))().then(resolve, reject).finally(release);

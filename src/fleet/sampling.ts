@@ -15,14 +15,10 @@ const confirmMs = 10_000;
 const lookEveryMs = 200;
 
 /** For those who look once: waits for the first answer, and then until the source has looked everywhere. */
-export async function awaitWholeAnswer(watcher: SourceWatcher): Promise<void> {
+export async function awaitWholeAnswer(watcher: SourceWatcher, isEnough: () => boolean): Promise<void> {
   const deadline = performance.now() + longestSearchMs;
   do await watcher.refresh();
-  while (
-    watcher.connection &&
-    [watcher.connection, ...watcher.observations].some((part) => isPending(part, 'search')) &&
-    performance.now() < deadline
-  );
+  while (watcher.connection && isPending(watcher, 'search') && !isEnough() && performance.now() < deadline);
 }
 
 /** For those who look once: waits until the source has given the figures that need more than one answer. */

@@ -15,13 +15,17 @@ export type SourceStatus = {
   readonly name: string;
   readonly kind: string;
   readonly looksFor: string;
-  /** `stale`: a poll is overdue. `retrying`: the connection failed. In both, its rows are the last ones seen. */
+  /** `stale`: a poll is overdue, or its data is old. `retrying`: the connection failed. In both, its rows are the last ones seen. */
   readonly state: 'connecting' | 'connected' | 'stale' | 'retrying';
   readonly error: string | null;
   /** When it last answered. */
   readonly seenAt: number | null;
   readonly retryAt: number | null;
   readonly notices: readonly string[];
+  /** It has not looked everywhere yet, so totals are lower bounds. */
+  readonly searching: boolean;
+  /** What it has been busy with for over a second: "searching, 43%". */
+  readonly progress: string | null;
 };
 
 /** One system's report, and where it came from. */

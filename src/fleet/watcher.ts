@@ -1,20 +1,27 @@
 import { describeError, RefusedError } from '../errors.ts';
 import type { Controls } from '../model/controls.ts';
 import type { Observation } from '../model/observation.ts';
+import { isPending, type Pending } from '../model/pending.ts';
 import type { Connection, Source } from '../model/source.ts';
 import { cleanName } from '../text/clean.ts';
+import { formatBytes } from '../text/format.ts';
 import { withDeadline } from '../time.ts';
 import type { SourceStatus } from './snapshot.ts';
 
 const firstAnswerMs = 4000;
 const longestAnswerMs = 16_000;
 const pollDeadlineMs = 10_000;
-const overdueMs = 3000;
+/** A source is stale once a poll has met silence for this long, or has taken `slowestPollMs` in all. */
+const silenceMs = 3000;
+const slowestPollMs = 10_000;
+const progressAfterMs = 1000;
 const retryDelaysMs = [500, 1000, 2000, 4000] as const;
 
 export type WatcherOptions = {
   /** False when only logs are wanted. */
   readonly polls: boolean;
+  /** The shortest pause between two polls, unless they are hurried or a search is under way. */
+  readonly intervalMs: number;
   /** Adds what this machine knows to fresh reports. */
   readonly enrich: (reports: readonly Observation[]) => readonly Observation[];
   /** After every answer and every failure. `linkChanged` says that `connection` came or went. */
@@ -37,7 +44,10 @@ export class SourceWatcher {
   /** The last connection that answered. Its controls say what is offered, also while the source is lost. */
   #answered: Connection | null = null;
   #answeredAt: number | null = null;
-  #askedAt: number | null = null;
+  /** The poll under way: when it began, and when its link's count of bytes was last seen to grow. */
+  #asking: { readonly at: number; link: Connection | null; bytes?: number; heardAt: number } | null = null;
+  #hurried = false;
+  readonly #startedAt = performance.now();
   #retryAt: number | null = null;
   #failures = 0;
   #polled: readonly Observation[] | null = null;
@@ -53,20 +63,27 @@ export class SourceWatcher {
 
   get state(): SourceStatus['state'] {
     if (!this.connection) return this.error === null ? 'connecting' : 'retrying';
-    return this.#askedAt !== null && performance.now() - this.#askedAt > overdueMs ? 'stale' : 'connected';
+    return this.connection.stale || this.#isOverdue() ? 'stale' : 'connected';
+  }
+
+  get pending(): Pending[] {
+    return [this.connection, ...this.observations].flatMap((part) => part?.pending ?? []);
   }
 
   get status(): SourceStatus {
     const { state } = this;
+    const stale = this.connection?.stale;
     return {
       name: this.name,
       kind: this.source.kind,
       looksFor: this.source.looksFor,
       state,
-      error: state === 'stale' ? 'it is slow to answer' : this.error,
-      seenAt: this.#answeredAt,
+      error: state === 'stale' ? (stale?.reason ?? 'it is slow to answer') : this.error,
+      seenAt: stale ? stale.since : this.#answeredAt,
       retryAt: this.#retryAt,
       notices: [this.connection, ...this.observations].flatMap((speaker) => speaker?.notices ?? []),
+      searching: isPending(this, 'search'),
+      progress: this.#progress(),
     };
   }
 
@@ -74,15 +91,17 @@ export class SourceWatcher {
     return this.#answered?.controls?.(systemId) ?? {};
   }
 
-  /** Polls a connected source now. */
+  /** Polls a connected source now, or straight after the poll under way. */
   hurry(): void {
-    if (this.connection) this.#endPause?.();
+    if (!this.connection) return;
+    this.#hurried = true;
+    this.#endPause?.();
   }
 
   /** Hurries, and resolves after the next answer or failure. */
   refresh(): Promise<void> {
     if (this.#closed.signal.aborted) return Promise.resolve();
-    this.hurry();
+    if (!this.#asking) this.hurry();
     return new Promise((resolve) => this.#waiting.push(resolve));
   }
 
@@ -98,14 +117,40 @@ export class SourceWatcher {
   async run(): Promise<void> {
     while (!this.#closed.signal.aborted) {
       const before = this.connection;
+      this.#hurried = false;
       const pauseMs = await this.#ask();
       if (this.#closed.signal.aborted) return;
-      const paused = this.#pause(pauseMs);
+      const paused = this.#pause(this.#hurried && this.connection ? 0 : pauseMs);
       const waiting = this.#waiting.splice(0);
       this.options.onUpdate(this, before !== this.connection || before === null);
       for (const resolve of waiting) resolve();
       await paused;
     }
+  }
+
+  #isOverdue(): boolean {
+    const asking = this.#asking;
+    if (!asking) return false;
+    this.#bytesReceived();
+    return performance.now() - asking.heardAt > silenceMs || performance.now() - asking.at > slowestPollMs;
+  }
+
+  #bytesReceived(): number | undefined {
+    const bytes = this.#asking?.link?.bytesReceived;
+    if (this.#asking && bytes !== this.#asking.bytes)
+      Object.assign(this.#asking, { bytes, heardAt: performance.now() });
+    return bytes;
+  }
+
+  #progress(): string | null {
+    if (performance.now() - this.#startedAt < progressAfterMs) return null;
+    const search = this.pending.find((entry) => entry.kind === 'search');
+    if (search && this.connection) {
+      const done = search.done === undefined ? '' : `, ${Math.floor(search.done * 100)}%`;
+      return `${search.activity ?? 'searching'}${done}`;
+    }
+    const bytes = this.state === 'connecting' && this.#bytesReceived();
+    return bytes ? `reading, ${formatBytes(bytes)} so far` : null;
   }
 
   #pause(ms: number): Promise<void> {
@@ -120,26 +165,30 @@ export class SourceWatcher {
     let connection = this.connection;
     // A slow link gets longer with each try, so that it comes up in the end.
     const deadlineMs = connection ? pollDeadlineMs : Math.min(longestAnswerMs, firstAnswerMs * 2 ** this.#failures);
-    this.#askedAt = performance.now();
+    const at = performance.now();
+    const asking = { at, link: connection, bytes: connection?.bytesReceived, heardAt: at };
+    this.#asking = asking;
     this.#retryAt = null;
     try {
       const reports = await withDeadline(
         deadlineMs,
         async (signal) => {
           connection ??= await this.source.connect(signal);
+          asking.link = connection;
           if (signal.aborted) connection.close();
           else if (!this.options.polls && connection.ping) await connection.ping();
           else return connection.poll();
           return this.observations;
         },
         this.#closed.signal,
+        () => this.#bytesReceived(),
       );
       this.#closed.signal.throwIfAborted();
       this.#accept(reports);
       if (!this.connection) this.connectedAt = Date.now();
       this.connection = connection;
       this.#answered = connection;
-      return connection?.pollMs ?? 1000;
+      return Math.max(connection?.pollMs ?? 1000, isPending(this, 'search') ? 0 : this.options.intervalMs);
     } catch (error) {
       connection?.close();
       this.connection = null;
@@ -149,7 +198,7 @@ export class SourceWatcher {
       this.#retryAt = Date.now() + delayMs;
       return delayMs;
     } finally {
-      this.#askedAt = null;
+      this.#asking = null;
     }
   }
 

@@ -21,8 +21,15 @@ export function isUsage(name: MetricName): boolean {
 /** Null is unknown. It is never stored as zero. */
 export type Metrics = Readonly<Record<MetricName, number | null>>;
 
-/** Marks the figures that are not exact. `about` is a sum of both other kinds. */
-export type Bounds = Readonly<Partial<Record<MetricName, 'atLeast' | 'atMost' | 'about'>>>;
+/** How a figure that is not exact stands to the truth. `about` is a sum of both other kinds. */
+export type Bound = 'atLeast' | 'atMost' | 'about';
+
+/** A queue's figures, beside its rates of jobs and errors. `oldestActive` is how long that job has run. */
+type QueueFigure =
+  'waiting' | 'active' | 'delayed' | 'failed' | 'oldestWaitSec' | 'oldestActive' | 'consumers' | 'arrivalsPerSec';
+
+/** Marks the figures that are not exact. `workers` and `queued` are the counts of a service or of the whole fleet. */
+export type Bounds = Readonly<Partial<Record<MetricName | QueueFigure | 'workers' | 'queued', Bound>>>;
 
 /**
  * Running totals, as a system counts them. One that goes down was reset. The core makes each rate that the adapter

@@ -22,7 +22,14 @@ export type WorkerState =
   /** A slot whose process died and has not come back. */
   | 'failed';
 
-export type RunningJob = { readonly name: string; readonly queue: string | null; readonly startedAt: number | null };
+export type RunningJob = {
+  readonly id?: string;
+  readonly name: string;
+  readonly queue: string | null;
+  readonly startedAt: number | null;
+  /** As the job reports it, ready to show: "40%". */
+  readonly progress?: string;
+};
 
 export type WorkerObservation = {
   /** Unique in its system, the same after a reconnect, and different for the process that replaces it. */
@@ -80,7 +87,10 @@ export type ServiceObservation = {
   readonly expectedWorkers?: number;
   /** For a system that counts workers but cannot list them; null where it can do neither. */
   readonly workerCount?: number | null;
-  /** Figures for the service as a whole. They replace the sum over its workers. */
+  /**
+   * Figures for the service as a whole. They replace the sum over its workers. Under shared `totals`, give what is
+   * known of this service's part, with `bounds`.
+   */
   readonly metrics?: Partial<Metrics>;
   readonly counters?: Counters;
   readonly bounds?: Bounds;
@@ -108,6 +118,10 @@ export type QueueObservation = {
   readonly delayed: number | null;
   readonly failed: number | null;
   readonly oldestWaitSec: number | null;
+  /** Of the `active` jobs, the one that began first. */
+  readonly oldestActive?: RunningJob;
+  /** When its figures were read, if that was before this poll. */
+  readonly seenAt?: number;
   readonly paused: boolean | null;
   readonly jobsPerSec: number | null;
   readonly errorsPerSec: number | null;
@@ -121,12 +135,20 @@ export type QueueObservation = {
   readonly facts?: Facts;
 };
 
+export type Percentiles = { readonly p50Ms: number; readonly p95Ms: number; readonly p99Ms?: number };
+
 /** Rates for one kind of job, where the system keeps them. */
 export type JobClassObservation = {
   readonly name: string;
+  /** Where the system counts each queue apart. */
+  readonly queue?: string;
   readonly jobsPerSec: number | null;
   readonly errorsPerSec: number | null;
   readonly meanMs: number | null;
+  /** How long its recent jobs ran, and how long they waited first. */
+  readonly duration?: Percentiles;
+  readonly wait?: Percentiles;
+  readonly bounds?: Bounds;
 };
 
 /** One job system found at a source. A Redis database can hold several. */
@@ -153,8 +175,12 @@ export type Observation = {
   readonly services?: readonly ServiceObservation[];
   readonly queues?: readonly QueueObservation[];
   readonly jobClasses?: readonly JobClassObservation[];
-  /** Counters that cover every worker of the system. A service gets them only when it is the only one. */
+  /** Figures that cover every worker of the system. A service gets them only when it is the only one. */
   readonly totals?: Partial<Metrics>;
+  /** For `totals`. */
+  readonly counters?: Counters;
+  /** For `totals`. `workers` and `queued` say that the list of workers or of queues is cut short. */
+  readonly bounds?: Bounds;
   /** Why a figure is unknown and how to get it, for the detail view. */
   readonly unknown?: Readonly<Partial<Record<MetricName | 'workers' | 'logs', string>>>;
   readonly pending?: readonly Pending[];

@@ -1,7 +1,10 @@
 /** Something that a source does not know yet, and that later polls will tell. With nothing pending it is ready. */
 export type Pending =
-  /** It has not looked everywhere, so there may be more systems, queues or jobs. `done` goes from 0 to 1. */
-  | { readonly kind: 'search'; readonly done?: number }
+  /**
+   * It has not looked everywhere, so there may be more systems, queues or jobs. `done` goes from 0 to 1.
+   * `activity` is shown meanwhile: "reading the retry set".
+   */
+  | { readonly kind: 'search'; readonly done?: number; readonly activity?: string }
   /** Some workers have not been heard from, so their state may change. */
   | { readonly kind: 'workers' }
   /**

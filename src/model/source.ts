@@ -21,6 +21,12 @@ export type OutputPatterns = {
   readonly idle?: string;
 };
 
+/**
+ * What the caller will use, so that a source can skip the rest. `workers`: it acts on workers, and needs no queue's
+ * figures. `health`: it judges, and needs no stored jobs beyond those that tell whose failures are whose.
+ */
+export type Needs = 'workers' | 'health' | 'everything';
+
 export type SourceOptions = {
   readonly tls: TlsOptions;
   readonly patterns: OutputPatterns;
@@ -28,6 +34,8 @@ export type SourceOptions = {
   readonly once: boolean;
   /** From --interval: the server is to be polled no more often than this. */
   readonly intervalMs?: number;
+  /** Everything unless given. */
+  readonly needs?: Needs;
   /** The caller wants only the queue of this name. */
   readonly queue?: string;
 };
@@ -48,14 +56,18 @@ export type LogRequest = {
 
 /**
  * One unbroken link to a server. It neither retries nor times out by itself: the core gives every call a
- * deadline, and after a failure it closes the connection, keeps the last reports as stale and connects anew.
+ * deadline, and after a failure it closes the connection, keeps the last observations as stale and connects anew.
  */
 export type Connection = {
-  /** How long to wait before the next poll, read after each one. 1 s unless given. */
+  /** How long to wait before the next poll, read after each one. 1 s unless given, and never less than --interval. */
   readonly pollMs?: number;
+  /** Grows as bytes arrive from the server. While it does, no deadline runs out. */
+  readonly bytesReceived?: number;
+  /** Set while the server answers with old data, as a replica does that has lost its master. Read after each poll. */
+  readonly stale?: { readonly reason: string; readonly since: number | null };
   /** What is pending and belongs to no observation, read after each poll. */
   readonly pending?: readonly Pending[];
-  /** Sentences for the user that belong to no report, read after each poll. */
+  /** Sentences for the user that belong to no observation, read after each poll. */
   readonly notices?: readonly string[];
   /**
    * Gives every system found. Giving the very same array again says that nothing has changed.

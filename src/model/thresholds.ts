@@ -8,6 +8,10 @@ export type Thresholds = {
   readonly crashes: number;
   /** How long a queue's next job may have waited. */
   readonly waitSeconds: number;
+  /** How long one job may run. */
+  readonly jobSeconds: number;
+  /** How many failed jobs one queue may hold. Null for no limit. */
+  readonly failedJobs: number | null;
   /** Memory of one worker, in MiB. Null for no limit. */
   readonly memoryMiB: number | null;
 };
@@ -17,5 +21,7 @@ export const defaultThresholds: Thresholds = {
   loadPercent: 90,
   crashes: 3,
   waitSeconds: 300,
+  jobSeconds: 3600,
+  failedJobs: null,
   memoryMiB: null,
 };
