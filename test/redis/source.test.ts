@@ -1,6 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { KeyScanner } from '../../src/transports/redis/scan.ts';
+import { BulkReads } from '../../src/systems/kit/bulk-reads.ts';
+import { escapeGlob } from '../../src/systems/redis/glob.ts';
+import { KeySearch } from '../../src/systems/redis/key-search.ts';
 import { database, watch } from '../sidekiq/fixtures.ts';
 import { hivetop, topJson } from '../support/cli.ts';
 import { eventually } from '../support/processes.ts';
@@ -8,7 +10,10 @@ import { redisClient, startCluster, startSentinel } from '../support/redis.ts';
 import { startRedis } from '../support/servers.ts';
 import { failedJob, writeHeartbeat } from '../support/sidekiq.ts';
 
-const escapeGlob = (text) => text.replace(/[\\*?[\]]/g, '\\$&');
+function searchOf(client, patterns, roundTripMs = 0) {
+  const bulk = Object.defineProperty(new BulkReads(), 'roundTripMs', { value: roundTripMs });
+  return new KeySearch({ nodes: () => [client], bulk, prefix: null }, patterns);
+}
 
 const addKeys = (client, count) =>
   client.eval("for n = 1, ARGV[1] do redis.call('SET', 'cache:' .. n, 1) end", 0, count);
@@ -29,14 +34,25 @@ test('a system is found among many keys, also when it starts later', async () =>
   expect((await topJson(url)).workers).toHaveLength(1);
 });
 
-test('a search that is not through says how far it has come', async () => {
+test.each([9000, 33_000, 45_000])('several cursors find every one of %i keys on a far server', async (count) => {
   const { client } = await database();
-  await addKeys(client, 5000);
-  const scanner = new KeyScanner(() => [client], ['cache:1?']);
-  await scanner.advance(0);
-  expect(scanner.notices).toEqual([expect.stringMatching(/4,000 of 5,000 keys/)]);
-  await scanner.advance(20_000);
-  expect([scanner.notices, scanner.keys('cache:1?').length]).toEqual([[], 10]);
+  await addKeys(client, count);
+  const search = searchOf(client, ['cache:*'], 150);
+  await search.advance(20_000);
+  expect([search.isComplete, search.keys('cache:*').length]).toEqual([true, count]);
+});
+
+test('a server whose cursors are plain offsets is searched with one cursor', async () => {
+  for (const count of [20_000, 31_000, 48_000]) {
+    const keys = Array.from({ length: count }, (_, at) => `cache:${at}`);
+    const scan = async (cursor, ...rest) => {
+      const end = Number(cursor) + rest.at(-1);
+      return [end < count ? String(end) : '0', keys.slice(Number(cursor), end)];
+    };
+    const search = searchOf({ scan, dbsize: async () => count }, ['cache:*'], 150);
+    await search.advance(20_000);
+    expect(search.keys('cache:*')).toHaveLength(count);
+  }
 });
 
 test('a command that names a prefix and a queue needs no search, and still finds every namesake', async () => {
@@ -59,17 +75,17 @@ test('patterns match as they do in Redis', async () => {
   const { client } = await database();
   const text = fc.string({ unit: fc.constantFrom(...'ab:.*?[]\\{$\n'), minLength: 1, maxLength: 4 });
   const pattern = fc.array(
-    fc.oneof(text.map(escapeGlob), fc.constantFrom('*', '*', 'ab:a', 'b:ba', '?', '[ab]', '[^a]')),
+    fc.oneof(text.map(escapeGlob), fc.constantFrom('*', '*', 'ab:ab', 'b:baa', '?', '[ab]', '[^a]')),
     {
       minLength: 1,
       maxLength: 3,
     },
   );
-  await client.mset(fc.sample(text, 300).flatMap((key) => [key, '', `${key}ab:a`, '', `b:ba${key}`, '']));
+  await client.mset(fc.sample(text, 300).flatMap((key) => [key, '', `${key}ab:ab`, '', `b:baa${key}`, '']));
   await fc.assert(
     fc.asyncProperty(pattern, pattern, async (...both) => {
       const globs = both.map((parts) => parts.join(''));
-      const scanner = new KeyScanner(() => [client], globs);
+      const scanner = searchOf(client, globs);
       await scanner.advance(20_000);
       for (const glob of globs) expect(scanner.keys(glob)).toEqual((await client.keys(glob)).sort());
     }),

@@ -3,7 +3,10 @@ import type { Controls } from '../../model/controls.ts';
 import type { LogEntry } from '../../model/log-entry.ts';
 import type { Observation } from '../../model/observation.ts';
 import type { Pending } from '../../model/pending.ts';
-import type { LogRequest } from '../../model/source.ts';
+import type { LogRequest, SourceOptions } from '../../model/source.ts';
+import type { Refusal } from '../../model/write.ts';
+import type { BulkReads } from '../kit/bulk-reads.ts';
+import type { RemoteClock } from '../kit/remote-clock.ts';
 
 /** One connection to a Redis database, shared by the readers of every system in it. */
 export type RedisLink = {
@@ -14,6 +17,17 @@ export type RedisLink = {
   readonly prefix: string | null;
   /** As in SourceOptions. */
   readonly once: boolean;
+  /** From --interval. The source polls no more often, so a reader that counts in polls slows down with it. */
+  readonly intervalMs: number | undefined;
+  /** The server's clock. It is not `isKnown` where TIME is not allowed. */
+  readonly clock: RemoteClock;
+  /** Every read that may be large goes through this, by itself or with a Pager, so that polls stay live. */
+  readonly bulk: BulkReads;
+  readonly needs: NonNullable<SourceOptions['needs']>;
+  /** A replica has the master's keys, and none of its clients. */
+  isReplica(): boolean;
+  /** Why nothing may be written: the server is a replica. Every write asks when it is planned. */
+  writeRefusal(): Refusal | null;
   /** The reader's own, and outlives the link: for it to note what it could not find again after a reconnect. */
   readonly remembered: Set<string>;
   /** The server, or each master of a cluster. */
@@ -26,14 +40,12 @@ export type RedisLink = {
 
 /** Reads one kind of system. It lives as long as its link. */
 export type RedisReader = {
-  /** SCAN patterns that find the system. The scan goes on in the background, a few pages each poll. */
+  /** SCAN patterns that find the system. The search goes on in the background, and keeps 50,000 keys of each. */
   readonly patterns: readonly string[];
   /** As `Connection.pending`. */
   readonly pending?: readonly Pending[];
   /** Keys of its patterns that a queue of this name would have under the link's prefix. */
   keysOf?(prefix: string, queue: string): readonly string[];
-  /** Takes new keys of its patterns, to make a start on them while the scan goes on. A poll follows. */
-  prepare?(keys: readonly string[]): Promise<void>;
   /** Gives no report when the system is not there. */
   poll(): Promise<readonly Observation[]>;
   /** Undefined for the system of another reader. */

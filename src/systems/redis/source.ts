@@ -6,16 +6,17 @@ import type { LogEntry } from '../../model/log-entry.ts';
 import type { Observation } from '../../model/observation.ts';
 import { type Pending, pendingOf } from '../../model/pending.ts';
 import type { Connection, LogRequest, OpenSource, SourceOptions } from '../../model/source.ts';
-import { ServerClock } from '../../transports/redis/clock.ts';
+import type { Refusal } from '../../model/write.ts';
 import { connectRedis } from '../../transports/redis/connect.ts';
-import { describeRedisError, replyCode, tryReply } from '../../transports/redis/replies.ts';
-import { KeyScanner } from '../../transports/redis/scan.ts';
+import { describeRedisError, isOutage, tryReply } from '../../transports/redis/replies.ts';
 import { parseRedisTarget, type RedisTarget } from '../../transports/redis/target.ts';
 import { createReader as bullmq } from '../jobs/bullmq/reader.ts';
 import { createReader as laravel } from '../jobs/laravel/reader.ts';
 import { createReader as sidekiq } from '../jobs/sidekiq/reader.ts';
 import { createReader as pools } from '../keepers/pool/redis-reader.ts';
+import { KeySearch } from './key-search.ts';
 import type { CreateReader, RedisLink, RedisReader } from './reader.ts';
+import { ServerStatus } from './server-status.ts';
 
 const systems: Readonly<Record<string, CreateReader>> = {
   Sidekiq: sidekiq,
@@ -25,17 +26,14 @@ const systems: Readonly<Record<string, CreateReader>> = {
 };
 
 /** How long one poll may spend on the first search of the keys. A command waits for its end; the screen does not. */
-const searchMs = { once: 1000, usual: 400 };
-
-/** Replies that concern the whole server, not one reader. */
-const outages = new Set(['LOADING', 'BUSY', 'CLUSTERDOWN', 'MASTERDOWN', 'MOVED', 'NOAUTH']);
+const searchMs = { once: 1000, usual: 300 };
 
 class RedisConnection implements Connection {
   notices: readonly string[] = [];
-  readonly #clock = new ServerClock();
+  readonly #server = new ServerStatus();
   readonly #link: Omit<RedisLink, 'remembered'>;
   readonly #readers: readonly { readonly name: string; readonly reader: RedisReader }[];
-  readonly #scanner: KeyScanner;
+  readonly #scanner: KeySearch;
   /** The one queue that is wanted, while a prefix tells where its keys are and so spares the search. */
   #wanted: { readonly queue: string; readonly keys: ReadonlyMap<string, readonly string[]> } | null = null;
   #polled = false;
@@ -43,7 +41,7 @@ class RedisConnection implements Connection {
   constructor(
     client: Redis | Cluster,
     { db, prefix }: RedisTarget,
-    { once, queue }: SourceOptions,
+    { once, queue, intervalMs, needs = 'everything' }: SourceOptions,
     memories: Map<string, Set<string>>,
   ) {
     this.#link = {
@@ -52,15 +50,21 @@ class RedisConnection implements Connection {
       prefix,
       once,
       nodes: () => ('nodes' in client ? client.nodes('master') : [client]),
-      now: () => this.#clock.now(),
+      intervalMs,
+      needs,
+      isReplica: () => this.#server.isReplica,
+      clock: this.#server.clock,
+      bulk: this.#server.bulk,
+      writeRefusal: () => this.#server.writeRefusal,
+      now: () => this.#server.clock.now(),
       keys: (pattern) => this.#wanted?.keys.get(pattern) ?? this.#scanner.keys(pattern),
     };
     this.#readers = Object.entries(systems).map(([name, create]) => ({
       name,
       reader: create({ ...this.#link, remembered: getOrAdd(memories, name, () => new Set()) }),
     }));
-    this.#scanner = new KeyScanner(
-      this.#link.nodes,
+    this.#scanner = new KeySearch(
+      this.#link,
       this.#readers.flatMap(({ reader }) => reader.patterns),
     );
     if (prefix !== null && queue !== undefined) {
@@ -71,13 +75,26 @@ class RedisConnection implements Connection {
     }
   }
 
+  get bytesReceived(): number {
+    return this.#link.nodes().reduce((sum, node) => sum + (node.stream?.bytesRead ?? 0), 0);
+  }
+
+  get stale(): Connection['stale'] {
+    return this.#server.stale;
+  }
+
   get pending(): Pending[] {
-    const isScanning = !(this.#wanted || this.#scanner.complete);
-    return pendingOf(isScanning && { kind: 'search' }, ...this.#readers.flatMap(({ reader }) => reader.pending ?? []));
+    const isScanning = !(this.#wanted || this.#scanner.isComplete);
+    return pendingOf(
+      isScanning && { kind: 'search', done: this.#scanner.progress },
+      ...this.#readers.flatMap(({ reader }) => reader.pending ?? []),
+    );
   }
 
   controls(systemId: string): Controls | undefined {
-    return this.#readers.map(({ reader }) => reader.controls?.(systemId)).find(Boolean);
+    const controls = this.#readers.map(({ reader }) => reader.controls?.(systemId)).find(Boolean);
+    const refusal = this.#server.writeRefusal;
+    return controls && refusal ? refuseWorkerWrites(controls, refusal) : controls;
   }
 
   poll(): Promise<readonly Observation[]> {
@@ -103,22 +120,17 @@ class RedisConnection implements Connection {
       await this.#ping();
     }
     this.#polled = true;
-    this.notices = [...faults.map((fault) => `Redis: ${fault}.`), ...(wanted ? [] : this.#scanner.notices)];
+    this.notices = [...faults.map((fault) => `Redis: ${fault}.`), ...(wanted ? [] : this.#scanner.gaps)];
     return reports;
   }
 
   async #search(): Promise<void> {
     const { once, nodes } = this.#link;
-    const synced = this.#clock.sync(nodes()[0]);
-    if (this.#wanted) return synced;
-    const preparing: Promise<unknown>[] = [];
-    const prepare = (pattern: string, keys: readonly string[]): void => {
-      const reader = this.#readers.find(({ reader }) => reader.patterns.includes(pattern))?.reader;
-      // The poll meets any failure again, and reports it.
-      if (reader?.prepare) preparing.push(synced.then(() => reader.prepare?.(keys)).catch(() => {}));
-    };
-    await Promise.all([synced, this.#scanner.advance(once ? searchMs.once : searchMs.usual, prepare)]);
-    await Promise.all(preparing);
+    const [node] = nodes();
+    await Promise.all([
+      node && this.#server.refresh(node),
+      this.#wanted || this.#scanner.advance(once ? searchMs.once : searchMs.usual),
+    ]);
   }
 
   async #ping(): Promise<void> {
@@ -141,7 +153,7 @@ class RedisConnection implements Connection {
   ): Promise<T[]> {
     const results = this.#readers.map(({ name, reader }) =>
       read(reader).catch(async (error) => {
-        if (outages.has(replyCode(error) ?? '')) throw error;
+        if (isOutage(error)) throw error;
         await this.#ping();
         onFault(`cannot read ${name}: ${describeRedisError(error)}`);
         return [];
@@ -154,6 +166,17 @@ class RedisConnection implements Connection {
     for (const { reader } of this.#readers) reader.close?.();
     this.#link.client.disconnect();
   }
+}
+
+/** The same things are offered, and each is refused when it is planned. Queue controls ask the link themselves. */
+function refuseWorkerWrites({ restart, scale, workerActions = {}, queues }: Controls, refusal: Refusal): Controls {
+  const refuse = async (): Promise<Refusal> => refusal;
+  return {
+    restart: restart && (() => refusal),
+    scale: scale && refuse,
+    workerActions: Object.fromEntries(Object.keys(workerActions).map((name) => [name, refuse])),
+    queues,
+  };
 }
 
 function failLink(error: unknown): never {

@@ -4,9 +4,11 @@ import { describeError, RefusedError, SourceError } from '../../errors.ts';
 import { cleanName } from '../../text/clean.ts';
 import { formatList } from '../../text/format.ts';
 import { explainConnectError, isLasting } from './connect-errors.ts';
-import { describeRedisError, known, replyCode, tryReply } from './replies.ts';
-import type { Credentials, HostPort, RedisTarget, ServerAddress } from './target.ts';
+import { describeRedisError, replyCode } from './replies.ts';
+import { readServerInfo, type ServerInfo } from './server-info.ts';
+import type { Credentials, RedisTarget } from './target.ts';
 import { tlsFor } from './tls.ts';
+import type { HostPort, ServerAddress } from './url.ts';
 
 /** One unbroken link: it never reconnects, and never sends a command a second time. */
 const unbroken = {
@@ -36,11 +38,8 @@ function batchWrites(node: Redis): void {
   };
 }
 
-type Server = {
+type Server = ServerInfo & {
   readonly client: Redis;
-  /** What it calls itself: standalone, cluster or sentinel. Null where INFO is not allowed. */
-  readonly mode: string | null;
-  readonly isReplica: boolean;
   /** It took the credentials. A server with no password takes none. */
   readonly signedIn: boolean;
 };
@@ -81,7 +80,14 @@ class Dialer {
   server(address: ServerAddress, { username, password }: Credentials): Promise<Server> {
     const tls = tlsFor(this.target, address);
     const connectTimeout = tls ? tlsHandshakeMs : 0;
-    const client = new Redis({ ...unbroken, ...address, tls, connectTimeout, retryStrategy: null });
+    const client = new Redis({
+      ...unbroken,
+      ...address,
+      family: this.target.family,
+      tls,
+      connectTimeout,
+      retryStrategy: null,
+    });
     batchWrites(client);
     const signIn = async (): Promise<boolean> => {
       if (username === null && password === null) return false;
@@ -94,13 +100,8 @@ class Dialer {
       }
     };
     return this.#start(client, async () => {
-      const [signedIn, server, replication] = await Promise.all([
-        signIn(),
-        tryReply(client.info('server')),
-        tryReply(client.info('replication')),
-      ]);
-      const mode = /^(?:redis|server)_mode:(\w+)/m.exec(known(server) ?? '')?.[1] ?? null;
-      return { client, signedIn, mode, isReplica: /^role:slave/m.test(known(replication) ?? '') };
+      const [signedIn, info] = await Promise.all([signIn(), readServerInfo(client)]);
+      return { ...info, client, signedIn };
     });
   }
 
@@ -168,7 +169,7 @@ class Dialer {
       slotsRefreshTimeout: 5000,
       // Certificates are checked against names, so names must not be turned into addresses.
       dnsLookup: (host, done) => done(null, host),
-      redisOptions: { ...unbroken, ...credentials, tls: tlsFor(this.target, seed) },
+      redisOptions: { ...unbroken, ...credentials, family: this.target.family, tls: tlsFor(this.target, seed) },
     });
     cluster.on('+node', (node: Redis) => {
       node.options.tls = tlsFor(this.target, node.options as HostPort);

@@ -8,6 +8,16 @@ export function replyCode(error: unknown): string | null {
   return error instanceof Error && error.name === 'ReplyError' ? (error.message.split(' ', 1)[0] ?? null) : null;
 }
 
+/** Whether a reply concerns the whole server or connection, not one command. */
+export function isOutage(error: unknown): boolean {
+  return (
+    replyCode(error) !== null &&
+    /^(LOADING|BUSY|CLUSTERDOWN|MASTERDOWN|MOVED|ASK|TRYAGAIN|NOAUTH|WRONGPASS|DENIED|ERR max )/.test(
+      describeError(error),
+    )
+  );
+}
+
 const explanations: Readonly<Record<string, string>> = {
   NOAUTH: 'the server needs a password; write the URL as redis://:password@host or redis://user:password@host',
   WRONGPASS: 'wrong user name or password',
@@ -16,6 +26,7 @@ const explanations: Readonly<Record<string, string>> = {
   BUSY: 'the server is busy running a script',
   MOVED: 'this is a node of a cluster; write the URL as redis+cluster://host:port',
   CLUSTERDOWN: 'the cluster is down',
+  MASTERDOWN: 'this replica has lost its master, so its data is out of date',
   READONLY: 'this server is a read-only replica; changes must go to its master',
 };
 
@@ -46,10 +57,9 @@ export class Unreadable {
 function asUnreadable(error: unknown): Unreadable {
   const code = replyCode(error);
   if (code === 'WRONGTYPE') return new Unreadable('wrong-type', describeRedisError(error));
-  if (code === 'NOPERM' || (code === 'ERR' && /unknown (sub)?command|not allowed/i.test(describeError(error)))) {
-    return new Unreadable('denied', describeRedisError(error));
-  }
-  throw error;
+  // Providers and proxies refuse a command in words of their own, so any reply but a known outage is a refusal.
+  if (code === null || isOutage(error)) throw error;
+  return new Unreadable('denied', describeRedisError(error));
 }
 
 /** The reply, or why it cannot be had. Any other failure still rejects. */

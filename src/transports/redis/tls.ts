@@ -1,19 +1,24 @@
 import { isIP } from 'node:net';
 import { type ConnectionOptions, checkServerIdentity } from 'node:tls';
-import type { RedisTarget, ServerAddress } from './target.ts';
+import type { RedisTarget } from './target.ts';
+import type { ServerAddress } from './url.ts';
 
 /**
  * Sentinels and clusters mostly name their servers by IP address, which certificates seldom list. Such a server
  * may instead prove to be one of the hosts in the URL, which the user trusts already.
  */
 export function tlsFor({ tls, servers }: RedisTarget, server: ServerAddress): ConnectionOptions | undefined {
-  if (!tls || !('host' in server)) return tls ?? undefined;
-  if (!isIP(server.host)) return { ...tls, servername: server.host };
+  if (!tls) return undefined;
+  const { insecure, anyName, servername, ...files } = tls;
+  const options = { ...files, rejectUnauthorized: !insecure };
+  if (!('host' in server)) return options;
+  const name = servername ?? (isIP(server.host) ? undefined : server.host);
   return {
-    ...tls,
+    ...options,
+    servername: name,
     checkServerIdentity: (_, certificate) =>
-      servers.some((given) => 'host' in given && !checkServerIdentity(given.host, certificate))
+      anyName || (!name && servers.some((given) => 'host' in given && !checkServerIdentity(given.host, certificate)))
         ? undefined
-        : checkServerIdentity(server.host, certificate),
+        : checkServerIdentity(name ?? server.host, certificate),
   };
 }
