@@ -1,20 +1,20 @@
 import type { LogEntry } from '../model/log-entry.ts';
 
 /** Who wrote an entry. The entries of one process share one of these. */
-export type Origin = Pick<LogEntry, 'service' | 'host' | 'pool' | 'pid'>;
+export type Writer = Pick<LogEntry, 'service' | 'host' | 'pool' | 'pid'>;
 
 /** A chunk is also what a regex is given in one go, so it is small in entries and in text. */
 export const chunkEntries = 1024;
 export const chunkCharacters = 131_072;
 
-/** Time, level, origin and end of message. */
+/** Time, level, writer and end of message. */
 const columnBytes = 8 + 1 + 8 + 4;
 
 /** A run of entries in columns. Once sealed, its messages are one string, which the garbage collector need not walk. */
 export class Chunk {
   /** The sequence number of its first entry. */
   readonly start: number;
-  readonly origins: Origin[] = [];
+  readonly writers: Writer[] = [];
   times = new Float64Array(chunkEntries);
   levels = new Uint8Array(chunkEntries);
   /** At most this much is held: one wide character makes all its text take two bytes a character. */
@@ -28,7 +28,7 @@ export class Chunk {
   }
 
   get end(): number {
-    return this.start + this.origins.length;
+    return this.start + this.writers.length;
   }
 
   get full(): boolean {
@@ -36,15 +36,15 @@ export class Chunk {
   }
 
   /** Gives the bytes added. */
-  add({ time, level, message }: LogEntry, origin: Origin, originBytes: number): number {
+  add({ time, level, message }: LogEntry, writer: Writer, writerBytes: number): number {
     const messages = this.#messages as string[];
     const index = messages.push(message) - 1;
-    this.origins.push(origin);
+    this.writers.push(writer);
     this.times[index] = time;
     this.levels[index] = level;
     this.#characters += message.length;
     this.#ends[index] = this.#characters;
-    const bytes = columnBytes + 2 * message.length + originBytes;
+    const bytes = columnBytes + 2 * message.length + writerBytes;
     this.bytes += bytes;
     if (messages.length === chunkEntries || this.bytes >= 2 * chunkCharacters) this.#seal(messages);
     return bytes;
@@ -57,7 +57,7 @@ export class Chunk {
   }
 
   entry(index: number): LogEntry {
-    const { service, host, pool, pid } = this.origins[index] as Origin;
+    const { service, host, pool, pid } = this.writers[index] as Writer;
     const [time, level] = [this.times[index] as number, this.levels[index] as number];
     return { time, level, service, host, pool, pid, message: this.message(index) };
   }

@@ -2,7 +2,7 @@ import { describeError } from '../errors.ts';
 import type { LogEntry } from '../model/log-entry.ts';
 import type { Connection, LogSink } from '../model/source.ts';
 import { formatClock, formatList, plural } from '../text/format.ts';
-import { Seam } from './seam.ts';
+import { LogDeduplicator } from './deduplicator.ts';
 
 export type FeedSink = LogSink & {
   /** Takes what was logged before the start, in place of `entry`. A source that is late gets a call of its own. */
@@ -11,7 +11,7 @@ export type FeedSink = LogSink & {
   failure?(text: string, sources: readonly string[]): void;
 };
 
-type FeedOptions = {
+export type FeedOptions = {
   readonly sources: readonly string[];
   /** How many stored entries to ask each source for. */
   readonly history: number;
@@ -49,7 +49,7 @@ export class LogFeed {
   readonly ready: Promise<void>;
   readonly #options: FeedOptions;
   readonly #streams: readonly Stream[];
-  readonly #seam: Seam;
+  readonly #deduplicator: LogDeduplicator;
   #opened = false;
   #openTimer: NodeJS.Timeout | undefined;
   #resolveReady = (): void => {};
@@ -59,11 +59,11 @@ export class LogFeed {
     this.#streams = options.sources.map((name) => {
       return { name, link: null, lostAt: null, opening: null, hasLogs: true, firstHistory: null };
     });
-    this.#seam = new Seam(Math.max(options.history, refillEntries));
+    this.#deduplicator = new LogDeduplicator(Math.max(options.history, refillEntries));
     this.ready = new Promise((resolve) => {
       this.#resolveReady = resolve;
     });
-    this.#openIfSettled();
+    this.#openIfAllAnswered();
   }
 
   /** On every connect and reconnect, after its first poll or ping. */
@@ -73,7 +73,7 @@ export class LogFeed {
     if (stream.link) this.detach(source);
     if (!connection.readLogs) {
       stream.hasLogs = false;
-      this.#settle(stream, []);
+      this.#setOpening(stream, []);
       return;
     }
     const link: Link = { held: [] };
@@ -100,7 +100,7 @@ export class LogFeed {
       stream.link = null;
       stream.lostAt = Date.now();
     }
-    this.#settle(stream, []);
+    this.#setOpening(stream, []);
   }
 
   close(): void {
@@ -117,11 +117,11 @@ export class LogFeed {
     const live = (entry: LogEntry): void => {
       if (stream.link !== link) return;
       if (link.held) link.held.push(entry);
-      else if (this.#seam.admit(stream.name, entry)) sink.entry(entry);
+      else if (this.#deduplicator.admit(stream.name, entry)) sink.entry(entry);
     };
     let stored: readonly LogEntry[] | undefined;
     try {
-      stored = await this.#seam.during(() =>
+      stored = await this.#deduplicator.whileReading(() =>
         connection.readLogs?.({
           // One entry is asked for even when none is wanted, to mark where a refill should begin.
           history: Math.max(history, refill ? refillEntries : 1),
@@ -134,11 +134,11 @@ export class LogFeed {
     }
     if (!stored || stream.link !== link) return;
     clearTimeout(link.timer);
-    const fresh = this.#seam.admitHistory(stream.name, stored, Boolean(stream.firstHistory));
+    const fresh = this.#deduplicator.admitHistory(stream.name, stored, Boolean(stream.firstHistory));
     stream.firstHistory ??= stored.length;
     const wanted = refill ? fresh : fresh.slice(Math.max(0, fresh.length - history));
     if (!this.#opened) {
-      this.#settle(stream, wanted);
+      this.#setOpening(stream, wanted);
       return;
     }
     if (wanted.length > 0) {
@@ -153,7 +153,7 @@ export class LogFeed {
     clearTimeout(stream.link?.timer);
     this.#reportFailure(`${stream.name}: cannot read logs: ${reason}`, [stream.name]);
     if (this.#opened) this.#release(stream);
-    else this.#settle(stream, []);
+    else this.#setOpening(stream, []);
   }
 
   #reportFailure(text: string, sources: readonly string[]): void {
@@ -162,13 +162,13 @@ export class LogFeed {
     else sink.notice(text);
   }
 
-  #settle(stream: Stream, history: readonly LogEntry[]): void {
+  #setOpening(stream: Stream, history: readonly LogEntry[]): void {
     if (this.#opened) return;
     stream.opening = [...(stream.opening ?? []), ...history];
-    this.#openIfSettled();
+    this.#openIfAllAnswered();
   }
 
-  #openIfSettled(): void {
+  #openIfAllAnswered(): void {
     if (this.#streams.every((stream) => stream.opening)) this.#open();
   }
 
@@ -206,6 +206,6 @@ export class LogFeed {
     const { held } = link;
     link.held = null;
     clearTimeout(link.timer);
-    for (const entry of held) if (this.#seam.admit(name, entry)) this.#options.sink.entry(entry);
+    for (const entry of held) if (this.#deduplicator.admit(name, entry)) this.#options.sink.entry(entry);
   }
 }

@@ -1,9 +1,9 @@
 import { type LogEntry, levels } from '../model/log-entry.ts';
 import { guarded, Pattern, type Range } from '../text/pattern.ts';
-import { type Chunk, chunkCharacters, chunkEntries, type Origin } from './chunk.ts';
+import { type Chunk, chunkCharacters, chunkEntries, type Writer } from './chunk.ts';
 
-const originFields = ['service', 'host', 'pool'] as const;
-export type LogField = 'message' | (typeof originFields)[number];
+const writerFields = ['service', 'host', 'pool'] as const;
+export type LogField = 'message' | (typeof writerFields)[number];
 
 /** An entry needs one match for each field that has includes, and no match among the excludes. */
 export type Term = { readonly field: LogField | 'any'; readonly regex: string; readonly exclude: boolean };
@@ -13,7 +13,7 @@ export type Selection = {
   readonly services?: readonly string[];
   readonly hosts?: readonly string[];
   readonly pools?: readonly string[];
-  readonly workers?: readonly Pick<Origin, 'host' | 'pid'>[];
+  readonly workers?: readonly Pick<Writer, 'host' | 'pid'>[];
 };
 
 export type LogQuery = {
@@ -44,13 +44,13 @@ function shortName(name: string): string {
   return name.replace(/(?<=\w)::Worker\b/gi, '').replace(/(?<=\w)::/g, '-');
 }
 
-function selector({ services, hosts, pools, workers }: Selection): (origin: Origin) => boolean {
+function selector({ services, hosts, pools, workers }: Selection): (writer: Writer) => boolean {
   const logNames = services?.flatMap((name) => (name.includes('::') ? [name, shortName(name).toLowerCase()] : name));
   const names = [logNames, hosts, pools].map((list) => new Set<string | null>(list));
   const processes = new Set(workers?.map(({ host, pid }) => `${pid} ${host}`));
-  return (origin) =>
-    originFields.some((field, index) => names[index]?.has(origin[field])) ||
-    (origin.pid !== null && processes.has(`${origin.pid} ${origin.host}`));
+  return (writer) =>
+    writerFields.some((field, index) => names[index]?.has(writer[field])) ||
+    (writer.pid !== null && processes.has(`${writer.pid} ${writer.host}`));
 }
 
 function anyMatch(patterns: readonly Pattern[], text: string | null): boolean {
@@ -70,7 +70,7 @@ function compile(terms: readonly Term[]): Patterns {
   return patterns;
 }
 
-/** What an entry's origin settles: it is out, its message must match an `any` term, or it need not. */
+/** What an entry's writer settles: it is out, its message must match an `any` term, or it need not. */
 type Verdict = 'out' | 'open' | 'in';
 
 /** A compiled query. The constructor and every method throw a PatternError for a bad or runaway regex. */
@@ -79,9 +79,9 @@ export class LogFilter {
   readonly #exclude: Patterns;
   readonly #level: number;
   readonly #since: number;
-  readonly #selects: ((origin: Origin) => boolean) | undefined;
+  readonly #selects: ((writer: Writer) => boolean) | undefined;
   readonly #hasPatterns: boolean;
-  readonly #verdicts = new WeakMap<Origin, Verdict>();
+  readonly #verdicts = new WeakMap<Writer, Verdict>();
 
   constructor({ terms, level = levels.trace, since = -Infinity, only }: LogQuery) {
     this.#include = compile(terms.filter((term) => !term.exclude));
@@ -95,14 +95,14 @@ export class LogFilter {
   /** The sequence numbers that match, of those in `chunk` from `from` up to but not including `to`. Call it in `guard`. */
   scan(chunk: Chunk, from: number, to: number): number[] {
     const found: number[] = [];
-    const { start, times, levels, origins } = chunk;
-    let origin: Origin | undefined;
+    const { start, times, levels, writers } = chunk;
+    let writer: Writer | undefined;
     let verdict: Verdict = 'in';
     for (let index = from - start; index < to - start; index++) {
       if ((levels[index] as number) > this.#level || (times[index] as number) < this.#since) continue;
-      if (origins[index] !== origin && (this.#hasPatterns || this.#selects)) {
-        origin = origins[index] as Origin;
-        verdict = this.#verdicts.get(origin) ?? this.#remember(origin);
+      if (writers[index] !== writer && (this.#hasPatterns || this.#selects)) {
+        writer = writers[index] as Writer;
+        verdict = this.#verdicts.get(writer) ?? this.#remember(writer);
       }
       if (verdict === 'out') continue;
       if (!this.#hasPatterns || this.#passes(chunk.message(index), verdict)) found.push(start + index);
@@ -138,17 +138,17 @@ export class LogFilter {
     return this.#hasPatterns ? guarded(work) : work();
   }
 
-  #remember(origin: Origin): Verdict {
-    const verdict = this.#judge(origin);
-    this.#verdicts.set(origin, verdict);
+  #remember(writer: Writer): Verdict {
+    const verdict = this.#judge(writer);
+    this.#verdicts.set(writer, verdict);
     return verdict;
   }
 
-  #judge(origin: Origin): Verdict {
-    if (this.#selects?.(origin) === false) return 'out';
+  #judge(writer: Writer): Verdict {
+    if (this.#selects?.(writer) === false) return 'out';
     let named = this.#include.any.length === 0;
-    for (const field of originFields) {
-      const [name, wanted] = [origin[field], this.#include[field]];
+    for (const field of writerFields) {
+      const [name, wanted] = [writer[field], this.#include[field]];
       if (wanted.length > 0 && !anyMatch(wanted, name)) return 'out';
       if (anyMatch(this.#exclude[field], name) || anyMatch(this.#exclude.any, name)) return 'out';
       named ||= anyMatch(this.#include.any, name);

@@ -49,7 +49,7 @@ export class LogSearch {
   update(query: LogQuery): void {
     if (!isDeepStrictEqual(query, this.#asked)) {
       this.#asked = query;
-      this.#adopt(query);
+      this.#tryQuery(query);
     }
     this.#work();
   }
@@ -75,7 +75,7 @@ export class LogSearch {
     try {
       return this.#scan.filter.ranges(texts, field);
     } catch (error) {
-      this.#retreat(error);
+      this.#revertTerms(error);
       return texts.map(() => []);
     }
   }
@@ -84,7 +84,7 @@ export class LogSearch {
     clearImmediate(this.#pending);
   }
 
-  #adopt(query: LogQuery): void {
+  #tryQuery(query: LogQuery): void {
     const { terms } = this.#scan.query;
     try {
       if (query.terms.some((term) => term.regex === this.#runaway?.source)) throw this.#runaway;
@@ -104,7 +104,7 @@ export class LogSearch {
   }
 
   /** Goes back to the terms from before a runaway, and to none if those run away too. */
-  #retreat(error: unknown): void {
+  #revertTerms(error: unknown): void {
     if (!(error instanceof PatternError)) throw error;
     this.#error = error;
     this.#runaway = error;
@@ -121,7 +121,7 @@ export class LogSearch {
         if (performance.now() > deadline) break;
       }
     } catch (error) {
-      this.#retreat(error);
+      this.#revertTerms(error);
     }
     if (!this.done) this.#continueLater();
   }

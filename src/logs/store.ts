@@ -1,14 +1,14 @@
 import type { LogEntry } from '../model/log-entry.ts';
 import { bisect } from './bisect.ts';
-import { Chunk, type Origin } from './chunk.ts';
+import { Chunk, type Writer } from './chunk.ts';
 
 type StoreLimits = { readonly entries: number; readonly bytes: number };
 
 const defaultLimits: StoreLimits = { entries: 1_000_000, bytes: 256 * 1024 * 1024 };
 
 /** Processes come and go for days, so the table of them starts afresh at this size. */
-const maxOrigins = 100_000;
-const originOverheadBytes = 160;
+const maxWriters = 100_000;
+const writerOverheadBytes = 160;
 
 /**
  * The newest log entries. Each has a sequence number, counted from 0, which it keeps while older ones are dropped:
@@ -17,8 +17,8 @@ const originOverheadBytes = 160;
 export class LogStore {
   readonly #limits: StoreLimits;
   readonly #chunks: Chunk[] = [];
-  readonly #origins = new Map<string, Origin>();
-  #lastOrigin: Origin | undefined;
+  readonly #writers = new Map<string, Writer>();
+  #lastWriter: Writer | undefined;
   #first = 0;
   #end = 0;
   #bytes = 0;
@@ -47,22 +47,22 @@ export class LogStore {
       this.#chunks.push(chunk);
     }
     const { service, host, pool, pid } = entry;
-    let origin = this.#lastOrigin;
-    let originBytes = 0;
-    if (origin?.pid !== pid || origin.service !== service || origin.host !== host || origin.pool !== pool) {
+    let writer = this.#lastWriter;
+    let writerBytes = 0;
+    if (writer?.pid !== pid || writer.service !== service || writer.host !== host || writer.pool !== pool) {
       // No name holds a line feed or a tab.
       const key = `${pid}\n${service}\n${host ?? '\t'}\n${pool ?? '\t'}`;
-      origin = this.#origins.get(key);
-      if (!origin) {
-        if (this.#origins.size === maxOrigins) this.#origins.clear();
+      writer = this.#writers.get(key);
+      if (!writer) {
+        if (this.#writers.size === maxWriters) this.#writers.clear();
         // A name may be a slice of a whole packet, which the copy lets go.
-        origin = structuredClone({ service, host, pool, pid });
-        this.#origins.set(key, origin);
-        originBytes = originOverheadBytes + 2 * key.length;
+        writer = structuredClone({ service, host, pool, pid });
+        this.#writers.set(key, writer);
+        writerBytes = writerOverheadBytes + 2 * key.length;
       }
-      this.#lastOrigin = origin;
+      this.#lastWriter = writer;
     }
-    this.#bytes += chunk.add(entry, origin, originBytes);
+    this.#bytes += chunk.add(entry, writer, writerBytes);
     this.#end++;
     this.#makeRoom();
   }

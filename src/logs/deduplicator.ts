@@ -18,7 +18,7 @@ function fingerprint({ time, level, host, pid, message }: LogEntry): number {
 }
 
 /** Counts, so that a line which really was logged twice is shown twice. */
-class Tally {
+class FingerprintCounts {
   readonly #counts = new Map<number, number>();
 
   add(print: number): void {
@@ -36,12 +36,12 @@ class Tally {
  * Keeps entries from showing twice. A history overlaps the live stream, what earlier links showed,
  * and, where one log keeper serves several brokers, what other sources show.
  */
-export class Seam {
+export class LogDeduplicator {
   readonly #memory: number;
   /** By source, so that a flood from one does not push out what a quiet one has shown. */
   readonly #shown = new Map<string, number[]>();
   #awaited = 0;
-  #overlap: Tally | null = null;
+  #overlap: FingerprintCounts | null = null;
   #overlapUntil = 0;
 
   /** `memory` is the longest history that will be asked for. */
@@ -50,7 +50,7 @@ export class Seam {
   }
 
   /** While a history is on its way, nothing that it may hold is forgotten. */
-  async during<T>(reading: () => T): Promise<Awaited<T>> {
+  async whileReading<T>(reading: () => T): Promise<Awaited<T>> {
     this.#awaited++;
     try {
       return await reading();
@@ -72,12 +72,12 @@ export class Seam {
   admitHistory(source: string, history: readonly LogEntry[], refill: boolean): LogEntry[] {
     const prints = history.map(fingerprint);
     const stored = new Set(prints);
-    const shown = new Tally();
+    const shown = new FingerprintCounts();
     for (const list of this.#shown.values()) for (const print of list) if (stored.has(print)) shown.add(print);
     const known = prints.map((print) => shown.take(print));
     const start = refill ? known.indexOf(true) : 0;
     const isNew = (_: unknown, index: number): boolean => index >= start && !known[index];
-    this.#overlap ??= new Tally();
+    this.#overlap ??= new FingerprintCounts();
     this.#overlapUntil = performance.now() + overlapMs;
     for (const print of prints.filter(isNew)) {
       this.#overlap.add(print);
