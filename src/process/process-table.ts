@@ -2,6 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { uptime } from 'node:os';
 import { basename } from 'node:path';
+import { describeError, HivetopError } from '../errors.ts';
 
 export type ProcessStat = {
   readonly pid: number;
@@ -31,6 +32,8 @@ export type ProcessTable = {
   has(pid: number): boolean;
   stat(pid: number): ProcessStat | null;
   command(pid: number): string;
+  /** The command's words. Where the system joins them, as ps does, a word with spaces comes in pieces. */
+  words(pid: number): readonly string[];
   startedAt(stat: ProcessStat): number;
 };
 
@@ -92,6 +95,7 @@ const procTable: ProcessTable = {
     };
   },
   command: (pid) => readProc(pid, 'cmdline').replaceAll('\0', ' ').trim(),
+  words: (pid) => readProc(pid, 'cmdline').split('\0').filter(Boolean),
   startedAt: (stat) => Math.round(bootTime() + stat.birth * tickMs),
 };
 
@@ -101,17 +105,29 @@ function parseCpuTime(text: string): number {
   return (((days * 24 + hours) * 60 + minutes) * 60 + seconds) * 1000;
 }
 
-/** One run of ps. With -S, a process's time includes that of the children it has collected. */
-export function psTable(): ProcessTable {
+/** A Ctrl-C meant for us ends ps too, so it gets more than one try. */
+function runPs(triesLeft = 3): string {
   const columns = ['pid', 'ppid', 'pgid', 'state', 'rss', 'time', 'lstart', 'args'].flatMap((name) => [
     '-o',
     `${name}=`,
   ]);
-  const output = execFileSync('ps', ['-A', '-ww', process.platform === 'linux' ? '--cumulative' : '-S', ...columns], {
-    encoding: 'utf8',
-    env: { ...process.env, LC_ALL: 'C' },
-    maxBuffer: 2 ** 28,
-  });
+  try {
+    return execFileSync('ps', ['-A', '-ww', process.platform === 'linux' ? '--cumulative' : '-S', ...columns], {
+      encoding: 'utf8',
+      env: { ...process.env, LC_ALL: 'C' },
+      stdio: ['ignore', 'pipe', 'ignore'],
+      maxBuffer: 2 ** 28,
+      timeout: 5000,
+    });
+  } catch (error) {
+    if (triesLeft > 1) return runPs(triesLeft - 1);
+    throw new HivetopError(`cannot list processes with ps: ${describeError(error)}`);
+  }
+}
+
+/** One run of ps. Throws a HivetopError if that fails. */
+export function psTable(): ProcessTable {
+  const output = runPs();
   const rows = new Map<number, ProcessStat & { command: string }>();
   for (const line of output.trim().split('\n')) {
     const [pid, parent, group, state = '', rss, time = '', ...rest] = line.trim().split(/\s+/);
@@ -136,6 +152,7 @@ export function psTable(): ProcessTable {
     has: (pid) => rows.has(pid),
     stat: (pid) => rows.get(pid) ?? null,
     command: (pid) => rows.get(pid)?.command ?? '',
+    words: (pid) => rows.get(pid)?.command.split(' ') ?? [],
     startedAt: (stat) => stat.birth,
   };
 }

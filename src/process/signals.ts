@@ -1,3 +1,4 @@
+import { constants } from 'node:os';
 import { basename } from 'node:path';
 import type { ProcessStat } from './process-table.ts';
 
@@ -17,4 +18,36 @@ export function ignores({ signals }: ProcessStat, signal: number): boolean {
 /** A shell passes no signal on to what it has started. */
 export function isShell(program: string): boolean {
   return /^(?:a|ba|da|k|z)?sh$/.test(basename(program));
+}
+
+/** Takes a name without its SIG, such as TERM, or digits. */
+export function signalNumber(name: string): number | undefined {
+  return Number(name) || constants.signals[`SIG${name.toUpperCase().replace(/^SIG/, '')}` as NodeJS.Signals];
+}
+
+export function signalName(signal: number): string {
+  const name = Object.entries(constants.signals).find(([, number]) => number === signal)?.[0];
+  return name?.slice('SIG'.length) ?? `signal ${signal}`;
+}
+
+/** A negative pid is a process group. Signal 0 only asks. */
+export function sendSignal(pid: number, signal: number): 'sent' | 'gone' | 'forbidden' {
+  try {
+    process.kill(pid, signal);
+    return 'sent';
+  } catch (error) {
+    return (error as NodeJS.ErrnoException).code === 'EPERM' ? 'forbidden' : 'gone';
+  }
+}
+
+const { SIGINT, SIGPROF, SIGSEGV } = constants.signals;
+
+/**
+ * Whether the program itself has set a handler. Node, Ruby, PHP, Java, Go and .NET catch stop signals just to exit,
+ * and can be told by their catching SEGV or PROF too. Python and the shells do the same with INT alone.
+ */
+export function provesHandler(stat: ProcessStat, signal: number): boolean {
+  const catchesAnyway =
+    catches(stat, SIGSEGV) || catches(stat, SIGPROF) || signal === SIGINT || /^(?:node|php|bun|deno)/.test(stat.name);
+  return catches(stat, signal) && !catchesAnyway;
 }

@@ -1,0 +1,68 @@
+import { readFileSync, statSync } from 'node:fs';
+import { isAbsolute } from 'node:path';
+import { isShell, signalNumber } from '../signals.ts';
+
+/** Longer than any entry script, and short enough to search quickly. */
+const maxScriptBytes = 65_536;
+
+/** The words that follow the shell's name. Null for any other program. */
+export function shellArguments(words: readonly string[]): readonly string[] | null {
+  const at = words.slice(0, words[0]?.endsWith('busybox') ? 2 : 1).findIndex(isShell);
+  return at < 0 ? null : words.slice(at + 1);
+}
+
+/** What a running shell was told to do, without comments. Null if that cannot be read. */
+export function readScript(pid: number, shellWords: readonly string[]): string | null {
+  const at = shellWords.findIndex(
+    (word, index) => !/^[-+]/.test(word) && !/^[-+]\w*o$/.test(shellWords[index - 1] ?? ''),
+  );
+  const operand = shellWords[at];
+  if (operand === undefined) return null;
+  if (shellWords.slice(0, at).some((option) => /^-[a-z]*c/.test(option))) return shellWords.slice(at).join(' ');
+  // Bash and dash keep their script open, which finds it after a `cd`, and after a deploy has replaced it.
+  const byName = isAbsolute(operand) ? [`/proc/${pid}/root${operand}`, operand] : [`/proc/${pid}/cwd/${operand}`];
+  for (const path of [`/proc/${pid}/fd/255`, `/proc/${pid}/fd/10`, ...byName]) {
+    try {
+      const stat = statSync(path);
+      const text = stat.isFile() && stat.size <= maxScriptBytes ? readFileSync(path, 'utf8') : '';
+      if (text.startsWith('#!') || (text && byName.includes(path))) return text.replace(/(?:^|\s)#.*/g, '');
+    } catch {
+      // The next path may lead to it.
+    }
+  }
+  return null;
+}
+
+/** Whether it runs something over and over. A loop that only waits, as for a database, does not count. */
+export function hasWorkLoop(script: string): boolean {
+  return script.split(/\bdone\b/).some((part) => {
+    const [head = '', ...body] = part.split(/[;\n]\s*do\s/);
+    const commands = body.join(';').split(/[;\n]/);
+    return (
+      /\b(?:while|until)\b/.test(head) &&
+      commands.some((command) => !/^\s*(?:$|:|\w+=|(?:>&2 )?(?:sleep|echo|printf|wait|true)\b)/.test(command))
+    );
+  });
+}
+
+export type Trap = {
+  /** The signal that it sends on, if it does. */
+  readonly passesOn: number | null;
+};
+
+/** What the script does on `signal`. Null if it sets no trap for it. */
+export function findTrap(script: string, signal: number): Trap | null {
+  const traps = [...script.matchAll(/\btrap\s+(?:--\s+)?('[^']*'|"[^"]*"|\S+)((?:[ \t]+["$\w{}]+)+)/g)];
+  const action = traps.findLast(([, text, names = '']) => {
+    const isForSignal = (name: string): boolean => name.includes('$') || signalNumber(name) === signal;
+    return text !== '-' && names.trim().split(/\s+/).some(isForSignal);
+  })?.[1];
+  if (action === undefined) return null;
+  const called = new Set(action.match(/[\w-]+/g));
+  const functions = script.matchAll(/(?:\bfunction\s+([\w-]+)\s*(?:\(\))?|\b([\w-]+)\s*\(\))\s*\{(.*?[;\n])\s*\}/gs);
+  const bodies = [...functions].flatMap(([, name, other, body]) => (called.has(name ?? other ?? '') ? [body] : []));
+  // `kill -0` only asks, and KILL is what a script does once it has lost patience.
+  const kills = [action, ...bodies].join('\n').matchAll(/\bp?kill\s+(?:-(?:s\s+)?(?!P\b)("?[$\w]+))?/g);
+  const sent = [...kills].find(([, name]) => !/^(?:0|9|(?:SIG)?KILL)$/.test(name ?? ''));
+  return { passesOn: sent ? (signalNumber(sent[1] ?? 'TERM') ?? signal) : null };
+}
