@@ -5,7 +5,7 @@ import { CounterRates } from './fleet/counter-rates.ts';
 import { Fleet, type WholeFleet } from './fleet/fleet.ts';
 import { LocalUsage } from './fleet/local-usage.ts';
 import { awaitFigures, awaitWholeAnswer, type SampleOptions } from './fleet/sampling.ts';
-import type { Origin, Scope, Snapshot } from './fleet/snapshot.ts';
+import type { Scope, Snapshot } from './fleet/snapshot.ts';
 import { SourceWatcher } from './fleet/watcher.ts';
 import { type FeedSink, LogFeed } from './logs/feed.ts';
 import type { Controls } from './model/controls.ts';
@@ -25,6 +25,9 @@ export type SessionOptions = {
   /** The caller wants no fleet, so sources are only kept alive. */
   readonly logsOnly?: boolean;
 };
+
+/** The part of an `Origin` that finds a system. */
+type SystemAddress = { readonly source: string; readonly observation: { readonly system: { readonly id: string } } };
 
 /** The sources in use, and what is known from them. The screen and every command work through one. */
 export class Session {
@@ -105,13 +108,13 @@ export class Session {
   }
 
   /** What can be done to a system. Only src/operations calls the parts that write. */
-  controls({ source, observation }: Origin): Controls {
+  controls({ source, observation }: SystemAddress): Controls {
     return this.#watchers.find(({ name }) => name === source)?.controls(observation.system.id) ?? {};
   }
 
   /** Runs `work` on a source until that has been silent for `ms`, or `cancel` aborts. */
   withDeadline<T>(
-    { source }: Origin,
+    { source }: Pick<SystemAddress, 'source'>,
     ms: number,
     work: (signal: AbortSignal) => Promise<T>,
     cancel?: AbortSignal,

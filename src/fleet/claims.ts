@@ -56,7 +56,8 @@ export function collectClaims(
       const all = [...byService.values()].flat();
       claims.push({ origin, report: { metrics: totals }, rows: all, service: soleService(all) });
     }
-    for (const report of services) {
+    for (const given of services) {
+      const report = { standsInForQueue: given.consumersOf, ...given };
       const own = byService.get(report.name) ?? [];
       const queues = report.standsInForQueue === undefined ? [] : queuesNamed(index, origin, report.standsInForQueue);
       const kept = queues.flatMap((queue) => servers.get(queue) ?? []);

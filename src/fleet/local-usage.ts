@@ -12,7 +12,8 @@ function isThisProcess({ pid, startedAt }: WorkerObservation, system: SystemInfo
   const stat = pid !== null && table.stat(pid);
   if (!stat || stat.zombie || startedAt === null) return false;
   const lagMs = startedAt - table.startedAt(stat);
-  const { bootMs = startSlackMs, commandHint } = system;
+  const { bootMs = system.processMatch?.startLagMs ?? startSlackMs, commandHint = system.processMatch?.command } =
+    system;
   return lagMs >= -startSlackMs && lagMs <= bootMs && (!commandHint || table.command(pid).includes(commandHint));
 }
 

@@ -30,7 +30,10 @@ function isSameProcess(known: readonly WorkerPart[], part: WorkerPart): boolean 
   // One system heard through two brokers.
   if (first.worker.startedAt === null || part.worker.startedAt === null) return !isChild && a.name === b.name;
   const lagMs = part.worker.startedAt - first.worker.startedAt;
-  return lagMs >= -(a.bootMs ?? startSlackMs) && (isChild || lagMs <= (b.bootMs ?? startSlackMs));
+  return (
+    lagMs >= -(a.processMatch?.startLagMs ?? a.bootMs ?? startSlackMs) &&
+    (isChild || lagMs <= (b.processMatch?.startLagMs ?? b.bootMs ?? startSlackMs))
+  );
 }
 
 function placeOf({ host, pool }: WorkerObservation): string {
@@ -41,7 +44,9 @@ function placeOf({ host, pool }: WorkerObservation): string {
 function firstHandPlaces(origins: readonly Origin[]): Set<string> {
   const fresh = origins.length > 1 ? origins.filter((origin) => !origin.stale) : [];
   return new Set(
-    fresh.flatMap(({ observation }) => observation.workers.filter((worker) => !worker.secondHand).map(placeOf)),
+    fresh.flatMap(({ observation }) =>
+      observation.workers.filter((worker) => !worker.secondHand && !worker.indirect).map(placeOf),
+    ),
   );
 }
 
@@ -55,7 +60,7 @@ function groupParts(origins: readonly Origin[]): WorkerPart[][] {
   const firstHand = firstHandPlaces(origins);
   for (const origin of keepersFirst) {
     for (const worker of origin.observation.workers) {
-      if (worker.secondHand && firstHand.has(placeOf(worker))) continue;
+      if ((worker.secondHand || worker.indirect) && firstHand.has(placeOf(worker))) continue;
       const part = { origin, worker };
       const mergeable = origins.length > 1 && worker.host !== null && worker.pid !== null;
       const known =
@@ -67,7 +72,7 @@ function groupParts(origins: readonly Origin[]): WorkerPart[][] {
       const group = [part];
       groups.push(group);
       if (!mergeable) continue;
-      for (const pid of [worker.pid, ...(worker.childPids ?? [])]) {
+      for (const pid of [worker.pid, ...(worker.identities?.map(({ pid }) => pid) ?? worker.childPids ?? [])]) {
         getOrAdd(byProcess, `${worker.host}:${pid}`, () => []).push(group);
       }
     }

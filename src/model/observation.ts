@@ -1,3 +1,4 @@
+import type { Identity } from './identity.ts';
 import type { Bounds, Counters, MetricName, Metrics } from './metrics.ts';
 import type { Pending } from './pending.ts';
 
@@ -50,7 +51,11 @@ export type WorkerObservation = {
   readonly metrics: Partial<Metrics>;
   readonly counters?: Counters;
   readonly bounds?: Bounds;
-  /** Known only by hearsay. It gives way to a source that hears the same host and pool itself. */
+  /**
+   * Inferred from a third party, such as a peer's table or a server's list of connections. It gives way to the workers
+   * that are seen directly: those of its host and pool, or those whose keeper names its queue.
+   */
+  readonly indirect?: true;
   readonly secondHand?: true;
   /** Beyond its service's count: a replacement on trial, or a worker already replaced or scaled away. */
   readonly surplus?: boolean;
@@ -61,7 +66,13 @@ export type WorkerObservation = {
   readonly jobs?: readonly RunningJob[];
   /** Names of the queues it takes work from: its system's own, or another source's if its system has none. */
   readonly queues?: readonly string[];
-  /** Pids of its descendants, so that a worker behind a wrapper script still merges into one row. */
+  /**
+   * What runs inside it, beside its own host and pid: its descendants, or its container. A worker that is seen under
+   * one of these is the same worker behind a wrapper, or a child.
+   */
+  readonly identities?: readonly Identity[];
+  /** The worker of this system that runs it, and whose figures include its own. */
+  readonly parentId?: string;
   readonly childPids?: readonly number[];
   readonly facts?: Facts;
 };
@@ -95,9 +106,10 @@ export type ServiceObservation = {
   readonly counters?: Counters;
   readonly bounds?: Bounds;
   /**
-   * The system knows this queue, not who serves it. When a process keeper names the queue, this
-   * service's figures go to that keeper's service, and its pid-less workers give way to the real ones.
+   * The service is only whoever takes jobs from the queue of this name. When a keeper's workers name that queue, its
+   * figures go to their service.
    */
+  readonly consumersOf?: string;
   readonly standsInForQueue?: string;
   /** When its workers recently died unasked, as far as the system knows. */
   readonly crashes?: readonly { readonly at: number; readonly reason: string }[];
@@ -120,6 +132,8 @@ export type QueueObservation = {
   readonly oldestWaitSec: number | null;
   /** Of the `active` jobs, the one that began first. */
   readonly oldestActive?: RunningJob;
+  /** When one of its jobs last finished or failed, where the system keeps that. */
+  readonly lastFinishedAt?: number;
   /** When its figures were read, if that was before this poll. */
   readonly seenAt?: number;
   readonly paused: boolean | null;
@@ -162,6 +176,15 @@ export type SystemInfo = {
    * `keeper` of processes for names, CPU, memory and restarts.
    */
   readonly role: 'jobs' | 'keeper';
+  /** How to tell that a process is one of its workers, where a start time within 2 s is not the test. */
+  readonly processMatch?: {
+    /** How long after its process began a worker's `startedAt` may be stamped. */
+    readonly startLagMs: number;
+    /** Text that the command line of a process on this machine must hold. */
+    readonly command?: string;
+  };
+  /** An empty queue leaves no trace, so the system may be well while it shows nothing. */
+  readonly hidesEmptyQueues?: true;
   /** How long after its process began a worker's `startedAt` may be stamped. 2 s unless given. */
   readonly bootMs?: number;
   /** Text that a worker's command line must hold before a local process is taken to be that worker. */

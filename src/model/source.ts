@@ -24,8 +24,9 @@ export type OutputPatterns = {
 /**
  * What the caller will use, so that a source can skip the rest. `workers`: it acts on workers, and needs no queue's
  * figures. `health`: it judges, and needs no stored jobs beyond those that tell whose failures are whose.
+ * `jobs`: it needs the queues' names, and reads their jobs itself.
  */
-export type Needs = 'workers' | 'health' | 'everything';
+export type Needs = 'workers' | 'health' | 'jobs' | 'everything';
 
 export type SourceOptions = {
   readonly tls: TlsOptions;
@@ -46,12 +47,27 @@ export type LogSink = {
   notice(text: string): void;
 };
 
+/** With this, a source gives the last `limit` entries that `select` keeps, in place of the last `history` of all. */
+export type LogSearchRequest = {
+  readonly limit: number;
+  readonly since?: number;
+  /** Text that one of these does not match holds no wanted entry, and need not be parsed. */
+  readonly required: readonly RegExp[];
+  select(entries: readonly LogEntry[]): LogEntry[];
+};
+
 export type LogRequest = {
   /** How many stored entries are wanted, at most. */
   readonly history: number;
   /** Where live entries go. Without it only the history is wanted. */
   readonly live: LogSink['entry'] | null;
   readonly notice: LogSink['notice'];
+  /** Lets a source that can search its own history do so. */
+  readonly search?: LogSearchRequest;
+  /** A long read is getting on, so the wait for it starts over. */
+  readonly progress?: () => void;
+  /** The live stream has ended for good. */
+  readonly ended?: () => void;
 };
 
 /**
@@ -83,6 +99,8 @@ export type Connection = {
    * back meanwhile, drops those that the history has too, and drops history it has already shown.
    */
   readLogs?(request: LogRequest): Promise<readonly LogEntry[]>;
+  /** Its history and live entries never overlap, so equal entries were really logged twice. */
+  readonly logsNeverRepeat?: true;
   /** Lets go of every socket and timer at once, even when the server is frozen. */
   close(): void;
 };
