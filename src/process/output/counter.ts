@@ -1,3 +1,5 @@
+import type { Bounds, Counters, Metrics } from '../../model/metrics.ts';
+import { RateMeter } from '../../rate-meter.ts';
 import { marks, type OutputMatcher } from './patterns.ts';
 
 /** Running totals of one worker, for a RateMeter each. What cannot be told is null. */
@@ -11,46 +13,121 @@ export type JobTotals = {
   readonly busy: number | null;
 };
 
-/** Counts the jobs of one worker, which does one at a time, from the lines it prints. */
+/** Ready to be spread into the observation of a worker or a service. */
+export type OutputFigures = {
+  readonly metrics: Partial<Metrics>;
+  readonly counters: Counters;
+  readonly bounds: Bounds;
+  readonly busy?: number;
+};
+
+/** How long missed lines leave their mark on a rate. */
+const gapMs = 5000;
+/** A job that began this long ago and has printed no end may have failed silently. */
+const unendedMs = { from: 1000, to: 300_000 } as const;
+
+/** Counts jobs from the lines that workers print. Each worker does one job at a time. */
 export class JobCounter {
+  /** How many workers print the lines. The starts and ends of several cannot be paired, so they give no load. */
+  writers = 1;
+  /** Until a pattern has matched, the program may well not be a worker, and zero would be false. */
+  hasMatched = false;
+  /** Jobs that never printed an end, as their worker went on to another or was replaced. */
+  unended = 0;
+
   #starts = 0;
   #ends = 0;
   #errors = 0;
   #busyMs = 0;
   #busySince: number | null = null;
+  /** When each job in hand began. */
+  readonly #inHand: number[] = [];
+  #gapAt = Number.NEGATIVE_INFINITY;
+  readonly #load = new RateMeter();
 
-  constructor(private readonly matcher: OutputMatcher) {}
+  /** With `retriesSilently`, a job that prints no end has failed and will be retried. */
+  constructor(
+    readonly matcher: OutputMatcher,
+    private readonly retriesSilently = false,
+  ) {}
 
   /** Counts lines that arrived at `at`, and gives the marks of each. */
   add(lines: readonly string[], at: number = performance.now()): Uint8Array | null {
     const found = this.matcher.match(lines);
+    if (!found) this.markGap(at);
     for (const bits of found ?? []) {
       if (bits === 0) continue;
+      this.hasMatched = true;
       if (bits & (marks.ok | marks.fail)) this.#ends++;
       if (bits & marks.fail) this.#errors++;
-      if (bits & (marks.ok | marks.fail | marks.idle) && this.#busySince !== null) {
-        this.#busyMs += at - this.#busySince;
-        this.#busySince = null;
-      }
-      if (bits & marks.start) {
-        this.#starts++;
-        this.#busySince ??= at;
-      }
+      if (bits & (marks.ok | marks.fail | marks.idle)) this.#end(at);
+      if (bits & marks.start) this.#start(at);
     }
     return found;
+  }
+
+  /** Lines were missed, so for a while the rates are lower bounds. */
+  markGap(at: number = performance.now()): void {
+    this.#gapAt = at;
+  }
+
+  /** The one writer, which was alive at `aliveAt`, has gone: a job that it had begun by then is over. */
+  abandon(aliveAt: number, at: number): void {
+    if ((this.#inHand[0] ?? Number.POSITIVE_INFINITY) > aliveAt) return;
+    this.unended++;
+    this.#end(at);
+  }
+
+  /** Whether the patterns show both the start and the end of a job. */
+  get seesJobsInHand(): boolean {
+    const { matcher } = this;
+    return this.writers === 1 && matcher.has('start') && (matcher.has('ok') || matcher.has('idle'));
   }
 
   /** All null while the matcher has a `problem`; a rate must then start over. */
   totals(at: number = performance.now()): JobTotals {
     const { matcher } = this;
     if (matcher.problem) return { jobs: null, errors: null, busyMs: null, busy: null };
-    const timed = matcher.has('start') && (matcher.has('ok') || matcher.has('idle'));
+    const isTimed = this.seesJobsInHand && !this.retriesSilently;
+    const retried = this.retriesSilently ? this.unended : 0;
     const starts = matcher.has('start') ? this.#starts : null;
     return {
-      jobs: matcher.has('ok') ? this.#ends : starts,
-      errors: matcher.has('fail') ? this.#errors : null,
-      busyMs: timed ? this.#busyMs + at - (this.#busySince ?? at) : null,
-      busy: timed ? Number(this.#busySince !== null) : null,
+      jobs: matcher.has('ok') ? this.#ends + retried : starts,
+      errors: matcher.has('fail') ? this.#errors + retried : null,
+      busyMs: isTimed ? this.#busyMs + at - (this.#busySince ?? at) : null,
+      busy: isTimed ? this.#inHand.length : null,
     };
+  }
+
+  /** Call it once after each reading, with the time at which the output was as read. */
+  figures(at: number = performance.now()): OutputFigures | undefined {
+    if (!this.hasMatched) return undefined;
+    const { jobs, errors, busyMs, busy } = this.totals(at);
+    const busyMsPerSec = busyMs === null ? null : this.#load.add(busyMs, at);
+    const mayHaveFailed = (since: number): boolean => at - since > unendedMs.from && at - since < unendedMs.to;
+    const isShort = at - this.#gapAt < gapMs || (this.retriesSilently && this.#inHand.some(mayHaveFailed));
+    return {
+      metrics: busyMsPerSec === null ? {} : { loadPercent: Math.min(100, busyMsPerSec / 10) },
+      counters: { at, jobs: jobs ?? undefined, errors: errors ?? undefined },
+      bounds: {
+        ...(isShort && { jobsPerSec: 'atLeast', errorsPerSec: 'atLeast' }),
+        // Lines are timed by the reading that finds them.
+        ...(busyMsPerSec !== null && { loadPercent: 'about' }),
+      },
+      busy: busy ?? undefined,
+    };
+  }
+
+  #start(at: number): void {
+    this.#starts++;
+    this.#busySince ??= at;
+    this.#inHand.push(at);
+    for (; this.#inHand.length > this.writers; this.unended++) this.#inHand.shift();
+  }
+
+  #end(at: number): void {
+    this.#inHand.shift();
+    this.#busyMs += at - (this.#busySince ?? at);
+    this.#busySince = null;
   }
 }
