@@ -6,6 +6,7 @@ cd "$(dirname "$0")/.."
 packages=(
   mosquitto redis-server beanstalkd supervisor nats-server ruby-sidekiq
   php-cli php-laravel-framework php-pda-pheanstalk php-redis
+  ruby-bundler tini dumb-init logrotate php-monolog python3-structlog python3-loguru python3-pythonjsonlogger
   perl openssl procps git zsh fish
 )
 missing=()

@@ -1,3 +1,5 @@
+import { maxIntervalSeconds } from '../config/settings.ts';
+
 /** One record per flag: parsing, help, completion and the manual all come from it. */
 export type Flag = {
   readonly type: 'boolean' | 'string' | 'number';
@@ -62,6 +64,14 @@ export function defineCommand<const F extends Flags>(command: Command<F>): Comma
 export const commonFlags = {
   context: { type: 'string', value: 'NAME', summary: 'use this context of the config file' },
   readOnly: { type: 'boolean', summary: 'refuse every write' },
+  interval: {
+    type: 'number',
+    min: 1,
+    max: maxIntervalSeconds,
+    value: 'SECONDS',
+    summary: 'poll no more often than this, as for a metered server',
+  },
+  insecure: { type: 'boolean', summary: "do not check the server's certificate" },
   ca: { type: 'string', value: 'FILE', summary: 'trust this certificate authority' },
   cert: { type: 'string', value: 'FILE', summary: 'client certificate' },
   key: { type: 'string', value: 'FILE', summary: 'its private key' },

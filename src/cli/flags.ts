@@ -43,7 +43,9 @@ export const writeFlags = {
   json: { type: 'boolean', summary: 'print JSON, one event a line' },
 } as const satisfies Flags;
 
-export const downtimeFlags = {
+/** For the commands that stop workers. */
+export const stopFlags = {
+  assumeDrains: { type: 'boolean', summary: 'take it that the workers finish their jobs on the stop signal' },
   allowDowntime: {
     type: 'boolean',
     summary: 'go ahead even if a service is left with no worker, or work in flight is lost',

@@ -1,3 +1,4 @@
+import { adapters } from '../systems/registry.ts';
 import type { Command, Flag } from './command.ts';
 import { spellings } from './flags.ts';
 
@@ -40,13 +41,10 @@ export function overviewHelp(commands: readonly Command[]): string {
       'Commands',
       commands.map(({ name, summary }) => [name, summary]),
     ),
-    section('Sources', [
-      ['mqtt://user:pass@host:1883?bus=backend', 'Beekeeper, hivetop run'],
-      ['redis://host:6379/0', 'Sidekiq, BullMQ, Laravel, hivetop run'],
-      ['beanstalk://host:11300', 'Beanstalkd'],
-      ['supervisor://user:pass@host:9001', 'Supervisord; supervisor:///path for a socket'],
-      ['nats://host:4222?monitor=8222', 'Hemera'],
-    ]),
+    section(
+      'Sources',
+      adapters.map(({ help }) => help),
+    ),
     section('Examples', [
       ['hivetop demo', 'try it, with nothing else installed'],
       ['hivetop redis://localhost', 'the dashboard'],

@@ -1,3 +1,5 @@
+import { hideSecrets } from '../text/secrets.ts';
+
 /* Data goes to stdout, notices to stderr. */
 
 /** A reader that has gone (`| head`, a hang-up) must not end a command in mid-action. */
@@ -18,8 +20,9 @@ export function printJson(value: unknown): void {
   print(JSON.stringify(value));
 }
 
+/** An error may repeat a word of the command line, and a URL may have landed in any of them. */
 export function notify(text: string): void {
-  write(process.stderr, `hivetop: ${text}`);
+  write(process.stderr, `hivetop: ${hideSecrets(text, process.argv)}`);
 }
 
 /** Text for the person at the terminal that is not the command's result. */

@@ -1,8 +1,9 @@
 import * as v from 'valibot';
 import { describeError } from '../errors.ts';
+import { parseJsonFile, readTextFile } from '../text/json-file.ts';
 import { Pattern } from '../text/pattern.ts';
 import { suggestion } from '../text/suggest.ts';
-import { parseJsonFile, readTextFile } from './json-file.ts';
+import { maxIntervalSeconds } from './settings.ts';
 
 const formatVersion = 1;
 
@@ -21,12 +22,15 @@ const regex = v.pipe(
   }),
 );
 
-const source = v.pipe(text, v.regex(/^\s*(?:[a-z][a-z\d+]*:\/\/|\$\{)/i, 'must be a URL such as redis://host:6379'));
+const source = v.pipe(text, v.regex(/^\s*(?:[a-z][a-z\d+-]*:\/\/|\$\{)/i, 'must be a URL such as redis://host:6379'));
 
 /** Taken by each context, and at the top of the file for all of them. */
 const tuning = {
   readOnly: v.exactOptional(v.boolean()),
   protected: v.exactOptional(v.boolean()),
+  intervalSeconds: v.exactOptional(v.pipe(v.number(), v.minValue(1), v.maxValue(maxIntervalSeconds))),
+  watchSeconds: v.exactOptional(v.pipe(v.number(), v.minValue(0), v.maxValue(86_400))),
+  services: v.exactOptional(v.record(text, v.strictObject({ drains: v.exactOptional(v.boolean()) }))),
   patterns: v.exactOptional(
     v.strictObject({
       ok: v.exactOptional(regex),
@@ -41,6 +45,8 @@ const tuning = {
       loadPercent: v.exactOptional(percent),
       crashes: v.exactOptional(v.pipe(positive, v.integer())),
       waitSeconds: v.exactOptional(positive),
+      jobSeconds: v.exactOptional(positive),
+      failedJobs: v.exactOptional(v.nullable(v.pipe(v.number(), v.minValue(0), v.integer()))),
       memoryMiB: v.exactOptional(v.nullable(positive)),
     }),
   ),

@@ -19,6 +19,14 @@ export function describeSettings({ settings, hasFile, contexts, tlsFiles, origin
     ['sources', { value: sources, from: sources.length > 0 ? (origins.sources ?? null) : null }],
     part('readOnly', settings.readOnly),
     part('protected', settings.protected),
+    part('intervalSeconds', settings.intervalMs && settings.intervalMs / 1000),
+    part('watchSeconds', settings.watchSeconds),
+    ...Object.entries(settings.services).flatMap(([name, service]) =>
+      Object.entries(service).map(([key, value]): [string, Part] => [
+        `services.${name}.${key}`,
+        { value, from: origins[`services.${name}`] ?? null },
+      ]),
+    ),
     ...group('thresholds', settings.thresholds),
     ...group('patterns', settings.patterns),
     ...group('tls', tlsFiles),

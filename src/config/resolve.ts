@@ -1,16 +1,15 @@
 import { homedir } from 'node:os';
 import { dirname, resolve } from 'node:path';
-import type { CommonFlags } from '../cli/command.ts';
 import { UsageError } from '../errors.ts';
 import type { TlsOptions } from '../model/source.ts';
-import { findConfigFile } from '../systems/jobs/beekeeper/config-files.ts';
+import { adapters, sameServer } from '../systems/registry.ts';
 import { cleanName } from '../text/clean.ts';
 import { formatList } from '../text/format.ts';
 import { suggestion } from '../text/suggest.ts';
 import type { Config, Tuning } from './config-file.ts';
 import { configPath, loadConfig } from './load.ts';
-import { defaultSettings, type Settings } from './settings.ts';
-import { expandVariables, sameServer, splitSources } from './source-urls.ts';
+import { defaultSettings, type Settings, type SettingsFlags } from './settings.ts';
+import { expandVariables, splitSources } from './source-urls.ts';
 
 type Contexts = Config['contexts'];
 type Choice = { readonly sources: readonly string[]; readonly from: string; readonly context?: string };
@@ -23,7 +22,7 @@ export type Resolution = {
   readonly hasFile: boolean;
   readonly contexts: readonly string[];
   /** The names of the files whose text is in `settings.tls`. */
-  readonly tlsFiles: TlsOptions;
+  readonly tlsFiles: Omit<TlsOptions, 'insecure'>;
   /** Where each part that is not a default came from, keyed as in "sources" and "thresholds.crashes". */
   readonly origins: Readonly<Record<string, string>>;
 };
@@ -56,8 +55,10 @@ async function chooseSources(typed: readonly string[], context: string | undefin
   const listed = splitSources(HIVETOP_SOURCES);
   if (listed.length > 0) return { sources: listed, from: 'HIVETOP_SOURCES' };
   if (defaultContext !== undefined) return fromContext(defaultContext, contexts, 'the default');
-  const bus = await (await import('../systems/jobs/beekeeper/bus-config.ts')).findBusSources();
-  if (bus.length > 0) return { sources: bus, from: findConfigFile('bus.config.json') ?? 'bus.config.json' };
+  for (const { findSources } of adapters) {
+    const found = await findSources?.();
+    if (found) return { sources: found.urls, from: found.file };
+  }
   return { sources: REDIS_URL ? [REDIS_URL] : [], from: 'REDIS_URL' };
 }
 
@@ -88,7 +89,13 @@ function combine(layers: readonly Layer[], origins: Record<string, string>): Omi
     if (layer) origins[key] = layer.from;
     return layer !== undefined;
   };
-  const merge = <K extends 'patterns' | 'thresholds' | 'tls'>(group: K): Settings[K] => {
+  const latest = (key: 'intervalSeconds' | 'watchSeconds'): number | undefined => {
+    const layer = layers.findLast((candidate) => candidate[key] !== undefined);
+    if (layer) origins[key] = layer.from;
+    return layer?.[key];
+  };
+  const intervalSeconds = latest('intervalSeconds');
+  const merge = <K extends 'patterns' | 'thresholds' | 'tls' | 'services'>(group: K): Settings[K] => {
     const merged = { ...defaultSettings[group] };
     for (const layer of layers) {
       for (const [key, value] of Object.entries(layer[group] ?? {})) {
@@ -105,13 +112,14 @@ function combine(layers: readonly Layer[], origins: Record<string, string>): Omi
     patterns: merge('patterns'),
     thresholds: merge('thresholds'),
     tls: merge('tls'),
-    intervalMs: null,
-    services: {},
+    services: merge('services'),
+    intervalMs: intervalSeconds === undefined ? null : intervalSeconds * 1000,
+    watchSeconds: latest('watchSeconds') ?? defaultSettings.watchSeconds,
   };
 }
 
 /** Weighs the command line, the environment and the files, and says where each part came from. */
-export async function explainSettings(typed: readonly string[], flags: CommonFlags): Promise<Resolution> {
+export async function explainSettings(typed: readonly string[], flags: SettingsFlags): Promise<Resolution> {
   const file = await loadConfig();
   const config = file ?? { contexts: {} };
   const contexts: Contexts = config.contexts;
@@ -127,19 +135,29 @@ export async function explainSettings(typed: readonly string[], flags: CommonFla
         from: `context ${name}, which has the same server`,
       })),
       ...(choice.context ? [fileLayer(`context ${choice.context}`, contexts[choice.context] ?? {})] : []),
-      { readOnly: flags.readOnly, tls: { ca: flags.ca, cert: flags.cert, key: flags.key }, from: 'the command line' },
+      {
+        readOnly: flags.readOnly,
+        intervalSeconds: flags.interval,
+        tls: { ca: flags.ca, cert: flags.cert, key: flags.key },
+        from: 'the command line',
+      },
     ],
     origins,
   );
   const tlsFiles = combined.tls;
   const tls = Object.keys(tlsFiles).length > 0 ? await (await import('./tls-files.ts')).readTlsFiles(tlsFiles) : {};
   const context = choice.context ?? guards[0] ?? null;
-  const settings = { ...combined, tls, context, sources: choice.sources };
+  const settings = {
+    ...combined,
+    tls: flags.insecure ? { ...tls, insecure: true } : tls,
+    context,
+    sources: choice.sources,
+  };
   return { settings, hasFile: file !== null, contexts: Object.keys(contexts), tlsFiles, origins };
 }
 
 /** Throws a UsageError when no source is named. */
-export async function resolveSettings(sources: readonly string[], flags: CommonFlags): Promise<Settings> {
+export async function resolveSettings(sources: readonly string[], flags: SettingsFlags): Promise<Settings> {
   const { settings, contexts } = await explainSettings(sources, flags);
   if (settings.sources.length > 0) return settings;
   const other = contexts.length > 0 ? `pick a context with --context (${formatList(contexts)})` : 'set HIVETOP_SOURCES';

@@ -19,9 +19,24 @@ export type Settings = {
   readonly tls: TlsOptions;
   /** From --interval. Null leaves the pace to each source. */
   readonly intervalMs: number | null;
+  /** How long a restart watches the first replacement of each service, and the last of all. */
+  readonly watchSeconds: number;
   /** What the context says of single services, by name. */
   readonly services: Readonly<Record<string, ServiceSettings>>;
 };
+
+/** The flags that every command takes, and that bear on the settings. */
+export type SettingsFlags = {
+  readonly context?: string | undefined;
+  readonly readOnly?: boolean;
+  readonly interval?: number | undefined;
+  readonly insecure?: boolean;
+  readonly ca?: string | undefined;
+  readonly cert?: string | undefined;
+  readonly key?: string | undefined;
+};
+
+export const maxIntervalSeconds = 300;
 
 export const defaultSettings: Settings = {
   context: null,
@@ -32,5 +47,6 @@ export const defaultSettings: Settings = {
   thresholds: defaultThresholds,
   tls: {},
   intervalMs: null,
+  watchSeconds: 10,
   services: {},
 };

@@ -2,7 +2,7 @@ import { createSecureContext } from 'node:tls';
 import { describeError, UsageError } from '../errors.ts';
 import type { TlsOptions } from '../model/source.ts';
 import { cleanName } from '../text/clean.ts';
-import { readTextFile } from './json-file.ts';
+import { readTextFile } from '../text/json-file.ts';
 
 async function readPem(file: string | undefined): Promise<string | undefined> {
   if (file === undefined) return undefined;

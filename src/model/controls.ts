@@ -1,4 +1,4 @@
-import type { QueueControls } from './job-controls.ts';
+import type { JobControls, QueueControls } from './job-controls.ts';
 import type { WorkerObservation } from './observation.ts';
 import type { Drains, PlannedWrite, Refusal } from './write.ts';
 
@@ -53,6 +53,8 @@ export const workerActionNames = ['quiet', 'dump', 'start', 'stop', 'kill'] as c
 export type WorkerActionName = (typeof workerActionNames)[number];
 
 export type Controls = {
+  /** Reads what only a restart needs. It is awaited before one is planned, and changes nothing. */
+  prepare?(signal: AbortSignal): Promise<void>;
   restart?(worker: WorkerObservation): RestartSteps | Refusal;
   readonly leases?: Leases;
   /** `count` is for the whole service, over all its hosts. */
@@ -63,4 +65,5 @@ export type Controls = {
   /** For a system that takes a pid but cannot say which worker has it. */
   killByPid?(service: string, pid: number): Promise<PlannedWrite | Refusal>;
   readonly queues?: QueueControls;
+  readonly jobs?: JobControls;
 };

@@ -21,6 +21,8 @@ export type PlannedWrite = {
   readonly downtime?: string;
   /** For a write that asks workers to stop: their ids, and the least that is known of their draining. */
   readonly stops?: { readonly workerIds: readonly string[]; readonly drains: Drains };
+  /** It bounds its own waits. When `signal` aborts it ends tidily, and throws an error that says how far it got. */
+  readonly stopsItself?: true;
   /** Resolves, with a sentence on what was seen, only once the effect is confirmed. Otherwise it throws. */
   apply(signal: AbortSignal, progress: (note: string) => void): Promise<string>;
 };

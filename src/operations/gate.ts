@@ -17,9 +17,16 @@ export type Preview = {
   readonly refusal: string | null;
   /** Work may be lost or go unserved, so `allowDowntime` is needed, or was. */
   readonly causesDowntime: boolean;
+  /** What the user must say yes to, with `assumeDrains`, or has. Null where the workers are known to drain. */
+  readonly drainQuestion?: string | null;
 };
 
 export const readOnlyRefusal = 'this session is read-only';
+
+/** All that stands against a write is said at once, so that one more try is enough. */
+export function joinRefusals(...refusals: readonly (string | null)[]): string | null {
+  return refusals.filter((text) => text !== null).join('. Also, ') || null;
+}
 
 export function staleRefusal({ source }: Origin): string {
   return `${source} is not answering, and nothing is done on old data`;

@@ -1,23 +1,29 @@
 import { unique } from '../collections.ts';
 import { describeError, HivetopError, UsageError } from '../errors.ts';
-import type { Origin } from '../fleet/snapshot.ts';
-import type { PlannedWrite, Refusal } from '../model/write.ts';
+import type { WholeFleet } from '../fleet/fleet.ts';
+import type { Origin, ServiceRow, WorkerRow } from '../fleet/snapshot.ts';
+import type { Drains, PlannedWrite, Refusal } from '../model/write.ts';
 import { isRefusal } from '../model/write.ts';
 import type { Session } from '../session.ts';
 import { cleanName } from '../text/clean.ts';
+import { formatList } from '../text/format.ts';
 import { withDeadline } from '../time.ts';
-import { admit, contextLine, type Preview, record, staleRefusal } from './gate.ts';
+import { type DrainOptions, judgeDrains } from './drains.ts';
+import { admit, contextLine, joinRefusals, type Preview, record, staleRefusal } from './gate.ts';
+import { dutyLabels, leftUnserved } from './served.ts';
 
 const planDeadlineMs = 20_000;
 const applyDeadlineMs = 3_600_000;
 
 /** A write that has been worked out and awaits a yes: a scale, or an action on a queue or on workers. */
 export type Proposal = Preview & {
+  /** Further fields for the JSON events of its preview and its end. */
+  readonly details?: object;
   /** Makes the write. Gives sentences on what was seen, or throws a HivetopError. */
   apply(progress?: (note: string) => void, cancel?: AbortSignal): Promise<string[]>;
 };
 
-export type ProposalOptions = { readonly allowDowntime?: boolean };
+export type ProposalOptions = DrainOptions & { readonly allowDowntime?: boolean };
 
 export type Request = {
   readonly action: string;
@@ -25,15 +31,21 @@ export type Request = {
   readonly subject: string;
   /** Applied in order, stopping at the first failure. */
   readonly parts: readonly { readonly origin: Origin; plan(): Promise<PlannedWrite | Refusal> }[];
-  /** Downtime that only the whole request causes. */
-  readonly downtime?: string;
+  /** The workers that it takes out of service, beside those that its parts name. */
+  readonly takesOut?: readonly WorkerRow[];
 };
 
 /** Bounds a question to a source, and turns any failure into one line. */
-export async function ask<T>(origin: Origin, question: () => Promise<T>): Promise<T> {
+export async function ask<T>(
+  origin: Origin,
+  question: (signal: AbortSignal) => Promise<T>,
+  session?: Session,
+): Promise<T> {
   if (origin.stale) throw new UsageError(staleRefusal(origin));
   try {
-    return await withDeadline(planDeadlineMs, question);
+    return await (session
+      ? session.withDeadline(origin, planDeadlineMs, question)
+      : withDeadline(planDeadlineMs, question));
   } catch (error) {
     throw asFailure(error);
   }
@@ -43,18 +55,45 @@ function asFailure(error: unknown): HivetopError {
   return error instanceof HivetopError ? error : new HivetopError(cleanName(describeError(error), 500));
 }
 
+/** The workers that the writes ask to stop, each with what is known of its draining. */
+function stoppedBy(fleet: WholeFleet, request: Request, writes: readonly PlannedWrite[]): Map<WorkerRow, Drains> {
+  const byId = new Map(
+    writes.flatMap(({ stops }, at) =>
+      (stops?.workerIds ?? []).map((id) => [`${request.parts[at]?.origin.key} ${id}`, stops?.drains] as const),
+    ),
+  );
+  const stopped = new Map<WorkerRow, Drains>();
+  for (const row of byId.size > 0 ? fleet.workers : []) {
+    const drains = row.parts.map(({ origin, worker }) => byId.get(`${origin.key} ${worker.id}`)).find(Boolean);
+    if (drains) stopped.set(row, drains);
+  }
+  return stopped;
+}
+
 export async function propose(session: Session, request: Request, options: ProposalOptions): Promise<Proposal> {
   const { action, title, subject, parts } = request;
   const changes = await Promise.all(
     parts.map(async ({ origin, plan }) => {
-      const change = await ask(origin, plan);
+      const change = await ask(origin, plan, session);
       if (isRefusal(change)) throw new UsageError(change.refusal);
       return change;
     }),
   );
   const sources = unique(parts.map((part) => part.origin.source));
+  const fleet = session.fleet.whole();
+  const stopped = stoppedBy(fleet, request, changes);
+  const servicesThatDrain = (drains: Drains): ServiceRow[] =>
+    fleet.services.filter(({ workers }) => workers.some((row) => stopped.get(row) === drains));
+  const drains = judgeDrains(session.settings, servicesThatDrain('unknown'), options);
+  const out = new Set([...stopped.keys(), ...(request.takesOut ?? [])]);
+  const unserved = out.size > 0 ? dutyLabels(leftUnserved(fleet, (row) => out.has(row))) : [];
   const reasons = unique(changes.flatMap((change) => change.downtime ?? []));
-  const downtime = reasons.length > 0 || request.downtime === undefined ? reasons : [request.downtime];
+  const lossy = reasons.length > 0 ? [] : servicesThatDrain('no').map(({ label }) => label);
+  const downtime = [
+    ...(unserved.length > 0 ? [`${formatList(unserved)} would be left with no worker`] : []),
+    ...(lossy.length > 0 ? [`the workers of ${formatList(lossy)} do not drain, so work in flight will be lost`] : []),
+    ...reasons,
+  ];
   const effects = unique(changes.flatMap((change) => change.effects));
   const refused = downtime.length > 0 && !options.allowDowntime;
   const preview: Preview = {
@@ -63,15 +102,23 @@ export async function propose(session: Session, request: Request, options: Propo
     lines: [
       contextLine(session.settings, sources),
       ...effects.map((text, at) => ({ label: at === 0 ? 'Effect' : '', text })),
+      ...drains.lines,
     ],
     warnings: unique([...changes.flatMap((change) => change.warnings ?? []), ...(refused ? [] : downtime)]),
-    refusal: refused
-      ? `${downtime.map((text) => text.replace(/\.$/, '')).join('; ')}; accept that with --allow-downtime`
-      : null,
+    refusal: joinRefusals(
+      refused
+        ? `${downtime.map((text) => text.replace(/\.$/, '')).join('; ')}; accept that with --allow-downtime`
+        : null,
+      drains.refusal,
+    ),
+    drainQuestion: drains.drainQuestion,
     causesDowntime: downtime.length > 0,
   };
 
-  async function apply(progress: (note: string) => void = () => {}, cancel?: AbortSignal): Promise<string[]> {
+  async function apply(
+    progress: (note: string) => void = () => {},
+    cancel: AbortSignal = new AbortController().signal,
+  ): Promise<string[]> {
     admit(session, preview);
     const lost = session.fleet.whole().origins.find((origin) => origin.stale && sources.includes(origin.source));
     if (lost) throw new UsageError(staleRefusal(lost));
@@ -80,12 +127,14 @@ export async function propose(session: Session, request: Request, options: Propo
     const results: string[] = [];
     try {
       for (const change of changes) {
-        results.push(await withDeadline(applyDeadlineMs, (signal) => change.apply(signal, progress), cancel));
+        const write = (signal: AbortSignal): Promise<string> => change.apply(signal, progress);
+        results.push(await (change.stopsItself ? write(cancel) : withDeadline(applyDeadlineMs, write, cancel)));
       }
     } catch (error) {
-      const failure = cancel?.aborted
-        ? new HivetopError('interrupted; what was already asked for may still happen')
-        : asFailure(error);
+      const failure =
+        cancel.aborted && !changes[results.length]?.stopsItself
+          ? new HivetopError('interrupted; what was already asked for may still happen')
+          : asFailure(error);
       if (results.length > 0) failure.message += ` (done before that: ${results.join(' ')})`;
       record(session, { ...entry, outcome: 'failed', detail: failure.message });
       throw failure;

@@ -38,7 +38,7 @@ export async function proposeScale(
     title: `Scale ${service.label} to ${plural(count, 'worker')}`,
     subject: service.label,
     parts: [{ origin, plan: () => scale(service.name, count) }],
-    downtime: count === 0 ? `${service.label} would be left with no worker` : undefined,
+    takesOut: count === 0 ? service.workers : [],
   };
   return propose(session, request, options);
 }

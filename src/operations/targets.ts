@@ -3,6 +3,7 @@ import { UsageError } from '../errors.ts';
 import type { WholeFleet } from '../fleet/fleet.ts';
 import { isAt, isNamed } from '../fleet/merge.ts';
 import type { Scope, ServiceRow, WorkerRow } from '../fleet/snapshot.ts';
+import type { SessionOptions } from '../session.ts';
 import { formatList } from '../text/format.ts';
 import { suggestion } from '../text/suggest.ts';
 
@@ -55,6 +56,15 @@ export function checkScope(fleet: WholeFleet, { service, host, pool }: Scope): v
 export function requireTarget(target: Target): void {
   if (describeTarget(target) || target.workerIds || target.all) return;
   throw new UsageError('say which workers, with --service, --pool, --host or --pid; for all of them, --all');
+}
+
+/** What a command must wait for before it acts on these workers. A keeper lists all of its own, with no search. */
+export function sessionNeeds({ service }: Target): SessionOptions {
+  const isKept = (row: ServiceRow): boolean =>
+    service !== undefined &&
+    isNamed(row, service) &&
+    row.origins.some(({ observation }) => observation.system.role === 'keeper');
+  return { needs: 'workers', isEnough: ({ services }) => services.some(isKept) };
 }
 
 export function hasPid(row: WorkerRow, pid: number): boolean {

@@ -58,20 +58,13 @@ function requestFor(session: Session, action: WorkerActionName, target: Target):
 
   const chosen = new Set(rows);
   const services = fleet.services.filter((service) => service.workers.some((row) => chosen.has(row)));
-  const emptied = services.filter(({ workers }) => {
-    const serving = workers.filter((row) => row.state === 'running');
-    return action !== 'dump' && serving.length > 0 && serving.every((row) => chosen.has(row));
-  });
   const names = services.map((service) => service.label);
   return {
     action,
     title: `${verbs[action]} ${rows.length === 1 ? workerLabel(first) : plural(rows.length, 'worker')} of ${formatList(names)}`,
     subject: names.length === 1 ? (names[0] ?? '') : 'all',
     parts,
-    downtime:
-      emptied.length > 0
-        ? `${formatList(emptied.map((service) => service.label))} would be left with no worker`
-        : undefined,
+    takesOut: action === 'dump' ? [] : rows,
   };
 }
 

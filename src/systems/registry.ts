@@ -1,30 +1,101 @@
+import { unique } from '../collections.ts';
 import { UsageError } from '../errors.ts';
+import type { SourceAddress } from '../model/address.ts';
 import type { OpenSource, Source, SourceOptions } from '../model/source.ts';
+import { logNameOf } from '../protocols/beekeeper/names.ts';
 import { suggestion } from '../text/suggest.ts';
-import { parseAddress } from '../transports/address.ts';
+import { parseAddress, sharesEndpoint } from '../transports/address.ts';
+import { mqttPorts } from '../transports/mqtt/ports.ts';
+import { redisSchemes, sameRedisDatabase } from '../transports/redis/url.ts';
 
-type Adapter = { readonly schemes: readonly string[]; readonly load: () => Promise<{ open: OpenSource }> };
+/** All that the rest of the program knows of a kind of source. */
+export type Adapter = {
+  readonly schemes: readonly string[];
+  /** Put into a URL that names no port, before the adapter sees it. */
+  readonly defaultPort?: (scheme: string) => number | undefined;
+  /** For the help: an example URL, and what is found there. */
+  readonly help: readonly [url: string, finds: string];
+  /** Whether two of its URLs lead to one server. Without it, hosts and ports or paths are compared. */
+  readonly isSameServer?: (first: SourceAddress, second: SourceAddress) => boolean;
+  /** The name that a service logs under, where that is not the name that it is listed under. */
+  readonly logName?: (service: string) => string;
+  /** The URLs that the system's own config files name, for when the user gives none. */
+  readonly findSources?: () => Promise<{ urls: readonly string[]; file: string } | null>;
+  /** It loads on first use, so a command pays only for the client library that it needs. */
+  readonly load: () => Promise<{ open: OpenSource }>;
+};
 
-/** Adapters load on first use, so a command pays only for the client library it needs. */
-const adapters: readonly Adapter[] = [
-  { schemes: ['mqtt', 'mqtts', 'ws', 'wss'], load: () => import('./jobs/beekeeper/source.ts') },
+export const adapters: readonly Adapter[] = [
   {
-    schemes: ['redis', 'rediss', 'redis+sentinel', 'redis+cluster', 'rediss+sentinel', 'rediss+cluster'],
+    schemes: redisSchemes,
+    help: ['redis://host:6379/0', 'Sidekiq, BullMQ, Laravel, hivetop run'],
+    isSameServer: sameRedisDatabase,
     load: () => import('./redis/source.ts'),
   },
-  { schemes: ['beanstalk'], load: () => import('./jobs/beanstalk/source.ts') },
-  { schemes: ['supervisor'], load: () => import('./keepers/supervisord/source.ts') },
-  { schemes: ['nats'], load: () => import('./jobs/hemera/source.ts') },
+  {
+    schemes: Object.keys(mqttPorts),
+    defaultPort: (scheme) => mqttPorts[scheme],
+    help: ['mqtt://user:pass@host:1883?bus=backend', 'Beekeeper, hivetop run'],
+    logName: logNameOf,
+    findSources: async () => (await import('./jobs/beekeeper/bus-config.ts')).findBusSources(),
+    load: () => import('./mqtt/source.ts'),
+  },
+  {
+    schemes: ['beanstalk'],
+    defaultPort: () => 11_300,
+    help: ['beanstalk://host:11300', 'Beanstalkd'],
+    load: () => import('./jobs/beanstalk/source.ts'),
+  },
+  {
+    schemes: ['supervisor'],
+    defaultPort: () => 9001,
+    help: ['supervisor://user:pass@host:9001', 'Supervisord; supervisor:///path for a socket'],
+    load: () => import('./keepers/supervisord/source.ts'),
+  },
+  {
+    schemes: ['nats'],
+    defaultPort: () => 4222,
+    help: ['nats://host:4222?monitor=8222', 'Hemera'],
+    load: () => import('./jobs/hemera/source.ts'),
+  },
 ];
 
-const schemes: readonly string[] = adapters.flatMap((adapter) => adapter.schemes);
-
-export async function openSource(url: string, options: SourceOptions): Promise<Source> {
+/** Throws a UsageError for a URL that no adapter takes. */
+function resolve(url: string): { adapter: Adapter; address: SourceAddress } {
   const address = parseAddress(url);
-  const adapter = adapters.find((candidate) => candidate.schemes.includes(address.scheme));
+  const adapter = adapters.find(({ schemes }) => schemes.includes(address.scheme));
   if (!adapter) {
-    const hint = suggestion(address.scheme, schemes) || `; known: ${schemes.join(', ')}`;
+    const hint =
+      suggestion(
+        address.scheme,
+        adapters.flatMap(({ schemes }) => schemes),
+      ) || `; known: ${adapters.map(({ schemes }) => schemes[0]).join(', ')}`;
     throw new UsageError(`unknown source type "${address.scheme}"${hint}`);
   }
+  const usualPort = adapter.defaultPort?.(address.scheme) ?? null;
+  const endpoints = address.endpoints.map(({ host, port }) => ({ host, port: port ?? usualPort }));
+  return { adapter, address: { ...address, endpoints } };
+}
+
+export async function openSource(url: string, options: SourceOptions): Promise<Source> {
+  const { adapter, address } = resolve(url);
   return (await adapter.load()).open(address, options);
+}
+
+/** Whether two URLs lead to one server, however each is spelled and whoever logs in. */
+export function sameServer(firstUrl: string, secondUrl: string): boolean {
+  try {
+    const [first, second] = [resolve(firstUrl), resolve(secondUrl)];
+    const { isSameServer = sharesEndpoint } = first.adapter;
+    return first.adapter === second.adapter && isSameServer(first.address, second.address);
+  } catch (error) {
+    // A URL that cannot be read leads nowhere, and is reported when it is used.
+    if (error instanceof UsageError) return false;
+    throw error;
+  }
+}
+
+/** Every name that a service may log under. */
+export function logNamesOf(service: string): string[] {
+  return unique([service, ...adapters.flatMap(({ logName }) => logName?.(service) ?? [])]);
 }

@@ -1,7 +1,12 @@
+import { existsSync, realpathSync } from 'node:fs';
+import { hostname } from 'node:os';
+import { normalize } from 'node:path';
 import { UsageError } from '../errors.ts';
 import type { Endpoint, SourceAddress } from '../model/address.ts';
 import { cleanName } from '../text/clean.ts';
 import { suggestion } from '../text/suggest.ts';
+
+const anonymous = { username: null, password: null, endpoints: [] } as const;
 
 /** A "%" that starts no escape stands for itself. */
 function decode(text: string): string {
@@ -18,9 +23,22 @@ function parseEndpoint(text: string, scheme: string): Endpoint {
   return { host, port: port ? Number(port) : null };
 }
 
-export function parseAddress(url: string): SourceAddress {
+/** A path has no host and no login, and may hold "?" as a wildcard and "@". */
+function parseFileAddress(text: string): SourceAddress {
+  const [, path = '', query] = /^(?:localhost(?=\/))?(.*?)(?:\?(\w+=.*))?$/s.exec(text) ?? [];
+  const params = new URLSearchParams(query);
+  return { ...anonymous, scheme: 'file', path: decode(path), params, label: cleanName(`file://${path}`) };
+}
+
+export function parseAddress(typed: string): SourceAddress {
+  // Celery repeats the scheme before each of its sentinels.
+  const url = typed.trim().replace(/;sentinel:\/\/(?:[^;]*@)?/g, ',');
+  if (/^-(?:\?|$)/.test(url))
+    return { ...anonymous, scheme: 'stdin', path: '', params: new URLSearchParams(url.slice(1)), label: '-' };
+  if (/^file:\/\//i.test(url)) return parseFileAddress(url.slice('file://'.length));
   // Credentials run to the last "@" ahead of the query, so they may hold "/", "#" and "@" unescaped.
-  const match = /^([a-z][a-z\d+]*):\/\/(?:(?!\/)((?:(?!\?\w+=).)*)@)?([^/?]*)([^?]*)(?:\?(.*))?$/is.exec(url.trim());
+  // A parameter that was added with "&" where "?" belongs is taken as one, since it may be a password.
+  const match = /^([a-z][a-z\d+-]*):\/\/(?:(?!\/)((?:(?!\?\w+=).)*)@)?([^/?&]*)([^?&]*)(?:[?&](.*))?$/is.exec(url);
   if (!match) {
     const shown = /^[\w.-]+(:\d+)?$/.test(url) ? `"${url}"` : 'that';
     throw new UsageError(`${shown} is not a source URL; write one like redis://host:6379 or mqtt://host:1883`);
@@ -43,6 +61,22 @@ export function parseAddress(url: string): SourceAddress {
     params: new URLSearchParams(query),
     label: cleanName(`${scheme}://${hosts}${path === '/' ? '' : path}`),
   };
+}
+
+/** The names that this machine goes by are one, and so are the paths of one socket. */
+function placesOf({ endpoints, path }: SourceAddress): string[] {
+  if (endpoints.length === 0) return [existsSync(path) ? realpathSync(path) : normalize(path)];
+  return endpoints.map(({ host, port }) => `${canonicalHost(host)}:${port}`);
+}
+
+export function canonicalHost(host: string): string {
+  const name = host.toLowerCase().replace(/\.$/, '');
+  return /^(?:127\.0\.0\.1|::1?|0\.0\.0\.0)$/.test(name) || name === hostname().toLowerCase() ? 'localhost' : name;
+}
+
+export function sharesEndpoint(first: SourceAddress, second: SourceAddress): boolean {
+  const known = placesOf(first);
+  return placesOf(second).some((place) => known.includes(place));
 }
 
 /** A mistyped parameter would silently show the wrong fleet. */

@@ -113,7 +113,7 @@ describe('bus.config.json', () => {
   afterEach(() => vi.unstubAllEnvs());
   function sourcesOf(text) {
     vi.stubEnv('BEEKEEPER_CONFIG_DIR', configDir({ 'bus.config.json': text }));
-    return findBusSources();
+    return findBusSources().then(({ urls }) => urls);
   }
 
   test("gives the default bus and the rest of its group, from Beekeeper's relaxed JSON", async () => {
@@ -133,9 +133,9 @@ describe('bus.config.json', () => {
     vi.stubEnv('HOME', tempDir());
     configDir({ 'bus.config.json': '[{"bus_id": "home"}]' }, join(process.env.HOME, '.config/beekeeper'));
     vi.stubEnv('BEEKEEPER_CONFIG_DIR', join(tempDir(), 'missing'));
-    expect(await findBusSources()).toEqual(['mqtt://localhost:1883?bus=home&role=home']);
+    expect((await findBusSources()).urls).toEqual(['mqtt://localhost:1883?bus=home&role=home']);
     vi.stubEnv('BEEKEEPER_CONFIG_DIR', tempDir());
-    expect(await findBusSources()).toEqual([]);
+    expect(await findBusSources()).toBeNull();
   });
 
   test.each([

@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import * as v from 'valibot';
 import { expect, test } from 'vitest';
-import { parseJsonFile, readJsonFile } from '../../src/config/json-file.ts';
 import { UsageError } from '../../src/errors.ts';
+import { parseJsonFile, readJsonFile } from '../../src/text/json-file.ts';
 import { tempDir } from '../support/processes.ts';
 
 const schema = v.strictObject({

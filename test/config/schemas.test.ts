@@ -94,7 +94,7 @@ test('a bus.config.json that is accepted gives URLs with its login', () => {
     },
     'bus_id',
   );
-  return holds('bus.config.json', fc.tuple(bus), findBusSources, ([url], [written]) => {
+  return holds('bus.config.json', fc.tuple(bus), findBusSources, ({ urls: [url] }, [written]) => {
     const address = parseAddress(url);
     expect(busOf(address).id).toBe(String(written.bus_id));
     if (written.username && written.password) expect(address.password).toBe(String(written.password));

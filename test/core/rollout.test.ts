@@ -194,7 +194,7 @@ test('stop ends after the worker in hand, and pause holds the next one', async (
 test('a start-first step is not done when both workers have dropped out of sight', async () => {
   const world = simulate({ order: 'start-first', drainMs: 8000 });
   const rollout = await begin(world);
-  await pass(6);
+  await pass(13);
   expect(world.stops).toEqual([1]);
   world.workers = [];
   expect(await finish(rollout)).toMatchObject({ exitCode: 1, restarted: [] });

@@ -1,5 +1,5 @@
 import { commonFlags, defineCommand } from '../command.ts';
-import { downtimeFlags, targetFlags, writeFlags } from '../flags.ts';
+import { stopFlags, targetFlags, writeFlags } from '../flags.ts';
 
 const day = 86_400;
 
@@ -26,6 +26,12 @@ export const restart = defineCommand({
       value: 'SECONDS',
       summary: 'how long a worker may take to drain, and its replacement to come up (60 on most systems)',
     },
+    watch: {
+      type: 'number',
+      max: day,
+      value: 'SECONDS',
+      summary: "how long each service's first replacement, and the last of all, are watched (default 10)",
+    },
     parallel: {
       type: 'number',
       whole: true,
@@ -34,8 +40,12 @@ export const restart = defineCommand({
       value: 'N',
       summary: 'how many workers may be down at once',
     },
-    ...downtimeFlags,
-    skipSingletons: { type: 'boolean', summary: 'leave out services that have only one worker' },
+    ...stopFlags,
+    allowIdle: { type: 'boolean', summary: 'do not wait for a replacement to be seen to work' },
+    skipSingletons: {
+      type: 'boolean',
+      summary: 'leave out workers that are the only one of their service, program or queue',
+    },
     skipStuck: { type: 'boolean', summary: 'go on without a worker that does not drain in time' },
     killAfter: { type: 'number', max: day, value: 'SECONDS', summary: 'kill a worker that has not drained by then' },
     ...writeFlags,
@@ -48,17 +58,24 @@ export const restart = defineCommand({
   ],
   async run(invocation) {
     const { flags } = invocation;
-    const [{ withSession }, { canAsk, confirm }, { followRollout }, { planRestart }, { Rollout }, { requireTarget }] =
-      await Promise.all([
-        import('../with-session.ts'),
-        import('../confirm.ts'),
-        import('../follow-rollout.ts'),
-        import('../../operations/restart/plan.ts'),
-        import('../../operations/restart/rollout.ts'),
-        import('../../operations/targets.ts'),
-      ]);
+    const [
+      { withSession },
+      { canAsk, confirm, planAsking },
+      { followRollout },
+      { proposeRestart },
+      { Rollout },
+      { requireTarget, sessionNeeds },
+    ] = await Promise.all([
+      import('../with-session.ts'),
+      import('../confirm.ts'),
+      import('../follow-rollout.ts'),
+      import('../../operations/restart/plan.ts'),
+      import('../../operations/restart/rollout.ts'),
+      import('../../operations/targets.ts'),
+    ]);
     requireTarget(flags);
-    return withSession(invocation, { once: true }, async (session) => {
+    // Queues tell whether there is work for a replacement.
+    return withSession(invocation, { ...sessionNeeds(flags), once: true, needs: 'health' }, async (session) => {
       await session.requireSources();
       // The plan needs to know who is stuck, and the error ratio from before the rollout.
       await session.sample({ confirmed: true });
@@ -66,10 +83,11 @@ export const restart = defineCommand({
       const options = {
         ...flags,
         delayMs: flags.delay * 1000,
+        watchMs: (flags.watch ?? session.settings.watchSeconds) * 1000,
         timeoutMs: toMs(flags.timeout),
         killAfterMs: toMs(flags.killAfter),
       };
-      const plan = planRestart(session, flags, options);
+      const plan = await planAsking(flags, (answer) => proposeRestart(session, flags, { ...options, ...answer }));
       const workers = plan.services.flatMap(({ steps }) =>
         steps.map(({ row: { service, host, pool, pid } }) => ({ service, host, pool, pid })),
       );

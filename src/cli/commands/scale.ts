@@ -1,6 +1,6 @@
 import { UsageError } from '../../errors.ts';
 import { commonFlags, defineCommand } from '../command.ts';
-import { downtimeFlags, scopeFlags, writeFlags } from '../flags.ts';
+import { scopeFlags, stopFlags, writeFlags } from '../flags.ts';
 
 export const scale = defineCommand({
   name: 'scale',
@@ -9,7 +9,7 @@ export const scale = defineCommand({
   flags: {
     service: { ...scopeFlags.service, summary: 'the service to scale' },
     count: { type: 'number', whole: true, value: 'N', summary: 'how many workers it should have, over all its hosts' },
-    ...downtimeFlags,
+    ...stopFlags,
     ...writeFlags,
     ...commonFlags,
   },
@@ -17,10 +17,15 @@ export const scale = defineCommand({
   async run(invocation) {
     const { service, count } = invocation.flags;
     if (service === undefined || count === undefined) throw new UsageError('scale needs --service NAME and --count N');
-    const [{ carryOut }, { proposeScale }] = await Promise.all([
+    const [{ carryOut }, { proposeScale }, { sessionNeeds }] = await Promise.all([
       import('../confirm.ts'),
       import('../../operations/scale.ts'),
+      import('../../operations/targets.ts'),
     ]);
-    return carryOut(invocation, (session) => proposeScale(session, service, count, invocation.flags));
+    return carryOut(
+      invocation,
+      (session, options) => proposeScale(session, service, count, options),
+      sessionNeeds({ service }),
+    );
   },
 });

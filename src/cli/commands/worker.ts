@@ -1,23 +1,28 @@
 import { type WorkerActionName, workerActionNames } from '../../model/controls.ts';
 import { commonFlags, defineCommand } from '../command.ts';
-import { downtimeFlags, targetFlags, writeFlags } from '../flags.ts';
+import { stopFlags, targetFlags, writeFlags } from '../flags.ts';
 
 export const worker = defineCommand({
   name: 'worker',
   summary: 'quiet, start, stop or kill workers, or dump their threads, where their system can',
   usage: '[SOURCE…]',
   verbs: workerActionNames,
-  flags: { ...targetFlags, ...downtimeFlags, ...writeFlags, ...commonFlags },
+  flags: { ...targetFlags, ...stopFlags, ...writeFlags, ...commonFlags },
   examples: [
     'hivetop worker quiet redis://localhost --host app-1',
     'hivetop worker start supervisor://localhost --service mailer',
   ],
   async run(invocation) {
     const { verb, flags } = invocation;
-    const [{ carryOut }, { proposeWorkerAction }] = await Promise.all([
+    const [{ carryOut }, { proposeWorkerAction }, { sessionNeeds }] = await Promise.all([
       import('../confirm.ts'),
       import('../../operations/worker-actions.ts'),
+      import('../../operations/targets.ts'),
     ]);
-    return carryOut(invocation, (session) => proposeWorkerAction(session, verb as WorkerActionName, flags, flags));
+    return carryOut(
+      invocation,
+      (session, options) => proposeWorkerAction(session, verb as WorkerActionName, flags, options),
+      sessionNeeds(flags),
+    );
   },
 });

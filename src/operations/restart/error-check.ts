@@ -1,5 +1,5 @@
 import type { WholeFleet } from '../../fleet/fleet.ts';
-import type { WorkerRow } from '../../fleet/snapshot.ts';
+import type { ServiceRow, WorkerRow } from '../../fleet/snapshot.ts';
 import { errorRatio, type Metrics, unknownMetrics } from '../../model/metrics.ts';
 import { formatPercent } from '../../text/format.ts';
 
@@ -13,23 +13,32 @@ function ratioOf(metrics: Metrics): number | null {
   return errorRatio({ ...metrics, jobsPerSec: metrics.jobsPerSec ?? 0 });
 }
 
-/** The narrowest figures around a worker that count errors, and how many workers they cover. */
-function surroundings(fleet: WholeFleet, row: WorkerRow): { metrics: Metrics; workers: number } {
+type Figures = { readonly metrics: Metrics; readonly workers: number; readonly shared: boolean };
+
+/** A service's own figures, or the `shared` ones of its job system where only those count jobs. */
+export function serviceFigures(service: ServiceRow): Figures {
+  const whole = service.origins.find(({ observation }) => observation.totals)?.observation;
+  if (!whole || service.metrics.jobsPerSec !== null)
+    return { metrics: service.metrics, workers: service.workerCount || 1, shared: false };
+  const shared = whole.workers.length > service.workers.length;
+  return { metrics: { ...unknownMetrics, ...whole.totals }, workers: whole.workers.length || 1, shared };
+}
+
+function figuresAround(fleet: WholeFleet, row: WorkerRow): Figures {
   const service = fleet.services.find(({ name }) => name === row.service);
-  if (service && service.metrics.errorsPerSec !== null)
-    return { metrics: service.metrics, workers: service.workerCount || 1 };
-  const report = row.parts.find(({ origin }) => origin.observation.totals)?.origin.observation;
-  return { metrics: { ...unknownMetrics, ...report?.totals }, workers: report?.workers.length || 1 };
+  return service ? serviceFigures(service) : { metrics: unknownMetrics, workers: 1, shared: false };
 }
 
 /** The error ratio that a worker's replacement must not exceed. Null while nothing is known. */
 export function baselineFor(fleet: WholeFleet, row: WorkerRow): number | null {
-  const ratios = [ratioOf(row.metrics), ratioOf(surroundings(fleet, row).metrics)].filter((ratio) => ratio !== null);
+  const ratios = [ratioOf(row.metrics), ratioOf(figuresAround(fleet, row).metrics)].filter((ratio) => ratio !== null);
   return ratios.length > 0 ? Math.max(...ratios) : null;
 }
 
-/** Adds up a replacement's jobs and errors while it settles, and weighs them against the baseline. */
+/** Adds up a replacement's jobs and errors while it is watched, and weighs them against the baseline. */
 export class ErrorCheck {
+  /** Errors are counted for it, or for its service. */
+  areKnown = false;
   #attempts = 0;
   #errors = 0;
   /** Shared figures show one worker's errors diluted by the others' work. */
@@ -43,33 +52,43 @@ export class ErrorCheck {
     const hasOwn = row.metrics.errorsPerSec !== null;
     // Its own figures replace the shared ones that stood in until they came.
     if (hasOwn && !this.#hasOwn) [this.#attempts, this.#errors, this.#hasOwn] = [0, 0, true];
-    const { metrics, workers } = this.#hasOwn ? { metrics: row.metrics, workers: 1 } : surroundings(fleet, row);
+    const { metrics, workers } = this.#hasOwn ? { metrics: row.metrics, workers: 1 } : figuresAround(fleet, row);
     const now = performance.now();
     const seconds = (now - (this.#lastAt ?? now)) / 1000;
     this.#lastAt = now;
     if (metrics.errorsPerSec === null) return;
+    this.areKnown = true;
     this.#workers = workers;
     this.#errors += metrics.errorsPerSec * seconds;
     this.#attempts +=
       Math.max((metrics.jobsPerSec ?? 0) + (metrics.notificationsPerSec ?? 0), metrics.errorsPerSec) * seconds;
   }
 
-  get sawJobs(): boolean {
-    return this.#attempts > 0;
+  /** Null until a job was seen. */
+  get ratio(): number | null {
+    return this.#attempts > 0 ? this.#errors / this.#attempts : null;
   }
 
   /** `doubtful` is worse than before by a margin that chance could explain, and calls for a longer look. */
   get verdict(): 'fine' | 'doubtful' | 'worse' {
-    if (!this.sawJobs) return 'fine';
-    const rise = this.#errors / this.#attempts - this.baseline;
+    const rise = (this.ratio ?? 0) - this.baseline;
     if (rise <= tolerance / this.#workers) return 'fine';
     return rise * this.#workers >= plainlyWorse && this.#attempts >= 5 ? 'worse' : 'doubtful';
   }
 
   /** After the longer look: worse by more than three standard errors of the two samples. */
   get isBeyondChance(): boolean {
-    const spread = Math.sqrt((2 * this.baseline * (1 - this.baseline)) / Math.max(1, this.#attempts));
-    return this.#errors / this.#attempts - this.baseline > tolerance / this.#workers + 3 * spread;
+    return this.#exceeds(this.baseline);
+  }
+
+  /** For a test that is repeated many times: it also allows for a baseline that was low by chance. */
+  get hasClearlyRisen(): boolean {
+    return this.#exceeds(((this.ratio ?? 0) + this.baseline) / 2);
+  }
+
+  #exceeds(likelyRatio: number): boolean {
+    const spread = Math.sqrt((2 * likelyRatio * (1 - likelyRatio)) / Math.max(1, this.#attempts));
+    return (this.ratio ?? 0) - this.baseline > tolerance / this.#workers + 3 * spread;
   }
 
   describe(): string {

@@ -9,8 +9,8 @@ export type Offer = { readonly part: WorkerPart; readonly steps: RestartSteps };
 
 /** How one worker is replaced. The steps may come from two systems, as for Sidekiq under Supervisord. */
 export type Method = Offer & {
-  /** The offer whose `quiet` is used. */
-  readonly quieter: Offer | undefined;
+  /** The offers whose `quiet` is used: one, or one for each child that its job system lists. */
+  readonly quieters: readonly Offer[];
   readonly drains: RestartSteps['drains'];
 };
 
@@ -37,11 +37,12 @@ export function chooseMethod(session: Session, parts: readonly WorkerPart[]): Me
     );
   }
   const quieter = offers.findLast(({ steps }) => steps.quiet);
-  return { ...main, quieter, drains: (quieter ?? main).steps.drains };
+  const quieters = offers.filter(({ part, steps }) => steps.quiet && part.origin === quieter?.part.origin);
+  return { ...main, quieters, drains: (quieter ?? main).steps.drains };
 }
 
-function longest({ steps, quieter }: Method, pick: (steps: RestartSteps) => number): number {
-  return Math.max(pick(steps), pick(quieter?.steps ?? steps));
+function longest({ steps, quieters }: Method, pick: (steps: RestartSteps) => number): number {
+  return Math.max(pick(steps), ...quieters.map((quieter) => pick(quieter.steps)));
 }
 
 export function settleMsOf(method: Method): number {

@@ -1,4 +1,4 @@
-import { compareText, groupBy } from '../../collections.ts';
+import { compareText, groupBy, unique } from '../../collections.ts';
 import { UsageError } from '../../errors.ts';
 import type { ServiceRow, WorkerRow } from '../../fleet/snapshot.ts';
 import { hasProcess, workerLabel } from '../../fleet/workers.ts';
@@ -6,54 +6,27 @@ import type { Refusal } from '../../model/write.ts';
 import { isRefusal } from '../../model/write.ts';
 import type { Session } from '../../session.ts';
 import { formatList } from '../../text/format.ts';
-import { type Preview, staleRefusal } from '../gate.ts';
+import { judgeDrains } from '../drains.ts';
+import { joinRefusals, type Preview, staleRefusal } from '../gate.ts';
+import { ask } from '../proposal.ts';
+import { type Duty, dutyLabels, findDuties } from '../served.ts';
 import { findWorkers, type Target } from '../targets.ts';
 import { chooseMethod, type Method } from './method.ts';
 import { describePlan } from './preview.ts';
+import type { LeftOut, PlannedStep, RestartOptions, RestartPlan, ServicePlan } from './types.ts';
 
-export type RestartOptions = {
-  /** How many workers may be down at once. */
-  readonly parallel: number;
-  /** A pause after each verified step. */
-  readonly delayMs: number;
-  /** For each wait in a step. Null takes the system's own. */
-  readonly timeoutMs: number | null;
-  readonly allowDowntime: boolean;
-  readonly skipSingletons: boolean;
-  readonly skipStuck: boolean;
-  readonly killAfterMs: number | null;
-};
+export type { RestartPlan };
 
-const defaultRestartOptions: RestartOptions = {
+const defaultRestartOptions: Omit<RestartOptions, 'watchMs'> = {
   parallel: 1,
   delayMs: 0,
   timeoutMs: null,
   allowDowntime: false,
+  assumeDrains: false,
+  allowIdle: false,
   skipSingletons: false,
   skipStuck: false,
   killAfterMs: null,
-};
-
-export type PlannedStep = { readonly row: WorkerRow; readonly method: Method };
-
-export type ServicePlan = {
-  readonly service: ServiceRow;
-  readonly steps: readonly PlannedStep[];
-  /** How many workers serve when none is down. */
-  readonly strength: number;
-  /** No step takes a worker out if fewer than this would go on serving. */
-  readonly minServing: number;
-  /** Its only worker has to stop before the next one starts. */
-  readonly isSingleton: boolean;
-};
-
-export type LeftOut = { readonly row: WorkerRow; readonly reason: string };
-
-/** A restart, worked out. Its targets are fixed by id. */
-export type RestartPlan = Preview & {
-  readonly options: RestartOptions;
-  readonly services: readonly ServicePlan[];
-  readonly leftOut: readonly LeftOut[];
 };
 
 function notInService({ state, parts }: WorkerRow): Refusal | undefined {
@@ -74,18 +47,49 @@ function inOrder(steps: readonly PlannedStep[]): PlannedStep[] {
   );
 }
 
-function planService(service: ServiceRow, steps: readonly PlannedStep[], options: RestartOptions): ServicePlan {
+/** The chosen workers that are out of service during their step. */
+function goingOut(steps: readonly PlannedStep[]): Set<WorkerRow> {
+  return new Set(
+    steps.flatMap(({ row, method }) => (method.steps.order === 'stop-first' && hasProcess(row) ? row : [])),
+  );
+}
+
+/** A duty's workers that serve now, or will after their step. */
+function ableWorkers({ workers }: Duty, chosen: ReadonlySet<WorkerRow>): WorkerRow[] {
+  return workers.filter(
+    (row) => !notInService(row) && (chosen.has(row) || row.state === 'running' || row.state === 'starting'),
+  );
+}
+
+/** The duties that go unserved if up to `atOnce` of these steps are open together. */
+function unservedBy(steps: readonly PlannedStep[], duties: readonly Duty[], atOnce: number): Duty[] {
+  const [chosen, out] = [new Set(steps.map((step) => step.row)), goingOut(steps)];
+  return duties.filter((duty) => {
+    const able = ableWorkers(duty, chosen);
+    return able.length > 0 && able.length <= atOnce && able.every((row) => out.has(row));
+  });
+}
+
+function planService(
+  service: ServiceRow,
+  steps: readonly PlannedStep[],
+  duties: readonly Duty[],
+  options: RestartOptions,
+): ServicePlan {
   const chosen = new Set(steps.map((step) => step.row));
   const slots = service.workers.filter((row) => !notInService(row));
   // A stuck worker outside the plan will not come back by itself, so it is not waited for.
   const writtenOff = slots.filter((row) => row.state === 'stuck' && !chosen.has(row)).length;
   const strength = Math.max(service.expectedWorkers ?? 0, slots.length) - writtenOff;
-  const able = slots.filter((row) => chosen.has(row) || row.state === 'running' || row.state === 'starting').length;
-  const stopsFirst = steps.some(({ row, method }) => method.steps.order === 'stop-first' && hasProcess(row));
-  const isSingleton = stopsFirst && able <= 1;
+  const alone = unservedBy(steps, duties, 1);
   const mayEmpty = options.allowDowntime && steps.every(({ method }) => method.steps.respawns);
-  const minServing = isSingleton ? 0 : Math.max(strength - options.parallel, mayEmpty ? 0 : 1);
-  return { service, steps: inOrder(steps), strength, minServing, isSingleton };
+  const minServing = alone.some(({ kind }) => kind === 'service')
+    ? 0
+    : Math.max(strength - options.parallel, mayEmpty ? 0 : 1);
+  const atOnce = Math.max(1, Math.min(options.parallel, strength - minServing));
+  // The service as a whole is held to `minServing`, which also allows for workers that are down already.
+  const unserved = unservedBy(steps, duties, atOnce).filter(({ kind }) => kind !== 'service' || minServing === 0);
+  return { service, steps: inOrder(steps), strength, minServing, unserved, isSingleton: alone.length > 0 };
 }
 
 function namesOf(plans: readonly ServicePlan[]): string {
@@ -98,26 +102,34 @@ function findRefusal(
 ): Pick<Preview, 'refusal' | 'causesDowntime'> {
   const having = (test: (method: Method) => boolean, among = plans): ServicePlan[] =>
     among.filter(({ steps }) => steps.some(({ method }) => test(method)));
-  const singletons = plans.filter((plan) => plan.isSingleton && !plan.service.auxiliary);
-  const onTrust = having((method) => !method.steps.respawns, singletons);
+  const interrupted = plans.filter((plan) => plan.unserved.length > 0 && !plan.service.auxiliary);
+  const unservedIn = (among: readonly ServicePlan[]): string =>
+    formatList(dutyLabels(among.flatMap((plan) => plan.unserved)));
+  const onTrust = having(
+    (method) => !method.steps.respawns,
+    interrupted.filter((plan) => plan.isSingleton),
+  );
   const lossy = having((method) => method.drains === 'no');
   const unkillable = options.killAfterMs === null ? [] : having((method) => !method.steps.kill);
   let refusal: string | null = null;
   if (onTrust.length > 0) {
-    refusal = `${namesOf(onTrust)} would lose its last worker, and nothing is known to start another; add its supervisor as a source, or leave it out with --skip-singletons`;
+    refusal = `${unservedIn(onTrust)} would lose its last worker, and nothing is known to start another; add its supervisor as a source, or leave it out with --skip-singletons`;
   } else if (unkillable.length > 0) {
     refusal = `the workers of ${namesOf(unkillable)} cannot be killed from here, so --kill-after cannot be used`;
-  } else if (singletons.length > 0 && !options.allowDowntime) {
-    refusal = `${namesOf(singletons)} would be left with no worker for a while; accept that with --allow-downtime, or leave it out with --skip-singletons`;
+  } else if (interrupted.length > 0 && !options.allowDowntime) {
+    const way = interrupted.some((plan) => plan.isSingleton)
+      ? 'leave it out with --skip-singletons'
+      : 'lower --parallel';
+    refusal = `${unservedIn(interrupted)} would be left with no worker for a while; accept that with --allow-downtime, or ${way}`;
   } else if (lossy.length > 0 && !options.allowDowntime) {
     refusal = `the workers of ${namesOf(lossy)} do not drain, so work in flight will be lost; accept that with --allow-downtime`;
   }
-  return { refusal, causesDowntime: singletons.length > 0 || lossy.length > 0 };
+  return { refusal, causesDowntime: interrupted.length > 0 || lossy.length > 0 };
 }
 
 /** Throws a UsageError when there is nothing to restart. A plan that is unsafe as asked carries a `refusal`. */
 export function planRestart(session: Session, target: Target, given: Partial<RestartOptions> = {}): RestartPlan {
-  const options = { ...defaultRestartOptions, ...given };
+  const options = { ...defaultRestartOptions, watchMs: session.settings.watchSeconds * 1000, ...given };
   const fleet = session.fleet.whole();
   const rows = findWorkers(fleet, target);
   const leftOut: LeftOut[] = [];
@@ -129,26 +141,60 @@ export function planRestart(session: Session, target: Target, given: Partial<Res
   }
 
   const stepsOf = groupBy(steps, (step) => step.row.service);
+  const duties = findDuties(fleet);
   const services: ServicePlan[] = [];
   for (const service of fleet.services) {
     const own = stepsOf.get(service.name);
     if (!own) continue;
     const lost = service.origins.find((origin) => origin.stale);
     if (lost) throw new UsageError(staleRefusal(lost));
-    const plan = planService(service, own, options);
-    if (options.skipSingletons && plan.isSingleton && !service.auxiliary) {
-      leftOut.push(...own.map(({ row }) => ({ row, reason: 'it is the only worker of its service' })));
-    } else services.push(plan);
+    const singletons = new Set<WorkerRow>();
+    for (const duty of options.skipSingletons && !service.auxiliary ? unservedBy(own, duties, 1) : []) {
+      for (const { row } of own.filter((step) => duty.workers.includes(step.row) && !singletons.has(step.row))) {
+        singletons.add(row);
+        leftOut.push({
+          row,
+          reason: `it is the only worker of ${duty.kind === 'service' ? 'its service' : duty.label}`,
+        });
+      }
+    }
+    const kept = own.filter(({ row }) => !singletons.has(row));
+    if (kept.length > 0) services.push(planService(service, kept, duties, options));
   }
   const [first] = leftOut;
   if (services.length === 0 && first) {
     throw new UsageError(`nothing to restart: ${first.row.service} ${workerLabel(first.row)}: ${first.reason}`);
   }
+  const unproven = services.filter((plan) => plan.steps.some(({ method }) => method.drains === 'unknown'));
+  const drains = judgeDrains(
+    session.settings,
+    unproven.map((plan) => plan.service),
+    options,
+  );
+  const described = describePlan(session, target, { services, leftOut, options });
+  const { refusal, causesDowntime } = findRefusal(services, options);
   return {
-    ...describePlan(session, target, { services, leftOut, options }),
-    ...findRefusal(services, options),
+    ...described,
+    lines: [...described.lines, ...drains.lines],
+    refusal: joinRefusals(refusal, drains.refusal),
+    drainQuestion: drains.drainQuestion,
+    causesDowntime,
     options,
     services,
     leftOut,
   };
+}
+
+/** As `planRestart`, after each system has read what only a restart needs. */
+export async function proposeRestart(
+  session: Session,
+  target: Target,
+  given: Partial<RestartOptions> = {},
+): Promise<RestartPlan> {
+  const rows = session.settings.readOnly ? [] : findWorkers(session.fleet.whole(), target);
+  const origins = unique(rows.flatMap(({ parts }) => parts.map(({ origin }) => origin)));
+  await Promise.all(
+    origins.map((origin) => ask(origin, async (signal) => session.controls(origin).prepare?.(signal), session)),
+  );
+  return planRestart(session, target, given);
 }

@@ -6,9 +6,11 @@ import { formatDuration, formatList, formatPercent, plural } from '../../text/fo
 import { asName, type Fields } from '../../text/wire.ts';
 import { recentAudit } from '../audit.ts';
 import { contextLine, type Preview } from '../gate.ts';
+import { dutyLabels } from '../served.ts';
 import type { Target } from '../targets.ts';
+import { serviceFigures } from './error-check.ts';
 import { type Method, settleMsOf, timeoutMsOf } from './method.ts';
-import type { RestartOptions, RestartPlan, ServicePlan } from './plan.ts';
+import type { RestartOptions, RestartPlan, ServicePlan } from './types.ts';
 
 type Draft = Pick<RestartPlan, 'services' | 'leftOut' | 'options'>;
 
@@ -16,7 +18,7 @@ function stopsFirst({ steps }: ServicePlan): boolean {
   return steps.some(({ method }) => method.steps.order === 'stop-first');
 }
 
-function describeMethod({ steps, quieter }: Method): string {
+function describeMethod({ steps, quieters: [quieter] }: Method): string {
   if (!quieter || quieter.steps === steps) return steps.summary;
   return `quiet it through ${quieter.part.origin.observation.system.name} until it has no job; ${steps.summary}`;
 }
@@ -54,32 +56,41 @@ function* warningsFor(plan: ServicePlan, options: RestartOptions, audit: readonl
   if (down >= options.parallel && minServing > 0 && stopsFirst(plan)) {
     yield `${label} already has ${plural(down, 'worker')} down or draining, and the rollout waits until that is over; --parallel ${down + 1} goes ahead regardless`;
   }
-  if (minServing === 0 && stopsFirst(plan) && !service.auxiliary) yield `${label} will have no worker for a while`;
+  if (plan.unserved.length > 0 && !service.auxiliary)
+    yield `${formatList(dutyLabels(plan.unserved))} will have no worker for a while`;
   const load = loadDuring(plan);
   if (load !== null && load > 100)
     yield `the remaining workers of ${label} cannot carry its load: about ${formatPercent(load)}`;
   for (const { method } of steps) {
     if (method.drains === 'no') yield `the workers of ${label} do not drain: work in flight will be lost`;
-    if (method.drains === 'unknown')
-      yield `the workers of ${label} are not known to drain: a job in hand may be cut short`;
     if (!method.steps.respawns)
       yield `no supervisor is known for ${label}: if nothing starts the first worker again, the rollout stops there`;
     yield* method.steps.warnings ?? [];
   }
-  if (
-    service.metrics.errorsPerSec === null &&
-    !service.origins.some(({ observation }) => isPending(observation, 'rates') || observation.totals)
-  ) {
-    yield `the errors of ${label} are not known, so a replacement that fails its jobs would still count as healthy`;
-  }
 }
 
-function describeWaits(methods: readonly Method[], { timeoutMs, killAfterMs, skipStuck }: RestartOptions): string {
+/** What the verdict on a replacement will rest on. */
+function describeChecks(plans: readonly ServicePlan[], { allowIdle }: RestartOptions): string {
+  const blind = plans.filter(
+    ({ service }) =>
+      serviceFigures(service).metrics.errorsPerSec === null &&
+      !service.origins.some(({ observation }) => isPending(observation, 'rates') || observation.totals),
+  );
+  const limit = `the errors of ${formatList(blind.map(({ service }) => service.label))} cannot be seen`;
+  if (blind.length === plans.length) return `each new worker must stay up to the end; ${limit}`;
+  const checks = `each new worker must stay up to the end${allowIdle ? '' : ', take up work'} and fail no more jobs`;
+  return blind.length > 0 ? `${checks}; ${limit}` : checks;
+}
+
+function describeWaits(methods: readonly Method[], options: RestartOptions): string {
+  const { timeoutMs, killAfterMs, skipStuck, watchMs } = options;
   const longest = (of: (method: Method) => number): number =>
     methods.reduce((most, method) => Math.max(most, of(method)), 0);
   const drain = formatDuration(killAfterMs ?? timeoutMs ?? longest(timeoutMsOf));
   const then = killAfterMs !== null ? ', then it is killed' : skipStuck ? ', then it is skipped' : ', never killed';
-  return `up to ${drain} to drain${then}; the new one must stay healthy ${formatDuration(Math.max(1000, longest(settleMsOf)))}`;
+  const settleMs = Math.max(1000, longest(settleMsOf));
+  const longer = watchMs > settleMs ? `, the first and the last ${formatDuration(watchMs)}` : '';
+  return `up to ${drain} to drain${then}; the new one is watched ${formatDuration(settleMs)}${longer}`;
 }
 
 function describeTargets(plans: readonly ServicePlan[], place: string | undefined): string {
@@ -96,7 +107,7 @@ export function describePlan(
   session: Session,
   target: Target,
   { services, leftOut, options }: Draft,
-): Omit<Preview, 'refusal' | 'causesDowntime'> {
+): Omit<Preview, 'refusal' | 'causesDowntime' | 'drainQuestion'> {
   const steps = services.flatMap((plan) => plan.steps);
   const methods = steps.map((step) => step.method);
   const only = services.length === 1 ? services[0] : undefined;
@@ -112,6 +123,7 @@ export function describePlan(
     },
     ...unique(methods.map(describeMethod)).map((text, at) => ({ label: at === 0 ? 'Each' : '', text })),
     { label: 'Waits', text: describeWaits(methods, options) },
+    { label: 'Checks', text: describeChecks(services, options) },
     { label: 'Failure', text: 'stop and leave the rest untouched' },
     ...(only && typeof load === 'number'
       ? [

@@ -2,108 +2,117 @@ import { HivetopError } from '../../errors.ts';
 import type { WholeFleet } from '../../fleet/fleet.ts';
 import type { WorkerPart, WorkerRow } from '../../fleet/snapshot.ts';
 import { hasProcess } from '../../fleet/workers.ts';
-import { formatDuration } from '../../text/format.ts';
-import { ErrorCheck } from './error-check.ts';
-import { type Lookout, lookEveryMs, partId } from './lookout.ts';
-import { settleMsOf } from './method.ts';
-import type { PlannedStep } from './plan.ts';
+import { exitOf, exitsAround } from './exits.ts';
+import { partId, type StepObserver } from './step-observer.ts';
+import type { PlannedStep } from './types.ts';
 
-/** After a stop, a slot may read as failed for a moment before its next process starts. */
-const failedForMs = 3000;
-/** How many settling times a doubtful error ratio is watched for. */
-const longLook = 3;
+/** Between two processes a slot may read as failed, and the reason for an exit may come after the exit. */
+const graceMs = 3000;
 
 /** A failure of the replacement, for which the system has advice. */
 export class Unhealthy extends HivetopError {}
 
-function systemsOf(row: WorkerRow): string[] {
-  return row.parts.map(({ origin }) => origin.observation.system.name);
+function died(reason: string | null | undefined): Unhealthy {
+  return new Unhealthy(`its replacement died${reason ? ` (${reason})` : ''}`);
 }
 
-/** Finds the worker that takes the old one's place, and sees that it stays healthy. */
+/** The worker that takes the old one's place, and each successor that follows a clean exit of it. */
 export class Replacement {
   part: WorkerPart | undefined;
+  /** How many of them have exited cleanly by themselves, as with a limit on jobs. */
+  cleanExits = 0;
+  /** Workers of this service exited cleanly before the step, too. */
+  readonly exitsAreUsual: boolean;
   readonly #since = Date.now();
+  readonly #earlierExits: ReadonlySet<string>;
+  #troubleSince: number | undefined;
 
   /** `known` holds the workers that cannot be it. It adds itself to `accounted`, which all steps share. */
   constructor(
     private readonly planned: PlannedStep,
-    private readonly lookout: Lookout,
+    private readonly observer: StepObserver,
+    fleet: WholeFleet,
     private readonly known: ReadonlySet<string>,
     private readonly accounted: Set<string>,
-  ) {}
-
-  /** Ready means running, and known to every system that knew the old worker. */
-  async awaitReady(onSeen: (row: WorkerRow) => void): Promise<WorkerRow> {
-    const { order } = this.planned.method.steps;
-    let failedSince: number | undefined;
-    const ready = await this.lookout.watch(this.lookout.timeoutMs, (fleet) => {
-      if (!this.part) {
-        const fresh = this.lookout.workers(fleet).filter((row) => this.#newPart(row));
-        const [alive, failed] = [fresh.find(hasProcess), fresh.find((row) => row.state === 'failed')];
-        failedSince = failed && (failedSince ?? performance.now());
-        const hasFailed = order === 'start-first' || (!alive && performance.now() - (failedSince ?? 0) > failedForMs);
-        const found = failed && hasFailed ? failed : alive;
-        this.part = found && this.#newPart(found);
-        if (!this.part) return undefined;
-        this.accounted.add(partId(this.part));
-      }
-      const row = this.#liveRow(fleet);
-      onSeen(row);
-      const isKnownToAll = systemsOf(this.planned.row).every((name) => systemsOf(row).includes(name));
-      return row.state === 'running' && isKnownToAll ? row : undefined;
-    });
-    if (ready) return ready;
-    const problem = this.part ? 'its replacement was not ready' : 'no replacement came up';
-    throw new Unhealthy(`${problem} within ${formatDuration(this.lookout.timeoutMs)}`);
+  ) {
+    const exits = exitsAround(fleet, planned.method.part) ?? [];
+    this.#earlierExits = new Set([planned.method.part.worker.id, ...exits.map(({ workerId }) => workerId)]);
+    this.exitsAreUsual = exits.some(({ how }) => how === 'clean');
   }
 
-  /** Gives a note on how it did, or throws. `baseline` is the error ratio from before. */
-  async awaitSettled(ready: WorkerRow, baseline: number): Promise<string> {
-    const settleMs = settleMsOf(this.planned.method);
-    const check = new ErrorCheck(baseline);
-    const began = performance.now();
-    const firstSigns = new Map(ready.parts.map((part) => [partId(part), part.worker.seenAt ?? 0]));
-    // A dead worker can stay listed for a while, so only its own word shows that it lasted.
-    const hasLasted = (part: WorkerPart): boolean =>
-      (part.worker.seenAt ?? Number.POSITIVE_INFINITY) >
-      (firstSigns.get(partId(part)) ?? 0) + Math.max(500, settleMs - 1000);
-    let heardAt: number | undefined;
-    const note = await this.lookout.watch(longLook * settleMs + this.lookout.timeoutMs, (fleet) => {
-      const row = this.#liveRow(fleet);
-      if (row.state !== 'running')
-        throw new Unhealthy(`its replacement is ${row.state}${row.reason ? ` (${row.reason})` : ''}`);
-      check.observe(fleet, row);
-      const now = performance.now();
-      if (row.parts.every(hasLasted)) heardAt ??= now;
-      // That report may be the first with rates in it, so it gets time to count.
-      if (now - began < settleMs || now - (heardAt ?? now) < lookEveryMs) return undefined;
-      if (check.verdict === 'doubtful' && now - began < longLook * settleMs) return undefined;
-      if (check.verdict !== 'fine' && check.isBeyondChance)
-        throw new Unhealthy(`with its replacement ${check.describe()}`);
-      return row.metrics.jobsPerSec === 0 && !check.sawJobs ? 'healthy, no jobs seen' : 'healthy';
-    });
-    if (note === undefined) throw new Unhealthy('its replacement has stopped reporting');
-    return note;
+  /** Its row, or undefined while its place has no process. Throws once it has died. */
+  follow(fleet: WholeFleet): WorkerRow | undefined {
+    this.checkForCrash(fleet);
+    if (!this.part) return this.#find(fleet);
+    const row = this.observer.rowOf(fleet, this.part);
+    if (row && hasProcess(row)) {
+      this.#troubleSince = undefined;
+      return row;
+    }
+    if (exitOf(fleet, this.part)?.how === 'clean') {
+      this.cleanExits++;
+      [this.part, this.#troubleSince] = [undefined, undefined];
+      return this.#find(fleet);
+    }
+    if (exitsAround(fleet, this.part) && !row && !this.#isPastGrace()) return undefined;
+    throw died(row?.reason ?? this.observer.service(fleet)?.crashes.findLast(({ at }) => at >= this.#since)?.reason);
   }
 
-  /** One report must show it alive and the old worker gone: a pool that has dropped out of sight shows neither. */
+  /** Also sees a process that came and went between two polls. */
+  checkForCrash(fleet: WholeFleet): void {
+    const { part: old, steps } = this.planned.method;
+    const crash = exitsAround(fleet, old)?.find(({ workerId: id, how }) => {
+      if (how === 'clean' || this.#earlierExits.has(id)) return false;
+      const part = { origin: old.origin, worker: { ...old.worker, id } };
+      return id === this.part?.worker.id || (!this.known.has(partId(part)) && steps.isReplacement?.(part.worker));
+    });
+    if (crash) throw died(crash.reason);
+  }
+
+  /** One poll must show it alive and the old worker gone: a pool that has dropped out of sight shows neither. */
   async awaitTakeover(): Promise<void> {
-    const { lookout } = this;
+    const { observer } = this;
+    const { origin, worker } = this.part ?? this.planned.method.part;
     // A system may have swapped it for another new worker while it stopped the old one.
-    const isSuccessor = ({ parts }: WorkerRow): boolean =>
-      parts.some(
-        (part) =>
-          part.origin.key === this.part?.origin.key &&
-          part.worker.host === this.part.worker.host &&
-          part.worker.pool === this.part.worker.pool &&
-          !this.known.has(partId(part)),
-      );
-    const seen = await lookout.watch(lookout.timeoutMs, (fleet) => {
-      const isInPlace = lookout.workers(fleet).some((row) => hasProcess(row) && isSuccessor(row));
-      return (isInPlace && !lookout.oldRow(fleet)) || undefined;
+    const isSuccessor = (part: WorkerPart): boolean =>
+      part.origin.key === origin.key &&
+      part.worker.host === worker.host &&
+      part.worker.pool === worker.pool &&
+      !this.known.has(partId(part));
+    const successor = await observer.watch(observer.timeoutMs, (fleet) => {
+      this.checkForCrash(fleet);
+      if (observer.oldRow(fleet)) return undefined;
+      const parts = observer.workers(fleet).flatMap((row) => (hasProcess(row) ? row.parts.filter(isSuccessor) : []));
+      return parts.find((part) => part.worker.id === worker.id) ?? parts[0];
     });
-    if (!seen) throw new Unhealthy('its replacement was not seen to take its place');
+    if (!successor) throw new Unhealthy('its replacement was not seen to take its place');
+    if (!exitsAround(this.observer.fleet, successor)) this.#adopt(successor);
+  }
+
+  #find(fleet: WholeFleet): WorkerRow | undefined {
+    const fresh = this.observer.workers(fleet).filter((row) => this.#newPart(row));
+    const alive = fresh.find(hasProcess);
+    const failed = fresh.find((row) => row.state === 'failed');
+    if (!failed) this.#troubleSince = undefined;
+    else if (this.planned.method.steps.order === 'start-first' && this.cleanExits === 0) throw this.#fail(failed);
+    else if (!alive && this.#isPastGrace()) throw this.#fail(failed);
+    if (alive) this.#adopt(this.#newPart(alive));
+    return alive;
+  }
+
+  #fail(row: WorkerRow): Unhealthy {
+    this.#adopt(this.#newPart(row));
+    return died(row.reason);
+  }
+
+  #adopt(part: WorkerPart | undefined): void {
+    this.part = part;
+    if (part) this.accounted.add(partId(part));
+  }
+
+  #isPastGrace(): boolean {
+    this.#troubleSince ??= performance.now();
+    return performance.now() - this.#troubleSince > graceMs;
   }
 
   #newPart(row: WorkerRow): WorkerPart | undefined {
@@ -111,12 +120,5 @@ export class Replacement {
     const part = row.parts.find(({ origin }) => origin.key === old.origin.key);
     if (!part || this.known.has(partId(part)) || this.accounted.has(partId(part))) return undefined;
     return (steps.isReplacement?.(part.worker) ?? true) ? part : undefined;
-  }
-
-  #liveRow(fleet: WholeFleet): WorkerRow {
-    const row = this.part && this.lookout.rowOf(fleet, this.part);
-    if (row && hasProcess(row)) return row;
-    const reason = row?.reason ?? this.lookout.service(fleet)?.crashes.findLast(({ at }) => at >= this.#since)?.reason;
-    throw new Unhealthy(`its replacement died${reason ? ` (${reason})` : ''}`);
   }
 }

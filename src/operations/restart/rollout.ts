@@ -1,16 +1,18 @@
 import { unique } from '../../collections.ts';
-import { describeError, exitCodes, HivetopError, UsageError } from '../../errors.ts';
+import { HivetopError } from '../../errors.ts';
 import type { WholeFleet } from '../../fleet/fleet.ts';
-import type { WorkerRow } from '../../fleet/snapshot.ts';
+import type { ServiceRow, WorkerRow } from '../../fleet/snapshot.ts';
 import type { Session } from '../../session.ts';
-import { formatDuration, formatList, plural } from '../../text/format.ts';
+import { formatDuration, plural } from '../../text/format.ts';
 import { sleep } from '../../time.ts';
 import type { AuditEntry } from '../audit.ts';
 import { admit, record } from '../gate.ts';
+import { leftUnserved } from '../served.ts';
 import { LeaseKeeper } from './leases.ts';
-import { lookEveryMs, partId } from './lookout.ts';
-import type { RestartPlan, ServicePlan } from './plan.ts';
 import { Step, type StepProgress, type StuckChoice } from './step.ts';
+import { lookEveryMs, partId } from './step-observer.ts';
+import { type RolloutSummary, summarize } from './summary.ts';
+import type { RestartPlan, ServicePlan } from './types.ts';
 
 export type RolloutProgress = {
   /** `paused` and `stopping` both let the workers in hand finish. */
@@ -19,21 +21,13 @@ export type RolloutProgress = {
   readonly steps: readonly StepProgress[];
 };
 
-export type RolloutSummary = {
-  readonly outcome: 'done' | 'failed' | 'stopped' | 'refused';
-  readonly exitCode: number;
-  /** Sentences: the result first, then what failed and who was left untouched. */
-  readonly lines: readonly string[];
-  readonly restarted: readonly string[];
-  readonly untouched: readonly string[];
-};
+export type { RolloutSummary };
 
-const outcomeCodes = {
-  done: exitCodes.done,
-  failed: exitCodes.failed,
-  stopped: exitCodes.interrupted,
-  refused: exitCodes.usage,
-} as const;
+/** By how many workers a service has been scaled down since the preview. */
+function shrinkage(fleet: WholeFleet, { name, expectedWorkers }: ServiceRow): number {
+  const now = fleet.services.find((service) => service.name === name)?.expectedWorkers ?? null;
+  return now === null || expectedWorkers === null ? 0 : Math.max(0, expectedWorkers - now);
+}
 
 /** Runs a restart plan: one state machine for every system, for the screen and the command. */
 export class Rollout {
@@ -49,6 +43,7 @@ export class Rollout {
   readonly #stop = new AbortController();
   #state: RolloutProgress['state'] = 'running';
   #stoppedByUser = false;
+  #hasFailed = false;
   /** What kept a step from beginning. */
   #obstacle: unknown;
 
@@ -72,11 +67,14 @@ export class Rollout {
           if (canAsk && !this.#stop.signal.aborted) this.#questions.set(step.progress.id, resolve);
           else resolve(null);
         }),
+      hasShrunk: (fleet: WholeFleet, step: Step) =>
+        shrinkage(fleet, step.service) > this.#stepsOf(step).filter(({ wasScaledAway }) => wasScaledAway).length,
+      hasFailed: () => this.#hasFailed,
     };
     for (const service of plan.services)
       this.#steps.set(
         service,
-        service.steps.map((planned) => new Step(planned, context)),
+        service.steps.map((planned) => new Step(planned, service.service, context)),
       );
     this.done = sleep(0).then(() => this.#run());
   }
@@ -111,10 +109,13 @@ export class Rollout {
 
   async #run(): Promise<RolloutSummary> {
     const releases: Promise<void>[] = [];
+    const rechecks = setInterval(() => this.#recheck(), lookEveryMs);
+    const { parallel, watchMs } = this.plan.options;
+    const last = this.#allSteps().at(-1);
     for (const [service, steps] of this.#steps) {
       if (this.#stop.signal.aborted) break;
       const leases = new LeaseKeeper(this.session);
-      for (const step of steps) {
+      for (const [at, step] of steps.entries()) {
         try {
           await this.#awaitTurn(service, step, leases);
         } catch (error) {
@@ -122,13 +123,42 @@ export class Rollout {
           this.#halt();
         }
         if (this.#stop.signal.aborted) break;
-        this.#inHand.set(step, this.#runStep(step));
+        // The first of a service show whether the deploy is sound, and no later step gives the last one time.
+        this.#inHand.set(step, this.#runStep(step, at < parallel || step === last ? watchMs : 0));
       }
       releases.push(Promise.all(steps.map((step) => this.#inHand.get(step))).then(() => leases.release()));
     }
     await Promise.all(releases);
+    await this.#finishWatching().catch((error) => {
+      this.#obstacle = error;
+    });
+    clearInterval(rechecks);
     this.#setState('ended');
-    return this.#summarize();
+    return summarize({
+      plan: this.plan,
+      steps: this.#allSteps(),
+      fleet: this.session.fleet.whole(),
+      tookMs: Date.now() - this.#startedAt,
+      stoppedByUser: this.#stoppedByUser,
+      obstacle: this.#obstacle,
+      notices: this.#notices,
+    });
+  }
+
+  /** Every replacement is watched until the rollout ends. */
+  #recheck(): void {
+    const fleet = this.session.fleet.whole();
+    for (const step of this.#allSteps()) if (!step.recheck(fleet)) this.#recordOutcome(step);
+  }
+
+  /** Where the last step was passed over, the ones before it may still be owed their time. */
+  async #finishWatching(): Promise<void> {
+    const { watchMs } = this.plan.options;
+    const isOwed = (step: Step): boolean => step.progress.phase === 'done' && step.servedMs < watchMs;
+    for (const step of this.#allSteps().filter(isOwed)) {
+      await step.observer.watch(watchMs, () => this.#stop.signal.aborted || !isOwed(step) || undefined);
+    }
+    this.#recheck();
   }
 
   /** Returns when the step may begin, or when the rollout is stopping. */
@@ -140,7 +170,7 @@ export class Rollout {
       if (this.session.closed) return this.stop();
       const fleet = this.session.fleet.whole();
       const hasRoom = this.#state === 'running' && this.#inHand.size < this.plan.options.parallel;
-      const lost = step.lookout.lostSource(fleet);
+      const lost = step.observer.lostSource(fleet);
       if (hasRoom && !leased && lost === undefined) {
         await leases.take(
           step.planned.row.parts,
@@ -155,13 +185,13 @@ export class Rollout {
         : lost === undefined
           ? this.#overBudget(fleet, service, step)
           : `${lost} is not answering`;
-      if (obstacle === null) return;
+      if (obstacle === null) return this.#recheck();
       step.update({ note: obstacle });
       leased &&= hasRoom && lost === undefined;
       // Our own steps have deadlines of their own.
       blockedSince = obstacle && this.#inHand.size === 0 ? (blockedSince ?? performance.now()) : undefined;
-      if (blockedSince !== undefined && performance.now() - blockedSince > step.lookout.timeoutMs) {
-        throw new HivetopError(`gave up after ${formatDuration(step.lookout.timeoutMs)}: ${obstacle}`);
+      if (blockedSince !== undefined && performance.now() - blockedSince > step.observer.timeoutMs) {
+        throw new HivetopError(`gave up after ${formatDuration(step.observer.timeoutMs)}: ${obstacle}`);
       }
       if (obstacle) this.session.hurry();
       await Promise.race([sleep(lookEveryMs, signal), ...this.#inHand.values()]);
@@ -169,70 +199,59 @@ export class Rollout {
   }
 
   /** Counts from live state, so it also sees what a crashed run or another operator has taken down. */
-  #overBudget(fleet: WholeFleet, { service, minServing }: ServicePlan, step: Step): string | null {
-    if (step.planned.method.steps.order === 'start-first' || step.lookout.oldRow(fleet)?.state !== 'running')
+  #overBudget(fleet: WholeFleet, { service, minServing, unserved }: ServicePlan, step: Step): string | null {
+    if (step.planned.method.steps.order === 'start-first' || step.observer.oldRow(fleet)?.state !== 'running')
       return null;
-    const skipped = this.#allSteps().filter(
-      ({ progress }) => progress.phase === 'skipped' && progress.service === service.name,
-    );
+    const skipped = this.#stepsOf(step).filter((other) => other.progress.phase === 'skipped' && !other.wasScaledAway);
     const unsettled = [...this.#inHand.keys(), ...skipped];
     // While steps are open or were skipped, an unknown worker may be a replacement that nobody has verified.
     const isProven = (row: WorkerRow): boolean =>
       unsettled.length === 0 || row.parts.some((part) => this.#accounted.has(partId(part)));
-    const serving = step.lookout
-      .workers(fleet)
-      .filter(
-        (row) => row.state === 'running' && isProven(row) && !unsettled.some((other) => other.involves(row)),
-      ).length;
-    const needed = Math.max(minServing - skipped.length, Math.min(1, minServing));
-    if (serving > needed) return null;
-    return `${service.label} has only ${plural(serving, 'worker')} serving and must keep ${needed}; a higher --parallel allows more to be down`;
+    const isServing = (row: WorkerRow): boolean =>
+      row.state === 'running' && isProven(row) && !unsettled.some((other) => other.involves(row));
+    const serving = step.observer.workers(fleet).filter(isServing).length;
+    const needed = Math.max(minServing - skipped.length - shrinkage(fleet, service), Math.min(1, minServing));
+    if (serving <= needed)
+      return `${service.label} has only ${plural(serving, 'worker')} serving and must keep ${needed}; a higher --parallel allows more to be down`;
+    const duty = leftUnserved(fleet, (row) => step.involves(row) || !isServing(row)).find(
+      ({ kind, key, workers }) =>
+        kind !== 'service' && workers.some((row) => step.involves(row)) && !unserved.some((one) => one.key === key),
+    );
+    return duty ? `no other worker serves ${duty.label}` : null;
   }
 
-  async #runStep(step: Step): Promise<void> {
-    const { worker, service } = step.progress;
-    const note = (outcome: AuditEntry['outcome'], detail: string): void => {
-      const sources = unique(step.planned.row.parts.map((part) => part.origin.source));
-      const notice = record(this.session, {
-        action: 'restart',
-        subject: service,
-        sources,
-        outcome,
-        detail: `${worker}${detail}`,
-      });
-      if (notice !== null) this.#notices.add(notice);
-    };
-    note('started', ' was being replaced');
-    await step.run();
-    const { phase, replacement, note: reason } = step.progress;
-    if (phase === 'done') note('done', ` was replaced by ${replacement}`);
-    else note('failed', `: ${reason}`);
-    if (phase === 'failed') this.#halt();
+  async #runStep(step: Step, watchMs: number): Promise<void> {
+    this.#record(step, 'started', ' was being replaced');
+    await step.run(watchMs);
+    this.#recordOutcome(step);
     if (this.#allSteps().some(({ progress }) => progress.phase === 'waiting'))
       await sleep(this.plan.options.delayMs, this.#stop.signal);
     this.#inHand.delete(step);
   }
 
-  #summarize(): RolloutSummary {
-    const all = this.#allSteps().map((step) => step.progress);
-    const inPhase = (...phases: StepProgress['phase'][]): StepProgress[] =>
-      all.filter((step) => phases.includes(step.phase));
-    const nameOf = (step: StepProgress): string =>
-      this.plan.services.length > 1 ? `${step.service} ${step.worker}` : step.worker;
-    const [restarted, untouched] = [inPhase('done').map(nameOf), inPhase('waiting').map(nameOf)];
-    const troubled = inPhase('failed', 'skipped');
-    let outcome: RolloutSummary['outcome'] = 'failed';
-    if (restarted.length === all.length) outcome = 'done';
-    else if (this.#obstacle instanceof UsageError && untouched.length === all.length) outcome = 'refused';
-    else if (this.#stoppedByUser && troubled.length === 0) outcome = 'stopped';
-    const lines = [
-      `${this.plan.title}: ${outcome}. ${restarted.length} of ${plural(all.length, 'worker')} replaced in ${formatDuration(Date.now() - this.#startedAt)}.`,
-      ...troubled.map((step) => `${nameOf(step)} ${step.phase}: ${step.note}`),
-      ...(this.#obstacle === undefined ? [] : [describeError(this.#obstacle)]),
-      ...(untouched.length > 0 ? [`Left untouched: ${formatList(untouched, 20)}`] : []),
-      ...this.#notices,
-    ];
-    return { outcome, exitCode: outcomeCodes[outcome], lines, restarted, untouched };
+  /** A step that has failed stops the rollout. */
+  #recordOutcome(step: Step): void {
+    const { phase, replacement, note } = step.progress;
+    if (phase === 'done') this.#record(step, 'done', ` was replaced by ${replacement}`);
+    else this.#record(step, step.wasScaledAway ? 'done' : 'failed', `: ${note}`);
+    if (phase !== 'failed') return;
+    this.#hasFailed = true;
+    this.#halt();
+  }
+
+  #record({ progress, planned }: Step, outcome: AuditEntry['outcome'], detail: string): void {
+    const notice = record(this.session, {
+      action: 'restart',
+      subject: progress.service,
+      sources: unique(planned.row.parts.map((part) => part.origin.source)),
+      outcome,
+      detail: `${progress.worker}${detail}`,
+    });
+    if (notice !== null) this.#notices.add(notice);
+  }
+
+  #stepsOf({ service }: Step): Step[] {
+    return this.#allSteps().filter((step) => step.service === service);
   }
 
   #allSteps(): Step[] {

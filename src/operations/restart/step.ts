@@ -1,17 +1,19 @@
-import { describeError, HivetopError } from '../../errors.ts';
+import { describeError } from '../../errors.ts';
 import type { WholeFleet } from '../../fleet/fleet.ts';
-import type { WorkerRow } from '../../fleet/snapshot.ts';
+import type { ServiceRow, WorkerRow } from '../../fleet/snapshot.ts';
 import { hasProcess, workerLabel } from '../../fleet/workers.ts';
 import type { Session } from '../../session.ts';
-import { formatDuration, plural } from '../../text/format.ts';
-import { baselineFor } from './error-check.ts';
-import { Lookout, partId } from './lookout.ts';
+import { Drain, type StuckChoice } from './drain.ts';
+import { baselineFor, ErrorCheck } from './error-check.ts';
 import { timeoutMsOf } from './method.ts';
-import type { PlannedStep, RestartOptions } from './plan.ts';
 import { Replacement, Unhealthy } from './replacement.ts';
+import { partId, StepObserver } from './step-observer.ts';
+import type { PlannedStep, RestartOptions } from './types.ts';
+import { Verification } from './verification.ts';
+import { WorkCheck } from './work-check.ts';
 
+export type { StuckChoice };
 export type Phase = 'waiting' | 'draining' | 'stuck' | 'starting' | 'settling' | 'done' | 'skipped' | 'failed';
-export type StuckChoice = 'wait' | 'skip' | 'kill';
 
 export type StepProgress = {
   /** The old worker's row id. */
@@ -36,25 +38,49 @@ export type StepContext = {
   readonly onChange: () => void;
   /** Resolves with the user's choice, or with null when there is nobody to ask. */
   readonly askStuck: (step: Step) => Promise<StuckChoice | null>;
+  /** The service has been scaled down by more workers than its other steps have accounted for. */
+  readonly hasShrunk: (fleet: WholeFleet, step: Step) => boolean;
+  /** Some other step has failed. */
+  readonly hasFailed: () => boolean;
 };
 
-/** Replaces one worker. It asks the system for each move, and believes only what the reports then show. */
+/** A slot is empty for a moment between two processes, too. */
+const scaledAwayMs = 2000;
+
+class ScaledAway extends Error {}
+class CalledOff extends Error {}
+
+/** Replaces one worker. It asks the system for each move, and believes only what it then observes. */
 export class Step {
   progress: StepProgress;
-  readonly lookout: Lookout;
+  readonly observer: StepObserver;
+  /** Someone scaled the service down meanwhile, so there is nothing to replace. */
+  wasScaledAway = false;
+  readonly #drain: Drain;
   #baseline: number | null;
   #replacement: Replacement | undefined;
+  #verification: Verification | undefined;
 
+  /** `service` is as the preview saw it. */
   constructor(
     readonly planned: PlannedStep,
+    readonly service: ServiceRow,
     private readonly context: StepContext,
   ) {
     const { row, method } = planned;
     const { session, options } = context;
-    this.lookout = new Lookout(session, planned, options.timeoutMs ?? timeoutMsOf(method), (source) =>
+    this.observer = new StepObserver(session, planned, options.timeoutMs ?? timeoutMsOf(method), (source) =>
       this.update({ note: `waiting for ${source}` }),
     );
     this.#baseline = baselineFor(session.fleet.whole(), row);
+    this.#drain = new Drain(planned, this.observer, options, {
+      onProgress: (note) => this.update({ phase: 'draining', note, choices: [] }),
+      onStuck: (note, choices) => {
+        const answer = context.askStuck(this);
+        this.update({ phase: 'stuck', note, choices });
+        return answer;
+      },
+    });
     this.progress = {
       id: row.id,
       service: row.service,
@@ -66,6 +92,11 @@ export class Step {
       endedAt: null,
       choices: [],
     };
+  }
+
+  /** How long its replacement has been watched while serving. */
+  get servedMs(): number {
+    return this.#verification?.servedMs ?? 0;
   }
 
   /** Whether the row is this step's old worker, or its replacement. */
@@ -80,127 +111,129 @@ export class Step {
     if (this.progress.phase !== before.phase || this.progress.note !== before.note) this.context.onChange();
   }
 
-  /** Ends in phase `done`, `skipped` or `failed`. */
-  async run(): Promise<void> {
-    const { order, recovery, needsStart } = this.planned.method.steps;
-    const fleet = this.#fleet();
-    const hasDied = hasProcess(this.planned.row) && !this.lookout.oldRow(fleet);
+  /**
+   * Ends in phase `done`, `skipped` or `failed`; or in `waiting`, if it was called off before its worker was touched.
+   * The replacement is watched for at least `watchMs`.
+   */
+  async run(watchMs: number): Promise<void> {
+    const { order, needsStart } = this.planned.method.steps;
+    const { observer } = this;
+    const { fleet } = observer;
+    const old = observer.oldRow(fleet);
+    const hasDied = hasProcess(this.planned.row) && !old;
     // If it died by itself before its turn, its replacement may be there already.
-    const known = new Set(hasDied ? [] : this.lookout.workers(fleet).flatMap((row) => row.parts.map(partId)));
-    const replacement = new Replacement(this.planned, this.lookout, known, this.context.accounted);
+    const known = new Set(hasDied ? [] : observer.workers(fleet).flatMap((row) => row.parts.map(partId)));
+    const replacement = new Replacement(this.planned, observer, fleet, known, this.context.accounted);
     this.#replacement = replacement;
-    this.update({ phase: order === 'start-first' ? 'starting' : 'draining', note: '', startedAt: Date.now() });
+    const verify = this.#prepareVerification(replacement, watchMs);
     try {
-      let note: string | null;
-      if (order === 'stop-first') note = await this.#stopFirst(replacement);
-      else note = await (hasDied && !needsStart ? this.#verify(replacement) : this.#startFirst(replacement));
-      this.update({
-        phase: note === null ? 'skipped' : 'done',
-        note: note ?? 'it did not drain in time',
-        endedAt: Date.now(),
-      });
+      if (this.#isRemoved(fleet)) throw new ScaledAway();
+      this.update({ phase: order === 'start-first' ? 'starting' : 'draining', note: '', startedAt: Date.now() });
+      let isDone = true;
+      if (order === 'stop-first') isDone = await this.#stopFirst(verify);
+      else if (hasDied && !needsStart) await verify();
+      else isDone = await this.#startFirst(replacement, verify);
+      if (!isDone) return this.#end('skipped', 'it did not drain in time');
+      const cut = this.#drain.findCutJob(observer.fleet);
+      if (cut) return this.#end('failed', cut);
+      this.#end('done', this.#verification?.describe(this.context.session.settings.thresholds.errorPercent) ?? '');
     } catch (error) {
-      this.update({
-        phase: 'failed',
-        note: `${describeError(error)}${error instanceof Unhealthy ? `. ${recovery.replace(/^./, (letter) => letter.toUpperCase())}` : ''}`,
-        endedAt: Date.now(),
-      });
+      this.#fail(error);
     }
   }
 
-  #fleet(): WholeFleet {
-    return this.context.session.fleet.whole();
-  }
-
-  async #stopFirst(replacement: Replacement): Promise<string | null> {
-    if (!(await this.#retire())) return null;
-    this.update({ phase: 'starting', note: '' });
-    await this.lookout.ask(({ steps }, signal) => steps.start?.(signal));
-    return this.#verify(replacement);
-  }
-
-  async #startFirst(replacement: Replacement): Promise<string | null> {
-    let note: string;
+  /** Looks again at a step that is done. Gives false, and fails the step, if its verdict no longer holds. */
+  recheck(fleet: WholeFleet): boolean {
+    if (this.progress.phase !== 'done' || this.observer.lostSource(fleet) !== undefined) return true;
     try {
-      await this.lookout.ask(({ steps }, signal) => steps.start?.(signal));
-      note = await this.#verify(replacement);
+      this.#verification?.recheck(fleet);
+      return true;
     } catch (error) {
-      await this.lookout
+      this.#fail(error);
+      return false;
+    }
+  }
+
+  #end(phase: Phase, note: string): void {
+    this.update({ phase, note, choices: [], endedAt: Date.now() });
+  }
+
+  #fail(error: unknown): void {
+    this.wasScaledAway = error instanceof ScaledAway;
+    if (error instanceof ScaledAway) this.#end('skipped', 'it was scaled away meanwhile');
+    else if (error instanceof CalledOff)
+      this.update({ phase: 'waiting', note: 'called off, as another step failed', replacement: null, startedAt: null });
+    else {
+      const { recovery } = this.planned.method.steps;
+      const advice = error instanceof Unhealthy && recovery.replace(/^./, (letter) => letter.toUpperCase());
+      const cut = this.#drain.findCutJob(this.observer.fleet);
+      this.#end('failed', [cut, describeError(error), advice].filter(Boolean).join('. '));
+    }
+  }
+
+  /** Its place was taken away before its turn, and must not be filled again. */
+  #isRemoved(fleet: WholeFleet): boolean {
+    const old = this.observer.oldRow(fleet);
+    if (old ? old.state !== 'draining' : this.#replacement?.follow(fleet)) return false;
+    return this.context.hasShrunk(fleet, this);
+  }
+
+  /** Notes how things stand before anything is touched, and gives the verification to run later. */
+  #prepareVerification(replacement: Replacement, watchMs: number): () => Promise<void> {
+    const { planned, observer, context } = this;
+    const startsFirst = planned.method.steps.order === 'start-first';
+    const [row, service] = [observer.oldRow(observer.fleet), observer.service(observer.fleet)];
+    const present = row && service ? [{ row, service }] : [];
+    const work = new WorkCheck([{ row: planned.row, service: this.service }, ...present], startsFirst);
+    let seenAt = 0;
+    const onLook = (fleet: WholeFleet, found: WorkerRow | undefined): void => {
+      if (startsFirst && observer.oldRow(fleet) && context.hasFailed()) throw new CalledOff();
+      if (found) {
+        seenAt = performance.now();
+        this.update({ replacement: workerLabel(found) });
+      } else if (performance.now() - seenAt > scaledAwayMs && context.hasShrunk(fleet, this)) throw new ScaledAway();
+    };
+    return async () => {
+      seenAt = performance.now();
+      const errors = new ErrorCheck(this.#baseline ?? 0);
+      const verification = new Verification({ planned, observer, replacement, work, errors, onLook });
+      this.#verification = verification;
+      await verification.awaitReady();
+      if (!context.options.allowIdle) await verification.awaitWork(() => this.update({ note: 'not seen to work yet' }));
+      this.update({ phase: 'settling', note: '' });
+      await verification.awaitSettled(watchMs);
+    };
+  }
+
+  async #stopFirst(verify: () => Promise<void>): Promise<boolean> {
+    if (!(await this.#drain.run())) return false;
+    // Where rates come slowly, they may be known only by now.
+    this.#baseline ??= baselineFor(this.observer.fleet, this.planned.row);
+    this.update({ phase: 'starting', note: '' });
+    await this.observer.ask(({ steps }, signal) => steps.start?.(signal));
+    await verify();
+    return true;
+  }
+
+  async #startFirst(replacement: Replacement, verify: () => Promise<void>): Promise<boolean> {
+    const { observer } = this;
+    try {
+      await observer.ask(({ steps }, signal) => steps.start?.(signal));
+      await verify();
+    } catch (error) {
+      if (error instanceof ScaledAway) throw error;
+      await observer
         .ask(({ steps }, signal) => steps.discard?.(signal, replacement.part?.worker))
         .catch((second) => {
-          throw new Unhealthy(
-            `${describeError(error)}; and the replacement could not be removed: ${describeError(second)}`,
-          );
+          const cause = error instanceof CalledOff ? 'it was called off' : describeError(error);
+          throw new Unhealthy(`${cause}; and the replacement could not be removed: ${describeError(second)}`);
         });
       throw error;
     }
     // Even with the old process gone, its place has to pass to the replacement.
-    if (!this.lookout.oldRow(this.#fleet())) await this.lookout.ask(({ steps }, signal) => steps.stop(signal));
-    if (!(await this.#retire())) return null;
+    if (!observer.oldRow(observer.fleet)) await observer.ask(({ steps }, signal) => steps.stop(signal));
+    if (!(await this.#drain.run())) return false;
     await replacement.awaitTakeover();
-    return note;
-  }
-
-  async #verify(replacement: Replacement): Promise<string> {
-    const ready = await replacement.awaitReady((row) => this.update({ replacement: workerLabel(row), note: '' }));
-    this.update({ phase: 'settling' });
-    return replacement.awaitSettled(ready, this.#baseline ?? 0);
-  }
-
-  /** Drains and stops the old worker. False when it was skipped. */
-  async #retire(): Promise<boolean> {
-    const { lookout } = this;
-    const { quieter } = this.planned.method;
-    this.update({ phase: 'draining', note: '' });
-    if (quieter && lookout.oldRow(this.#fleet())) {
-      await lookout.ask((method, signal) => method.quieter?.steps.quiet?.(signal));
-      const isDrained = (fleet: WholeFleet): boolean => {
-        const worker = lookout.oldRow(fleet)?.parts.find((part) => partId(part) === partId(quieter.part))?.worker;
-        return !worker || (worker.state === 'draining' && !worker.busy);
-      };
-      if (!(await this.#outwait(isDrained))) return false;
-    }
-    const row = lookout.oldRow(this.#fleet());
-    if (!row) return true;
-    // Where rates come slowly, they may be known only by now.
-    this.#baseline ??= baselineFor(this.#fleet(), row);
-    await lookout.ask(({ steps }, signal) => steps.stop(signal));
-    return this.#outwait((fleet) => !lookout.oldRow(fleet));
-  }
-
-  /** Waits on the old worker, with the choices that the user has when it takes too long. False when skipped. */
-  async #outwait(isOver: (fleet: WholeFleet) => boolean): Promise<boolean> {
-    const { lookout } = this;
-    const look = (fleet: WholeFleet): true | undefined => {
-      const busy = lookout.oldRow(fleet)?.busy;
-      this.update({ phase: 'draining', note: busy ? `${plural(busy, 'job')} left` : '' });
-      return isOver(fleet) || undefined;
-    };
-    const waitMs = this.context.options.killAfterMs ?? lookout.timeoutMs;
-    while (!(await lookout.watch(waitMs, look))) {
-      const choice = await this.#chooseForStuck(`it has not drained in ${formatDuration(waitMs)}`);
-      // It may have finished while the user was thinking.
-      if (choice === 'wait' || (await lookout.watch(0, look))) continue;
-      if (choice === 'skip') return false;
-      await lookout.ask(({ steps }, signal) => steps.kill?.(signal));
-      if (await lookout.watch(lookout.timeoutMs, (fleet) => !lookout.oldRow(fleet) || undefined)) return true;
-      throw new HivetopError('it is still there after being killed');
-    }
     return true;
-  }
-
-  async #chooseForStuck(note: string): Promise<StuckChoice> {
-    const { killAfterMs, skipStuck } = this.context.options;
-    if (killAfterMs !== null) return 'kill';
-    if (skipStuck) return 'skip';
-    const canKill = this.planned.method.steps.kill !== undefined;
-    const answer = this.context.askStuck(this);
-    this.update({ phase: 'stuck', note, choices: canKill ? ['wait', 'skip', 'kill'] : ['wait', 'skip'] });
-    const choice = await answer;
-    this.update({ choices: [] });
-    if (choice !== null) return choice;
-    throw new HivetopError(
-      `${note}, and was left to finish. Run again with a longer --timeout, with --skip-stuck${canKill ? ', or with --kill-after' : ''}`,
-    );
   }
 }

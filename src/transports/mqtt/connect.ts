@@ -5,8 +5,9 @@ import { describeError, RefusedError, SourceError } from '../../errors.ts';
 import type { Endpoint, SourceAddress } from '../../model/address.ts';
 import type { TlsOptions } from '../../model/source.ts';
 import { cleanName } from '../../text/clean.ts';
-import { defaultPortOf, urlHost } from '../endpoints.ts';
+import { urlHost } from '../endpoints.ts';
 import { Link } from './link.ts';
+import { mqttPorts } from './ports.ts';
 import { type OpenSocket, pacedSocket, Transport } from './transport.ts';
 
 /** How long one member of a cluster is tried alone before the next one is tried as well. */
@@ -44,7 +45,7 @@ function explain(error: Error | undefined, address: SourceAddress): SourceError 
 }
 
 function createClient(address: SourceAddress, endpoint: Endpoint, tls: TlsOptions): MqttClient {
-  const port = endpoint.port ?? defaultPortOf(address.scheme) ?? 0;
+  const port = endpoint.port ?? mqttPorts[address.scheme] ?? 0;
   const options: IClientOptions = {
     protocolVersion: 5,
     clientId: `hivetop-${process.pid}-${Math.random().toString(36).slice(2, 10)}`,

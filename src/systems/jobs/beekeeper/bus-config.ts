@@ -1,7 +1,8 @@
 import { UsageError } from '../../../errors.ts';
 import { cleanName } from '../../../text/clean.ts';
 import { formatList } from '../../../text/format.ts';
-import { defaultPorts, urlHost } from '../../../transports/endpoints.ts';
+import { urlHost } from '../../../transports/endpoints.ts';
+import { mqttPorts } from '../../../transports/mqtt/ports.ts';
 import { findConfigFile } from './config-files.ts';
 import type { BusConfig } from './config-schema.ts';
 
@@ -10,23 +11,27 @@ function roleOf(bus: BusConfig): string {
 }
 
 function urlOf(bus: BusConfig): string {
-  const port = bus.port ?? (bus.tls ? defaultPorts.mqtts : defaultPorts.mqtt);
+  const scheme = bus.tls ? 'mqtts' : 'mqtt';
+  const port = bus.port ?? mqttPorts[scheme];
   const hosts = [bus.host].flat().map((host) => `${urlHost(host)}:${port}`);
   const login = [bus.username, bus.password].map((part) => encodeURIComponent(part ?? '')).join(':');
   const params = new URLSearchParams({ bus: bus.bus_id, role: roleOf(bus) });
   if (bus.auth_salt) params.set('salt', bus.auth_salt);
-  return `${bus.tls ? 'mqtts' : 'mqtt'}://${bus.username ? `${login}@` : ''}${hosts.join(',')}?${params}`;
+  return `${scheme}://${bus.username ? `${login}@` : ''}${hosts.join(',')}?${params}`;
 }
 
 /** One source URL for the default bus of bus.config.json and each other bus of its group. None without that file. */
-export async function findBusSources(): Promise<readonly string[]> {
+export async function findBusSources(): Promise<{ urls: readonly string[]; file: string } | null> {
   const file = findConfigFile('bus.config.json');
-  if (!file) return [];
+  if (!file) return null;
   const buses = await (await import('./config-schema.ts')).readBuses(file);
   const chosen = buses.length === 1 ? buses[0] : buses.find((bus) => bus.default);
   if (!chosen) {
     const ids = formatList(buses.map((bus) => bus.bus_id));
     throw new UsageError(`${cleanName(file)}: ${ids ? `mark one bus (${ids}) with "default": 1` : 'it names no bus'}`);
   }
-  return [chosen, ...buses.filter((bus) => bus !== chosen && roleOf(bus) === roleOf(chosen))].map(urlOf);
+  return {
+    urls: [chosen, ...buses.filter((bus) => bus !== chosen && roleOf(bus) === roleOf(chosen))].map(urlOf),
+    file,
+  };
 }

@@ -1,5 +1,5 @@
 import * as v from 'valibot';
-import { readJsonFile } from '../../../config/json-file.ts';
+import { readJsonFile } from '../../../text/json-file.ts';
 
 /* The parts of Beekeeper's own files that hivetop needs. To Perl, 1883 and "1883" are the same, and so are 1 and true. */
 

@@ -1,5 +1,5 @@
 import type { BaseIssue, GenericSchema, IssuePathItem } from 'valibot';
-import { suggestion } from '../text/suggest.ts';
+import { suggestion } from './suggest.ts';
 
 type Issue = BaseIssue<unknown>;
 type Key = string | number;

@@ -1,13 +1,13 @@
-import type { Observation } from '../../../model/observation.ts';
-import type { Connection, OpenSource } from '../../../model/source.ts';
-import { busOf } from '../../../protocols/beekeeper/bus.ts';
-import { Rpc } from '../../../protocols/beekeeper/rpc.ts';
-import { connectLink } from '../../../transports/mqtt/connect.ts';
-import { MqttPoolReader } from '../../keepers/pool/mqtt-reader.ts';
-import { readLogs } from './logs.ts';
-import { system } from './report.ts';
-import { Roster } from './roster.ts';
-import { StatusReader } from './status-reader.ts';
+import type { Observation } from '../../model/observation.ts';
+import type { Connection, OpenSource } from '../../model/source.ts';
+import { busOf } from '../../protocols/beekeeper/bus.ts';
+import { Rpc } from '../../protocols/beekeeper/rpc.ts';
+import { connectLink } from '../../transports/mqtt/connect.ts';
+import { readLogs } from '../jobs/beekeeper/logs.ts';
+import { system } from '../jobs/beekeeper/report.ts';
+import { Roster } from '../jobs/beekeeper/roster.ts';
+import { StatusReader } from '../jobs/beekeeper/status-reader.ts';
+import { MqttPoolReader } from '../keepers/pool/mqtt-reader.ts';
 
 function openConnection(rpc: Rpc, roster: Roster, expectedPools: Set<string>, once: boolean): Connection {
   const beekeeper = new StatusReader(rpc, roster);

@@ -6,7 +6,7 @@ import { isRefusal } from '../../model/write.ts';
 import type { Session } from '../../session.ts';
 import { sleep, withDeadline } from '../../time.ts';
 import { chooseMethod, type Method } from './method.ts';
-import type { PlannedStep } from './plan.ts';
+import type { PlannedStep } from './types.ts';
 
 export const lookEveryMs = 250;
 const shortestRequestMs = 10_000;
@@ -15,14 +15,20 @@ export function partId({ origin, worker }: WorkerPart): string {
   return `${origin.key} ${worker.id}`;
 }
 
-/** One step's line to the live fleet: it finds the step's workers in each new report, across reconnects. */
-export class Lookout {
+const rowsByPart = new WeakMap<readonly WorkerRow[], Map<string, WorkerRow>>();
+
+/** Finds one step's workers in the live fleet, and asks their systems for moves, across reconnects. */
+export class StepObserver {
   constructor(
     private readonly session: Session,
     private readonly planned: PlannedStep,
     readonly timeoutMs: number,
     private readonly onLost: (source: string) => void,
   ) {}
+
+  get fleet(): WholeFleet {
+    return this.session.fleet.whole();
+  }
 
   service(fleet: WholeFleet): ServiceRow | undefined {
     return fleet.services.find(({ name }) => name === this.planned.row.service);
@@ -32,9 +38,12 @@ export class Lookout {
     return this.service(fleet)?.workers ?? [];
   }
 
-  rowOf(fleet: WholeFleet, { origin, worker }: WorkerPart): WorkerRow | undefined {
-    const isIt = (part: WorkerPart): boolean => part.worker.id === worker.id && part.origin.key === origin.key;
-    return this.workers(fleet).find((row) => row.parts.some(isIt));
+  rowOf(fleet: WholeFleet, part: WorkerPart): WorkerRow | undefined {
+    const workers = this.workers(fleet);
+    const index =
+      rowsByPart.get(workers) ?? new Map(workers.flatMap((row) => row.parts.map((own) => [partId(own), row])));
+    rowsByPart.set(workers, index);
+    return index.get(partId(part));
   }
 
   /** The old worker's row, while it has a process. */
@@ -73,11 +82,10 @@ export class Lookout {
   /** Asks the system for a move, with steps from the present connection. */
   async ask(move: (method: Method, signal: AbortSignal) => Promise<void> | undefined): Promise<void> {
     const fleet = (await this.watch(this.timeoutMs, (fresh) => fresh)) as WholeFleet;
-    const parts = this.planned.row.parts.flatMap(({ origin: { key }, worker }): WorkerPart[] => {
-      const origin = fleet.origins.find((candidate) => candidate.key === key);
-      return origin
-        ? [{ origin, worker: origin.observation.workers.find(({ id }) => id === worker.id) ?? worker }]
-        : [];
+    const parts = this.planned.row.parts.flatMap((part): WorkerPart[] => {
+      const present = this.rowOf(fleet, part)?.parts.find((other) => partId(other) === partId(part));
+      const origin = fleet.origins.find(({ key }) => key === part.origin.key);
+      return origin ? [present ?? { origin, worker: part.worker }] : [];
     });
     const present = chooseMethod(this.session, parts);
     if (isRefusal(present) && this.oldRow(fleet)) throw new HivetopError(present.refusal);

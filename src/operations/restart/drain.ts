@@ -1,0 +1,96 @@
+import { HivetopError } from '../../errors.ts';
+import type { WholeFleet } from '../../fleet/fleet.ts';
+import { formatDuration, plural } from '../../text/format.ts';
+import { exitOf } from './exits.ts';
+import { partId, type StepObserver } from './step-observer.ts';
+import type { PlannedStep, RestartOptions } from './types.ts';
+
+export type StuckChoice = 'wait' | 'skip' | 'kill';
+
+export type DrainListener = {
+  readonly onProgress: (note: string) => void;
+  /** Resolves with the user's choice, or with null when there is nobody to ask. */
+  readonly onStuck: (note: string, choices: readonly StuckChoice[]) => Promise<StuckChoice | null>;
+};
+
+/** Takes the old worker out of service: lets it finish its jobs, stops it, and sees how it ended. */
+export class Drain {
+  #wasAsked = false;
+  #wasKilled = false;
+  /** As last seen. */
+  #jobsInHand = 0;
+
+  constructor(
+    private readonly planned: PlannedStep,
+    private readonly observer: StepObserver,
+    private readonly options: RestartOptions,
+    private readonly listener: DrainListener,
+  ) {}
+
+  /** False when the worker was skipped. */
+  async run(): Promise<boolean> {
+    const { observer } = this;
+    const { quieters } = this.planned.method;
+    this.listener.onProgress('');
+    this.#wasAsked = observer.oldRow(observer.fleet) !== undefined;
+    this.#jobsInHand = observer.oldRow(observer.fleet)?.busy ?? 0;
+    if (quieters.length > 0 && this.#wasAsked) {
+      await observer.ask(async (method, signal) => {
+        await Promise.all(method.quieters.map(({ steps }) => steps.quiet?.(signal)));
+      });
+      const ids = new Set(quieters.map(({ part }) => partId(part)));
+      const isDrained = (fleet: WholeFleet): boolean =>
+        (observer.oldRow(fleet)?.parts ?? []).every(
+          (part) => !ids.has(partId(part)) || (part.worker.state === 'draining' && !part.worker.busy),
+        );
+      if (!(await this.#waitUntil(isDrained))) return false;
+    }
+    if (!observer.oldRow(observer.fleet)) return true;
+    await observer.ask(({ steps }, signal) => steps.stop(signal));
+    return this.#waitUntil((fleet) => !observer.oldRow(fleet));
+  }
+
+  /** Says so if the worker died by a signal with a job in hand, unless the user had accepted that. */
+  findCutJob(fleet: WholeFleet): string | null {
+    const { part, drains } = this.planned.method;
+    const exit = this.#wasAsked && !this.#wasKilled && drains !== 'no' ? exitOf(fleet, part) : undefined;
+    const jobs = exit?.how === 'signal' ? (exit.heldJobs ?? this.#jobsInHand) : 0;
+    if (!exit || jobs === 0) return null;
+    return `${jobs === 1 ? 'a job was' : `${plural(jobs, 'job')} were`} cut: it did not drain (${exit.reason}). Make it finish its jobs on the stop signal before you restart the others`;
+  }
+
+  /** Waits on the old worker, with the choices that the user has when it takes too long. False when skipped. */
+  async #waitUntil(isOver: (fleet: WholeFleet) => boolean): Promise<boolean> {
+    const { observer } = this;
+    const look = (fleet: WholeFleet): true | undefined => {
+      const row = observer.oldRow(fleet);
+      if (row) this.#jobsInHand = row.busy ?? 0;
+      this.listener.onProgress(row?.busy ? `${plural(row.busy, 'job')} left` : '');
+      return isOver(fleet) || undefined;
+    };
+    const waitMs = this.options.killAfterMs ?? observer.timeoutMs;
+    while (!(await observer.watch(waitMs, look))) {
+      const choice = await this.#chooseForStuck(`it has not drained in ${formatDuration(waitMs)}`);
+      // It may have finished while the user was thinking.
+      if (choice === 'wait' || (await observer.watch(0, look))) continue;
+      if (choice === 'skip') return false;
+      this.#wasKilled = true;
+      await observer.ask(({ steps }, signal) => steps.kill?.(signal));
+      if (await observer.watch(observer.timeoutMs, (fleet) => !observer.oldRow(fleet) || undefined)) return true;
+      throw new HivetopError('it is still there after being killed');
+    }
+    return true;
+  }
+
+  async #chooseForStuck(note: string): Promise<StuckChoice> {
+    const { killAfterMs, skipStuck } = this.options;
+    if (killAfterMs !== null) return 'kill';
+    if (skipStuck) return 'skip';
+    const canKill = this.planned.method.steps.kill !== undefined;
+    const choice = await this.listener.onStuck(note, canKill ? ['wait', 'skip', 'kill'] : ['wait', 'skip']);
+    if (choice !== null) return choice;
+    throw new HivetopError(
+      `${note}, and was left to finish. Run again with a longer --timeout, with --skip-stuck${canKill ? ', or with --kill-after' : ''}`,
+    );
+  }
+}
