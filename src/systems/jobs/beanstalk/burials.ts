@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type LogEntry, levels } from '../../../model/log-entry.ts';
+import type { LogEntry } from '../../../model/log-entry.ts';
 import type { LogRequest } from '../../../model/source.ts';
 import { plural } from '../../../text/format.ts';
+import { type Failure, FailureLog } from '../../kit/failure-log.ts';
 import type { Client } from './client.ts';
 import { describeJobs, jobId, searchJobs } from './jobs.ts';
 import { figure, type Stats } from './replies.ts';
 
-const checkMs = 1000;
 const maxIdsPerCheck = 5000;
 const maxRemembered = 100_000;
 
@@ -15,11 +15,21 @@ function burialKey(job: Stats): string {
   return `${jobId(job)}:${job.get('buries')}`;
 }
 
+function describeBurials(client: Client, jobs: readonly Stats[], buriedAt: number | null): Promise<Failure[]> {
+  return describeJobs(client, jobs, ({ id, name, queue, time }, job) => ({
+    time: buriedAt ?? time ?? Date.now(),
+    service: queue,
+    message: `${name} buried as job ${id} after ${plural(figure(job, 'reserves'), 'attempt')}`,
+  }));
+}
+
 /** Beanstalkd has no log, so buried jobs stand in for one. Lives across connections, so that none shows twice. */
 export class BurialLog {
   readonly #seen = new Set<string>();
   #serverId: string | undefined;
   #newestId: number | null = null;
+
+  constructor(private readonly checkMs: number = 1000) {}
 
   async read(client: Client, request: LogRequest): Promise<LogEntry[]> {
     const server = await client.serverStats();
@@ -28,32 +38,31 @@ export class BurialLog {
     this.#serverId = server.get('id');
     const buried = figure(server, 'current-jobs-buried');
     const found = await this.#search(client, buried, () => true);
-    if (found.length < Math.min(buried, request.history)) {
-      request.notice(`${plural(buried - found.length, 'buried job')} could not be found: Beanstalkd cannot list jobs.`);
-    }
     const fresh = found.filter((job) => !this.#seen.has(burialKey(job)));
-    // The time of a burial is not kept, so stored entries carry the time of the put.
-    const history = await this.#toEntries(client, fresh.slice(Math.max(0, fresh.length - request.history)), null);
+    const log = new FailureLog('Beanstalkd', maxRemembered);
+    const history = await log.read(request, async (count) => ({
+      // The time of a burial is not kept, so stored entries carry the time of the put.
+      failures: await describeBurials(client, fresh.slice(-count), null),
+      total: buried - (found.length - fresh.length),
+    }));
     this.#remember(fresh);
-    if (request.live) {
-      this.#follow(client, figure(server, 'cmd-bury'), request).catch((error) => client.close(error));
-    }
+    if (log.isFollowed) this.#follow(client, figure(server, 'cmd-bury'), log).catch((error) => client.close(error));
     return history;
   }
 
-  async #follow(client: Client, burialsAtStart: number, { live, notice }: LogRequest): Promise<void> {
+  async #follow(client: Client, burialsAtStart: number, log: FailureLog): Promise<void> {
     let accounted = burialsAtStart;
     for (;;) {
-      await sleep(checkMs, undefined, { ref: false });
+      await sleep(this.checkMs, undefined, { ref: false });
       const burials = figure(await client.serverStats(), 'cmd-bury');
       if (burials <= accounted) continue;
       const wanted = burials - accounted;
       const fresh = await this.#search(client, wanted, (job) => !this.#seen.has(burialKey(job)), maxIdsPerCheck);
-      const entries = await this.#toEntries(client, fresh, Date.now());
+      const failures = await describeBurials(client, fresh, Date.now());
       this.#remember(fresh);
-      for (const entry of entries) live?.(entry);
-      if (entries.length < wanted) {
-        notice(`${plural(wanted - entries.length, 'buried job')} not shown: gone again, or not found by id.`);
+      log.send(failures);
+      if (failures.length < wanted) {
+        log.notice(`${plural(wanted - failures.length, 'buried job')} not shown: gone again, or not found by id.`);
       }
       // The search also finds jobs that were buried while it ran.
       const burialsNow = figure(await client.serverStats(), 'cmd-bury');
@@ -83,18 +92,5 @@ export class BurialLog {
       if (this.#seen.size <= maxRemembered) break;
       this.#seen.delete(key);
     }
-  }
-
-  async #toEntries(client: Client, jobs: readonly Stats[], buriedAt: number | null): Promise<LogEntry[]> {
-    const entries = await describeJobs(client, jobs, ({ id, name, queue, time }, job) => ({
-      time: buriedAt ?? time ?? Date.now(),
-      level: levels.error,
-      service: queue,
-      host: null,
-      pool: null,
-      pid: null,
-      message: `${name} buried as job ${id} after ${plural(figure(job, 'reserves'), 'attempt')}`,
-    }));
-    return entries.sort((a, b) => a.time - b.time);
   }
 }

@@ -6,21 +6,24 @@ import type {
   ServiceObservation,
   SystemInfo,
 } from '../../../model/observation.ts';
-import { pendingOf } from '../../../model/pending.ts';
 import { RateMeter } from '../../../rate-meter.ts';
 import { cleanName } from '../../../text/clean.ts';
 import { formatCount, formatDuration, formatList, formatPercent, formatRate } from '../../../text/format.ts';
+import { type NextJob, OldestWait } from '../../kit/oldest-wait.ts';
+import { ReadSchedule } from '../../kit/read-schedule.ts';
 import type { Client } from './client.ts';
-import type { TubeMeters } from './rates.ts';
-import { figure, parseStats, type Stats } from './replies.ts';
+import type { TubeCounters } from './counters.ts';
+import { figure } from './replies.ts';
 import { type Reading, type Tube, TubeReader } from './tubes.ts';
+import { WorkerCounter } from './workers.ts';
 
 const unknown: Observation['unknown'] = {
-  workers: 'Beanstalkd counts the connections that watch a tube but does not name them. Add a supervisor:// source.',
+  workers:
+ 'Beanstalkd counts the connections that watch a tube, and a worker with several tubes may be watching another. ' + 'Add a supervisor:// source.',
   jobsPerSec:
     'A tube with no jobs and no clients vanishes with its counters. Add ?watch=TUBE,TUBE to the URL to keep it alive.',
   errorsPerSec:
-    'Beanstalkd counts no failures per tube, and Laravel deletes a failed job like a finished one. ' +
+    'A tube shows only burials, and Laravel deletes a failed job like a finished one. ' +
     'Add a supervisor:// source to count them in the output of the workers.',
   loadPercent: 'Load is reserved jobs per worker, and no worker watches this tube.',
   cpuPercent: 'Beanstalkd knows nothing of the processes of its workers. Add a supervisor:// source.',
@@ -46,112 +49,104 @@ const serverCounts = {
 };
 const jobCounts = ['ready', 'reserved', 'delayed', 'buried'] as const;
 
-/** When a tube's next job became ready, the tube as it last was, and when it last had no job ready. */
-type NextJob = { readySince: number | null; tube: Tube | null; emptyAt: number };
+/** `peekedAt` is the tube as it was when its next job was last looked at. */
+type TubeWait = { readonly wait: OldestWait; peekedAt?: Tube };
 
-function hasSameJobs(tube: Tube, before: Tube | null): boolean {
+function hasSameJobs(tube: Tube, before: Tube | undefined): boolean {
   return tube === before || (tube.puts === before?.puts && jobCounts.every((key) => tube[key] === before[key]));
 }
 
 const system: SystemInfo = { id: 'beanstalkd', name: 'Beanstalkd', role: 'jobs' };
 
-/** Reads the server and its tubes over one connection. A restarted server means a new connection, and new meters. */
+/** Reads the server and its tubes over one connection. A restarted server means a new connection, and a new poller. */
 export class Poller {
   readonly #serverMeters = new Map<string, RateMeter>();
-  readonly #nextJobs = new Map<string, NextJob>();
+  /** A peek carries the job's whole body, so it is seldom repeated for a tube whose counts stand still. */
+  readonly #peeks = new ReadSchedule<string>({ longestRestMs: 60_000 });
   readonly #tubes: TubeReader;
+  readonly #workers: WorkerCounter;
+  #waits = new Map<string, TubeWait>();
   #jobsInDefault: number | null = null;
   #defaultUsed = false;
 
   constructor(
     private readonly client: Client,
-    private readonly meters: TubeMeters,
+    private readonly counters: TubeCounters,
     private readonly watched: readonly string[],
   ) {
     this.#tubes = new TubeReader(client);
+    this.#workers = new WorkerCounter(watched);
   }
 
   async poll(): Promise<Observation> {
+    const askedAt = Date.now();
     const reading = await this.#tubes.read();
-    const server = reading.after;
-    this.meters.add(reading);
-    const facts = this.#serverFacts(reading);
-    await this.#readNextJobs(reading.tubes);
-
+    this.counters.add(reading);
+    await this.#readWaits(reading.tubes, askedAt);
     const now = Date.now();
+    this.#workers.add(reading, now);
+
     const queues: QueueObservation[] = [];
     const services: ServiceObservation[] = [];
     for (const [name, tube] of reading.tubes) {
-      const queue = this.#describeTube(name, tube, server, now);
+      const queue = this.#describeTube(name, tube, now);
       if (name === 'default' && !this.#isDefaultUsed(queue, tube)) continue;
+      const { active, consumers, counters, errorsPerSec, bounds } = queue;
       queues.push(queue);
       services.push({
         name,
-        standsInForQueue: name,
-        workerCount: queue.consumers,
-        metrics: { jobsPerSec: queue.jobsPerSec, loadPercent: loadPercent(queue.active, queue.consumers) },
+        consumersOf: name,
+        workerCount: consumers,
+        counters: counters && { at: counters.at, jobs: counters.jobs },
+        metrics: { jobsPerSec: null, loadPercent: loadPercent(active, consumers), ...(errorsPerSec && { errorsPerSec }) },
+        bounds: { jobsPerSec: bounds?.jobsPerSec, errorsPerSec: bounds?.errorsPerSec, workers: bounds?.consumers },
       });
     }
-    const doubted = queues.map(({ name }) => name).filter((name) => this.meters.isDoubted(name));
+    const vanishing = queues.map(({ name }) => name).filter((name) => this.counters.isDistrusted(name));
     const notices = [
-      doubted.length > 0 &&
-        `Jobs passed through tubes that vanished between two polls, so the rates of ${formatList(doubted)} ` +
+      vanishing.length > 0 &&
+        `Jobs passed through tubes that vanished between two polls, so the rates of ${formatList(vanishing)} ` +
           'are unknown. Add ?watch=TUBE,TUBE to the URL to keep tubes alive.',
-      server.get('draining') === 'true' && 'Beanstalkd is draining: it refuses new jobs until it is restarted.',
+      reading.after.get('draining') === 'true' && 'Beanstalkd is draining: it refuses new jobs until it is restarted.',
     ].filter((notice) => notice !== false);
-    const sampling = queues.some(({ name, jobsPerSec }) => jobsPerSec === null && !this.meters.isDoubted(name));
-    return {
-      system,
-      workers: [],
-      services,
-      queues,
-      unknown,
-      pending: pendingOf(sampling && { kind: 'rates' }),
-      notices,
-      facts,
-    };
+    return { system, workers: [], services, queues, unknown, notices, facts: this.#serverFacts(reading) };
   }
 
-  /** A peek carries the job's whole body, so it is repeated only for a tube whose counts have moved. */
-  async #readNextJobs(tubes: Reading['tubes']): Promise<void> {
-    const now = Date.now();
-    for (const name of this.#nextJobs.keys()) if (!tubes.has(name)) this.#nextJobs.delete(name);
-    const moved: [string, NextJob][] = [];
+  async #readWaits(tubes: Reading['tubes'], askedAt: number): Promise<void> {
+    const before = this.#waits;
+    this.#waits = new Map([...tubes.keys()].map((name) => [name, before.get(name) ?? { wait: new OldestWait() }]));
+    const update = async (name: string): Promise<boolean> => {
+      const [tube, state] = [tubes.get(name) as Tube, this.#waits.get(name) as TubeWait];
+      state.peekedAt = tube;
+      await state.wait.update(tube.ready, askedAt, () => this.#peek(name));
+      return state.wait.next === null;
+    };
+    const filled: string[] = [];
     for (const [name, tube] of tubes) {
-      const next = getOrAdd(this.#nextJobs, name, () => ({ tube: null, readySince: null, emptyAt: 0 }));
-      if (tube.ready === 0) {
-        next.emptyAt = now;
-        next.readySince = null;
-      } else if (next.readySince === null || !hasSameJobs(tube, next.tube)) moved.push([name, next]);
-      next.tube = tube;
+      if (tube.ready === 0) await update(name);
+      else if (filled.push(name) && !hasSameJobs(tube, this.#waits.get(name)?.peekedAt)) this.#peeks.wake(name);
     }
-    const ids = await this.client.firstJobs(
-      moved.map(([name]) => name),
-      'ready',
-    );
-    // No job has the id 0.
-    await this.client.sendAll(
-      ids.map((id) => `stats-job ${id ?? 0}`),
-      ({ status, body }, at) => {
-        const next = moved[at]?.[1] as NextJob;
-        const job = parseStats(body);
-        // Age runs from the put, so it includes the delay and any time spent buried or reserved.
-        const waitSec = status === 'OK' ? Math.max(0, figure(job, 'age') - figure(job, 'delay')) : null;
-        next.readySince = waitSec === null ? null : Math.max(Date.now() - waitSec * 1000, next.emptyAt);
-      },
-    );
+    await this.#peeks.run(filled, update);
   }
 
-  #describeTube(name: string, tube: Tube, server: Stats, now: number): QueueObservation {
-    const { arrivals, completions } = this.meters.rates(name);
-    const consumers = this.#countWorkers(name, tube, server);
-    const readySince = this.#nextJobs.get(name)?.readySince ?? null;
-    const facts: Record<string, string> = {
-      Load: formatPercent(loadPercent(tube.reserved, consumers)),
-      'Blocked in reserve': formatCount(tube.blocked),
-      Urgent: formatCount(tube.urgent),
-    };
-    if (tube.pauseLeftSec !== null) facts['Pause ends in'] = formatDuration(tube.pauseLeftSec * 1000);
+  async #peek(tube: string): Promise<NextJob | null> {
+    // Using a tube keeps it alive, so it is let go at once.
+    const commands = [`use ${tube}`, 'peek-ready', 'use default'];
+    const [, next] = await this.client.sendAll(commands, ({ id, bytes }) => ({ id, bytes }));
+    const job = next?.id ? await this.client.stats('job', next.id) : null;
+    if (!job) return null;
+    // Age runs from the put, so it includes the delay and any time spent buried or reserved.
+    const waitedSec = Math.max(0, figure(job, 'age') - figure(job, 'delay'));
+    return { readySince: Date.now() - waitedSec * 1000, orLater: figure(job, 'reserves') > 0, bytes: next?.bytes };
+  }
+
+  #describeTube(name: string, tube: Tube, now: number): QueueObservation {
+    const { wait, peekedAt } = this.#waits.get(name) as TubeWait;
+    const { sec, bound } = wait.at(now);
+    // Where its turn for a peek has not come, a later job may be the next by now.
+    const waitBound = sec && (bound ?? (hasSameJobs(tube, peekedAt) ? undefined : 'atMost'));
+    const consumers = this.#workers.count(name, tube, now - (sec ?? 0) * 1000);
+    const { errorsPerSec, counters, bounds } = this.counters.ratesOf(name, tube, consumers !== 0);
     return {
       id: name,
       name,
@@ -159,23 +154,25 @@ export class Poller {
       active: tube.reserved,
       delayed: tube.delayed,
       failed: tube.buried,
-      oldestWaitSec: readySince === null ? null : Math.floor((now - readySince) / 1000),
+      oldestWaitSec: sec && Math.floor(sec),
       paused: tube.pauseLeftSec !== null,
-      jobsPerSec: completions,
-      errorsPerSec: null,
-      arrivalsPerSec: arrivals,
+      jobsPerSec: null,
+      errorsPerSec,
+      arrivalsPerSec: null,
+      counters,
       consumers,
-      facts,
+      bounds: {
+        ...bounds,
+        ...(waitBound && { oldestWaitSec: waitBound }),
+        ...(consumers && this.#workers.isPartial && { consumers: 'atLeast' }),
+      },
+      facts: {
+        Load: formatPercent(loadPercent(tube.reserved, consumers)),
+        'Blocked in reserve': formatCount(tube.blocked),
+        Urgent: formatCount(tube.urgent),
+        ...(tube.pauseLeftSec !== null && { 'Pause ends in': formatDuration(tube.pauseLeftSec * 1000) }),
+      },
     };
-  }
-
-  #countWorkers(name: string, tube: Tube, server: Stats): number {
-    // Every connection starts out watching `default`: producers and dashboards too, which never reserve.
-    const bystanders =
-      name === 'default'
-        ? figure(server, 'current-connections') - figure(server, 'current-workers')
-        : Number(this.watched.includes(name));
-    return Math.max(tube.watching - bystanders, tube.blocked, Math.min(1, tube.reserved));
   }
 
   /** `default` always exists. It is shown from the first sign that somebody uses it. */
@@ -183,7 +180,7 @@ export class Poller {
     this.#jobsInDefault ??= tube.puts;
     this.#defaultUsed ||=
       this.watched.includes('default') || tube.puts > this.#jobsInDefault || jobCounts.some((key) => tube[key] > 0);
-    return this.#defaultUsed || queue.paused === true || queue.consumers !== 0;
+    return this.#defaultUsed || queue.paused === true || Boolean(queue.consumers);
   }
 
   #serverFacts({ after: server, at }: Reading): Facts {

@@ -7,8 +7,8 @@ import { defaultPorts } from '../../../transports/endpoints.ts';
 import { BurialLog } from './burials.ts';
 import { Client } from './client.ts';
 import { queueControls } from './controls.ts';
+import { TubeCounters } from './counters.ts';
 import { Poller } from './poller.ts';
-import { TubeMeters } from './rates.ts';
 import { isTubeName } from './replies.ts';
 
 /** Beanstalkd answers in its only thread, so one with many tubes is asked less often. */
@@ -25,7 +25,7 @@ function watchedTubes({ params, label }: SourceAddress): string[] {
   return names;
 }
 
-export const open: OpenSource = (address) => {
+export const open: OpenSource = (address, { intervalMs }) => {
   const { label, endpoints } = address;
   const [endpoint] = endpoints;
   checkParams(address, ['watch']);
@@ -36,7 +36,7 @@ export const open: OpenSource = (address) => {
     throw new UsageError(`${label}: Beanstalkd has no users or passwords; take them out of the URL`);
   }
   const watched = watchedTubes(address);
-  const burials = new BurialLog();
+  const burials = new BurialLog(intervalMs);
 
   async function connect(signal: AbortSignal, host: string, port: number): Promise<Connection> {
     const client = new Client(host, port);
@@ -51,18 +51,18 @@ export const open: OpenSource = (address) => {
     } finally {
       signal.removeEventListener('abort', abort);
     }
-    const meters = new TubeMeters();
-    const controls = { queues: queueControls(client, meters) };
-    const poller = new Poller(client, meters, watched);
+    const counters = new TubeCounters();
+    const controls = { queues: queueControls(client, counters) };
+    const poller = new Poller(client, counters, watched);
     let tubes = 0;
     return {
       get pollMs() {
         return Math.min(longestPollMs, Math.max(1000, tubes * pollMsPerTube));
       },
       async poll() {
-        const report = await poller.poll();
-        tubes = report.queues?.length ?? 0;
-        return [report];
+        const observation = await poller.poll();
+        tubes = observation.queues?.length ?? 0;
+        return [observation];
       },
       controls: () => controls,
       ping: async () => void (await client.serverStats()),

@@ -87,7 +87,7 @@ function serviceReport({ meta }: WatchedQueue, queue: QueueObservation): Service
   const loadPercent = meta.concurrency && active !== null ? Math.min(100, (100 * active) / meta.concurrency) : null;
   return {
     name,
-    standsInForQueue: name,
+    consumersOf: name,
     ...(consumers === null && { workerCount: null }),
     metrics: { jobsPerSec, errorsPerSec, ...(loadPercent !== null && { loadPercent }) },
     bounds: { ...queue.bounds, ...(loadPercent !== null && loadPercent < 100 && { loadPercent: 'atLeast' }) },
