@@ -19,7 +19,8 @@ import { WorkerCounter } from './workers.ts';
 
 const unknown: Observation['unknown'] = {
   workers:
- 'Beanstalkd counts the connections that watch a tube, and a worker with several tubes may be watching another. ' + 'Add a supervisor:// source.',
+    'Beanstalkd counts the connections that watch a tube, and a worker with several tubes may be watching another. ' +
+    'Add a supervisor:// source.',
   jobsPerSec:
     'A tube with no jobs and no clients vanishes with its counters. Add ?watch=TUBE,TUBE to the URL to keep it alive.',
   errorsPerSec:
@@ -98,7 +99,11 @@ export class Poller {
         consumersOf: name,
         workerCount: consumers,
         counters: counters && { at: counters.at, jobs: counters.jobs },
-        metrics: { jobsPerSec: null, loadPercent: loadPercent(active, consumers), ...(errorsPerSec && { errorsPerSec }) },
+        metrics: {
+          jobsPerSec: null,
+          loadPercent: loadPercent(active, consumers),
+          ...(errorsPerSec && { errorsPerSec }),
+        },
         bounds: { jobsPerSec: bounds?.jobsPerSec, errorsPerSec: bounds?.errorsPerSec, workers: bounds?.consumers },
       });
     }
