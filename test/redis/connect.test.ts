@@ -7,6 +7,7 @@ import { SourceError, UsageError } from '../../src/errors.ts';
 import { parseAddress } from '../../src/transports/address.ts';
 import { connectRedis } from '../../src/transports/redis/connect.ts';
 import { parseRedisTarget } from '../../src/transports/redis/target.ts';
+import { sameRedisDatabase } from '../../src/transports/redis/url.ts';
 import { eventually, freePort, onCleanup, tempDir } from '../support/processes.ts';
 import { redisClient, startCluster, startSentinel, startTlsRedis } from '../support/redis.ts';
 import { startRedis } from '../support/servers.ts';
@@ -36,7 +37,30 @@ describe('URLs', () => {
     ['redis:///run/redis.sock?db=2', { servers: [{ path: '/run/redis.sock' }], db: 2 }],
     ['redis+sentinel://a,b:1/jobs/4', { master: 'jobs', db: 4, servers: [{ port: 26_379 }, { port: 1 }] }],
     ['redis+sentinel://a/4?master=7', { master: '7', db: 4 }],
+    ['redis://h?family=0&socket_timeout=5&maxRetriesPerRequest=3&health_check_interval=30&protocol=3', { db: 0 }],
+    ['valkey://h/2?family=6', { db: 2, family: 6, tls: null }],
+    ['valkeys://h?ssl_cert_reqs=CERT_NONE', { tls: { insecure: true } }],
+    ['rediss://h?ssl_cert_reqs=required&ssl_check_hostname=false', { tls: { insecure: false, anyName: true } }],
+    ['rediss://h/1#insecure', { db: 1, tls: { insecure: true } }],
+    ['redis://h?ssl=true&password=p&username=u&keyPrefix=a:', { tls: {}, password: 'p', username: 'u', prefix: 'a:' }],
+    ['tls://h:1?database=3&ssl[verify_peer]=0', { db: 3, tls: { insecure: true } }],
+    ['redis+socket:///run/r.sock?virtual_host=4', { servers: [{ path: '/run/r.sock' }], db: 4 }],
+    ['redis://a:1?addr=b:2&addr=[::1]:3', { mode: 'cluster', servers: [{ port: 1 }, { host: 'b' }, { host: '::1' }] }],
+    ['redis://a:1/2?master_name=jobs', { mode: 'sentinel', master: 'jobs', db: 2 }],
   ])('%s', (url, expected) => expect(target(url)).toMatchObject(expected));
+
+  test.each([
+    ['redis://h/2', 'valkeys://u:p@H.:6379?db=02&prefix=a', true],
+    ['redis://', 'redis://127.0.0.1:6379/0/', true],
+    ['redis:///run//r.sock?db=1', 'unix:///run/./r.sock?database=1', true],
+    ['redis+sentinel://a,b/jobs/1', 'redis+sentinel://b:26379?db=1', true],
+    ['redis+cluster://a,b', 'redis://b', true],
+    ['redis://h/2', 'redis://h/2?db=3', false],
+    ['redis:///run/r.sock', 'redis:///run/r.sock?db=1', false],
+    ['redis+sentinel://a/jobs', 'redis+sentinel://a/cache', false],
+  ])('whether %s and %s are one database', (first, second, expected) => {
+    expect(sameRedisDatabase(parseAddress(first), parseAddress(second))).toBe(expected);
+  });
 
   test.each([
     ['redis://h/jobs', /must be a number/],
@@ -121,7 +145,7 @@ test('a cluster is read on every master, and ends with the loss of one', async (
   await Promise.all(['a', 'b'].map((key) => cluster.client.set(key, key)));
   const client = await connect(cluster.url);
   expect(await Promise.all([client.get('a'), client.get('b')])).toEqual(['a', 'b']);
-  expect(await failure(cluster.url.replace('+cluster', ''))).toMatch(/redis\+cluster:/);
+  expect(await (await connect(cluster.url.replace('+cluster', ''))).get('b')).toBe('b');
   expect(await failure(cluster.url.replace('s3cret', 's3cret2'))).toBe('wrong user name or password');
   await cluster.nodes[1].kill();
   await eventually(() => client.status === 'end');

@@ -1,3 +1,4 @@
+import { unique } from '../../collections.ts';
 import { formatCount } from '../../text/format.ts';
 import { sleep } from '../../time.ts';
 import { combineGlobs, escapeGlob, globRegex } from './glob.ts';
@@ -32,6 +33,8 @@ export class KeySearch {
   constructor(
     private readonly link: Pick<RedisLink, 'nodes' | 'bulk' | 'prefix'>,
     patterns: readonly string[],
+    /** Keys that count as found whether they exist or not. */
+    private readonly named: readonly string[] = [],
   ) {
     this.#glob = escapeGlob(link.prefix?.replace(/:$/, '') ?? '') + combineGlobs(patterns);
     for (const pattern of patterns)
@@ -58,7 +61,10 @@ export class KeySearch {
   keys(pattern: string): readonly string[] {
     const matches = this.#matches.get(pattern);
     if (!matches) return [];
-    matches.list ??= [...matches.found.keys()].sort();
+    matches.list ??= unique([
+      ...this.named.filter((key) => matches.regex.test(key)),
+      ...[...matches.found.keys()].sort(),
+    ]);
     return matches.list;
   }
 

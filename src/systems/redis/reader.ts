@@ -46,7 +46,7 @@ export type RedisReader = {
   readonly pending?: readonly Pending[];
   /** Keys of its patterns that a queue of this name would have under the link's prefix. */
   keysOf?(prefix: string, queue: string): readonly string[];
-  /** Gives no report when the system is not there. */
+  /** Gives nothing when the system is not there. Throws a SourceError when this user may not look for it. */
   poll(): Promise<readonly Observation[]>;
   /** Undefined for the system of another reader. */
   controls?(systemId: string): Controls | undefined;

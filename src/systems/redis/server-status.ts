@@ -7,13 +7,13 @@ import { BulkReads } from '../kit/bulk-reads.ts';
 import { RemoteClock } from '../kit/remote-clock.ts';
 
 const checkEveryPolls = 10;
+const unknownMaster = 'This server is a replica, and may be out of date: ROLE would tell, but is not allowed.';
 
 /** The server's clock, its distance, and whether it is a replica. */
 export class ServerStatus {
   readonly clock = new RemoteClock();
   readonly bulk = new BulkReads();
-  /** It is a replica, and may not be asked whether it still follows its master. */
-  mayBeStale = false;
+  notices: readonly string[] = [];
   isReplica = false;
   stale: Connection['stale'];
   #polls = 0;
@@ -29,7 +29,7 @@ export class ServerStatus {
       this.isReplica = isReplica === true;
     }
     const link = this.isReplica ? await readMasterLink(node) : undefined;
-    this.mayBeStale = link === null;
+    this.notices = link === null ? [unknownMaster] : [];
     if (link?.isUp !== false) this.stale = undefined;
     else this.stale ??= { reason: 'this replica has lost its master', since: link.downSince };
   }

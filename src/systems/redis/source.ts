@@ -14,7 +14,9 @@ import { createReader as bullmq } from '../jobs/bullmq/reader.ts';
 import { createReader as laravel } from '../jobs/laravel/reader.ts';
 import { createReader as sidekiq } from '../jobs/sidekiq/reader.ts';
 import { createReader as pools } from '../keepers/pool/redis-reader.ts';
+import { keepUnchanged } from '../kit/unchanged.ts';
 import { KeySearch } from './key-search.ts';
+import { otherDatabasesHint } from './other-databases.ts';
 import type { CreateReader, RedisLink, RedisReader } from './reader.ts';
 import { ServerStatus } from './server-status.ts';
 
@@ -25,54 +27,62 @@ const systems: Readonly<Record<string, CreateReader>> = {
   'hivetop run pools': pools,
 };
 
-/** How long one poll may spend on the first search of the keys. A command waits for its end; the screen does not. */
-const searchMs = { once: 1000, usual: 300 };
+/** How long a poll waits for the first search of the keys. A command that has its first answer only waits for that. */
+const searchWaitMs = { usual: 300, waiting: 1000 };
+const hintEveryPolls = 30;
+
+type NamedReader = { readonly name: string; readonly reader: RedisReader };
+
+/** Marks the queues of an observation as only a part. */
+const asPart = keepUnchanged(
+  (whole: Observation): Observation => ({ ...whole, bounds: { ...whole.bounds, queued: 'atLeast' } }),
+);
 
 class RedisConnection implements Connection {
   notices: readonly string[] = [];
+  pending: readonly Pending[] = [];
   readonly #server = new ServerStatus();
   readonly #link: Omit<RedisLink, 'remembered'>;
-  readonly #readers: readonly { readonly name: string; readonly reader: RedisReader }[];
-  readonly #scanner: KeySearch;
+  readonly #readers: readonly NamedReader[];
+  readonly #search: KeySearch;
   /** The one queue that is wanted, while a prefix tells where its keys are and so spares the search. */
-  #wanted: { readonly queue: string; readonly keys: ReadonlyMap<string, readonly string[]> } | null = null;
-  #polled = false;
+  #onlyQueue: string | undefined;
+  #observations: readonly Observation[] | null = null;
+  #emptyPolls = 0;
+  #hint: readonly string[] = [];
 
   constructor(
     client: Redis | Cluster,
-    { db, prefix }: RedisTarget,
+    private readonly target: RedisTarget,
     { once, queue, intervalMs, needs = 'everything' }: SourceOptions,
     memories: Map<string, Set<string>>,
   ) {
+    const { db, prefix } = target;
+    const server = this.#server;
     this.#link = {
-      client,
-      db,
-      prefix,
-      once,
+      ...{ client, db, prefix, once, intervalMs, needs, clock: server.clock, bulk: server.bulk },
       nodes: () => ('nodes' in client ? client.nodes('master') : [client]),
-      intervalMs,
-      needs,
-      isReplica: () => this.#server.isReplica,
-      clock: this.#server.clock,
-      bulk: this.#server.bulk,
-      writeRefusal: () => this.#server.writeRefusal,
-      now: () => this.#server.clock.now(),
-      keys: (pattern) => this.#wanted?.keys.get(pattern) ?? this.#scanner.keys(pattern),
+      isReplica: () => server.isReplica,
+      writeRefusal: () => server.writeRefusal,
+      now: () => server.clock.now(),
+      keys: (pattern) => this.#search.keys(pattern),
     };
     this.#readers = Object.entries(systems).map(([name, create]) => ({
       name,
       reader: create({ ...this.#link, remembered: getOrAdd(memories, name, () => new Set()) }),
     }));
-    this.#scanner = new KeySearch(
+    const readers = this.#readers.map(({ reader }) => reader);
+    const named = queue === undefined ? target.queues : [...target.queues, queue];
+    this.#search = new KeySearch(
       this.#link,
-      this.#readers.flatMap(({ reader }) => reader.patterns),
+      readers.flatMap(({ patterns }) => patterns),
+      readers.flatMap((reader) =>
+        named.flatMap((name) =>
+          (prefix === null ? ['bull', ''] : [prefix]).flatMap((one) => reader.keysOf?.(one, name) ?? []),
+        ),
+      ),
     );
-    if (prefix !== null && queue !== undefined) {
-      const keys = this.#readers.flatMap(({ reader }) =>
-        reader.patterns.map((pattern) => [pattern, reader.keysOf?.(prefix, queue) ?? []] as const),
-      );
-      this.#wanted = { queue, keys: new Map(keys) };
-    }
+    this.#onlyQueue = prefix === null ? undefined : queue;
   }
 
   get bytesReceived(): number {
@@ -81,14 +91,6 @@ class RedisConnection implements Connection {
 
   get stale(): Connection['stale'] {
     return this.#server.stale;
-  }
-
-  get pending(): Pending[] {
-    const isScanning = !(this.#wanted || this.#scanner.isComplete);
-    return pendingOf(
-      isScanning && { kind: 'search', done: this.#scanner.progress },
-      ...this.#readers.flatMap(({ reader }) => reader.pending ?? []),
-    );
   }
 
   controls(systemId: string): Controls | undefined {
@@ -102,35 +104,47 @@ class RedisConnection implements Connection {
   }
 
   async #poll(): Promise<readonly Observation[]> {
-    await this.#search();
+    const [server, search, onlyQueue] = [this.#server, this.#search, this.#onlyQueue];
+    const [node] = this.#link.nodes();
+    if (!node) throw new SourceError('the server closed the connection');
+    const waitMs = this.#link.once && this.#observations ? searchWaitMs.waiting : searchWaitMs.usual;
+    await Promise.all([server.refresh(node), onlyQueue ?? search.advance(waitMs)]);
+    // Read on, its workers would seem to die as their heartbeats grow old.
+    if (server.stale && this.#observations) return this.#observations;
+    // The search may end while the readers work, on keys that they have not seen.
+    const isSearching = onlyQueue === undefined && !search.isComplete;
+    const gaps = this.target.queues.length > 0 ? [] : search.gaps;
     const faults: string[] = [];
-    const reports = await this.#fromEachReader(
-      (reader) => reader.poll(),
-      (fault) => faults.push(fault),
+    const observations = await this.#fromEachReader(
+      async (reader) => (await reader.poll()).map((one) => (reader.keysOf && gaps.length > 0 ? asPart(one) : one)),
+      (fault, name, error) => {
+        faults.push(fault);
+        return error instanceof SourceError ? [] : [unreadSystem(name)];
+      },
     );
-    const wanted = this.#wanted;
-    if (wanted && !reports.some(({ queues }) => queues?.some(({ name }) => name === wanted.queue))) {
+    if (onlyQueue !== undefined && !observations.some(({ queues }) => queues?.some(({ name }) => name === onlyQueue))) {
       // The search finds the names to suggest instead.
-      this.#wanted = null;
+      this.#onlyQueue = undefined;
       return this.#poll();
     }
-    if (reports.length === 0) {
-      if (faults.length > 0) throw new SourceError(faults.join('; '));
-      // With nothing to read, no reader may have noticed that the server has gone.
-      await this.#ping();
-    }
-    this.#polled = true;
-    this.notices = [...faults.map((fault) => `Redis: ${fault}.`), ...(wanted ? [] : this.#scanner.gaps)];
-    return reports;
-  }
-
-  async #search(): Promise<void> {
-    const { once, nodes } = this.#link;
-    const [node] = nodes();
-    await Promise.all([
-      node && this.#server.refresh(node),
-      this.#wanted || this.#scanner.advance(once ? searchMs.once : searchMs.usual),
-    ]);
+    const isEmpty = observations.every(({ system }) => system.id.startsWith(unreadId));
+    if (isEmpty && faults.length > 0) throw new SourceError(faults.join('; '));
+    if (isEmpty && !isSearching && this.#emptyPolls++ % hintEveryPolls === 0)
+      this.#hint = await otherDatabasesHint(node, this.target.db);
+    // With nothing to read, no reader may have noticed that the server has gone.
+    else if (isEmpty) await this.#ping();
+    this.pending = pendingOf(
+      isSearching && { kind: 'search', done: search.progress },
+      ...this.#readers.flatMap(({ reader }) => reader.pending ?? []),
+    );
+    this.notices = [
+      ...faults.map((fault) => `Redis: ${fault}.`),
+      ...gaps,
+      ...server.notices,
+      ...(isEmpty ? this.#hint : []),
+    ];
+    this.#observations = observations;
+    return observations;
   }
 
   async #ping(): Promise<void> {
@@ -138,10 +152,13 @@ class RedisConnection implements Connection {
   }
 
   async readLogs(request: LogRequest): Promise<readonly LogEntry[]> {
-    if (!this.#polled) await this.poll();
+    if (!this.#observations) await this.poll();
     const history = await this.#fromEachReader(
       async (reader) => reader.readLogs?.(request) ?? [],
-      request.notice,
+      (fault) => {
+        request.notice(fault);
+        return [];
+      },
     ).catch(failLink);
     return history.sort((a, b) => a.time - b.time).slice(Math.max(0, history.length - request.history));
   }
@@ -149,14 +166,13 @@ class RedisConnection implements Connection {
   /** One reader's fault does not hide what the others found. */
   async #fromEachReader<T>(
     read: (reader: RedisReader) => Promise<readonly T[]>,
-    onFault: (text: string) => void,
+    onFault: (text: string, name: string, error: unknown) => readonly T[],
   ): Promise<T[]> {
     const results = this.#readers.map(({ name, reader }) =>
       read(reader).catch(async (error) => {
         if (isOutage(error)) throw error;
         await this.#ping();
-        onFault(`cannot read ${name}: ${describeRedisError(error)}`);
-        return [];
+        return onFault(`cannot read ${name}: ${describeRedisError(error)}`, name, error);
       }),
     );
     return (await Promise.all(results)).flat();
@@ -168,14 +184,27 @@ class RedisConnection implements Connection {
   }
 }
 
+const unreadId = 'unread:';
+
+/** Stands in for a system whose reader failed, so that the totals are marked as a part and `check` does not pass. */
+function unreadSystem(name: string): Observation {
+  return {
+    system: { id: unreadId + name, name, role: 'jobs' },
+    workers: [],
+    bounds: { workers: 'atLeast', queued: 'atLeast' },
+  };
+}
+
 /** The same things are offered, and each is refused when it is planned. Queue controls ask the link themselves. */
-function refuseWorkerWrites({ restart, scale, workerActions = {}, queues }: Controls, refusal: Refusal): Controls {
+function refuseWorkerWrites(controls: Controls, refusal: Refusal): Controls {
+  const { restart, scale, workerActions = {} } = controls;
   const refuse = async (): Promise<Refusal> => refusal;
   return {
+    ...controls,
+    leases: undefined,
     restart: restart && (() => refusal),
     scale: scale && refuse,
     workerActions: Object.fromEntries(Object.keys(workerActions).map((name) => [name, refuse])),
-    queues,
   };
 }
 

@@ -13,8 +13,9 @@ export function explainConnectError(error: unknown, secure: boolean): string {
   const code = String((error as NodeJS.ErrnoException).code);
   const cause = describeRedisError(error);
   if (/SELF_SIGNED|UNABLE_TO_(VERIFY|GET_ISSUER)/.test(code)) {
-    return `the server's certificate is not trusted (${cause}); name its authority with --ca FILE`;
+    return `the server's certificate is not trusted (${cause}); name its authority with --ca FILE, or skip the check with --insecure`;
   }
+  if (/ALTNAME|CERT_HAS_EXPIRED/.test(code)) return `${cause}; --insecure skips the check`;
   if (/CERTIFICATE_REQUIRED|HANDSHAKE_FAILURE/.test(code)) {
     return 'the server wants a client certificate; give one with --cert FILE and --key FILE';
   }

@@ -5,7 +5,7 @@ import { cleanName } from '../../text/clean.ts';
 import { formatList } from '../../text/format.ts';
 import { explainConnectError, isLasting } from './connect-errors.ts';
 import { describeRedisError, replyCode } from './replies.ts';
-import { readServerInfo, type ServerInfo } from './server-info.ts';
+import { hasOtherMasters, readServerInfo, type ServerInfo } from './server-info.ts';
 import type { Credentials, RedisTarget } from './target.ts';
 import { tlsFor } from './tls.ts';
 import type { HostPort, ServerAddress } from './url.ts';
@@ -105,13 +105,12 @@ class Dialer {
     });
   }
 
-  async database(address: ServerAddress): Promise<Redis> {
+  async database(address: ServerAddress): Promise<Redis | Cluster> {
     const { db, mode: wanted } = this.target;
     const { client, mode, isReplica } = await this.server(address, this.target);
     if (mode === 'sentinel')
       throw new RefusedError('this is a Sentinel; write the URL as redis+sentinel://host:port/name');
-    if (mode === 'cluster')
-      throw new RefusedError('this is a node of a cluster; write the URL as redis+cluster://host:port');
+    if (mode === 'cluster' && db === 0 && (isReplica || (await hasOtherMasters(client)))) return this.cluster();
     if (wanted === 'sentinel' && isReplica) throw new SourceError('the master is being replaced by a failover');
     if (db !== 0) {
       await client.select(db).catch((error) => {

@@ -24,7 +24,7 @@ const explanations: Readonly<Record<string, string>> = {
   WRONGTYPE: 'the key holds another type of value',
   LOADING: 'the server is still loading its data',
   BUSY: 'the server is busy running a script',
-  MOVED: 'this is a node of a cluster; write the URL as redis+cluster://host:port',
+  MOVED: 'this is one node of a cluster; write the URL as redis+cluster://host:port, and allow CLUSTER SLOTS',
   CLUSTERDOWN: 'the cluster is down',
   MASTERDOWN: 'this replica has lost its master, so its data is out of date',
   READONLY: 'this server is a read-only replica; changes must go to its master',

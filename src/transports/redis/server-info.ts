@@ -33,3 +33,9 @@ export async function readMasterLink(replica: Redis): Promise<MasterLink | null>
   const role = known(await tryReply(replica.role()));
   return role && { isUp: role[0] === 'master' || role[3] === 'connected', downSince: null };
 }
+
+/** A cluster with one master, or one that hides its nodes behind one endpoint, is used as a single server. */
+export async function hasOtherMasters(node: Redis): Promise<boolean> {
+  const ranges = known(await tryReply(node.cluster('SLOTS'))) ?? [];
+  return new Set(ranges.map(([, , master]) => String(master?.slice(0, 2)))).size > 1;
+}

@@ -1,4 +1,5 @@
 import type { SourceAddress } from '../../model/address.ts';
+import { canonicalHost } from '../address.ts';
 import { defaultPorts } from '../endpoints.ts';
 
 /* Where a Redis URL leads, in the spellings of the common clients. It loads no client, and refuses nothing. */
@@ -75,8 +76,7 @@ export function redisServerKeys(address: SourceAddress): string[] {
   const { servers, db } = locateRedis(address);
   return servers.map((server) => {
     if ('path' in server) return `${new URL(`file:///${server.path}`).pathname.replace(/\/+/g, '/')}/${Number(db)}`;
-    const host = server.host.toLowerCase().replace(/\.$/, '');
-    return `${/^(?:127\.0\.0\.1|::1?|0\.0\.0\.0)$/.test(host) ? 'localhost' : host}:${server.port}/${Number(db)}`;
+    return `${canonicalHost(server.host)}:${server.port}/${Number(db)}`;
   });
 }
 

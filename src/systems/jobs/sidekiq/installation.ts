@@ -155,7 +155,9 @@ export class Installation {
     const beats = (this.#roster.live ?? []).map(({ beat }) => beat);
     const isLumpik = beats.length > 0 && beats.every(({ dialect }) => dialect === dialects.lumpik);
     // Sidekiq's own launcher names the process after itself. For any other, only a prompt start shows it is the same.
-    const identification = beats.some((beat) => !signalRefusal(beat)) ? { bootMs, commandHint: 'sidekiq' } : {};
+    const identification = beats.some((beat) => !signalRefusal(beat))
+      ? { processMatch: { startLagMs: bootMs, command: 'sidekiq' } }
+      : {};
     return { id: this.id, role: 'jobs', ...identification, name: isLumpik ? 'Lumpik' : 'Sidekiq' };
   }
 
