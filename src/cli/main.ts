@@ -1,8 +1,9 @@
 import manifest from '../../package.json' with { type: 'json' };
 import { exitCodes, HivetopError, UsageError } from '../errors.ts';
 import { suggestion } from '../text/suggest.ts';
-import type { Command } from './command.ts';
+import { type Command, commonFlags, type Flag } from './command.ts';
 import { commands } from './commands.ts';
+import { flagName } from './flags.ts';
 import { commandHelp, overviewHelp } from './help.ts';
 import { notify, print } from './output.ts';
 import { parseInvocation } from './parse.ts';
@@ -11,10 +12,11 @@ const helpWords = ['-h', '--help', 'help'];
 
 /** Flags may come ahead of the command's name, so the name is the first word that is no flag's value. */
 function findCommand(args: readonly string[]): { command: Command | undefined; others: string[] } {
-  const takesValue = (word = ''): boolean => ['--context', '--ca', '--cert', '--key'].includes(word);
+  const typeOf = (word: string): Flag['type'] | undefined =>
+    Object.entries(commonFlags).find(([key]) => flagName(key) === word)?.[1].type;
+  const takesValue = (word = ''): boolean => typeOf(word) !== undefined && typeOf(word) !== 'boolean';
   const at = args.findIndex(
-    (word, index) =>
-      word !== '--read-only' && !takesValue(word) && !takesValue(args[index - 1]) && !/^--\w+=/.test(word),
+    (word, index) => typeOf(word) === undefined && !takesValue(args[index - 1]) && !/^--\w+=/.test(word),
   );
   const word = args[at] ?? '';
   const command = commands.find(({ name }) => name === word);

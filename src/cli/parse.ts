@@ -5,11 +5,7 @@ import { suggestion } from '../text/suggest.ts';
 import type { Command, Flag, Flags, Invocation } from './command.ts';
 import { flagName, spellings } from './flags.ts';
 
-/** Leads each value on its way through meow, which drops an empty one and strips the quotes from a quoted one. */
-const valueMark = ':';
-
 function parseValue(name: string, flag: Flag, text: string): string | number {
-  if (text === '') throw new UsageError(`${name} needs a value${flag.value ? `: ${name} ${flag.value}` : ''}`);
   if (flag.choices && !flag.choices.includes(text)) throw new UsageError(`${name} takes ${flag.choices.join(', ')}`);
   if (flag.type === 'string') return text;
   const { min = 0, max = 1_000_000_000, whole } = flag;
@@ -19,63 +15,73 @@ function parseValue(name: string, flag: Flag, text: string): string | number {
   throw new UsageError(`${name} takes a ${whole ? 'whole ' : ''}number ${range}, not "${cleanName(text)}"`);
 }
 
-/**
- * Rewrites each flag as `--name=value`. Left to itself, meow would take "--no-yes" or "--yes false", read a
- * value that begins with a dash as another flag, and exit without a suggestion on an unknown one.
- */
-function normalize(command: Command, args: readonly string[]): string[] {
+/** The flags that a word names: `-ya` is two, and in `-n20` the digits are a value. */
+function flagsIn(word: string): { typed: string; attached: string | undefined }[] {
+  const [, long, letters = '', attached] = /^(?:(--[^=]*)|-([^\d.=?]+))(?:=?(.+)|=)?$/s.exec(word) ?? [];
+  const names = long ? [long] : [...letters].map((letter) => `-${letter}`);
+  return names.map((typed, at) => ({
+    typed,
+    attached: at < names.length - 1 ? undefined : (attached ?? (word.endsWith('=') ? '' : undefined)),
+  }));
+}
+
+/** Refuses what meow would pass over in silence: an unknown or repeated flag, a lost value, `--yes=false`. */
+function checkFlags(command: Command, args: readonly string[]): void {
   const known = new Map(
-    Object.entries(command.flags).flatMap(([key, flag]) =>
-      spellings(key, flag).map((word) => [word, { key, flag }] as const),
-    ),
+    Object.entries(command.flags).flatMap(([key, flag]) => spellings(key, flag).map((word) => [word, flag] as const)),
   );
-  const pending = [...args];
-  const words: string[] = [];
-  for (let word = pending.shift(); word !== undefined; word = pending.shift()) {
-    const [, typed, attached] = /^(--[^=]*)(?:=(.*))?$/s.exec(word) ?? /^(-.)(.+)?$/s.exec(word) ?? [];
-    if (typed === undefined) {
-      words.push(word);
-      continue;
-    }
-    const { key, flag } = known.get(typed) ?? {};
-    if (!key || !flag) {
-      const hint =
-        typed.length > 2 &&
-        suggestion(
-          typed,
-          [...known.keys()].filter((name) => name.length > 2),
-        );
-      throw new UsageError(`unknown flag ${cleanName(typed)}${hint || `; see hivetop ${command.name} --help`}`);
-    }
-    if (flag.type !== 'boolean') {
+  const seen = new Set<Flag>();
+  for (const [at, word] of args.entries()) {
+    for (const [place, { typed, attached }] of flagsIn(word).entries()) {
+      const flag = known.get(typed);
+      if (!flag) {
+        const hint =
+          typed.length > 2 &&
+          suggestion(
+            typed,
+            [...known.keys()].filter((name) => name.length > 2),
+          );
+        throw new UsageError(`unknown flag ${cleanName(typed)}${hint || `; see hivetop ${command.name} --help`}`);
+      }
+      if (flag.type === 'boolean') {
+        if (attached !== undefined) throw new UsageError(`${typed} takes no value`);
+        continue;
+      }
       // "--service --yes" has lost its value, most often to an empty shell variable.
-      const value = attached ?? (known.has(pending[0] ?? '') ? '' : pending.shift());
-      words.push(`${flagName(key)}=${valueMark}${value ?? ''}`);
-      continue;
+      const next = place === flagsIn(word).length - 1 && !/^-./.test(args[at + 1] ?? '') ? args[at + 1] : undefined;
+      if (!(attached ?? next)) throw new UsageError(`${typed} needs a value: ${typed}=${flag.value ?? 'VALUE'}`);
+      if (seen.has(flag) && !flag.multiple) throw new UsageError(`${typed} can be given only once`);
+      seen.add(flag);
     }
-    if (attached !== undefined && typed.length > 2) throw new UsageError(`${typed} takes no value`);
-    if (attached !== undefined) pending.unshift(`-${attached}`);
-    words.push(`${flagName(key)}=true`);
   }
-  return words;
 }
 
 /** Throws a UsageError that names the word at fault. */
 export function parseInvocation(command: Command, args: readonly string[], rest: readonly string[]): Invocation<Flags> {
+  checkFlags(command, args);
   const records = Object.entries(command.flags);
   const { input, flags: given } = meow({
     importMeta: import.meta,
     pkg: { name: 'hivetop' },
-    argv: normalize(command, args),
+    // meow strips the quotes from --match="a", but not from a value that is a word of its own.
+    argv: args.flatMap((word) => /^(--?[^=]+)=(["'].*)$/s.exec(word)?.slice(1) ?? word),
     autoHelp: false,
     autoVersion: false,
-    flags: Object.fromEntries(records.map(([key]) => [key, { type: 'string', isMultiple: true } as const])),
+    flags: Object.fromEntries(
+      records.map(([key, { type, short, aliases = [], multiple = false }]) => [
+        key,
+        {
+          type: type === 'boolean' ? type : 'string',
+          shortFlag: short,
+          aliases: [...aliases],
+          isMultiple: multiple,
+        } as const,
+      ]),
+    ),
   });
   const flags = records.map(([key, flag]) => {
-    const texts = given[key] ?? [];
-    if (flag.type === 'boolean') return [key, texts.length > 0];
-    const values = texts.map((text) => parseValue(flagName(key), flag, text.slice(valueMark.length)));
-    if (values.length > 1 && !flag.multiple) throw new UsageError(`${flagName(key)} can be given only once`);
+    if (flag.type === 'boolean') return [key, given[key]];
+    const values = [given[key] ?? []].flat().map((text) => parseValue(flagName(key), flag, String(text)));
     return [key, flag.multiple ? values : (values[0] ?? flag.default)];
   });
 

@@ -70,6 +70,14 @@ function stoppedBy(fleet: WholeFleet, request: Request, writes: readonly Planned
   return stopped;
 }
 
+/** Lets each system read what only a write to its workers needs. A read-only session makes none. */
+export async function prepare(session: Session, origins: readonly Origin[]): Promise<void> {
+  if (session.settings.readOnly) return;
+  await Promise.all(
+    unique(origins).map((origin) => ask(origin, async (signal) => session.controls(origin).prepare?.(signal), session)),
+  );
+}
+
 export async function propose(session: Session, request: Request, options: ProposalOptions): Promise<Proposal> {
   const { action, title, subject, parts } = request;
   const changes = await Promise.all(

@@ -2,7 +2,7 @@ import { UsageError } from '../errors.ts';
 import type { Origin, ServiceRow } from '../fleet/snapshot.ts';
 import type { Session } from '../session.ts';
 import { formatList, plural } from '../text/format.ts';
-import { type Proposal, type ProposalOptions, propose } from './proposal.ts';
+import { type Proposal, type ProposalOptions, prepare, propose } from './proposal.ts';
 import { findService } from './targets.ts';
 
 function scalers(session: Session, service: ServiceRow): Origin[] {
@@ -40,5 +40,6 @@ export async function proposeScale(
     parts: [{ origin, plan: () => scale(service.name, count) }],
     takesOut: count === 0 ? service.workers : [],
   };
+  await prepare(session, [origin]);
   return propose(session, request, options);
 }

@@ -4,7 +4,7 @@ import { hasProcess, workerLabel } from '../fleet/workers.ts';
 import { type WorkerActionName, workerActionNames } from '../model/controls.ts';
 import type { Session } from '../session.ts';
 import { formatList, plural } from '../text/format.ts';
-import { type Proposal, type ProposalOptions, propose, type Request } from './proposal.ts';
+import { type Proposal, type ProposalOptions, prepare, propose, type Request } from './proposal.ts';
 import { findService, findWorkers, hasPid, type Target } from './targets.ts';
 
 const verbs: Readonly<Record<WorkerActionName, string>> = {
@@ -74,9 +74,10 @@ export async function proposeWorkerAction(
   target: Target,
   options: ProposalOptions = {},
 ): Promise<Proposal> {
-  return propose(
+  const request = (action === 'kill' && killUnlisted(session, target)) || requestFor(session, action, target);
+  await prepare(
     session,
-    (action === 'kill' && killUnlisted(session, target)) || requestFor(session, action, target),
-    options,
+    request.parts.map(({ origin }) => origin),
   );
+  return propose(session, request, options);
 }

@@ -76,6 +76,9 @@ test.each([
   [['queue', 'delete', '--queue', 'a', '--all', '-m', 'x'], '--match only narrows a list'],
   [['top', 'reddis://host'], 'did you mean redis?'],
   [['top', 'redis://user:hunter2'], 'bad host or port'],
+  [['logs', '-n', 'redis://:hunter2@host'], 'not "redis://:***@host"'],
+  [['logs', '-n', 'redis://host?db=1&password=hunter2'], 'password=***'],
+  [['restart', 'redis://127.0.0.1:1', '-cy'], '-c needs a value'],
   [['top'], 'hivetop demo'],
 ])('%j is refused in one line', async (args, message) => {
   const { code, stdout, stderr } = await hivetop(args);
@@ -97,7 +100,11 @@ test.each(commands)(
 );
 
 test('check never calls a source that it cannot reach healthy', async () => {
-  const { code, stdout, stderr } = await hivetop(['check', `redis://:hunter2@127.0.0.1:${await freePort()}`, '--json']);
+  const { code, stdout, stderr } = await hivetop([
+    'check',
+    `redis://:hunter2@127.0.0.1:${await freePort()}/0&password=hunter2`,
+    '--json',
+  ]);
   expect(code).toBe(3);
   expect(JSON.parse(stdout)).toMatchObject({ healthy: false, findings: [{ kind: 'unreachable' }] });
   expect(stdout + stderr).not.toContain('hunter2');

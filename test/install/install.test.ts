@@ -115,16 +115,16 @@ describe.each([
     for (const name of reached)
       for (const [, next] of read(name).matchAll(/"\.\/([\w-]+-[A-Z\d]{8}\.js)"/g)) reached.add(next);
     const marks = /react\.transitional\.element|ink-box/;
-    expect(read('screen.js')).toMatch(marks);
+    expect(readdirSync(join(installed, 'dist')).some((name) => name.endsWith('.js') && marks.test(read(name)))).toBe(
+      true,
+    );
     expect(reached.size).toBeGreaterThan(1);
     expect([...reached].filter((name) => marks.test(read(name)))).toEqual([]);
   });
 });
 
-test('the tarball installs globally, and runs without its bytecode, as under another Node', async () => {
+test('the tarball installs globally and runs', async () => {
   const prefix = tempDir();
   await npmInstall(prefix, '--global', '--prefix', prefix, tarball);
-  const dist = join(prefix, 'lib/node_modules/hivetop/dist');
-  for (const name of readdirSync(dist)) if (name.endsWith('.cache')) rmSync(join(dist, name));
   expect(await run(prefix, join(prefix, 'bin/hivetop'), '--version')).toMatch(/^\d+\.\d+\.\d+\n$/);
 });

@@ -50,11 +50,11 @@ export class Drain {
     return this.#waitUntil((fleet) => !observer.oldRow(fleet));
   }
 
-  /** Says so if the worker died by a signal with a job in hand, unless the user had accepted that. */
+  /** Says so if the worker ended with a job in hand, unless the user had accepted that. */
   findCutJob(fleet: WholeFleet): string | null {
     const { part, drains } = this.planned.method;
     const exit = this.#wasAsked && !this.#wasKilled && drains !== 'no' ? exitOf(fleet, part) : undefined;
-    const jobs = exit?.how === 'signal' ? (exit.heldJobs ?? this.#jobsInHand) : 0;
+    const jobs = exit?.heldJobs ?? (exit?.how === 'signal' ? this.#jobsInHand : 0);
     if (!exit || jobs === 0) return null;
     return `${jobs === 1 ? 'a job was' : `${plural(jobs, 'job')} were`} cut: it did not drain (${exit.reason}). Make it finish its jobs on the stop signal before you restart the others`;
   }

@@ -1,4 +1,4 @@
-import { compareText, groupBy, unique } from '../../collections.ts';
+import { compareText, groupBy } from '../../collections.ts';
 import { UsageError } from '../../errors.ts';
 import type { ServiceRow, WorkerRow } from '../../fleet/snapshot.ts';
 import { hasProcess, workerLabel } from '../../fleet/workers.ts';
@@ -8,7 +8,7 @@ import type { Session } from '../../session.ts';
 import { formatList } from '../../text/format.ts';
 import { judgeDrains } from '../drains.ts';
 import { joinRefusals, type Preview, staleRefusal } from '../gate.ts';
-import { ask } from '../proposal.ts';
+import { prepare } from '../proposal.ts';
 import { type Duty, dutyLabels, findDuties } from '../served.ts';
 import { findWorkers, type Target } from '../targets.ts';
 import { chooseMethod, type Method } from './method.ts';
@@ -191,10 +191,10 @@ export async function proposeRestart(
   target: Target,
   given: Partial<RestartOptions> = {},
 ): Promise<RestartPlan> {
-  const rows = session.settings.readOnly ? [] : findWorkers(session.fleet.whole(), target);
-  const origins = unique(rows.flatMap(({ parts }) => parts.map(({ origin }) => origin)));
-  await Promise.all(
-    origins.map((origin) => ask(origin, async (signal) => session.controls(origin).prepare?.(signal), session)),
+  const rows = findWorkers(session.fleet.whole(), target);
+  await prepare(
+    session,
+    rows.flatMap(({ parts }) => parts.map(({ origin }) => origin)),
   );
   return planRestart(session, target, given);
 }
