@@ -10,14 +10,21 @@ const withoutDevtools: Plugin = {
   },
 };
 
+const rowOutputPath = fileURLToPath(new URL('../src/ui/terminal/row-output.ts', import.meta.url));
+
+/** Gives Ink's renderer our output buffer in place of its own. */
+function resolveOutput(path: string, importer = ''): string | undefined {
+  return path === './output.js' && /ink[\\/]build[\\/]renderer\.js/.test(importer) ? rowOutputPath : undefined;
+}
+
 const withRowOutput: Plugin = {
   name: 'with-row-output',
   setup(build) {
-    const path = fileURLToPath(new URL('../src/ui/terminal/row-output.ts', import.meta.url));
-    build.onResolve({ filter: /^\.\/output\.js$/ }, ({ importer }) =>
-      /ink[\\/]build[\\/]renderer\.js$/.test(importer) ? { path } : undefined,
-    );
+    build.onResolve({ filter: /output\.js$/ }, ({ path, importer }) => ({ path: resolveOutput(path, importer) }));
   },
 };
 
 export const inkPlugins: Plugin[] = [withoutDevtools, withRowOutput];
+
+/** The same swap for Vitest, which must also be told to inline Ink. */
+export const inkTestPlugin = { name: 'with-row-output', enforce: 'pre', resolveId: resolveOutput } as const;

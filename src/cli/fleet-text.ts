@@ -1,61 +1,51 @@
+import { type Column, cellOf } from '../columns/column.ts';
+import { queueColumns } from '../columns/queues.ts';
+import { serviceColumns } from '../columns/services.ts';
+import { ViewSnapshot } from '../columns/view-snapshot.ts';
+import { workerColumns } from '../columns/workers.ts';
 import { formatMetric, metricTitles } from '../fleet/figures.ts';
-import type { QueueRow, ServiceRow, Snapshot, WorkerRow } from '../fleet/snapshot.ts';
+import type { QueueRow, Snapshot } from '../fleet/snapshot.ts';
 import type { MetricName } from '../model/metrics.ts';
-import { formatCount, formatDuration, formatRate, plural, unknown } from '../text/format.ts';
+import { formatCount, plural } from '../text/format.ts';
+import { textOf } from '../text/styled.ts';
 import { formatTable, type TextColumn } from './table.ts';
 
-const metricColumns = (Object.entries(metricTitles) as [MetricName, string][]).map(
-  ([name, title]): TextColumn<ServiceRow | WorkerRow> => ({
-    title,
-    cell: (row) => formatMetric(name, row.metrics, row.bounds),
-  }),
-);
+const metricTitleList = Object.values(metricTitles);
 
-const serviceColumns: readonly TextColumn<ServiceRow>[] = [
-  { title: 'SERVICE', align: 'left', cell: (row) => row.name },
-  { title: 'STATE', align: 'left', cell: (row) => row.state },
-  {
-    title: 'WORKERS',
-    cell: (row) => formatCount(row.workerCount) + (row.expectedWorkers === null ? '' : `/${row.expectedWorkers}`),
-  },
-  ...metricColumns,
-  { title: 'QUEUED', cell: (row) => formatCount(row.queued) },
-];
+/** The screen's columns of these titles, in this order. */
+function textColumns<Row>(columns: readonly Column<Row>[], titles: string[], snapshot: Snapshot): TextColumn<Row>[] {
+  const fleet = new ViewSnapshot(snapshot);
+  return columns
+    .filter((column) => column.kind !== 'trend')
+    .filter(({ title }) => titles.includes(title))
+    .sort((a, b) => titles.indexOf(a.title) - titles.indexOf(b.title))
+    .map((column) => ({
+      title: column.title,
+      align: column.kind === 'text' ? 'left' : undefined,
+      cell: (row) => column.plain?.(row) ?? textOf(cellOf(column, row, fleet)),
+    }));
+}
 
-const workerColumns: readonly TextColumn<WorkerRow>[] = [
-  { title: 'SERVICE', align: 'left', cell: (row) => row.service },
-  { title: 'HOST', align: 'left', cell: (row) => row.host ?? unknown },
-  { title: 'POOL', align: 'left', cell: (row) => row.pool ?? unknown },
-  { title: 'PID', cell: (row) => String(row.pid ?? unknown) },
-  { title: 'STATE', align: 'left', cell: (row) => (row.stale ? 'stale' : row.state) },
-  ...metricColumns,
-];
+function formatServices(snapshot: Snapshot): Promise<string> {
+  const titles = ['SERVICE', 'STATE', 'WORKERS', ...metricTitleList, 'QUEUED'];
+  return formatTable(textColumns(serviceColumns, titles, snapshot), snapshot.services);
+}
 
-const queueColumns: readonly TextColumn<QueueRow>[] = [
-  { title: 'QUEUE', align: 'left', cell: (row) => row.name },
-  { title: 'SYSTEM', align: 'left', cell: (row) => row.origin.observation.system.name },
-  ...(['waiting', 'active', 'delayed', 'failed'] as const).map((name) => ({
-    title: name.toUpperCase(),
-    cell: (row: QueueRow) => formatCount(row[name]),
-  })),
-  { title: 'OLDEST', cell: (row) => formatDuration(row.oldestWaitSec === null ? null : row.oldestWaitSec * 1000) },
-  ...(['jobsPerSec', 'errorsPerSec'] as const).map((name) => ({
-    title: metricTitles[name],
-    cell: (row: QueueRow) => formatMetric(name, row, row.bounds),
-  })),
-  { title: 'IN/s', cell: (row) => formatRate(row.arrivalsPerSec ?? null) },
-  { title: 'NOTE', align: 'left', cell: (row) => row.problem ?? (row.paused ? 'paused' : '') },
-];
+function formatWorkers(snapshot: Snapshot): Promise<string> {
+  const titles = ['SERVICE', 'HOST', 'POOL', 'PID', 'STATE', ...metricTitleList];
+  return formatTable(textColumns(workerColumns, titles, snapshot), snapshot.workers);
+}
 
-export function formatQueues(queues: readonly QueueRow[]): Promise<string> {
-  return formatTable(queueColumns, queues);
+export function formatQueues(queues: readonly QueueRow[], snapshot = { time: Date.now() } as Snapshot): Promise<string> {
+  const titles = ['QUEUE', 'SYSTEM', 'WAITING', 'ACTIVE', 'DELAYED', 'FAILED', 'OLDEST', ...metricTitleList, 'IN/s'];
+  const note = (row: QueueRow): string => row.problem ?? (row.paused ? 'paused' : '');
+  const columns = textColumns(queueColumns, titles, snapshot);
+  return formatTable([...columns, { title: 'NOTE', align: 'left', cell: note }], queues);
 }
 
 /** What `top -b` prints. */
-export async function formatFleet(
-  { services, workers, queues, totals, findings }: Snapshot,
-  listWorkers: boolean,
-): Promise<string> {
+export async function formatFleet(snapshot: Snapshot, listWorkers: boolean): Promise<string> {
+  const { services, queues, totals, findings } = snapshot;
   const rate = (name: MetricName): string => formatMetric(name, totals.metrics, totals.bounds);
   const headline = [
     plural(services.length, 'service'),
@@ -67,9 +57,7 @@ export async function formatFleet(
   const trouble = findings.filter((finding) => finding.scope !== 'source').map((finding) => `! ${finding.text}`);
   return [
     [headline.join('   '), ...trouble].join('\n'),
-    ...(services.length > 0
-      ? [await (listWorkers ? formatTable(workerColumns, workers) : formatTable(serviceColumns, services))]
-      : []),
-    ...(queues.length > 0 && !listWorkers ? [await formatQueues(queues)] : []),
+    ...(services.length > 0 ? [await (listWorkers ? formatWorkers : formatServices)(snapshot)] : []),
+    ...(queues.length > 0 && !listWorkers ? [await formatQueues(queues, snapshot)] : []),
   ].join('\n\n');
 }

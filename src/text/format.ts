@@ -52,3 +52,28 @@ export function formatList(names: readonly string[], limit = 8): string {
   const shown = names.slice(0, limit).join(', ');
   return names.length > limit ? `${shown} and ${formatCount(names.length - limit)} more` : shown;
 }
+
+/** A duration in its largest unit only: "47s", "5m". */
+export function formatAge(ms: number): string {
+  const seconds = Math.max(0, Math.floor(ms / 1000));
+  if (seconds < 100) return `${seconds}s`;
+  if (seconds < 6000) return `${Math.floor(seconds / 60)}m`;
+  return seconds < 172_800 ? `${Math.floor(seconds / 3600)}h` : `${Math.floor(seconds / 86_400)}d`;
+}
+
+/** "5m ago", or "in 30s". */
+export function formatWhen(time: number | null, now: number): string {
+  if (time === null) return unknown;
+  return time > now + 1000 ? `in ${formatAge(time - now)}` : `${formatAge(now - time)} ago`;
+}
+
+/** Local date and time: "2027-01-02 03:07:42". */
+export function formatDate(time: number): string {
+  const date = new Date(time);
+  const [month, day] = [date.getMonth() + 1, date.getDate()].map((part) => String(part).padStart(2, '0'));
+  return `${date.getFullYear()}-${month}-${day} ${formatClock(time)}`;
+}
+
+export function formatSeconds(seconds: number | null): string {
+  return formatDuration(seconds === null ? null : seconds * 1000);
+}

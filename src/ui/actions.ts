@@ -10,12 +10,12 @@ import { Rollout } from '../operations/restart/rollout.ts';
 import { canScale, proposeScale } from '../operations/scale.ts';
 import type { Target } from '../operations/targets.ts';
 import { proposeWorkerAction, workerActionsFor } from '../operations/worker-actions.ts';
-import type { Controller } from './controller.ts';
 import { ApplyProgress } from './dialogs/apply-progress.ts';
 import { Confirm } from './dialogs/confirm.ts';
 import { Menu } from './dialogs/menu.ts';
 import { RolloutProgress } from './dialogs/rollout-progress.ts';
 import type { Handlers } from './keys.ts';
+import type { Screen } from './view.ts';
 
 /* The keys that lead to a write. Each only opens a preview, and is offered only where its system can do it. */
 
@@ -28,11 +28,11 @@ const workerActionNotes: Readonly<Record<WorkerActionName, string>> = {
 };
 
 function confirmProposal(
-  ui: Controller,
+  screen: Screen,
   plan: (options: ProposalOptions) => Promise<Proposal>,
   step?: (by: number) => void,
 ): void {
-  ui.dialog = new Confirm(ui, { plan, step, start: (proposal) => new ApplyProgress(ui, proposal) });
+  screen.showDialog(new Confirm(screen, { plan, step, start: (proposal) => new ApplyProgress(screen, proposal) }));
 }
 
 function targetsOf({ services }: RestartPlan): string {
@@ -42,64 +42,62 @@ function targetsOf({ services }: RestartPlan): string {
     .join('\n');
 }
 
-function confirmRestart(ui: Controller, target: Target): void {
-  if (ui.changes.isRolling()) {
-    ui.say('A restart is running. Press o to see it.', 'warning');
-    return;
-  }
-  ui.dialog = new Confirm(ui, {
-    plan: (options) => planRestart(ui.session, target, options),
-    hasSingletons: ({ services }) => services.length > 1 && services.some(({ isSingleton }) => isSingleton),
-    start(shown) {
-      const plan = planRestart(ui.session, target, shown.options);
-      const isAsShown = targetsOf(plan) === targetsOf(shown) && plan.causesDowntime === shown.causesDowntime;
-      return isAsShown ? new RolloutProgress(ui, new Rollout(ui.session, plan, true)) : null;
-    },
-  });
+function confirmRestart(screen: Screen, target: Target): void {
+  screen.showDialog(
+    new Confirm(screen, {
+      plan: (options) => planRestart(screen.session, target, options),
+      hasSingletons: ({ services }) => services.length > 1 && services.some(({ isSingleton }) => isSingleton),
+      start(shown) {
+        const plan = planRestart(screen.session, target, shown.options);
+        const isAsShown = targetsOf(plan) === targetsOf(shown) && plan.causesDowntime === shown.causesDowntime;
+        return isAsShown ? new RolloutProgress(screen, new Rollout(screen.session, plan, true)) : null;
+      },
+    }),
+  );
 }
 
 /** `named` says in words which workers these are. Without it they are taken by id. */
-export function workerHandlers(ui: Controller, workers: readonly WorkerRow[], named?: Target): Handlers {
+export function workerHandlers(screen: Screen, workers: readonly WorkerRow[], named?: Target): Handlers {
   // A screen narrowed to a host or pool must not reach past it.
   const target = (): Target => ({
-    ...ui.session.fleet.scope,
+    ...screen.session.fleet.scope,
     ...(named ?? { workerIds: workers.map(({ id }) => id) }),
   });
   const offer = (): void => {
-    const choices = unique(workers.flatMap((row) => workerActionsFor(ui.session, row))).map((action) => ({
+    const choices = unique(workers.flatMap((row) => workerActionsFor(screen.session, row))).map((action) => ({
       label: action,
       note: workerActionNotes[action],
-      run: () => confirmProposal(ui, (options) => proposeWorkerAction(ui.session, action, target(), options)),
+      run: () => confirmProposal(screen, (options) => proposeWorkerAction(screen.session, action, target(), options)),
     }));
-    ui.dialog = new Menu(ui, 'Actions', choices);
+    screen.showDialog(new Menu(screen, 'Actions', choices));
   };
   return {
-    restart: workers.some((row) => canRestart(ui.session, row)) && (() => confirmRestart(ui, target())),
-    act: workers.some((row) => workerActionsFor(ui.session, row).length > 0) && offer,
+    restart: workers.some((row) => canRestart(screen.session, row)) && (() => confirmRestart(screen, target())),
+    act: workers.some((row) => workerActionsFor(screen.session, row).length > 0) && offer,
   };
 }
 
-export function scaleHandlers(ui: Controller, shown: ServiceRow | undefined): Handlers {
-  if (!shown || !canScale(ui.session, shown)) return {};
+export function scaleHandlers(screen: Screen, shown: ServiceRow | undefined): Handlers {
+  if (!shown || !canScale(screen.session, shown)) return {};
   const scale = (firstStep: number): void => {
     // The count is for the whole service as it is now, however the screen is narrowed or paused.
-    const service = ui.session.fleet.whole().services.find(({ name }) => name === shown.name) ?? shown;
+    const service = screen.session.fleet.whole().services.find(({ name }) => name === shown.name) ?? shown;
     let count = service.expectedWorkers ?? service.workerCount ?? 0;
     const step = (by: number): void => {
       count = Math.max(0, count + by);
     };
     step(firstStep);
-    confirmProposal(ui, (options) => proposeScale(ui.session, service.name, count, options), step);
+    confirmProposal(screen, (options) => proposeScale(screen.session, service.name, count, options), step);
   };
   return { scaleUp: () => scale(1), scaleDown: () => scale(-1) };
 }
 
-export function queueHandlers(ui: Controller, queue: QueueRow, jobs: JobSelection): Handlers {
-  const offered = queueActionsFor(ui.session, queue);
+export function queueHandlers(screen: Screen, queue: QueueRow, jobs: JobSelection): Handlers {
+  const offered = queueActionsFor(screen.session, queue);
   const handler = (action: QueueActionName, hint: string): Handlers['retry'] =>
     offered.includes(action) && {
       hint,
-      run: () => confirmProposal(ui, () => proposeQueueAction(ui.session, action, queue, jobs)),
+      run: () => confirmProposal(screen, () => proposeQueueAction(screen.session, action, queue, jobs)),
     };
   if (jobs !== 'all') return { retry: handler('retry', 'retry'), delete: handler('delete', 'delete') };
   return {

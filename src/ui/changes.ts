@@ -1,21 +1,4 @@
-import type { Dialog } from './panes/pane.ts';
-import type { Line } from './text/line.ts';
-
-export type Outcome = { readonly exitCode: number; readonly lines: readonly string[] };
-
-/** A write under way, and the dialog that shows it. */
-export type Change = Dialog & {
-  /** Never rejects. */
-  readonly done: Promise<Outcome>;
-  /** The services that it restarts. */
-  readonly rolls?: ReadonlySet<string>;
-  /** One line on how far it is, for when its dialog is hidden. */
-  headline(): Line;
-  /** Asks it to end at the next safe point. */
-  stop?(): void;
-  /** Stops waiting for it. */
-  abandon?(): void;
-};
+import type { Change, Outcome } from './view.ts';
 
 /** The writes made from this screen. */
 export class Changes {
@@ -26,18 +9,14 @@ export class Changes {
 
   constructor(private readonly onEnd: (change: Change, outcome: Outcome) => void) {}
 
-  get endedCount(): number {
-    return this.outcomes.length;
-  }
-
   /** The newest that is running, or else the last one. */
   get latest(): Change | undefined {
     return [...this.running].at(-1) ?? this.#last;
   }
 
-  /** Whether this service, or any, is being restarted. */
-  isRolling(service?: string): boolean {
-    return [...this.running].some(({ rolls }) => rolls && (service === undefined || rolls.has(service)));
+  /** The services that are being restarted. */
+  get rolling(): string[] {
+    return [...this.running].flatMap(({ restarts = [] }) => restarts);
   }
 
   add(change: Change): void {

@@ -21,9 +21,11 @@ export async function showDashboard(session: Session, options: DashboardOptions 
   let ui: Controller | undefined;
   try {
     return await new Promise<number>((finish, onCrash) => {
-      const controller = new Controller(session, { finish, suspend: terminal.suspend, copy: terminal.copy }, options);
+      const { size, suspend, copy } = terminal;
+      const controller = new Controller(session, { size, finish, suspend, copy }, options);
       ui = controller;
-      terminal.open((size) => createElement(App, { ui: controller, theme, ...size }), {
+      terminal.open(createElement(App, { controller, theme }), {
+        onResize: controller.refresh,
         onSignal: (signal, exitCode) => controller.quit(exitCode, signal === 'SIGINT'),
         onCrash,
       });

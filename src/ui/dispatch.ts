@@ -1,76 +1,50 @@
-import { exitCodes } from '../errors.ts';
-import { readOnlyRefusal } from '../operations/gate.ts';
-import type { Controller } from './controller.ts';
-import { type Binding, bind, type Handlers } from './keys.ts';
-import type { Prompt } from './panes/pane.ts';
+import type { Binding } from './keys.ts';
 import type { Input } from './terminal/input.ts';
+import type { Field } from './text/field.ts';
 
-/* Who gets a key: a prompt, else a dialog, else the pane in focus and then the screen as a whole. */
+/** Whatever has the keyboard. One key may change it for the next, so each part is asked anew. */
+type Keyboard = {
+  field(): Field | undefined;
+  bindings(): readonly Binding[];
+  warn(text: string): void;
+  refresh(): void;
+};
 
 /** Keys that arrive together are taken as typed only up to this many; more is a paste that was not marked. */
 const longestBurst = 3;
+const pasteIgnored = 'Pasted text is ignored here. Press / first to paste a filter.';
 
-export function activeBindings(ui: Controller): Binding[] {
-  const always: Handlers = {
-    quit: (key) => ui.quit(exitCodes.done, key === 'ctrl-c'),
-    suspend: () =>
-      ui.changes.running.size > 0
-        ? ui.say('A change is running, and would stall if suspended.', 'warning')
-        : ui.host.suspend(),
-  };
-  if (ui.prompt) return bind({ ...promptHandlers(ui, ui.prompt), ...always });
-  if (ui.dialog) return bind({ ...ui.dialog.handlers(), ...always });
-  return bind({ ...ui.handlers(), ...(ui.focus === 'logs' ? ui.logPane : ui.page).handlers(), ...always });
+/** A key that may have been pasted never writes, answers a dialog or quits. */
+function needsTyping({ writes, group, name }: Binding, key: string): boolean {
+  return key !== 'ctrl-c' && key !== 'esc' && (writes || group === 'Dialogs' || name === 'quit');
 }
 
-function promptHandlers(ui: Controller, prompt: Prompt): Handlers {
-  const closeThen = (then: () => void) => (): void => {
-    ui.prompt = null;
-    then();
-  };
-  return { open: closeThen(() => prompt.accept?.(prompt.field.text)), cancel: closeThen(() => prompt.cancel?.()) };
+function press(keyboard: Keyboard, key: string, isTyped: boolean): void {
+  if (keyboard.field()?.press(key)) return;
+  const binding = keyboard.bindings().find(({ keys }) => keys.includes(key));
+  if (!binding || (!isTyped && needsTyping(binding, key))) return;
+  binding.run(key);
+  // The next key of a burst must find the views up to date.
+  if (!isTyped) keyboard.refresh();
 }
 
-/** Writes that this session refuses are not offered, but their keys say why. */
-export function isRefused(ui: Controller, { group, writes }: Binding): boolean {
-  return Boolean(writes) && group === 'Actions' && ui.session.settings.readOnly && !ui.dialog;
-}
-
-function press(ui: Controller, key: string, isTyped: boolean): void {
-  if ((ui.prompt ?? ui.dialog)?.field?.press(key)) return;
-  const binding = activeBindings(ui).find(({ keys }) => keys.includes(key));
-  if (!binding) return;
-  if (
-    !isTyped &&
-    key !== 'ctrl-c' &&
-    (binding.writes || binding.group === 'Dialogs' || binding.name === 'quit') &&
-    key !== 'esc'
-  )
-    return;
-  if (isRefused(ui, binding)) ui.say(`Refused: ${readOnlyRefusal}.`, 'warning');
-  else binding.run(key);
-}
-
-function pressTogether(ui: Controller, keys: readonly string[]): void {
+function pressTogether(keyboard: Keyboard, keys: readonly string[]): void {
   const isHeldKey = keys.every((key) => key === keys[0]);
-  if (ui.prompt || ui.dialog?.field || keys[0] === '/') {
+  if (keyboard.field() || keys[0] === '/') {
     // It is text as far as the end of its first line. Whatever follows would be taken as keys.
     const end = keys.findIndex((key) => key === 'enter' || key === 'esc');
     for (const key of end < 0 ? keys : keys.slice(0, end + 1)) {
-      if (key === '/' || ui.prompt || ui.dialog?.field) press(ui, key, false);
+      if (key === '/' || keyboard.field()) press(keyboard, key, false);
     }
-  } else if (isHeldKey || keys.length <= longestBurst) for (const key of keys) press(ui, key, false);
-  else ui.say(pasteIgnored, 'warning');
+  } else if (isHeldKey || keys.length <= longestBurst) for (const key of keys) press(keyboard, key, false);
+  else keyboard.warn(pasteIgnored);
 }
 
-const pasteIgnored = 'Pasted text is ignored here. Press / first to paste a filter.';
-
-export function handleInput(ui: Controller, input: Input): void {
-  ui.clearMessage();
-  const field = (ui.prompt ?? ui.dialog)?.field;
-  if (input.kind === 'key') press(ui, input.key, true);
-  else if (input.kind === 'burst') pressTogether(ui, input.keys);
+export function dispatch(input: Input, keyboard: Keyboard): void {
+  const field = keyboard.field();
+  if (input.kind === 'key') press(keyboard, input.key, true);
+  else if (input.kind === 'burst') pressTogether(keyboard, input.keys);
   else if (field) field.insert(input.text.trim());
-  else ui.say(pasteIgnored, 'warning');
-  ui.redraw();
+  else keyboard.warn(pasteIgnored);
+  keyboard.refresh();
 }

@@ -1,28 +1,21 @@
+import { formatErrorRatio } from '../columns/common.ts';
+import { findingText } from '../columns/states.ts';
+import type { ViewSnapshot } from '../columns/view-snapshot.ts';
 import { formatMetric } from '../fleet/figures.ts';
 import type { Finding, Snapshot, SourceStatus } from '../fleet/snapshot.ts';
 import type { MetricName } from '../model/metrics.ts';
-import { formatClock, formatCount, plural, unknown } from '../text/format.ts';
-import type { Controller } from './controller.ts';
-import { formatAge, formatErrorRatio } from './text/figures.ts';
-import {
-  clip,
-  joinLines,
-  type Line,
-  lineWidth,
-  muted,
-  type Size,
-  type Span,
-  spread,
-  strong,
-  styled,
-} from './text/line.ts';
-import { findingSpan } from './text/states.ts';
+import type { Session } from '../session.ts';
+import { formatAge, formatClock, formatCount, plural, unknown } from '../text/format.ts';
+import { muted, type StyledText, strong, styled } from '../text/styled.ts';
+import { clip, joinLines, type Line, lineWidth, type Size, spread } from './text/line.ts';
 
 /* Read from the top: can I trust this, how bad is it, and where. */
 
+type HeaderState = { readonly session: Session; readonly fleet: ViewSnapshot; readonly isFrozen: boolean };
+
 const gap = '   ';
 
-function sourceState({ state, seenAt, retryAt }: SourceStatus, now: number): Span {
+function sourceState({ state, seenAt, retryAt }: SourceStatus, now: number): StyledText {
   if (state === 'connected') return styled('good', 'CONNECTED');
   if (state === 'connecting') return styled('warning', 'CONNECTING');
   if (state === 'stale') return styled('warning', `SILENT FOR ${formatAge(now - (seenAt ?? now))}`);
@@ -41,7 +34,7 @@ function sourcesLine({ sources, time }: Snapshot, room: number): Line {
   return [listed(({ name }) => name), listed(({ kind }) => kind)].find((line) => lineWidth(line) <= room) ?? counted;
 }
 
-function statusLine({ session, moment, isPaused }: Controller, width: number): Line {
+function statusLine({ session, fleet, isFrozen }: HeaderState, width: number): Line {
   const { context, readOnly, protected: isProtected } = session.settings;
   const scope = Object.entries(session.fleet.scope).flatMap(([noun, name]) =>
     name === undefined ? [] : [`${noun} ${name}`],
@@ -51,13 +44,13 @@ function statusLine({ session, moment, isPaused }: Controller, width: number): L
     : isProtected
       ? styled('warning', 'PROTECTED')
       : muted('WRITES ON');
-  const clock = isPaused ? styled('match', ` FROZEN ${formatClock(moment.now)} `) : formatClock(moment.now);
-  const right = width >= 60 ? [mode, gap, clock] : isPaused ? [styled('match', 'FROZEN')] : [];
+  const clock = isFrozen ? styled('match', ` FROZEN ${formatClock(fleet.now)} `) : formatClock(fleet.now);
+  const right = width >= 60 ? [mode, gap, clock] : isFrozen ? [styled('match', 'FROZEN')] : [];
   const left = joinLines(
     [[styled('title', context ?? 'hivetop')], scope.length > 0 ? [styled('warning', `only ${scope.join(', ')}`)] : []],
     gap,
   );
-  // Whether the sources answer is told as it is now, even on a paused screen.
+  // Whether the sources answer is told as it is now, even on a frozen screen.
   const sources = sourcesLine(session.fleet.snapshot, width - lineWidth(left) - lineWidth(right) - 2 * gap.length);
   return spread([...left, gap, ...sources], right, width, 0);
 }
@@ -108,22 +101,22 @@ function findingLines({ findings, sources }: Snapshot, width: number, mostRows: 
   const rows: Line[] = [];
   let shown = 0;
   for (; shown < findings.length; shown++) {
-    const span = findingSpan(findings[shown] as Finding);
-    const joined = [...(rows.at(-1) ?? []), gap, span];
+    const piece = findingText(findings[shown] as Finding);
+    const joined = [...(rows.at(-1) ?? []), gap, piece];
     if (rows.length > 0 && lineWidth(joined) <= width - (rows.length < mostRows ? 0 : moreRoom))
       rows[rows.length - 1] = joined;
-    else if (rows.length < mostRows) rows.push([span]);
+    else if (rows.length < mostRows) rows.push([piece]);
     else break;
   }
   const more = shown < findings.length ? [muted(`${formatCount(findings.length - shown)} more: press i`)] : [];
   return rows.map((row, at) => (at === rows.length - 1 ? spread(row, more, width) : clip(row, width)));
 }
 
-export function headerLines(ui: Controller, { width: fullWidth, height }: Size): Line[] {
+export function headerLines(state: HeaderState, { width: fullWidth, height }: Size): Line[] {
   const width = fullWidth - 2;
-  const { snapshot } = ui.moment;
+  const { snapshot } = state.fleet;
   const lines = [
-    ...(height >= 4 ? [statusLine(ui, width)] : []),
+    ...(height >= 4 ? [statusLine(state, width)] : []),
     ...(height >= 12 ? [totalsLine(snapshot, width)] : []),
     ...(height >= 8 ? findingLines(snapshot, width, height >= 30 ? 2 : 1) : []),
   ];

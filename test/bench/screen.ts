@@ -83,7 +83,7 @@ export async function run(): Promise<Result[]> {
   const quiet = await cursorMs(terminal);
   const peer = beekeeperHome ? { name: 'bkpr-top', value: await stockKeyToPaintMs(large) } : undefined;
   const flood = large.flood(1_000_000, 50_000);
-  await eventually(() => /of \d+,\d{3} kept lines/.test(terminal.text()));
+  await eventually(() => /of \d+,\d{3} entries/.test(terminal.text()));
   const flooded = await cursorMs(terminal);
   await Promise.all([flood.kill(), crowd.kill(), terminal.kill()]);
 

@@ -11,7 +11,7 @@ async function openLogs(count = 0) {
   fleet.log('mail queued');
   for (let number = 1; number <= count; number++) fleet.log(`line ${number}.`, { service: 'billing' });
   const view = await openView(fleet);
-  await view.waitFor('kept lines');
+  await view.waitFor(' entries match');
   return { fleet, view, shown: () => view.text().match(/invoice sent|gateway timeout|mail queued/g) ?? [] };
 }
 
@@ -54,7 +54,7 @@ test.each([
 test('matches are highlighted, and the level has a floor', async () => {
   const { view, shown } = await openLogs();
   await view.type('l/time');
-  expect(view.raw()).toContain('gateway \x1b[7m\x1b[33mtime');
+  expect(view.raw()).toContain('gateway \x1b[7;33mtime');
   await view.press('escape', 'v', 'up', 'up', 'up', 'up', 'enter');
   expect(view.text()).toContain('warning and worse');
   expect(shown()).toEqual(['gateway timeout']);
@@ -123,5 +123,5 @@ test('it says how many entries were dropped', async () => {
   const { fleet, view } = await openLogs();
   await view.press('l', 'g');
   for (let count = 0; count < 1_000_000; count++) fleet.log('x', { service: 'billing', time: 0 });
-  await view.waitFor(/1,000,000 kept lines match .* 3 dropped/);
+  await view.waitFor(/1,000,000 entries match .* 3 dropped/);
 });

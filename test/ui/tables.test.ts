@@ -286,7 +286,7 @@ describe('any terminal', () => {
     await fc.assert(
       fc.asyncProperty(keys, sizes, async (pressed, [width, height]) => {
         await view.press(...pressed);
-        view.resize(width, height);
+        await view.resize(width, height);
         expect(view.lines()).toHaveLength(height);
         for (const line of view.lines()) {
           if (/^[│╭╰]/.test(line)) expect(stringWidth(line)).toBe(width);

@@ -9,7 +9,7 @@ test('a column of dashes has no trend, and on a narrow screen gives way to known
   fleet.addQueue('mail');
   const view = await openView(fleet, { width: 160 });
   expect(view.line(/SERVICE/)).toMatch(/ERR% +LOAD +CPU +MEM +QUEUED/);
-  view.resize(72, 24);
+  await view.resize(72, 24);
   expect(view.line(/SERVICE/)).toMatch(/ERR% +QUEUED/);
 });
 
@@ -49,7 +49,7 @@ test('an empty log pane does not claim that nothing was logged', async () => {
   const view = await openView(fleet);
   await view.waitFor('No log entry has arrived.');
   fleet.log('sent');
-  await view.waitFor('No kept line is from billing.');
+  await view.waitFor('No logs from billing yet.');
 });
 
 test('a stopped service does not blame its system for its unknown figures', async () => {

@@ -22,12 +22,14 @@ export function smallFleet(options) {
 }
 
 export function sessionOn(fleet, settings = {}, scope = {}) {
-  return new Session({ ...defaultSettings, ...settings }, [fleet.source], { scope });
+  return new Session({ ...defaultSettings, watchSeconds: 0, ...settings }, [fleet.source], { scope });
 }
 
 /** The whole screen under ink-testing-library, on a real session. */
 export async function openView(fleet, { width = 120, height = 32, settings, scope, theme, ...options } = {}) {
+  let size = { width, height };
   const host = {
+    size: () => size,
     finish: (code) => {
       view.exitCode = code;
     },
@@ -36,8 +38,7 @@ export async function openView(fleet, { width = 120, height = 32, settings, scop
     },
   };
   const ui = new Controller(sessionOn(fleet, settings, scope), host, options);
-  const app = (size) => createElement(App, { ui, theme: { palette: 'dark', ascii: false, ...theme }, ...size });
-  const ink = render(app({ width, height }));
+  const ink = render(createElement(App, { controller: ui, theme: { palette: 'dark', ascii: false, ...theme } }));
   onTestFinished(() => {
     ink.unmount();
     ui.close();
@@ -51,7 +52,11 @@ export async function openView(fleet, { width = 120, height = 32, settings, scop
     /** The row of the table or the logs that has the cursor. */
     cursor: () => view.line(/^│ >/),
     hints: () => view.lines().at(-1),
-    resize: (columns, rows) => ink.rerender(app({ width: columns, height: rows })),
+    async resize(columns, rows) {
+ size = { width: columns, height: rows };
+ ui.refresh();
+ await nextTurn();
+},
     /** Bytes that arrive in one read. */
     async send(bytes) {
       ink.stdin.write(bytes);

@@ -1,37 +1,36 @@
 import { Box } from 'ink';
-import { type ReactNode, useCallback, useMemo, useSyncExternalStore } from 'react';
+import { type ReactNode, useSyncExternalStore } from 'react';
 import type { Controller } from '../controller.ts';
-import { handleInput } from '../dispatch.ts';
-import { composeFrame, type Frame } from '../frame.ts';
+import { footerLine } from '../footer.ts';
+import type { Layout } from '../layout.ts';
 import { useTerminalInput } from '../terminal/input.ts';
 import { Lines, ThemeContext } from '../terminal/lines.tsx';
-import type { Size } from '../text/line.ts';
 import type { Theme } from '../text/theme.ts';
 import { Charts } from './charts.tsx';
 import { Panel } from './panel.tsx';
 
-type Props = Size & { readonly ui: Controller; readonly theme: Theme };
+type Props = { readonly controller: Controller; readonly theme: Theme };
 
-/** The frame is made once for each render, however many changes led to it. */
-function useFrame(ui: Controller, width: number, height: number): Frame {
-  const version = useSyncExternalStore(ui.subscribe, () => ui.version);
-  // biome-ignore lint/correctness/useExhaustiveDependencies: the version stands for all that is in the controller
-  return useMemo(() => composeFrame(ui, { width, height }), [ui, width, height, version]);
-}
-
-export function App({ ui, theme, width, height }: Props): ReactNode {
-  const { hasBorders, header, charts, panels, footer } = useFrame(ui, width, height);
-  useTerminalInput(useCallback((input) => handleInput(ui, input), [ui]));
+export function App({ controller, theme }: Props): ReactNode {
+  const layout = useSyncExternalStore(controller.subscribe, () => controller.layout);
+  useTerminalInput(controller.handleInput);
   return (
     <ThemeContext value={theme}>
-      <Box flexDirection="column">
-        <Lines lines={header} />
-        {charts && <Charts {...charts} width={width} />}
-        {panels.map(({ name, ...panel }) => (
-          <Panel key={name} {...panel} width={width} hasBorders={hasBorders} />
-        ))}
-        <Lines lines={footer} />
-      </Box>
+      <Frame {...layout} />
     </ThemeContext>
+  );
+}
+
+/** Draws a layout. It changes nothing and starts no read. */
+export function Frame({ width, height, hasBorders, header, charts, panels, footer }: Layout): ReactNode {
+  return (
+    <Box flexDirection="column" width={width}>
+      <Lines lines={header} />
+      {charts && <Charts {...charts} width={width} />}
+      {panels.map(({ name, draw, ...panel }) => (
+        <Panel key={name} {...panel} content={draw()} width={width} hasBorders={hasBorders} />
+      ))}
+      {height > 1 && <Lines lines={[footerLine(footer, width)]} />}
+    </Box>
   );
 }

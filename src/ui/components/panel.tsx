@@ -1,8 +1,8 @@
 import type { ReactNode } from 'react';
-import type { Content } from '../panes/pane.ts';
+import { type Style, styled } from '../../text/styled.ts';
 import { Lines } from '../terminal/lines.tsx';
-import { clip, type Line, lineWidth, pad, type Size, styled } from '../text/line.ts';
-import type { Style } from '../text/theme.ts';
+import { clip, type Line, lineWidth, pad, type Size } from '../text/line.ts';
+import type { Content } from '../view.ts';
 
 type Props = Size & { readonly content: Content; readonly hasBorders: boolean; readonly isFocused?: boolean };
 
@@ -19,7 +19,7 @@ function edge(corners: string, left: Line, right: Line, width: number, style: St
   return [styled(style, `${corners[0]}─`), ...start, styled(style, rule), ...end, styled(style, `─${corners[1]}`)];
 }
 
-export function panelLines({ content, width, height, hasBorders, isFocused }: Props): Line[] {
+function panelLines({ content, width, height, hasBorders, isFocused }: Props): Line[] {
   const { title, corner = [], lines, note = [], status = [] } = content;
   const rows = (count: number, draw: (line: Line) => Line): Line[] =>
     Array.from({ length: count }, (_, row) => draw(lines[row] ?? []));

@@ -1,9 +1,9 @@
+import { styled } from '../../text/styled.ts';
 import { keyEntries, keyGroups } from '../keys.ts';
-import { lastResult } from '../moment.ts';
-import type { Page } from '../panes/pane.ts';
-import { TextPage } from '../panes/text-page.ts';
-import { hang, type Line, pad, styled } from '../text/line.ts';
-import { sections } from './layout.ts';
+import { sections } from '../text/blocks.ts';
+import { hang, type Line, pad } from '../text/line.ts';
+import type { Page } from '../view.ts';
+import { fixedPage } from './text-page.ts';
 
 const signs = [
   ['- ·', 'unknown, and a gap in a trend; 0 and ▁ are measured'],
@@ -36,5 +36,5 @@ function describeKeys(fullWidth: number): Line[] {
 }
 
 export function helpPage(): Page {
-  return new TextPage('Help', lastResult(describeKeys));
+  return fixedPage('Help', describeKeys);
 }

@@ -1,22 +1,20 @@
+import { memoizeLast } from '../../columns/memoize.ts';
 import { describeError } from '../../errors.ts';
 import type { QueueRow } from '../../fleet/snapshot.ts';
 import type { JobDetail, JobSummary } from '../../model/job-controls.ts';
 import { readJob } from '../../operations/queues.ts';
-import { formatCount } from '../../text/format.ts';
-import type { Controller } from '../controller.ts';
+import { formatCount, formatDate } from '../../text/format.ts';
 import type { Handlers } from '../keys.ts';
-import { lastResult } from '../moment.ts';
-import type { Page } from '../panes/pane.ts';
-import { TextPage } from '../panes/text-page.ts';
-import { formatDate } from '../text/figures.ts';
+import { type Entry, entries, paragraph, sections } from '../text/blocks.ts';
 import type { Line } from '../text/line.ts';
-import { type Entry, entries, paragraph, sections } from './layout.ts';
+import type { Page, Screen } from '../view.ts';
+import { TextPage } from './text-page.ts';
 
 function describeJob(job: JobSummary & Partial<JobDetail>, notice: string | null, width: number): Line[] {
   const about: Entry[] = [
     ['Class', job.name],
     ['Queue', job.queue],
-    ['Kept as', job.state],
+    ['State', job.state],
     ['Attempts', job.attempts === null ? null : formatCount(job.attempts)],
     ['Time', job.time === null ? null : formatDate(job.time)],
     ...Object.entries(job.facts ?? {}),
@@ -34,22 +32,24 @@ function describeJob(job: JobSummary & Partial<JobDetail>, notice: string | null
 }
 
 /** What the list knew shows at once, and the rest when it has been read. It is read again after every change. */
-export function jobDetails(ui: Controller, queue: QueueRow, summary: JobSummary, actions: () => Handlers): Page {
+export function jobDetails(screen: Screen, queue: QueueRow, summary: JobSummary, actions: () => Handlers): Page {
   const layOut = (job: JobSummary, notice: string | null): ((width: number) => Line[]) =>
-    lastResult((width: number) => describeJob(job, notice, width));
+    memoizeLast((width: number) => describeJob(job, notice, width));
   let text = layOut(summary, 'Reading the job…');
-  const read = lastResult(async (_changesEnded: number) => {
+  const read = memoizeLast(async (_changesEnded: number) => {
     try {
-      const detail = await readJob(ui.session, queue, summary);
+      const detail = await readJob(screen.session, queue, summary);
       text = layOut(detail ?? summary, detail ? null : 'This job is no longer there.');
     } catch (error) {
       text = layOut(summary, describeError(error));
     }
-    ui.redraw();
+    screen.refresh();
   });
-  const draw = (width: number): Line[] => {
-    void read(ui.changes.endedCount);
-    return text(width);
-  };
-  return new TextPage(`${queue.name} › Job ${summary.id}`, draw, actions);
+  return new TextPage(`${queue.name} › Job ${summary.id}`, {
+    text({ changesEnded }) {
+      void read(changesEnded);
+      return text;
+    },
+    handlers: actions,
+  });
 }

@@ -1,18 +1,19 @@
-import { formatClock, formatCount } from '../../text/format.ts';
-import type { Controller } from '../controller.ts';
-import type { Page } from '../panes/pane.ts';
-import { TextPage } from '../panes/text-page.ts';
-import { formatWhen } from '../text/figures.ts';
-import { type Line, muted, styled } from '../text/line.ts';
-import { findingSpan } from '../text/states.ts';
-import { type Entry, entries, sections } from './layout.ts';
+import { findingText } from '../../columns/states.ts';
+import type { ViewSnapshot } from '../../columns/view-snapshot.ts';
+import { formatClock, formatCount, formatWhen } from '../../text/format.ts';
+import { muted, styled } from '../../text/styled.ts';
+import type { LogBuffer } from '../logs/log-buffer.ts';
+import { type Entry, entries, sections } from '../text/blocks.ts';
+import type { Line } from '../text/line.ts';
+import type { Page } from '../view.ts';
+import { TextPage } from './text-page.ts';
 
 const mostFindingsListed = 500;
 
-function describe({ moment: { snapshot, now }, logs }: Controller, width: number): Line[] {
+function describe({ snapshot, now }: ViewSnapshot, logs: LogBuffer, width: number): Line[] {
   const findings = snapshot.findings
     .slice(0, mostFindingsListed)
-    .map((finding): Entry => [`since ${formatClock(finding.since)}`, findingSpan(finding)]);
+    .map((finding): Entry => [`since ${formatClock(finding.since)}`, findingText(finding)]);
   const unlisted = snapshot.findings.length - findings.length;
   if (unlisted > 0) findings.push(['', muted(`and ${formatCount(unlisted)} more; hivetop check prints them all`)]);
   const sources = snapshot.sources.map(({ name, state, error, seenAt, notices, looksFor }): [string, Line[]] => {
@@ -39,6 +40,11 @@ function describe({ moment: { snapshot, now }, logs }: Controller, width: number
   ]);
 }
 
-export function overviewPage(ui: Controller): Page {
-  return new TextPage('Findings and sources', (width) => describe(ui, width));
+export function overviewPage(logs: LogBuffer): Page {
+  return new TextPage('Findings and sources', {
+    text:
+      ({ fleet }) =>
+      (width) =>
+        describe(fleet, logs, width),
+  });
 }

@@ -1,24 +1,32 @@
 import { unique } from '../../collections.ts';
+import { metricLabels } from '../../columns/common.ts';
+import { drainCell } from '../../columns/queues.ts';
+import { formatWorkerCount } from '../../columns/services.ts';
+import { findingText, stateCell } from '../../columns/states.ts';
+import type { ViewSnapshot } from '../../columns/view-snapshot.ts';
 import { formatMetric } from '../../fleet/figures.ts';
 import type { Subject } from '../../fleet/history.ts';
 import type { Finding, Origin, QueueRow, ServiceRow, WorkerRow } from '../../fleet/snapshot.ts';
 import { workerLabel } from '../../fleet/workers.ts';
 import { type Bounds, type Metrics, metricNames } from '../../model/metrics.ts';
 import { isPending } from '../../model/pending.ts';
-import { formatClock, formatCount, formatDuration, formatList, unknown } from '../../text/format.ts';
+import {
+  formatClock,
+  formatCount,
+  formatDuration,
+  formatList,
+  formatSeconds,
+  formatWhen,
+  unknown,
+} from '../../text/format.ts';
+import { muted, styled } from '../../text/styled.ts';
 import { queueHandlers, scaleHandlers, workerHandlers } from '../actions.ts';
-import type { Controller } from '../controller.ts';
 import type { Handlers } from '../keys.ts';
-import type { ViewSnapshot } from '../moment.ts';
-import type { Page } from '../panes/pane.ts';
-import { TextPage } from '../panes/text-page.ts';
-import { drainCell, formatSeconds } from '../tables/queues.ts';
-import { formatWorkerCount } from '../tables/services.ts';
-import { formatWhen, metricLabels } from '../text/figures.ts';
+import { type Entry, entries, sections } from '../text/blocks.ts';
 import { sparkline } from '../text/graph.ts';
-import { type Line, muted, pad, styled, wrap } from '../text/line.ts';
-import { findingSpan, stateCell } from '../text/states.ts';
-import { type Entry, entries, sections } from './layout.ts';
+import { type Line, pad, wrap } from '../text/line.ts';
+import type { Page, Screen } from '../view.ts';
+import { TextPage } from './text-page.ts';
 
 type Part = readonly [title: string, lines: readonly Line[]];
 
@@ -34,7 +42,7 @@ type Measured = {
 
 /** Each figure with its trend, or with why it is unknown. */
 function figures(
-  moment: ViewSnapshot,
+  fleet: ViewSnapshot,
   subject: Subject,
   key: string,
   { metrics, bounds, origins, workerCount }: Measured,
@@ -53,22 +61,18 @@ function figures(
       return [label, [`${unknown} `, muted(`unknown: ${reasons.join('; ') || fallback}`)]];
     }
     const bound = bounds?.[name];
-    const trend = sparkline(
-      moment.trend(subject, key, name, cells),
-      name === 'errorsPerSec' ? 'bad' : 'accent',
-      name === 'memoryBytes',
-    );
+    const trend = sparkline(fleet.trend(subject, key, name, cells), name);
     return [
       label,
       [...pad([formatMetric(name, metrics, bounds)], 10), trend, muted(bound ? `  ${boundWords[bound]}` : '')],
     ];
   });
-  return [`Figures, and the last ${moment.spanLabel}`, entries(lines, width)];
+  return [`Figures, and the last ${fleet.periodLabel}`, entries(lines, width)];
 }
 
-function findings(moment: ViewSnapshot, scope: Finding['scope'], subject: string, width: number): Part {
-  const own = moment.snapshot.findings.filter((finding) => finding.scope === scope && finding.subject === subject);
-  return ['', own.flatMap((finding) => wrap([findingSpan(finding)], width))];
+function findings(fleet: ViewSnapshot, scope: Finding['scope'], subject: string, width: number): Part {
+  const own = fleet.snapshot.findings.filter((finding) => finding.scope === scope && finding.subject === subject);
+  return ['', own.flatMap((finding) => wrap([findingText(finding)], width))];
 }
 
 function sources(origins: readonly Origin[], now: number, width: number): Part {
@@ -100,31 +104,30 @@ function runningJobs(workers: readonly WorkerRow[], now: number, width: number):
 
 /** A page that follows its row, and keeps what was last known once the row has gone. */
 function rowPage<Row>(
-  ui: Controller,
   title: string,
   first: Row,
-  find: (moment: ViewSnapshot) => Row | undefined,
-  parts: (row: Row, moment: ViewSnapshot, width: number) => Part[],
+  find: (fleet: ViewSnapshot) => Row | undefined,
+  parts: (row: Row, fleet: ViewSnapshot, width: number) => Part[],
   actions: (row: Row) => Handlers,
 ): Page {
   let last = first;
-  const text = (width: number): Line[] => {
-    const row = find(ui.moment);
-    last = row ?? last;
-    const gone = row ? [] : wrap([styled('warning', 'It has gone. This is what was last known.')], width);
-    return sections([['', gone], ...parts(last, ui.moment, width)]);
-  };
-  return new TextPage(title, text, () => {
-    const row = find(ui.moment);
-    return row ? actions(row) : {};
+  let isGone = false;
+  return new TextPage(title, {
+    text({ fleet }) {
+      const row = find(fleet);
+      [last, isGone] = [row ?? last, !row];
+      const notice = row ? [] : [[styled('warning', 'It has gone. This is what was last known.')]];
+      return (width) => sections([['', notice], ...parts(last, fleet, width)]);
+    },
+    handlers: () => (isGone ? {} : actions(last)),
   });
 }
 
-function serviceParts(row: ServiceRow, moment: ViewSnapshot, width: number): Part[] {
-  const { now } = moment;
+function serviceParts(row: ServiceRow, fleet: ViewSnapshot, width: number): Part[] {
+  const { now } = fleet;
   const about: Entry[] = [
     ['Name', row.name],
-    ['State', stateCell(row.state, now - row.seenAt, false)],
+    ['State', stateCell(row.state, fleet.ageOf(row.seenAt), false)],
     ['Workers', formatWorkerCount(row)],
     [
       'Queues',
@@ -139,9 +142,9 @@ function serviceParts(row: ServiceRow, moment: ViewSnapshot, width: number): Par
   ];
   const crashes = row.crashes.toSorted((a, b) => b.at - a.at).slice(0, 10);
   return [
-    findings(moment, 'service', row.name, width),
+    findings(fleet, 'service', row.name, width),
     ['', entries(about, width)],
-    figures(moment, 'service', row.name, row, width),
+    figures(fleet, 'service', row.name, row, width),
     [
       'Latest crashes',
       entries(
@@ -154,15 +157,15 @@ function serviceParts(row: ServiceRow, moment: ViewSnapshot, width: number): Par
   ];
 }
 
-function workerParts(row: WorkerRow, moment: ViewSnapshot, width: number): Part[] {
-  const { now } = moment;
+function workerParts(row: WorkerRow, fleet: ViewSnapshot, width: number): Part[] {
+  const { now } = fleet;
   const origins = row.parts.map(({ origin }) => origin);
   const queues = unique(row.parts.flatMap(({ worker }) => worker.queues ?? []));
   const about: Entry[] = [
     ['Service', row.service],
     [
       'State',
-      [stateCell(row.stale ? 'stale' : row.state, now - row.seenAt, false), row.reason ? `: ${row.reason}` : ''],
+      [stateCell(row.stale ? 'stale' : row.state, fleet.ageOf(row.seenAt), false), row.reason ? `: ${row.reason}` : ''],
     ],
     ['Host', row.host ?? unknown],
     ['Pool', row.pool],
@@ -174,15 +177,15 @@ function workerParts(row: WorkerRow, moment: ViewSnapshot, width: number): Part[
   ];
   return [
     ['', entries(about, width)],
-    figures(moment, 'worker', row.id, { ...row, origins }, width),
+    figures(fleet, 'worker', row.id, { ...row, origins }, width),
     sources(origins, now, width),
     runningJobs([row], now, width),
   ];
 }
 
-function queueParts(row: QueueRow, moment: ViewSnapshot, width: number): Part[] {
+function queueParts(row: QueueRow, fleet: ViewSnapshot, width: number): Part[] {
   const { jobsPerSec, errorsPerSec, bounds, origin } = row;
-  const backlog = sparkline(moment.trend('queue', row.id, 'waiting', Math.max(0, Math.min(60, width - 44))), 'accent');
+  const backlog = sparkline(fleet.trend('queue', row.id, 'waiting', Math.max(0, Math.min(60, width - 44))));
   const about: Entry[] = [
     ['Problem', row.problem && styled('bad', row.problem)],
     ['Paused', row.paused === null ? null : row.paused ? 'yes' : 'no'],
@@ -196,34 +199,32 @@ function queueParts(row: QueueRow, moment: ViewSnapshot, width: number): Part[] 
     ...Object.entries(row.facts ?? {}),
   ];
   return [
-    findings(moment, 'queue', row.name, width),
+    findings(fleet, 'queue', row.name, width),
     ['', entries(about, width)],
-    figures(moment, 'queue', row.id, { metrics: { jobsPerSec, errorsPerSec }, bounds, origins: [origin] }, width),
-    sources([origin], moment.now, width),
+    figures(fleet, 'queue', row.id, { metrics: { jobsPerSec, errorsPerSec }, bounds, origins: [origin] }, width),
+    sources([origin], fleet.now, width),
   ];
 }
 
-export function serviceDetails(ui: Controller, first: ServiceRow): Page {
+export function serviceDetails(screen: Screen, first: ServiceRow): Page {
   return rowPage(
-    ui,
     `Service ${first.label}`,
     first,
-    (moment) => moment.service(first.name),
+    (fleet) => fleet.service(first.name),
     serviceParts,
     (row) => ({
-      ...workerHandlers(ui, row.workers, { service: row.name }),
-      ...scaleHandlers(ui, row),
+      ...workerHandlers(screen, row.workers, { service: row.name }),
+      ...scaleHandlers(screen, row),
     }),
   );
 }
 
-export function workerDetails(ui: Controller, first: WorkerRow): Page {
-  const find = (moment: ViewSnapshot): WorkerRow | undefined =>
-    moment.snapshot.workers.find(({ id }) => id === first.id);
-  return rowPage(ui, `Worker ${workerLabel(first)}`, first, find, workerParts, (row) => workerHandlers(ui, [row]));
+export function workerDetails(screen: Screen, first: WorkerRow): Page {
+  const find = (fleet: ViewSnapshot): WorkerRow | undefined => fleet.snapshot.workers.find(({ id }) => id === first.id);
+  return rowPage(`Worker ${workerLabel(first)}`, first, find, workerParts, (row) => workerHandlers(screen, [row]));
 }
 
-export function queueDetails(ui: Controller, first: QueueRow): Page {
-  const find = (moment: ViewSnapshot): QueueRow | undefined => moment.snapshot.queues.find(({ id }) => id === first.id);
-  return rowPage(ui, `Queue ${first.name}`, first, find, queueParts, (row) => queueHandlers(ui, row, 'all'));
+export function queueDetails(screen: Screen, first: QueueRow): Page {
+  const find = (fleet: ViewSnapshot): QueueRow | undefined => fleet.snapshot.queues.find(({ id }) => id === first.id);
+  return rowPage(`Queue ${first.name}`, first, find, queueParts, (row) => queueHandlers(screen, row, 'all'));
 }

@@ -1,12 +1,13 @@
 import { describeError, exitCodes, HivetopError } from '../../errors.ts';
 import type { Proposal } from '../../operations/proposal.ts';
-import type { Change, Outcome } from '../changes.ts';
-import type { Controller } from '../controller.ts';
-import { paragraph } from '../details/layout.ts';
+import { styled } from '../../text/styled.ts';
 import type { Handlers } from '../keys.ts';
-import type { Content } from '../panes/pane.ts';
-import { Scroller } from '../panes/scroller.ts';
-import { type Line, type Size, styled } from '../text/line.ts';
+import { Scroller } from '../scroller.ts';
+import { paragraph } from '../text/blocks.ts';
+import type { Line, Size } from '../text/line.ts';
+import type { Change, Content, Outcome, Screen } from '../view.ts';
+
+const styles = { running: 'accent', done: 'good', failed: 'bad' } as const;
 
 /** A confirmed scale, queue action or worker action, until its effect has been seen. */
 export class ApplyProgress implements Change {
@@ -17,7 +18,7 @@ export class ApplyProgress implements Change {
   #text = 'Waiting to see the effect…';
 
   constructor(
-    private readonly ui: Controller,
+    private readonly screen: Screen,
     private readonly proposal: Proposal,
   ) {
     this.done = this.#apply();
@@ -31,18 +32,21 @@ export class ApplyProgress implements Change {
     this.#cancel.abort();
   }
 
-  draw({ width, height }: Size): Content {
-    const style = ({ running: 'accent', done: 'good', failed: 'bad' } as const)[this.#state];
+  fit({ width, height }: Size): void {
+    this.#scroller.fit(paragraph(this.#text, width, styles[this.#state]), height);
+  }
+
+  draw(): Content {
     return {
       title: [styled('title', this.proposal.title)],
-      corner: [styled(style, this.#state.toUpperCase())],
-      lines: this.#scroller.window(paragraph(this.#text, width, style), height),
+      corner: [styled(styles[this.#state], this.#state.toUpperCase())],
+      lines: this.#scroller.visible,
       status: this.#scroller.status,
     };
   }
 
   handlers(): Handlers {
-    const run = (): void => this.ui.closeDialog();
+    const run = (): void => this.screen.showDialog(null);
     const isRunning = this.#state === 'running';
     return {
       ...this.#scroller.handlers(),
@@ -56,7 +60,7 @@ export class ApplyProgress implements Change {
     try {
       const results = await this.proposal.apply((note) => {
         this.#text = note;
-        this.ui.redrawSoon();
+        this.screen.refreshSoon();
       }, this.#cancel.signal);
       [this.#state, this.#text] = ['done', results.join('\n')];
     } catch (error) {

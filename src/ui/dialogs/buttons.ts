@@ -1,6 +1,7 @@
+import { styled } from '../../text/styled.ts';
 import type { Handlers } from '../keys.ts';
-import { clamp } from '../panes/pane.ts';
-import { joinLines, type Line, styled } from '../text/line.ts';
+import { clamp } from '../scroller.ts';
+import { joinLines, type Line } from '../text/line.ts';
 
 /** A row of choices. It starts on the first, which is always the harmless one. */
 export class Buttons<Label extends string> {

@@ -1,13 +1,12 @@
 import { describeError, HivetopError } from '../../errors.ts';
 import type { Preview } from '../../operations/gate.ts';
-import type { Change } from '../changes.ts';
-import type { Controller } from '../controller.ts';
-import { type Entry, entries, paragraph } from '../details/layout.ts';
+import { muted, strong, styled } from '../../text/styled.ts';
 import type { Handlers } from '../keys.ts';
-import type { Content, Dialog } from '../panes/pane.ts';
-import { Scroller } from '../panes/scroller.ts';
+import { Scroller } from '../scroller.ts';
+import { type Entry, entries, paragraph } from '../text/blocks.ts';
 import { Field } from '../text/field.ts';
-import { type Line, lineWidth, muted, type Size, strong, styled } from '../text/line.ts';
+import { type Line, lineWidth, type Size } from '../text/line.ts';
+import type { Change, Content, Dialog, Screen } from '../view.ts';
 import { Buttons } from './buttons.ts';
 
 type Toggles = { readonly allowDowntime: boolean; readonly skipSingletons: boolean };
@@ -26,6 +25,8 @@ export class Confirm<Plan extends Preview> implements Dialog {
   /** On a protected context the subject's name has to be typed. */
   readonly field: Field | undefined;
   readonly #scroller = new Scroller();
+  /** The toggles and the answer, which stay in view as the rest scrolls. */
+  #foot: Line[] = [];
   #buttons = new Buttons(['No', 'Yes']);
   #toggles: Toggles = { allowDowntime: false, skipSingletons: false };
   #plan: Plan | null = null;
@@ -35,28 +36,32 @@ export class Confirm<Plan extends Preview> implements Dialog {
   #question: object | null = null;
 
   constructor(
-    private readonly ui: Controller,
+    private readonly screen: Screen,
     private readonly request: Request<Plan>,
   ) {
-    this.field = ui.session.settings.protected ? new Field() : undefined;
+    this.field = screen.session.settings.protected ? new Field() : undefined;
     void this.#replan();
   }
 
-  draw({ width, height }: Size): Content {
-    const plan = this.#plan;
+  fit({ width, height }: Size): void {
     const foot = [...this.#toggleLines(), ...this.#answerLines(width)].slice(-Math.max(1, height - 1));
-    const gap = foot.length > 0 && height > foot.length + 3 ? [[]] : [];
+    this.#foot = foot.length > 0 && height > foot.length + 3 ? [[], ...foot] : foot;
+    this.#scroller.fit(this.#body(width), height - this.#foot.length);
+  }
+
+  draw(): Content {
+    const plan = this.#plan;
     return {
       title: [styled('title', plan ? `${plan.title}?` : this.#problem ? 'Cannot do that' : 'Preview')],
       corner: [styled('warning', 'PREVIEW'), muted(': nothing is changed yet')],
-      lines: [...this.#scroller.window(this.#body(width), height - foot.length - gap.length), ...gap, ...foot],
+      lines: [...this.#scroller.visible, ...this.#foot],
       status: this.#scroller.status,
     };
   }
 
   handlers(): Handlers {
     const { step } = this.request;
-    const close = (): void => this.ui.closeDialog();
+    const close = (): void => this.screen.showDialog(null);
     const toggle = (name: keyof Toggles): (() => void) | false =>
       this.#offers(name) &&
       (() => {
@@ -110,7 +115,7 @@ export class Confirm<Plan extends Preview> implements Dialog {
     if (question !== this.#question) return;
     [this.#plan, this.#problem, this.#question] = [plan, problem, null];
     this.#buttons = new Buttons(['No', 'Yes']);
-    this.ui.redraw();
+    this.screen.refresh();
   }
 
   #confirmByName(): void {
@@ -122,7 +127,7 @@ export class Confirm<Plan extends Preview> implements Dialog {
     try {
       const change = this.#plan && this.request.start(this.#plan);
       if (change) {
-        this.ui.begin(change);
+        this.screen.begin(change);
         return;
       }
       this.#notice = 'The workers have changed since the preview. This is the new one.';

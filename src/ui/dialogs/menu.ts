@@ -1,8 +1,8 @@
-import type { Controller } from '../controller.ts';
+import { muted, styled } from '../../text/styled.ts';
 import { type Handlers, moveHandlers } from '../keys.ts';
-import { type Content, clamp, type Dialog } from '../panes/pane.ts';
-import { Scroller } from '../panes/scroller.ts';
-import { type Line, muted, type Size, styled } from '../text/line.ts';
+import { clamp, Scroller } from '../scroller.ts';
+import type { Line, Size } from '../text/line.ts';
+import type { Content, Dialog, Screen } from '../view.ts';
 
 export type Choice = {
   readonly label: string;
@@ -18,26 +18,29 @@ export class Menu implements Dialog {
   readonly #scroller = new Scroller();
 
   constructor(
-    private readonly ui: Controller,
+    private readonly screen: Screen,
     private readonly title: string,
     private readonly choices: readonly Choice[],
     private cursor = 0,
   ) {}
 
-  draw({ height }: Size): Content {
+  fit({ height }: Size): void {
     const labelWidth = Math.max(...this.choices.map(({ label }) => label.length));
     const lines = this.choices.map(({ label, note, key }, index): Line => {
       const text = label.padEnd(labelWidth);
       const lead = index === this.cursor ? [styled('title', '> '), styled('selected', text)] : [`  ${text}`];
       return [...lead, '  ', styled('title', key ?? ''), muted(note ?? '')];
     });
-    const shown = this.#scroller.window(lines, height, this.cursor);
-    return { title: [styled('title', this.title)], lines: shown, status: this.#scroller.status };
+    this.#scroller.fit(lines, height, this.cursor);
+  }
+
+  draw(): Content {
+    return { title: [styled('title', this.title)], lines: this.#scroller.visible, status: this.#scroller.status };
   }
 
   handlers(): Handlers {
     const pick = (choice: Choice | undefined): void => {
-      this.ui.closeDialog();
+      this.screen.showDialog(null);
       choice?.run();
     };
     return {

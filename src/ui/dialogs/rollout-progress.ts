@@ -1,18 +1,17 @@
+import type { ViewSnapshot } from '../../columns/view-snapshot.ts';
 import { fleetFigures } from '../../fleet/aggregate.ts';
 import { formatMetric } from '../../fleet/figures.ts';
 import type { ServiceRow } from '../../fleet/snapshot.ts';
 import type { Rollout, RolloutSummary } from '../../operations/restart/rollout.ts';
 import type { Phase, StepProgress, StuckChoice } from '../../operations/restart/step.ts';
 import { formatCount, formatDuration } from '../../text/format.ts';
-import type { Change, Outcome } from '../changes.ts';
-import type { Controller } from '../controller.ts';
-import { paragraph } from '../details/layout.ts';
+import { muted, type Style, strong, styled } from '../../text/styled.ts';
 import type { Handlers } from '../keys.ts';
-import type { Content } from '../panes/pane.ts';
-import { Scroller } from '../panes/scroller.ts';
+import { Scroller } from '../scroller.ts';
+import { paragraph } from '../text/blocks.ts';
 import { progressBar } from '../text/graph.ts';
-import { type Line, lineWidth, muted, pad, type Size, spread, strong, styled, wrap } from '../text/line.ts';
-import type { Style } from '../text/theme.ts';
+import { type Line, lineWidth, pad, type Size, spread, wrap } from '../text/line.ts';
+import type { Change, Content, Outcome, Screen, ViewInput } from '../view.ts';
 import { Buttons } from './buttons.ts';
 
 const phaseStyles: Readonly<Record<Phase, Style>> = {
@@ -33,18 +32,20 @@ const isInHand = (step: StepProgress): boolean => step.phase !== 'waiting' && st
 /** A rolling restart: its steps, the question at a stuck worker, and its summary. */
 export class RolloutProgress implements Change {
   readonly done: Promise<Outcome>;
-  readonly rolls: ReadonlySet<string>;
-  readonly #scroller = new Scroller();
+  readonly restarts: readonly string[];
+  readonly #scroller = new Scroller<StepProgress>();
+  #fleet: ViewSnapshot | undefined;
+  #lines: Line[] = [];
   #summary: RolloutSummary | null = null;
   #question: { readonly step: StepProgress; readonly buttons: Buttons<StuckChoice> } | null = null;
   /** The window moves to the step in hand when that changes, and can be scrolled in between. */
   #place = '';
 
   constructor(
-    private readonly ui: Controller,
+    private readonly screen: Screen,
     private readonly rollout: Rollout,
   ) {
-    this.rolls = new Set(rollout.plan.services.map(({ service }) => service.name));
+    this.restarts = rollout.plan.services.map(({ service }) => service.name);
     rollout.subscribe(() => this.#onProgress());
     this.done = rollout.done.then((summary) => {
       this.#summary = summary;
@@ -65,8 +66,12 @@ export class RolloutProgress implements Change {
     ];
   }
 
-  draw({ width, height }: Size): Content {
-    const { steps, state, startedAt } = this.rollout.progress;
+  update({ fleet }: ViewInput): void {
+    this.#fleet = fleet;
+  }
+
+  fit({ width, height }: Size): void {
+    const { steps, startedAt } = this.rollout.progress;
     const summary = this.#summary;
     const finished = steps.filter((step) => step.endedAt !== null).length;
     const bar = [
@@ -84,8 +89,14 @@ export class RolloutProgress implements Change {
       steps.findLastIndex((step) => step.phase !== 'waiting'),
     );
     const place = `${inHand} ${room}`;
-    const shown = this.#scroller.window(steps, room, place === this.#place ? undefined : inHand);
+    this.#scroller.fit(steps, room, place === this.#place ? undefined : inHand);
     this.#place = place;
+    this.#lines = [...head, ...this.#stepLines(this.#scroller.visible, width), ...gap, ...foot].slice(-height);
+  }
+
+  draw(): Content {
+    const { state } = this.rollout.progress;
+    const summary = this.#summary;
     const outcomeStyle = summary?.outcome === 'done' ? 'good' : 'alarm';
     return {
       title: [styled('title', this.rollout.plan.title)],
@@ -95,16 +106,16 @@ export class RolloutProgress implements Change {
           (summary?.outcome ?? state).toUpperCase(),
         ),
       ],
-      lines: [...head, ...this.#stepLines(shown, width), ...gap, ...foot].slice(-height),
+      lines: this.#lines,
       status: this.#scroller.status,
     };
   }
 
   handlers(): Handlers {
-    const { rollout, ui } = this;
+    const { rollout, screen } = this;
     const { state } = rollout.progress;
     const question = this.#question;
-    const close = (): void => ui.closeDialog();
+    const close = (): void => screen.showDialog(null);
     if (this.#summary)
       return { ...this.#scroller.handlers(), cancel: { hint: 'close', run: close }, open: { hint: '', run: close } };
     return {
@@ -124,10 +135,9 @@ export class RolloutProgress implements Change {
     if (!step) this.#question = null;
     else if (step.id !== this.#question?.step.id) {
       this.#question = { step, buttons: new Buttons(step.choices) };
-      // It must not take the keys from something that is being typed or confirmed.
-      if (!this.ui.prompt) this.ui.dialog ??= this;
+      this.screen.offerDialog(this);
     }
-    this.ui.redrawSoon();
+    this.screen.refreshSoon();
   }
 
   #count(steps: readonly StepProgress[]): string {
@@ -136,7 +146,7 @@ export class RolloutProgress implements Change {
 
   #stepLines(steps: readonly StepProgress[], width: number): Line[] {
     const labels = steps.map(
-      ({ service }): Line => (this.rolls.size > 1 ? [`${this.ui.moment.serviceLabel(service)}  `] : ['']),
+      ({ service }): Line => (this.restarts.length > 1 ? [`${this.#fleet?.serviceLabel(service)}  `] : ['']),
     );
     const labelWidth = Math.max(0, ...labels.map(lineWidth));
     const names = steps.map(
@@ -173,7 +183,7 @@ export class RolloutProgress implements Change {
 
   #figures(): Line[] {
     const before = this.rollout.plan.services.map(({ service }) => service);
-    const services = this.ui.session.fleet.whole().services.filter(({ name }) => this.rolls.has(name));
+    const services = this.screen.session.fleet.whole().services.filter(({ name }) => this.restarts.includes(name));
     const [was, is] = [fleetFigures(before, []), fleetFigures(services, [])];
     const serving = (rows: readonly ServiceRow[]): string =>
       formatCount(rows.flatMap(({ workers }) => workers).filter((row) => row.state === 'running' && !row.stale).length);

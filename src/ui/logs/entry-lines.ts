@@ -1,23 +1,10 @@
 import type { LogSearch } from '../../logs/search.ts';
 import { type LogEntry, levelNames, levels } from '../../model/log-entry.ts';
-import { formatClock } from '../../text/format.ts';
+import { formatClock, formatDate } from '../../text/format.ts';
 import type { Range } from '../../text/pattern.ts';
-import { entries, paragraph, sections } from '../details/layout.ts';
-import { formatDate } from '../text/figures.ts';
-import {
-  clip,
-  clipName,
-  hang,
-  type Line,
-  lineWidth,
-  muted,
-  pad,
-  restyle,
-  type Span,
-  spaces,
-  styled,
-} from '../text/line.ts';
-import type { Style } from '../text/theme.ts';
+import { muted, type Style, type StyledText, styled } from '../../text/styled.ts';
+import { entries, paragraph, sections } from '../text/blocks.ts';
+import { clip, clipName, hang, type Line, lineWidth, pad, restyle, spaces } from '../text/line.ts';
 
 type Look = {
   readonly width: number;
@@ -44,18 +31,18 @@ function processName({ host, pid }: LogEntry): string {
 }
 
 /** The part of `text` from `from` to `to`, with its matches picked out. */
-function highlight(text: string, ranges: readonly Range[], from = 0, to = text.length): Span[] {
-  const spans: Span[] = [];
+function highlight(text: string, ranges: readonly Range[], from = 0, to = text.length): StyledText[] {
+  const pieces: StyledText[] = [];
   let at = from;
   for (const [start, end] of ranges) {
     if (end <= at || start >= to) continue;
-    spans.push(
+    pieces.push(
       text.slice(at, Math.max(at, start)),
       styled('match', text.slice(Math.max(at, start), Math.min(end, to))),
     );
     at = Math.min(end, to);
   }
-  return [...spans, text.slice(at, to)];
+  return [...pieces, text.slice(at, to)];
 }
 
 function messageRows(lead: Line, message: string, ranges: readonly Range[], { width, rows }: Look): Line[] {
@@ -98,8 +85,8 @@ export class EntryLayout {
       wanted > 0 ? [...pad(line, Math.min(wanted, widestColumn)), '  '] : [];
     return shown.map((entry, at) => {
       const time = formatClock(entry.time) + (width >= 100 ? milliseconds(entry.time) : '');
-      const who = highlight(processes[at] ?? '', inHost[at] ?? []).map((span) =>
-        typeof span === 'string' ? muted(span) : span,
+      const who = highlight(processes[at] ?? '', inHost[at] ?? []).map((piece) =>
+        typeof piece === 'string' ? muted(piece) : piece,
       );
       const lead: Line = [
         ...(times && width >= 50 ? [muted(time), '  '] : []),

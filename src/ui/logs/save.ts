@@ -6,8 +6,7 @@ import type { LogQuery } from '../../logs/filter.ts';
 import { textLines } from '../../logs/line.ts';
 import { LogSearch } from '../../logs/search.ts';
 import type { LogStore } from '../../logs/store.ts';
-import { formatCount, plural } from '../../text/format.ts';
-import { formatDate } from '../text/figures.ts';
+import { formatCount, formatDate, plural } from '../../text/format.ts';
 
 const batchEntries = 2000;
 
@@ -30,7 +29,7 @@ async function findAll(store: LogStore, query: LogQuery): Promise<number[]> {
   }
 }
 
-/** Writes every kept entry that matches to a file that does not exist yet. Gives a sentence on what was saved. */
+/** Writes every stored entry that matches to a file that does not exist yet. Gives a sentence on what was saved. */
 export async function saveLogs(store: LogStore, query: LogQuery, path: string): Promise<string> {
   try {
     const sequences = await findAll(store, query);

@@ -1,7 +1,8 @@
+import { countColumn, nameColumn } from '../../columns/column.ts';
+import { metricColumn } from '../../columns/common.ts';
 import type { JobClassObservation } from '../../model/observation.ts';
 import { formatRate, unknown } from '../../text/format.ts';
 import { whyEmpty } from './empty.ts';
-import { countColumn, metricColumn, nameColumn } from './shared-columns.ts';
 import type { Table } from './table.ts';
 
 export const classTable: Table<JobClassObservation> = {
@@ -19,5 +20,5 @@ export const classTable: Table<JobClassObservation> = {
   rows: ({ snapshot }) => snapshot.jobClasses,
   id: (row) => row.name,
   texts: (row) => [row.name],
-  empty: (moment) => whyEmpty(moment, 'These sources keep no figures by job class.'),
+  empty: (fleet) => whyEmpty(fleet, 'These sources keep no figures by job class.'),
 };

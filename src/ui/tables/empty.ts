@@ -1,4 +1,4 @@
-import type { ViewSnapshot } from '../moment.ts';
+import type { ViewSnapshot } from '../../columns/view-snapshot.ts';
 
 /** An empty table must not look the same when its sources are silent as when there is nothing to show. */
 export function whyEmpty({ snapshot: { sources, findings } }: ViewSnapshot, otherwise: string): string {

@@ -1,11 +1,10 @@
+import { countColumn, nameColumn, textColumn } from '../../columns/column.ts';
 import type { FleetEvent } from '../../fleet/snapshot.ts';
 import { formatClock } from '../../text/format.ts';
-import type { Controller } from '../controller.ts';
-import { paragraph } from '../details/layout.ts';
-import { TextPage } from '../panes/text-page.ts';
-import { styled } from '../text/line.ts';
-import type { Style } from '../text/theme.ts';
-import { countColumn, nameColumn, textColumn } from './shared-columns.ts';
+import { type Style, styled } from '../../text/styled.ts';
+import { fixedPage } from '../details/text-page.ts';
+import { serviceLogScope } from '../logs/scopes.ts';
+import { paragraph } from '../text/blocks.ts';
 import type { Table } from './table.ts';
 
 const styles: Readonly<Record<FleetEvent['kind'], Style>> = {
@@ -22,13 +21,13 @@ function withoutSubject({ subject, text }: FleetEvent): string {
   return text.startsWith(`${subject}: `) ? text.slice(subject.length + 2) : text;
 }
 
-export function eventTable(ui: Controller): Table<FleetEvent> {
+export function eventTable(): Table<FleetEvent> {
   return {
     title: 'Events',
     columns: [
       countColumn('Happened', (row) => row.id, { title: 'TIME', cell: (row) => formatClock(row.time) }),
       textColumn('Kind', (row) => row.kind, { drop: 2, cell: (row) => styled(styles[row.kind], row.kind) }),
-      nameColumn('Subject', (row, moment) => moment.serviceLabel(row.subject), { drop: 1 }),
+      nameColumn('Subject', (row, fleet) => fleet.serviceLabel(row.subject), { drop: 1 }),
       textColumn('Event', (row) => row.text, { minWidth: 30, cell: withoutSubject }),
     ],
     sortedBy: 'Happened',
@@ -41,11 +40,11 @@ export function eventTable(ui: Controller): Table<FleetEvent> {
     open: {
       hint: 'read',
       page: ({ time, subject, text }) =>
-        new TextPage(`Events › ${formatClock(time)} ${subject}`, (width) => paragraph(text, width)),
+        fixedPage(`Events › ${formatClock(time)} ${subject}`, (width) => paragraph(text, width)),
     },
-    logScope({ subject }) {
-      const service = ui.moment.service(subject);
-      return service ? { label: service.label, only: { services: service.names } } : null;
+    logScope({ subject }, fleet) {
+      const service = fleet.service(subject);
+      return service ? serviceLogScope(service) : null;
     },
   };
 }

@@ -1,9 +1,11 @@
+import { type Column, cellOf, type ValueColumn } from '../../columns/column.ts';
+import type { ViewSnapshot } from '../../columns/view-snapshot.ts';
 import { unknown } from '../../text/format.ts';
-import type { ViewSnapshot } from '../moment.ts';
+import { muted, type Style, type StyledText, strong, textOf } from '../../text/styled.ts';
 import { cellWidth } from '../terminal/cells.ts';
-import { append, clipName, type Line, muted, pad, restyle, type Span, spaces, strong, textOf } from '../text/line.ts';
-import type { Style } from '../text/theme.ts';
-import { type Column, gapBefore, type Placed, placeColumns, type ValueColumn } from './column.ts';
+import { sparkline } from '../text/graph.ts';
+import { append, clipName, type Line, pad, restyle, spaces } from '../text/line.ts';
+import { gapBefore, type Placed, placeColumns } from './place-columns.ts';
 import type { Order } from './row-list.ts';
 
 /** What sets one row apart. */
@@ -21,7 +23,7 @@ const unknownCell = muted(unknown);
 
 /** Sets rows in columns. Columns only widen, and optional ones only appear, so it holds still as figures change. */
 export class Grid<Row> {
-  /** The columns on offer that are no trends. */
+  /** The columns in use, without the trends. */
   valueColumns: readonly ValueColumn<Row>[] = [];
   #columns: readonly Column<Row>[] = [];
   /** The optional columns that no row has had a value for. */
@@ -29,47 +31,48 @@ export class Grid<Row> {
   /** The columns that have shown more than a dash. */
   readonly #known = new Set<Column<Row>>();
   readonly #widths = new Map<Column<Row>, number>();
+  #rows: readonly Row[] = [];
+  #cells = new Map<Column<Row>, StyledText[]>();
   #layout: { readonly key: string; readonly placed: readonly Placed<Row>[]; readonly heading: Line } | null = null;
 
   constructor(private readonly declared: readonly Column<Row>[]) {
     this.#empty = new Set(declared.filter((column) => column.kind !== 'trend' && column.optional));
-    this.#offerColumns();
+    this.#chooseColumns();
   }
 
-  /** Offers the optional columns that these rows have a value for. */
-  notice(rows: readonly Row[], moment: ViewSnapshot): void {
+  /** Adds the optional columns that these rows have a value for. */
+  addOptionalColumns(rows: readonly Row[], fleet: ViewSnapshot): void {
     for (const column of this.#empty) {
-      if (column.kind === 'trend' || !rows.some((row) => column.value(row, moment) !== null)) continue;
+      if (column.kind === 'trend' || !rows.some((row) => column.value(row, fleet) !== null)) continue;
       this.#empty.delete(column);
-      this.#offerColumns();
+      this.#chooseColumns();
     }
   }
 
-  /** The heading, and then a line for each row. */
-  draw(
-    rows: readonly Row[],
-    lookOf: (row: Row) => RowLook,
-    moment: ViewSnapshot,
-    order: Order<Row>,
-    width: number,
-  ): Line[] {
-    const cells = new Map<Column<Row>, Span[]>();
-    for (const column of this.valueColumns) cells.set(column, this.#measuredCells(column, rows, moment));
-    const key = `${width} ${order.column.name} ${order.reversed} ${moment.spanLabel}`;
-    if (this.#layout?.key !== key) this.#layout = { key, ...this.#layOut(moment, order, width) };
-    const { placed, heading } = this.#layout;
-    const lines = rows.map((row, index) =>
-      setInColumns(placed, lookOf(row), ({ column, width: room }) => {
-        if (column.kind === 'trend') return column.draw(row, moment, room);
-        const cell = cells.get(column)?.[index] ?? '';
-        return column.isName && typeof cell === 'string' ? clipName(cell, room) : cell;
+  /** Takes the rows in view, and widens the columns that they need wider. */
+  fit(rows: readonly Row[], fleet: ViewSnapshot, order: Order<Row>, width: number): void {
+    this.#rows = rows;
+    this.#cells = new Map(this.valueColumns.map((column) => [column, this.#measuredCells(column, rows, fleet)]));
+    const key = `${width} ${order.column.name} ${order.reversed} ${fleet.periodLabel}`;
+    if (this.#layout?.key !== key) this.#layout = { key, ...this.#layOut(fleet, order, width) };
+  }
+
+  /** The heading, and then a line for each row in view. */
+  draw(lookOf: (row: Row) => RowLook, fleet: ViewSnapshot): Line[] {
+    const { placed = [], heading = [] } = this.#layout ?? {};
+    const lines = this.#rows.map((row, index) =>
+      setInColumns(placed, lookOf(row), ({ column, width }) => {
+        if (column.kind === 'trend')
+          return sparkline(fleet.trend(column.subject, column.keyOf(row), column.name, width), column.name);
+        const cell = this.#cells.get(column)?.[index] ?? '';
+        return column.isName && typeof cell === 'string' ? clipName(cell, width) : cell;
       }),
     );
     return [heading, ...lines];
   }
 
   /** A trend goes with the column before it. */
-  #offerColumns(): void {
+  #chooseColumns(): void {
     let isOffered = true;
     this.#columns = this.declared.filter((column) => {
       if (column.kind !== 'trend') isOffered = !this.#empty.has(column);
@@ -79,12 +82,12 @@ export class Grid<Row> {
     this.#layout = null;
   }
 
-  #measuredCells(column: ValueColumn<Row>, rows: readonly Row[], moment: ViewSnapshot): Span[] {
+  #measuredCells(column: ValueColumn<Row>, rows: readonly Row[], fleet: ViewSnapshot): StyledText[] {
     const widthBefore = this.#widths.get(column);
     let width = widthBefore ?? column.title.length + 1;
     let isKnown = false;
     const cells = rows.map((row) => {
-      const cell = column.cell?.(row, moment) ?? String(column.value(row, moment) ?? unknown);
+      const cell = cellOf(column, row, fleet);
       const text = textOf(cell);
       width = Math.max(width, cellWidth(text) + Number(column.kind === 'number'));
       isKnown ||= text !== unknown;
@@ -98,7 +101,7 @@ export class Grid<Row> {
     return cells;
   }
 
-  #layOut(moment: ViewSnapshot, order: Order<Row>, width: number): { placed: Placed<Row>[]; heading: Line } {
+  #layOut(fleet: ViewSnapshot, order: Order<Row>, width: number): { placed: Placed<Row>[]; heading: Line } {
     const placed = placeColumns(
       this.#columns,
       (column) => this.#widths.get(column) ?? 0,
@@ -107,7 +110,7 @@ export class Grid<Row> {
       (column) => column.kind === 'number' && !this.#known.has(column),
     );
     const heading = setInColumns(placed, headingLook, ({ column }) => {
-      if (column.kind === 'trend') return muted(`last ${moment.spanLabel}`);
+      if (column.kind === 'trend') return muted(`last ${fleet.periodLabel}`);
       if (column !== order.column) return muted(column.title);
       return strong(column.title + ((column.kind === 'number') === order.reversed ? '▲' : '▼'));
     });
@@ -115,13 +118,17 @@ export class Grid<Row> {
   }
 }
 
-function setInColumns<Row>(placed: readonly Placed<Row>[], look: RowLook, cellOf: (one: Placed<Row>) => Span): Line {
+function setInColumns<Row>(
+  placed: readonly Placed<Row>[],
+  look: RowLook,
+  cellAt: (one: Placed<Row>) => StyledText,
+): Line {
   const line = look.gutter.slice();
   placed.forEach((one, at) => {
-    const cell = look.isStale ? muted(textOf(cellOf(one))) : cellOf(one);
+    const cell = look.isStale ? muted(textOf(cellAt(one))) : cellAt(one);
     const padded = pad([cell], one.width, one.column.kind === 'number' ? 'right' : 'left');
     append(line, spaces(gapBefore(placed, at)));
-    for (const span of at === 0 && look.style ? restyle(padded, look.style) : padded) append(line, span);
+    for (const piece of at === 0 && look.style ? restyle(padded, look.style) : padded) append(line, piece);
   });
   return line;
 }

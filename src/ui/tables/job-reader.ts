@@ -2,7 +2,7 @@ import { describeError } from '../../errors.ts';
 import type { QueueRow } from '../../fleet/snapshot.ts';
 import type { JobPage, JobSet } from '../../model/job-controls.ts';
 import { listJobs } from '../../operations/queues.ts';
-import type { Controller } from '../controller.ts';
+import type { Screen, ViewInput } from '../view.ts';
 
 const readJobs = 1000;
 /** Reading a thousand jobs is work for the server, so a list that keeps changing is read no more often than this. */
@@ -12,29 +12,21 @@ const shortestGapMs = 5000;
 export class JobReader {
   page: JobPage | null = null;
   problem: string | null = null;
-  #queue: QueueRow;
   #isReading = false;
   #last: { readonly at: number; readonly count: number | null; readonly changes: number } | undefined;
 
   constructor(
-    private readonly ui: Controller,
-    queue: QueueRow,
+    private readonly screen: Screen,
+    public queue: QueueRow,
     readonly set: JobSet,
-  ) {
-    this.#queue = queue;
-  }
-
-  /** As last seen. */
-  get queue(): QueueRow {
-    this.#queue = this.ui.moment.snapshot.queues.find(({ id }) => id === this.#queue.id) ?? this.#queue;
-    return this.#queue;
-  }
+  ) {}
 
   /** Starts a read if one is due. */
-  refresh(): void {
-    const { queue, ui } = this;
+  update({ fleet, changesEnded }: ViewInput): void {
+    const queue = fleet.snapshot.queues.find(({ id }) => id === this.queue.id) ?? this.queue;
+    this.queue = queue;
     const last = this.#last;
-    const now = { at: ui.moment.now, count: queue[this.set], changes: ui.changes.endedCount };
+    const now = { at: fleet.now, count: queue[this.set], changes: changesEnded };
     if (this.#isReading) return;
     if (last?.changes === now.changes) {
       // Jobs may come and go while their number stays the same.
@@ -49,12 +41,12 @@ export class JobReader {
   async #read(queue: QueueRow): Promise<void> {
     this.#isReading = true;
     try {
-      this.page = await listJobs(this.ui.session, queue, this.set, readJobs);
+      this.page = await listJobs(this.screen.session, queue, this.set, readJobs);
       this.problem = null;
     } catch (error) {
       this.problem = describeError(error);
     }
     this.#isReading = false;
-    this.ui.redraw();
+    this.screen.refresh();
   }
 }

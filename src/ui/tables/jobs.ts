@@ -1,19 +1,17 @@
+import { countColumn, nameColumn, textColumn, type ValueColumn } from '../../columns/column.ts';
+import { memoizeLast } from '../../columns/memoize.ts';
 import type { QueueRow } from '../../fleet/snapshot.ts';
 import { type JobSet, type JobSummary, jobSets } from '../../model/job-controls.ts';
 import { groupJobs, type JobGroup } from '../../operations/queues.ts';
-import { formatCount } from '../../text/format.ts';
+import { formatCount, formatWhen } from '../../text/format.ts';
+import { styled } from '../../text/styled.ts';
 import { queueHandlers } from '../actions.ts';
-import type { Controller } from '../controller.ts';
 import { jobDetails } from '../details/job.ts';
 import type { Handlers } from '../keys.ts';
-import { lastResult } from '../moment.ts';
-import type { Page } from '../panes/pane.ts';
-import { formatWhen } from '../text/figures.ts';
-import { joinLines, type Line, styled } from '../text/line.ts';
-import type { ValueColumn } from './column.ts';
+import { queueLogScope } from '../logs/scopes.ts';
+import { joinLines, type Line } from '../text/line.ts';
+import type { Page, Screen } from '../view.ts';
 import { JobReader } from './job-reader.ts';
-import { queueLogScope } from './queues.ts';
-import { countColumn, nameColumn, textColumn } from './shared-columns.ts';
 import type { Table } from './table.ts';
 import { TablePage } from './table-page.ts';
 
@@ -34,7 +32,6 @@ function latest({ jobs }: JobGroup): number | null {
 }
 
 function read(reader: JobReader): readonly JobSummary[] {
-  reader.refresh();
   return reader.page?.jobs ?? noJobs;
 }
 
@@ -47,10 +44,10 @@ function shortfall({ page, problem }: JobReader): Line {
   ];
 }
 
-function jobActions(ui: Controller, reader: JobReader, jobs: readonly JobSummary[]): Handlers {
+function jobActions(screen: Screen, reader: JobReader, jobs: readonly JobSummary[]): Handlers {
   return reader.set === 'failed'
     ? queueHandlers(
-        ui,
+        screen,
         reader.queue,
         jobs.map((job) => job.id),
       )
@@ -58,31 +55,32 @@ function jobActions(ui: Controller, reader: JobReader, jobs: readonly JobSummary
 }
 
 /** What the tables of jobs and of their groups have in common. */
-function shared(ui: Controller, reader: JobReader): Pick<Table<unknown>, 'empty' | 'note' | 'logScope' | 'isStale'> {
+function shared(reader: JobReader): Pick<Table<unknown>, 'empty' | 'note' | 'logScope' | 'isStale' | 'update'> {
   return {
     empty: () => reader.problem ?? (reader.page ? `No ${reader.set} jobs.` : 'Reading the jobs…'),
+    update: (input) => reader.update(input),
     note: () => shortfall(reader),
-    logScope: () => queueLogScope(ui.moment, reader.queue),
+    logScope: (_row, fleet) => queueLogScope(reader.queue, fleet),
     isStale: () => reader.problem !== null || reader.queue.origin.stale,
   };
 }
 
 function jobTable(
-  ui: Controller,
+  screen: Screen,
   reader: JobReader,
   title: string,
   pick = (jobs: readonly JobSummary[]) => jobs,
 ): Table<JobRow> {
-  const rows = lastResult((jobs: readonly JobSummary[]) => pick(jobs).map((job, at) => ({ ...job, place: at + 1 })));
-  const details = (job: JobRow): Page => jobDetails(ui, reader.queue, job, () => jobActions(ui, reader, [job]));
+  const rows = memoizeLast((jobs: readonly JobSummary[]) => pick(jobs).map((job, at) => ({ ...job, place: at + 1 })));
+  const details = (job: JobRow): Page => jobDetails(screen, reader.queue, job, () => jobActions(screen, reader, [job]));
   return {
-    ...shared(ui, reader),
+    ...shared(reader),
     title,
     columns: [
       textColumn('Id', (row) => row.id, { minWidth: 8 }),
       textColumn('Position', (row) => row.place, { title: '#', minWidth: undefined, drop: 6 }),
       nameColumn('Class', (row) => row.name, { drop: 2 }),
-      textColumn('Kept as', (row) => row.state, { minWidth: undefined, drop: 5 }),
+      textColumn('State', (row) => row.state, { minWidth: undefined, drop: 5 }),
       countColumn('Attempts', (row) => row.attempts, { title: 'TRIES', optional: true, drop: 4 }),
       timeColumn('Time', (row) => row.time),
       errorColumn(),
@@ -94,15 +92,15 @@ function jobTable(
     open: { hint: 'details', page: details },
     details,
     hasNoMarks: reader.set !== 'failed',
-    actions: (chosen) => jobActions(ui, reader, chosen),
+    actions: (chosen) => jobActions(screen, reader, chosen),
   };
 }
 
-function failureTable(ui: Controller, reader: JobReader): Table<JobGroup> {
-  const groups = lastResult(groupJobs);
+function failureTable(screen: Screen, reader: JobReader): Table<JobGroup> {
+  const groups = memoizeLast(groupJobs);
   const { name: queue } = reader.queue;
   return {
-    ...shared(ui, reader),
+    ...shared(reader),
     title: `${queue} › Failures`,
     columns: [
       nameColumn('Class', (row) => row.name),
@@ -119,12 +117,12 @@ function failureTable(ui: Controller, reader: JobReader): Table<JobGroup> {
       page({ key, name }) {
         const pick = (jobs: readonly JobSummary[]): readonly JobSummary[] =>
           groups(jobs).find((group) => group.key === key)?.jobs ?? noJobs;
-        return new TablePage(ui, jobTable(ui, reader, `${queue} › Failures › ${name}`, pick));
+        return new TablePage(screen, jobTable(screen, reader, `${queue} › Failures › ${name}`, pick));
       },
     },
     actions: (chosen) =>
       jobActions(
-        ui,
+        screen,
         reader,
         chosen.flatMap((group) => group.jobs),
       ),
@@ -132,10 +130,10 @@ function failureTable(ui: Controller, reader: JobReader): Table<JobGroup> {
 }
 
 /** The jobs of a queue, one set at a time. Failed ones are grouped by class and error. */
-export function jobsPage(ui: Controller, queue: QueueRow, set: JobSet): Page {
-  const reader = new JobReader(ui, queue, set);
+export function jobsPage(screen: Screen, queue: QueueRow, set: JobSet): Page {
+  const reader = new JobReader(screen, queue, set);
   const turn = (by: number): void =>
-    ui.replace(jobsPage(ui, reader.queue, jobSets.at((jobSets.indexOf(set) + by) % jobSets.length) ?? set));
+    screen.replace(jobsPage(screen, reader.queue, jobSets.at((jobSets.indexOf(set) + by) % jobSets.length) ?? set));
   const tabs = {
     handlers: (): Handlers => ({ previous: () => turn(-1), next: () => turn(1) }),
     corner: (): Line =>
@@ -144,6 +142,6 @@ export function jobsPage(ui: Controller, queue: QueueRow, set: JobSet): Page {
         '   ',
       ),
   };
-  if (set === 'failed') return new TablePage(ui, { ...failureTable(ui, reader), ...tabs });
-  return new TablePage(ui, { ...jobTable(ui, reader, `${queue.name} › Jobs ${set}`), ...tabs });
+  if (set === 'failed') return new TablePage(screen, { ...failureTable(screen, reader), ...tabs });
+  return new TablePage(screen, { ...jobTable(screen, reader, `${queue.name} › Jobs ${set}`), ...tabs });
 }

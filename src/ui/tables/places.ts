@@ -1,14 +1,15 @@
 import { groupBy, unique } from '../../collections.ts';
+import { countColumn, nameColumn, textColumn } from '../../columns/column.ts';
+import { errorRatioColumn, metricColumn, seenColumn, stateColumn } from '../../columns/common.ts';
+import { memoizeLast } from '../../columns/memoize.ts';
+import { type State, stateRank } from '../../columns/states.ts';
 import { type Figures, groupFigures } from '../../fleet/aggregate.ts';
 import type { WorkerRow } from '../../fleet/snapshot.ts';
 import { hasProcess } from '../../fleet/workers.ts';
 import { formatList } from '../../text/format.ts';
 import { workerHandlers } from '../actions.ts';
-import type { Controller } from '../controller.ts';
-import { lastResult } from '../moment.ts';
-import { type State, stateCell, stateRank } from '../text/states.ts';
+import type { Screen } from '../view.ts';
 import { whyEmpty } from './empty.ts';
-import { countColumn, errorRatioColumn, metricColumn, nameColumn, seenColumn, textColumn } from './shared-columns.ts';
 import type { Table } from './table.ts';
 import { TablePage } from './table-page.ts';
 import { workerTable } from './workers.ts';
@@ -22,7 +23,7 @@ type Place = Figures & {
   readonly services: readonly string[];
   /** That of its worst worker. */
   readonly state: State;
-  readonly seenAt: number;
+  readonly seenAt: number | null;
 };
 
 function toPlace(name: string | null, workers: readonly WorkerRow[]): Place {
@@ -39,13 +40,13 @@ function toPlace(name: string | null, workers: readonly WorkerRow[]): Place {
     count: counted.filter(hasProcess).length,
     services: unique(workers.map((row) => row.service)),
     state: states.sort((a, b) => stateRank(a) - stateRank(b))[0] ?? 'ok',
-    seenAt: workers.reduce((latest, row) => Math.max(latest, row.seenAt), 0),
+    seenAt: workers.some((row) => row.seenAt === null) ? null : workers.reduce((latest, row) => Math.max(latest, row.seenAt ?? 0), 0),
   };
 }
 
-export function placeTable(ui: Controller, by: 'host' | 'pool'): Table<Place> {
+export function placeTable(screen: Screen, by: 'host' | 'pool'): Table<Place> {
   const noun = by === 'host' ? 'Host' : 'Pool';
-  const places = lastResult((workers: readonly WorkerRow[]) =>
+  const places = memoizeLast((workers: readonly WorkerRow[]) =>
     Array.from(
       groupBy(workers, (row) => row[by]),
       ([name, rows]) => toPlace(name, rows),
@@ -55,11 +56,10 @@ export function placeTable(ui: Controller, by: 'host' | 'pool'): Table<Place> {
     title: `${noun}s`,
     columns: [
       nameColumn(noun, (row) => row.label, { sortKey: noun.charAt(0) }),
-      textColumn('State', (row) => stateRank(row.state), {
-        minWidth: undefined,
-        drop: 1,
-        cell: (row, { now }) => stateCell(row.state, now - row.seenAt),
-      }),
+      stateColumn(
+        (row) => row.state,
+        (row) => row.seenAt,
+      ),
       countColumn('Workers', (row) => row.count, { sortKey: 'W', drop: 2 }),
       metricColumn('jobsPerSec', { drop: 3 }),
       metricColumn('notificationsPerSec', { optional: true, drop: 9 }),
@@ -69,7 +69,7 @@ export function placeTable(ui: Controller, by: 'host' | 'pool'): Table<Place> {
       metricColumn('cpuPercent', { drop: 6 }),
       metricColumn('memoryBytes', { drop: 7 }),
       seenColumn(10),
-      textColumn('Services', (row, moment) => formatList(row.services.map((name) => moment.serviceLabel(name))), {
+      textColumn('Services', (row, fleet) => formatList(row.services.map((name) => fleet.serviceLabel(name))), {
         drop: 11,
       }),
     ],
@@ -77,14 +77,17 @@ export function placeTable(ui: Controller, by: 'host' | 'pool'): Table<Place> {
     rows: ({ snapshot }) => places(snapshot.workers),
     id: (row) => row.label,
     texts: (row) => [row.label, row.state],
-    empty: (moment) => whyEmpty(moment, 'No worker is listed.'),
+    empty: (fleet) => whyEmpty(fleet, 'No worker is listed.'),
     isStale: (row) => row.workers.every((worker) => worker.stale),
-    open: { hint: 'workers', page: ({ name, label }) => new TablePage(ui, workerTable(ui, { by, name, label })) },
+    open: {
+      hint: 'workers',
+      page: ({ name, label }) => new TablePage(screen, workerTable(screen, { by, name, label })),
+    },
     logScope: ({ name }) => (name === null ? null : { label: `${by} ${name}`, only: { [`${by}s`]: [name] } }),
     actions(rows) {
       const name = rows.length === 1 ? rows[0]?.name : null;
       return workerHandlers(
-        ui,
+        screen,
         rows.flatMap((row) => row.workers),
         name ? { [by]: name } : undefined,
       );

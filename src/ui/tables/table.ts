@@ -1,8 +1,8 @@
+import type { Column } from '../../columns/column.ts';
+import type { ViewSnapshot } from '../../columns/view-snapshot.ts';
 import type { Handlers } from '../keys.ts';
-import type { ViewSnapshot } from '../moment.ts';
-import type { LogScope, Page } from '../panes/pane.ts';
 import type { Line } from '../text/line.ts';
-import type { Column } from './column.ts';
+import type { LogScope, Page, ViewInput } from '../view.ts';
 
 /** All that sets one table apart from the others. */
 export type Table<Row> = {
@@ -10,28 +10,31 @@ export type Table<Row> = {
   /** It is sorted by the one named `sortedBy` until the user chooses. */
   readonly columns: readonly Column<Row>[];
   readonly sortedBy: string;
-  rows(moment: ViewSnapshot): readonly Row[];
-  /** The cursor and the marks hold on to it. */
+  /** For rows that are read apart from the fleet: starts a read if one is due. */
+  update?(input: ViewInput): void;
+  close?(): void;
+  rows(fleet: ViewSnapshot): readonly Row[];
+  /** The cursor and the marks follow it. */
   id(row: Row): string;
   /** Orders rows that the sorted column does not, ahead of their ids. */
   tieBreak?(a: Row, b: Row): number;
   /** The texts that the filter looks at. */
-  texts(row: Row): readonly (string | null)[];
+  texts(row: Row, fleet: ViewSnapshot): readonly (string | null)[];
   /** Why there are no rows. */
-  empty(moment: ViewSnapshot): string;
+  empty(fleet: ViewSnapshot): string;
   isStale?(row: Row): boolean;
   /** New rows arrive on top, and the cursor stays there until it is moved. */
   readonly isFeed?: true;
   /** What Enter leads to, and its word in the hints. */
   readonly open?: { readonly hint: string; page(row: Row): Page };
   details?(row: Row): Page;
-  logScope?(row: Row): LogScope | null;
+  logScope?(row: Row, fleet: ViewSnapshot): LogScope | null;
   /** The writes on offer for the marked rows, or else for the one at the cursor. */
   actions?(rows: readonly Row[]): Handlers;
   /** Its actions take one row at a time. */
   readonly hasNoMarks?: boolean;
-  /** Keys that need no row. */
-  handlers?(): Handlers;
+  /** Its other keys. `row` is the one at the cursor. */
+  handlers?(fleet: ViewSnapshot, row: Row | undefined): Handlers;
   corner?(): Line;
-  note?(): Line;
+  note?(fleet: ViewSnapshot): Line;
 };

@@ -3,11 +3,12 @@ import { type Instance, render } from 'ink';
 import type { ReactNode } from 'react';
 import { exitQuietlyAfterHangUp } from '../../terminal.ts';
 import type { Size } from '../text/line.ts';
-import { Screen } from './screen.ts';
+import { Painter } from './painter.ts';
 
 type TerminalEvents = {
   /** `exitCode` is 128 plus the signal's number. */
   onSignal(signal: NodeJS.Signals, exitCode: number): void;
+  onResize(): void;
   onCrash(error: unknown): void;
 };
 
@@ -15,26 +16,28 @@ const endSignals = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT'] as const;
 
 /** Holds the real terminal for an Ink app, and gives it back as it was on every way out. */
 export class Terminal {
-  readonly #screen = new Screen(process.stdout);
+  readonly #painter = new Painter(process.stdout);
   readonly #undo: (() => void)[] = [];
   #ink: Instance | undefined;
 
-  open(app: (size: Size) => ReactNode, { onSignal, onCrash }: TerminalEvents): void {
-    const screen = this.#screen;
+  readonly size = (): Size => this.#painter.size;
+
+  open(app: ReactNode, { onSignal, onResize, onCrash }: TerminalEvents): void {
+    const painter = this.#painter;
     const signalled = (signal: NodeJS.Signals) => (): void => onSignal(signal, 128 + constants.signals[signal]);
     // Dragging a window's edge sends signals faster than a large window is painted.
     let pending: NodeJS.Immediate | undefined;
     const repaint = (): void => {
       pending ??= setImmediate(() => {
         pending = undefined;
-        screen.forget();
-        this.#ink?.rerender(app(screen.size));
+        painter.forget();
+        onResize();
       });
     };
     this.#undo.push(() => clearImmediate(pending));
     for (const signal of endSignals) this.#listen(process, signal, signalled(signal));
     this.#listen(process, 'uncaughtException', onCrash);
-    this.#listen(process, 'exit', () => screen.leave());
+    this.#listen(process, 'exit', () => painter.leave());
     this.#listen(process, 'SIGTSTP', this.suspend);
     this.#listen(process, 'SIGCONT', repaint);
     this.#listen(process.stdout, 'resize', repaint);
@@ -42,10 +45,10 @@ export class Terminal {
     for (const stream of [process.stdin, process.stdout]) stream.on('error', signalled('SIGHUP'));
     exitQuietlyAfterHangUp();
 
-    screen.enter();
+    painter.enter();
     // In debug mode Ink hands over every frame whole and at once, also under CI=true.
-    this.#ink = render(app(screen.size), {
-      stdout: screen as unknown as NodeJS.WriteStream,
+    this.#ink = render(app, {
+      stdout: painter as unknown as NodeJS.WriteStream,
       debug: true,
       exitOnCtrlC: false,
       patchConsole: false,
@@ -57,24 +60,24 @@ export class Terminal {
   /** In raw mode the terminal sends Ctrl-Z as a key, so stopping the job is up to us. */
   readonly suspend = (): void => {
     const { stdin } = process;
-    this.#screen.leave();
+    this.#painter.leave();
     if (stdin.isTTY) stdin.setRawMode(false);
     process.off('SIGTSTP', this.suspend);
     // The whole group, as the shell waits for a launcher such as npx too. The call returns after `fg`.
     process.kill(0, 'SIGTSTP');
     process.on('SIGTSTP', this.suspend);
     if (stdin.isTTY) stdin.setRawMode(true);
-    this.#screen.enter();
+    this.#painter.enter();
     // The window may have changed meanwhile, and a stopped job is not told.
     process.kill(process.pid, 'SIGWINCH');
   };
 
   readonly copy = (text: string): void => {
-    this.#screen.send(`\x1b]52;c;${Buffer.from(text).toString('base64')}\x07`);
+    this.#painter.send(`\x1b]52;c;${Buffer.from(text).toString('base64')}\x07`);
   };
 
   close(): void {
-    this.#screen.leave();
+    this.#painter.leave();
     this.#ink?.unmount();
     for (const undo of this.#undo.splice(0)) undo();
   }

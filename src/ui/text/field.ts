@@ -1,6 +1,7 @@
 import { cleanName } from '../../text/clean.ts';
+import { styled } from '../../text/styled.ts';
 import { cellWidth, graphemes } from '../terminal/cells.ts';
-import { type Line, styled } from './line.ts';
+import type { Line } from './line.ts';
 
 const maxLength = 1000;
 

@@ -1,12 +1,11 @@
-import { type Line, muted, type Span, styled } from './line.ts';
-import type { Style } from './theme.ts';
-
-/** Oldest first. Null is a gap. */
-export type Trend = readonly (number | null)[];
+import type { Trend } from '../../columns/view-snapshot.ts';
+import type { TrendName } from '../../fleet/history.ts';
+import { muted, type StyledText, styled } from '../../text/styled.ts';
+import type { Line } from './line.ts';
 
 const blocks = ' ▁▂▃▄▅▆▇█';
 
-export function known(trend: Trend): number[] {
+function known(trend: Trend): number[] {
   return trend.filter((value) => value !== null);
 }
 
@@ -36,14 +35,14 @@ export function bars(trend: Trend, rows: number, floor: number, top: number): st
   return drawn;
 }
 
-/** One row of bars. `magnified` fits the scale to the readings, so that slow growth shows. */
-export function sparkline(trend: Trend, style: Style, magnified = false): Span {
+/** One row of bars. Memory's scale fits its readings instead of starting at zero, so that slow growth shows. */
+export function sparkline(trend: Trend, name?: TrendName): StyledText {
   const values = known(trend);
   const top = Math.max(0, ...values);
   // A change of a few percent stays small.
-  const floor = magnified ? Math.min(...values) * 0.95 : 0;
+  const floor = name === 'memoryBytes' ? Math.min(...values) * 0.95 : 0;
   const text = bars(trend, 1, floor, Math.max(top, floor * 1.25))[0] ?? '';
-  return styled(top > 0 ? style : 'muted', text);
+  return styled(top === 0 ? 'muted' : name === 'errorsPerSec' ? 'bad' : 'accent', text);
 }
 
 /** The next round number at or above `peak`. */

@@ -1,39 +1,26 @@
+import { type Style, type StyledText, styled, textOf } from '../../text/styled.ts';
 import { cellWidth, graphemes, isPlain, takeCells } from '../terminal/cells.ts';
-import type { Style } from './theme.ts';
 
 export type Size = { readonly width: number; readonly height: number };
 
-export type Span = string | { readonly text: string; readonly style: Style };
-
 /** One row of the screen. It holds no line feed and no escape code. */
-export type Line = readonly Span[];
+export type Line = readonly StyledText[];
 
-export function styled(style: Style, text: string): Span {
-  return { text, style };
-}
-
-export const muted = (text: string): Span => styled('muted', text);
-export const strong = (text: string): Span => styled('strong', text);
-
-export function textOf(span: Span): string {
-  return typeof span === 'string' ? span : span.text;
-}
-
-function withText(span: Span, text: string): Span {
-  return typeof span === 'string' ? text : { text, style: span.style };
+function withText(piece: StyledText, text: string): StyledText {
+  return typeof piece === 'string' ? text : { text, style: piece.style };
 }
 
 export function plainText(line: Line): string {
   let text = '';
-  for (let at = 0; at < line.length; at++) text += textOf(line[at] as Span);
+  for (let at = 0; at < line.length; at++) text += textOf(line[at] as StyledText);
   return text;
 }
 
-/** Adds to the end of `line`. Plain texts are joined, as every later step pays for each span. */
-export function append(line: Span[], span: Span): void {
+/** Adds to the end of `line`. Plain texts are joined, because every later step costs time per piece. */
+export function append(line: StyledText[], piece: StyledText): void {
   const last = line.length - 1;
-  if (typeof span === 'string' && last >= 0 && typeof line[last] === 'string') line[last] += span;
-  else line.push(span);
+  if (typeof piece === 'string' && last >= 0 && typeof line[last] === 'string') line[last] += piece;
+  else line.push(piece);
 }
 
 export function restyle(line: Line, style: Style): Line {
@@ -49,8 +36,8 @@ export function spaces(count: number): string {
 }
 
 /** The parts that are not empty, with `gap` between them. */
-export function joinLines(parts: readonly Line[], gap: Span): Line {
-  const line: Span[] = [];
+export function joinLines(parts: readonly Line[], gap: StyledText): Line {
+  const line: StyledText[] = [];
   for (const part of parts) {
     if (part.length > 0 && line.length > 0) line.push(gap);
     line.push(...part);
@@ -61,17 +48,17 @@ export function joinLines(parts: readonly Line[], gap: Span): Line {
 type Split = { readonly head: Line; readonly width: number; readonly rest: Line };
 
 function split(line: Line, room: number): Split {
-  const head: Span[] = [];
+  const head: StyledText[] = [];
   let width = 0;
-  for (const [index, span] of line.entries()) {
-    const text = textOf(span);
+  for (const [index, piece] of line.entries()) {
+    const text = textOf(piece);
     const taken = takeCells(text, room - width);
     width += taken.width;
     if (taken.head.length < text.length) {
-      head.push(withText(span, taken.head));
-      return { head, width, rest: [withText(span, text.slice(taken.head.length)), ...line.slice(index + 1)] };
+      head.push(withText(piece, taken.head));
+      return { head, width, rest: [withText(piece, text.slice(taken.head.length)), ...line.slice(index + 1)] };
     }
-    head.push(span);
+    head.push(piece);
   }
   return { head, width, rest: [] };
 }

@@ -1,4 +1,5 @@
-import { type Line, type Span, textOf } from './line.ts';
+import { type Style, type StyledText, textOf } from '../../text/styled.ts';
+import type { Line } from './line.ts';
 
 /*
  * Only the terminal's own 16 colours, on its own background, and never black or white text.
@@ -15,9 +16,7 @@ const styles = {
   bad: { dark: '31', light: '31', none: '' },
   alarm: { dark: '1;31', light: '1;31', none: '1' },
   match: { dark: '7;33', light: '7;35', none: '7' },
-} as const;
-
-export type Style = keyof typeof styles;
+} as const satisfies Record<Style, unknown>;
 
 export type Theme = { readonly palette: 'dark' | 'light' | 'none'; readonly ascii: boolean };
 
@@ -46,9 +45,9 @@ export function paintLine(line: Line, theme: Theme): string {
   const codes = openings[theme.palette];
   let painted = '';
   for (let at = 0; at < line.length; at++) {
-    const span = line[at] as Span;
-    const opening = typeof span !== 'string' && span.text !== '' && codes.get(span.style);
-    painted += opening ? `${opening}${span.text}\x1b[0m` : textOf(span);
+    const piece = line[at] as StyledText;
+    const opening = typeof piece !== 'string' && piece.text !== '' && codes.get(piece.style);
+    painted += opening ? `${opening}${piece.text}\x1b[0m` : textOf(piece);
   }
   return theme.ascii ? painted.replace(anyGlyph, (glyph) => asciiTwins.charAt(glyphs.indexOf(glyph))) : painted;
 }

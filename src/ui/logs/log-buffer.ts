@@ -5,7 +5,7 @@ const historyEntries = 20_000;
 const keptNotices = 50;
 
 /** A session's logs, and what the reader should know about them. */
-export class LogBook {
+export class LogBuffer {
   readonly store: LogStore = new LogStore();
   /** Oldest first. */
   notices: readonly { readonly time: number; readonly text: string }[] = [];

@@ -3,17 +3,15 @@ import { type LogQuery, parseTerms } from '../../logs/filter.ts';
 import { LogSearch } from '../../logs/search.ts';
 import { type LogEntry, levelNames, levels } from '../../model/log-entry.ts';
 import { formatClock, formatCount, plural } from '../../text/format.ts';
-import type { Controller } from '../controller.ts';
-import { paragraph } from '../details/layout.ts';
+import { muted, styled } from '../../text/styled.ts';
+import { fixedPage } from '../details/text-page.ts';
 import { Menu } from '../dialogs/menu.ts';
 import { type Handlers, moveHandlers } from '../keys.ts';
-import { lastResult } from '../moment.ts';
-import type { Content, LogScope, Pane } from '../panes/pane.ts';
-import { TextPage } from '../panes/text-page.ts';
+import { paragraph } from '../text/blocks.ts';
 import { Field } from '../text/field.ts';
-import { joinLines, type Line, muted, type Size, styled } from '../text/line.ts';
+import { joinLines, type Line } from '../text/line.ts';
+import type { Area, Content, LogScope, Page, Screen, ViewInput } from '../view.ts';
 import { EntryLayout } from './entry-lines.ts';
-import type { LogBook } from './log-book.ts';
 import { LogWindow } from './log-window.ts';
 import { entryText, saveLogs, suggestFileName } from './save.ts';
 
@@ -21,7 +19,7 @@ import { entryText, saveLogs, suggestFileName } from './save.ts';
 const noticeMs = 30_000;
 
 /** The logs of the row at the cursor, below the table or on the whole screen. */
-export class LogPane implements Pane {
+export class LogView implements Page {
   readonly #search: LogSearch;
   readonly #window: LogWindow;
   readonly #layout: EntryLayout;
@@ -31,12 +29,11 @@ export class LogPane implements Pane {
   readonly #shows = { everything: false, wrap: false, times: true };
   #dividerAfter: number | undefined;
   #height = 1;
+  #input!: ViewInput;
+  #lines: Line[] = [];
 
-  constructor(
-    private readonly ui: Controller,
-    private readonly book: LogBook,
-  ) {
-    this.#search = new LogSearch(book.store, () => ui.redraw());
+  constructor(private readonly screen: Screen) {
+    this.#search = new LogSearch(screen.logs.store, screen.refresh);
     this.#window = new LogWindow(this.#search);
     this.#layout = new EntryLayout(this.#search);
   }
@@ -51,33 +48,41 @@ export class LogPane implements Pane {
     this.#scope = scope;
   }
 
-  draw({ width, height }: Size): Content {
-    this.#height = height;
+  update(input: ViewInput): void {
+    this.#input = input;
     this.#search.update(this.#query());
-    const lines = this.#window.lines(height, this.ui.logEnd, (sequences) => this.#layOut(sequences, width));
+  }
+
+  fit({ width, height, isFocused }: Area): void {
+    this.#height = height;
+    const lines = this.#window.lines(height, this.#input.logEnd, (sequences) => this.#layOut(sequences, width));
+    this.#lines = lines.length > 0 ? lines : paragraph(this.#whyEmpty(isFocused), width, 'muted').slice(0, height);
+  }
+
+  draw(): Content {
     const level = this.#level < levels.trace ? `  ${levelNames[this.#level - 1]} and worse` : '';
-    const { first } = this.book.store;
+    const { first } = this.screen.logs.store;
     return {
       title: [
         styled('title', `Logs: ${this.#label()}`),
         styled('warning', `${this.#filter && `  /${this.#filter}/`}${level}`),
       ],
       corner: this.#corner(),
-      lines: lines.length > 0 ? lines : paragraph(this.#whyEmpty(), width, 'muted').slice(0, height),
+      lines: this.#lines,
       note: this.#note(),
       status: [styled(first > 0 ? 'warning' : 'muted', `${formatCount(first)} dropped`)],
     };
   }
 
   handlers(): Handlers {
-    const { ui } = this;
+    const { screen } = this;
     const window = this.#window;
-    const entry = this.book.store.get(window.cursor ?? window.last ?? -1);
+    const entry = this.screen.logs.store.get(window.cursor ?? window.last ?? -1);
     const toggle = (name: 'everything' | 'wrap' | 'times') => (): void => {
       this.#shows[name] = !this.#shows[name];
     };
     return {
-      ...moveHandlers((by) => window.move(by, ui.logEnd), this.#height),
+      ...moveHandlers((by) => window.move(by, this.#input.logEnd), this.#height),
       ...(this.#filter && { back: { hint: 'clear filter', run: () => this.#setFilter('') } }),
       search: () => this.#askFilter(),
       level: () => this.#askLevel(),
@@ -87,22 +92,20 @@ export class LogPane implements Pane {
       },
       follow: {
         hint: window.cursor === null ? 'hold' : 'follow',
-        run: () => window.move(window.cursor === null ? -1 : Number.POSITIVE_INFINITY, ui.logEnd),
+        run: () => window.move(window.cursor === null ? -1 : Number.POSITIVE_INFINITY, this.#input.logEnd),
       },
       wrap: toggle('wrap'),
       times: toggle('times'),
       divider: () => {
-        this.#dividerAfter = this.#search.before(ui.logEnd, 1)[0];
+        this.#dividerAfter = this.#search.before(this.#input.logEnd, 1)[0];
       },
       open:
         entry &&
         (() =>
-          ui.push(
-            new TextPage(
-              'Log entry',
-              lastResult((width) => this.#layout.page(entry, width)),
-              () => ({ copy: { hint: 'copy', run: () => this.#copy(entry) } }),
-            ),
+          screen.open(
+            fixedPage('Log entry', (width) => this.#layout.page(entry, width), {
+              copy: { hint: 'copy', run: () => this.#copy(entry) },
+            }),
           )),
       copy: entry && (() => this.#copy(entry)),
       save: () => this.#askFileName(suggestFileName(this.#label())),
@@ -122,16 +125,16 @@ export class LogPane implements Pane {
   }
 
   #layOut(sequences: readonly number[], width: number): Line[][] {
-    const { moment } = this.ui;
+    const { fleet } = this.#input;
     const only = this.#narrowedTo()?.only;
     const rows = this.#layout.lines(
-      sequences.flatMap((sequence) => this.book.store.get(sequence) ?? []),
+      sequences.flatMap((sequence) => this.screen.logs.store.get(sequence) ?? []),
       sequences.indexOf(this.#window.cursor ?? -1),
       {
         width,
         rows: this.#shows.wrap ? this.#height : 1,
         times: this.#shows.times,
-        serviceLabel: only?.services || only?.workers ? null : (name) => moment.serviceLabel(name),
+        serviceLabel: only?.services || only?.workers ? null : (name) => fleet.serviceLabel(name),
       },
     );
     const divided = rows[sequences.indexOf(this.#dividerAfter ?? -1)];
@@ -141,7 +144,7 @@ export class LogPane implements Pane {
 
   #corner(): Line {
     const { cursor, last } = this.#window;
-    const isHeld = cursor !== null || this.ui.isPaused;
+    const isHeld = cursor !== null || Number.isFinite(this.#input.logEnd);
     const below = `${formatCount(this.#search.countFrom((last ?? -1) + 1))} below`;
     return [
       isHeld ? styled('warning', `HELD, ${below}`) : styled('good', 'FOLLOWING'),
@@ -152,25 +155,23 @@ export class LogPane implements Pane {
   #note(): Line {
     const { count, done, error } = this.#search;
     if (error) return [styled('bad', error)];
-    const { store, notices } = this.book;
+    const { store, notices } = this.screen.logs;
     const notice = notices.at(-1);
-    const kept = `${formatCount(count)} of ${plural(store.size, 'kept line')}${done ? ' match' : ' match so far'}`;
+    const kept = `${formatCount(count)} of ${plural(store.size, 'entry', 'entries')}${done ? ' match' : ' match so far'}`;
     const isNew = notice && count > 0 && Date.now() - notice.time < noticeMs;
     const told = isNew ? styled('warning', notice.text) : muted(`${plural(notices.length, 'notice')}: press i`);
     return joinLines([store.size > 0 ? [muted(kept)] : [], notice ? [told] : []], '   ');
   }
 
-  #whyEmpty(): string {
-    const { store, notices, isReady } = this.book;
+  #whyEmpty(isFocused: boolean): string {
+    const { store, notices, isReady } = this.screen.logs;
     if (!isReady) return 'Reading the logs…';
     if (!this.#search.done) return 'Searching…';
     const told = notices.slice(-3).map(({ time, text }) => `${formatClock(time)}  ${text}`);
     if (store.size === 0) return ['No log entry has arrived.', ...told].join('\n');
-    const others = this.#narrowedTo()
-      ? ` ${this.ui.focus === 'logs' ? 'Press' : 'Press l, then'} a for the logs of everything.`
-      : '';
-    if (this.#filter || this.#level < levels.trace) return `No kept line matches the filter.${others}`;
-    return `No kept line is from ${this.#label()}.${others}`;
+    const others = this.#narrowedTo() ? ` ${isFocused ? 'Press' : 'Press l, then'} a for the logs of everything.` : '';
+    if (this.#filter || this.#level < levels.trace) return `No log entry matches the filter.${others}`;
+    return `No logs from ${this.#label()} yet.${others}`;
   }
 
   #setFilter(text: string): void {
@@ -180,13 +181,13 @@ export class LogPane implements Pane {
 
   #askFilter(): void {
     const before = this.#filter;
-    this.ui.prompt = {
+    this.screen.ask({
       label: '/',
       field: new Field(before, (text) => this.#setFilter(text)),
       help: 'regex  !regex  service:regex  !host:regex  pool:regex',
       problem: () => this.#search.error,
       cancel: () => this.#setFilter(before),
-    };
+    });
   }
 
   #askLevel(): void {
@@ -197,25 +198,25 @@ export class LogPane implements Pane {
         this.#window.cursor = null;
       },
     }));
-    this.ui.dialog = new Menu(this.ui, 'Lowest level shown', choices, this.#level - 1);
+    this.screen.showDialog(new Menu(this.screen, 'Lowest level shown', choices, this.#level - 1));
   }
 
   #askFileName(suggested: string): void {
-    const { ui } = this;
-    ui.prompt = {
+    const { screen } = this;
+    screen.ask({
       label: 'Save to: ',
       field: new Field(suggested),
       help: 'a new file; none is overwritten',
       accept: (path) =>
-        void saveLogs(this.book.store, this.#query(), path.trim()).then(
-          (result) => ui.say(result, 'good'),
-          (error) => ui.say(describeError(error), 'bad'),
+        void saveLogs(this.screen.logs.store, this.#query(), path.trim()).then(
+          (result) => screen.say(result, 'good'),
+          (error) => screen.say(describeError(error), 'bad'),
         ),
-    };
+    });
   }
 
   #copy(entry: LogEntry): void {
-    this.ui.host.copy(entryText(entry).trimEnd());
-    this.ui.say('Sent to the clipboard, if this terminal allows that.', 'good');
+    this.screen.copy(entryText(entry).trimEnd());
+    this.screen.say('Sent to the clipboard, if this terminal allows that.', 'good');
   }
 }

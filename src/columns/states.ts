@@ -1,10 +1,9 @@
-import type { Finding, ServiceState } from '../../fleet/snapshot.ts';
-import type { WorkerState } from '../../model/observation.ts';
-import { formatAge } from './figures.ts';
-import { type Span, styled } from './line.ts';
-import type { Style } from './theme.ts';
+import type { Finding, ServiceState } from '../fleet/snapshot.ts';
+import type { WorkerState } from '../model/observation.ts';
+import { formatAge } from '../text/format.ts';
+import { type Style, type StyledText, styled } from '../text/styled.ts';
 
-export type State = ServiceState | WorkerState | Finding['kind'] | 'paused' | 'rolling';
+export type State = ServiceState | WorkerState | Finding['kind'] | 'paused' | 'rolling' | 'unknown';
 
 /** Every state has a sign and a word as well as a colour. */
 const looks: Readonly<Record<State, readonly [sign: string, style: Style]>> = {
@@ -21,6 +20,7 @@ const looks: Readonly<Record<State, readonly [sign: string, style: Style]>> = {
   backlog: ['!', 'warning'],
   unreadable: ['?', 'warning'],
   stale: ['?', 'warning'],
+  unknown: ['?', 'warning'],
   empty: ['?', 'warning'],
   paused: ['~', 'warning'],
   rolling: ['~', 'accent'],
@@ -40,14 +40,14 @@ export function stateRank(state: State): number {
 }
 
 /** A stale row says here how old it is, as the column for that may not fit. */
-export function stateCell(state: State, ageMs: number, isAligned = true): Span {
+export function stateCell(state: State, ageMs: number, isAligned = true): StyledText {
   const [sign, style] = looks[state];
   const age = state === 'stale' ? ` ${formatAge(ageMs)}` : '';
   const text = `${sign} ${sign === ' ' ? state : state.toUpperCase()}${age}`;
   return styled(style, isAligned ? text : text.trimStart());
 }
 
-export function findingSpan({ kind, text }: Finding): Span {
+export function findingText({ kind, text }: Finding): StyledText {
   const [sign, style] = looks[kind];
   return styled(style === 'alarm' ? 'bad' : style, `${sign} ${text}`);
 }

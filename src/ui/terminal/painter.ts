@@ -10,9 +10,7 @@ const leaveCodes = '\x1b[0m\x1b[?2004l\x1b[?7h\x1b[?25h\x1b[?1049l';
  * Stands in for stdout under Ink's debug mode, which hands over each whole frame at once, and repaints only the
  * rows that changed. Left to itself, Ink 6 wipes the terminal and its scrollback for every full-height frame.
  */
-export class Screen extends EventEmitter {
-  /** Read by Ink, which needs only one cell for a row: see row-output.ts. */
-  readonly columns = 1;
+export class Painter extends EventEmitter {
   #painted: readonly string[] = [];
   #frame: readonly string[] = [];
   #entered = false;
@@ -25,6 +23,11 @@ export class Screen extends EventEmitter {
   /** A terminal that was never given a size reports 0. */
   get size(): Size {
     return { width: this.terminal.columns || 80, height: this.terminal.rows || 24 };
+  }
+
+  /** Read by Ink. */
+  get columns(): number {
+    return this.size.width;
   }
 
   enter(): void {

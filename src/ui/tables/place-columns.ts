@@ -1,36 +1,4 @@
-import type { ViewSnapshot } from '../moment.ts';
-import type { Span } from '../text/line.ts';
-
-type Common = {
-  readonly title: string;
-  /** As the screen narrows, the highest goes first. A column with none stays to the last. */
-  readonly drop?: number;
-};
-
-export type ValueColumn<Row> = Common & {
-  /** `number` is set to the right and sorts highest first. `text` may be cut, down to `minWidth`. */
-  readonly kind: 'number' | 'text';
-  /** Its name in the sort menu. The sort carries over to other tables that have a column of this name. */
-  readonly name: string;
-  readonly sortKey?: string;
-  readonly minWidth?: number;
-  /** It is cut in the middle rather than at the end. */
-  readonly isName?: true;
-  /** Left out while no row has a value for it. */
-  readonly optional?: true;
-  /** What it sorts by. Unknown comes last either way. */
-  value(row: Row, moment: ViewSnapshot): number | string | null;
-  /** The value itself, unless given. */
-  cell?(row: Row, moment: ViewSnapshot): Span;
-};
-
-/** A graph of the column before it, as wide as there is room for. */
-export type TrendColumn<Row> = Omit<Common, 'title'> & {
-  readonly kind: 'trend';
-  draw(row: Row, moment: ViewSnapshot, width: number): Span;
-};
-
-export type Column<Row> = ValueColumn<Row> | TrendColumn<Row>;
+import type { Column, ValueColumn } from '../../columns/column.ts';
 
 export type Placed<Row> = { readonly column: Column<Row>; width: number };
 

@@ -1,9 +1,9 @@
-import { hang, type Line, muted, pad, type Span, styled, wrap } from '../text/line.ts';
-import type { Style } from '../text/theme.ts';
+import { muted, type Style, type StyledText, styled } from '../../text/styled.ts';
+import { hang, type Line, pad, wrap } from './line.ts';
 
 /* The few shapes that pages of text are made of. */
 
-export type Entry = readonly [label: string, value: Span | Line | null | undefined];
+export type Entry = readonly [label: string, value: StyledText | Line | null | undefined];
 
 /** Text that may hold line feeds. */
 export function paragraph(text: string, width: number, style?: Style): Line[] {

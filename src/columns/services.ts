@@ -1,0 +1,37 @@
+import type { ServiceRow, ServiceState } from '../fleet/snapshot.ts';
+import { formatCount } from '../text/format.ts';
+import { type Column, countColumn, nameColumn, trendColumn } from './column.ts';
+import { errorRatioColumn, metricColumn, seenColumn, stateColumn } from './common.ts';
+import { stateRank } from './states.ts';
+
+/** Any other state is news during a restart, and stays in sight. */
+const explainedByRestart = new Set<ServiceState>(['ok', 'idle', 'short', 'busy', 'backlog']);
+
+const nameOf = (row: ServiceRow): string => row.name;
+
+export function formatWorkerCount({ workerCount, expectedWorkers }: ServiceRow): string {
+  return formatCount(workerCount) + (expectedWorkers === null ? '' : `/${formatCount(expectedWorkers)}`);
+}
+
+export const serviceColumns: readonly Column<ServiceRow>[] = [
+  nameColumn('Service', (row) => row.label, { sortKey: 'S', plain: nameOf }),
+  stateColumn(
+    ({ name, state }, { rolling }) => (explainedByRestart.has(state) && rolling.includes(name) ? 'rolling' : state),
+    (row) => row.seenAt,
+    { value: (row) => stateRank(row.state), plain: (row) => row.state },
+  ),
+  countColumn('Workers', (row) => row.workerCount, { sortKey: 'W', cell: formatWorkerCount, drop: 4 }),
+  metricColumn('jobsPerSec', { drop: 2 }),
+  trendColumn('service', nameOf, 'jobsPerSec', 12),
+  metricColumn('notificationsPerSec', { optional: true, drop: 11 }),
+  metricColumn('errorsPerSec', { drop: 3 }),
+  trendColumn('service', nameOf, 'errorsPerSec', 13),
+  errorRatioColumn(9),
+  metricColumn('loadPercent', { drop: 5 }),
+  trendColumn('service', nameOf, 'loadPercent', 16),
+  metricColumn('cpuPercent', { drop: 6 }),
+  metricColumn('memoryBytes', { drop: 8 }),
+  trendColumn('service', nameOf, 'memoryBytes', 15),
+  countColumn('Queued', (row) => row.queued, { optional: true, drop: 7 }),
+  seenColumn(14),
+];

@@ -1,0 +1,45 @@
+import type { Snapshot } from '../fleet/snapshot.ts';
+import { muted, styled } from '../text/styled.ts';
+import { keyRecords } from './keys.ts';
+import { classTable } from './tables/classes.ts';
+import { eventTable } from './tables/events.ts';
+import { placeTable } from './tables/places.ts';
+import { queueTable } from './tables/queues.ts';
+import { serviceTable } from './tables/services.ts';
+import { TablePage } from './tables/table-page.ts';
+import { workerTable } from './tables/workers.ts';
+import { joinLines, type Line } from './text/line.ts';
+import type { Page, Screen } from './view.ts';
+
+type Tab = {
+  page(screen: Screen): Page;
+  /** Its tab is shown only when it has something. Its key always works. */
+  hasRows?(snapshot: Snapshot): boolean;
+};
+
+/** The top-level pages. Each has the key of its name. */
+export const tabs = {
+  services: { page: (screen) => new TablePage(screen, serviceTable(screen)) },
+  workers: { page: (screen) => new TablePage(screen, workerTable(screen)) },
+  hosts: { page: (screen) => new TablePage(screen, placeTable(screen, 'host')) },
+  pools: {
+    page: (screen) => new TablePage(screen, placeTable(screen, 'pool')),
+    hasRows: ({ workers }) => workers.some(({ pool }) => pool),
+  },
+  queues: { page: (screen) => new TablePage(screen, queueTable(screen)), hasRows: ({ queues }) => queues.length > 0 },
+  classes: { page: (screen) => new TablePage(screen, classTable), hasRows: ({ jobClasses }) => jobClasses.length > 0 },
+  events: { page: (screen) => new TablePage(screen, eventTable()) },
+} satisfies Record<string, Tab>;
+
+export type TabName = keyof typeof tabs;
+
+export const tabNames = Object.keys(tabs) as TabName[];
+
+export function tabLine(current: TabName, snapshot: Snapshot): Line {
+  const shown = tabNames.filter((name) => name === current || ((tabs[name] as Tab).hasRows?.(snapshot) ?? true));
+  const tab = (name: TabName): Line => {
+    const [key] = keyRecords[name].keys;
+    return name === current ? [styled('title', `${key} ${name}`)] : [key, muted(` ${name}`)];
+  };
+  return joinLines(shown.map(tab), '  ');
+}
