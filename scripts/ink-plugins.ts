@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import type { Plugin } from 'esbuild';
 
@@ -27,4 +28,10 @@ const withRowOutput: Plugin = {
 export const inkPlugins: Plugin[] = [withoutDevtools, withRowOutput];
 
 /** The same swap for Vitest, which must also be told to inline Ink. */
-export const inkTestPlugin = { name: 'with-row-output', enforce: 'pre', resolveId: resolveOutput } as const;
+export const inkTestPlugin = {
+  name: 'with-row-output',
+  enforce: 'pre',
+  resolveId: resolveOutput,
+  // Ink's source maps name files that it does not ship, and Vite would warn of each.
+  load: (path: string) => (/node_modules\/ink[\w-]*\/build\//.test(path) ? readFileSync(path, 'utf8') : undefined),
+} as const;

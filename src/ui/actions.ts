@@ -5,8 +5,9 @@ import type { JobSelection } from '../model/job-controls.ts';
 import type { Proposal, ProposalOptions } from '../operations/proposal.ts';
 import { proposeQueueAction, type QueueActionName, queueActionsFor } from '../operations/queues.ts';
 import { canRestart } from '../operations/restart/method.ts';
-import { planRestart, type RestartPlan } from '../operations/restart/plan.ts';
+import { planRestart, proposeRestart } from '../operations/restart/plan.ts';
 import { Rollout } from '../operations/restart/rollout.ts';
+import type { RestartPlan } from '../operations/restart/types.ts';
 import { canScale, proposeScale } from '../operations/scale.ts';
 import type { Target } from '../operations/targets.ts';
 import { proposeWorkerAction, workerActionsFor } from '../operations/worker-actions.ts';
@@ -45,7 +46,7 @@ function targetsOf({ services }: RestartPlan): string {
 function confirmRestart(screen: Screen, target: Target): void {
   screen.showDialog(
     new Confirm(screen, {
-      plan: (options) => planRestart(screen.session, target, options),
+      plan: (options) => proposeRestart(screen.session, target, options),
       hasSingletons: ({ services }) => services.length > 1 && services.some(({ isSingleton }) => isSingleton),
       start(shown) {
         const plan = planRestart(screen.session, target, shown.options);

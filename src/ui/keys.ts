@@ -15,6 +15,11 @@ export const keyRecords = {
   cancel: { keys: ['esc', 'n'], group: 'Dialogs', summary: 'cancel, or hide a running restart', hint: 'cancel' },
   confirm: { keys: ['y'], group: 'Dialogs', summary: 'confirm the change shown', writes: true },
   choose: { keys: ['enter'], group: 'Dialogs', summary: 'take the selected choice', hint: 'choose', writes: true },
+  assumeDrains: {
+    keys: ['a', 'ctrl-a'],
+    group: 'Dialogs',
+    summary: 'answer that the workers finish their jobs when signalled',
+  },
   allowDowntime: { keys: ['d', 'ctrl-d'], group: 'Dialogs', summary: 'allow downtime, where the preview needs it' },
   skipSingletons: { keys: ['o', 'ctrl-o'], group: 'Dialogs', summary: 'leave out services with one worker' },
   holdRollout: { keys: ['p'], group: 'Dialogs', summary: 'pause or resume a restart', hint: 'pause' },

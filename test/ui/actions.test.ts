@@ -70,6 +70,18 @@ describe('restart', () => {
     expect(fleet.writes).toEqual([]);
   });
 
+  test('asks whether undeclared workers drain, and offers no yes until that is answered', async () => {
+    const fleet = smallFleet({ drains: 'unknown' });
+    const view = await openView(fleet, { width: 80, height: 24 });
+    await view.press('r', 'y');
+    expect(view.text()).toMatch(/finish their jobs when they get the stop signal\?.*\[ \] yes, they do/s);
+    expect(fleet.writes).toEqual([]);
+    await view.press('a');
+    expect(view.text()).toMatch(/\[x\] yes, they do.*> No </s);
+    await view.press('y');
+    await eventually(() => fleet.writes.includes('stop w103'));
+  });
+
   test('needs the name on a protected context', async () => {
     const fleet = smallFleet();
     const view = await openView(fleet, { settings: { protected: true } });

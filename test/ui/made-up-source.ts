@@ -1,5 +1,5 @@
 /** A source that lives in memory, so that a test can put any fleet on the screen and see every write. */
-export function madeUpSource({ name = 'test://fleet', drainMs = 0 } = {}) {
+export function madeUpSource({ name = 'test://fleet', drainMs = 0, drains = 'yes' } = {}) {
   let nextPid = 100;
   let live = null;
   const change = (what, effect = () => {}) =>
@@ -37,6 +37,21 @@ export function madeUpSource({ name = 'test://fleet', drainMs = 0 } = {}) {
     failure: null,
     writes: [],
     history: [],
+    /** How often jobs were read. */
+    reads: 0,
+    addJob(set, fields = {}) {
+      const id = String(Object.values(fleet.jobs).flat().length + 1);
+      fleet.jobs[set].push({
+        id,
+        queue: 'orders',
+        name: 'Job',
+        state: set,
+        error: null,
+        time: Date.now(),
+        attempts: 1,
+        ...fields,
+      });
+    },
     addWorker(service, { metrics, ...fields } = {}) {
       const pid = nextPid++;
       const worker = {
@@ -91,7 +106,7 @@ export function madeUpSource({ name = 'test://fleet', drainMs = 0 } = {}) {
       restart: (worker) => ({
         order: 'stop-first',
         summary: 'ask it to stop',
-        drains: 'yes',
+        drains,
         respawns: true,
         settleMs: 0,
         timeoutMs: fleet.stubborn.size > 0 ? 1000 : undefined,
@@ -108,7 +123,10 @@ export function madeUpSource({ name = 'test://fleet', drainMs = 0 } = {}) {
       scale: (service, count) => change(`scale ${service} to ${count}`),
       workerActions: { quiet: (worker) => change(`quiet ${worker.id}`) },
       queues: {
-        jobs: async (_queue, set) => ({ jobs: fleet.jobs[set], total: fleet.jobs[set].length }),
+        jobs: async (_queue, set) => {
+          fleet.reads++;
+          return { jobs: fleet.jobs[set], total: fleet.jobs[set].length };
+        },
         detail: async (_queue, job) =>
           fleet.jobs.failed.some(({ id }) => id === job.id)
             ? { ...job, arguments: `{"order":${job.id}}`, backtrace: ['at charge (pay.js:7)'], logs: [], facts: {} }

@@ -53,10 +53,10 @@ export async function openView(fleet, { width = 120, height = 32, settings, scop
     cursor: () => view.line(/^│ >/),
     hints: () => view.lines().at(-1),
     async resize(columns, rows) {
- size = { width: columns, height: rows };
- ui.refresh();
- await nextTurn();
-},
+      size = { width: columns, height: rows };
+      ui.refresh();
+      await nextTurn();
+    },
     /** Bytes that arrive in one read. */
     async send(bytes) {
       ink.stdin.write(bytes);

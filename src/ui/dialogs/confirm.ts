@@ -5,11 +5,11 @@ import type { Handlers } from '../keys.ts';
 import { Scroller } from '../scroller.ts';
 import { type Entry, entries, paragraph } from '../text/blocks.ts';
 import { Field } from '../text/field.ts';
-import { type Line, lineWidth, type Size } from '../text/line.ts';
+import { hang, type Line, lineWidth, type Size } from '../text/line.ts';
 import type { Change, Content, Dialog, Screen } from '../view.ts';
 import { Buttons } from './buttons.ts';
 
-type Toggles = { readonly allowDowntime: boolean; readonly skipSingletons: boolean };
+type Toggles = Readonly<Record<'assumeDrains' | 'allowDowntime' | 'skipSingletons', boolean>>;
 
 export type Request<Plan extends Preview> = {
   plan(toggles: Toggles): Plan | Promise<Plan>;
@@ -28,12 +28,12 @@ export class Confirm<Plan extends Preview> implements Dialog {
   /** The toggles and the answer, which stay in view as the rest scrolls. */
   #foot: Line[] = [];
   #buttons = new Buttons(['No', 'Yes']);
-  #toggles: Toggles = { allowDowntime: false, skipSingletons: false };
+  #toggles: Toggles = { assumeDrains: false, allowDowntime: false, skipSingletons: false };
   #plan: Plan | null = null;
   #problem: string | null = null;
   #notice: string | null = null;
-  /** Only the answer to the last question counts. Null when none is open. */
-  #question: object | null = null;
+  /** Identifies the plan being worked out, so that an older one that arrives late is ignored. */
+  #pending: object | null = null;
 
   constructor(
     private readonly screen: Screen,
@@ -44,7 +44,7 @@ export class Confirm<Plan extends Preview> implements Dialog {
   }
 
   fit({ width, height }: Size): void {
-    const foot = [...this.#toggleLines(), ...this.#answerLines(width)].slice(-Math.max(1, height - 1));
+    const foot = [...this.#toggleLines(width), ...this.#answerLines(width)].slice(-Math.max(1, height - 1));
     this.#foot = foot.length > 0 && height > foot.length + 3 ? [[], ...foot] : foot;
     this.#scroller.fit(this.#body(width), height - this.#foot.length);
   }
@@ -85,6 +85,7 @@ export class Confirm<Plan extends Preview> implements Dialog {
         !this.field && { scaleUp: { hint: 'more', run: stepBy(1) }, scaleDown: { hint: 'fewer', run: stepBy(-1) } }),
       // The name being typed may hold a "-".
       ...(step && this.field && { up: { hint: 'more', run: stepBy(1) }, down: { hint: 'fewer', run: stepBy(-1) } }),
+      assumeDrains: toggle('assumeDrains'),
       allowDowntime: toggle('allowDowntime'),
       skipSingletons: toggle('skipSingletons'),
       cancel: close,
@@ -92,28 +93,28 @@ export class Confirm<Plan extends Preview> implements Dialog {
   }
 
   #isReady(): boolean {
-    return this.#question === null && this.#plan?.refusal === null;
+    return this.#pending === null && this.#plan?.refusal === null;
   }
 
   #offers(name: keyof Toggles): boolean {
     const plan = this.#plan;
     if (this.#toggles[name]) return true;
-    return (
-      plan !== null && (name === 'allowDowntime' ? plan.causesDowntime : Boolean(this.request.hasSingletons?.(plan)))
-    );
+    if (!plan) return false;
+    if (name === 'assumeDrains') return Boolean(plan.drainQuestion);
+    return name === 'allowDowntime' ? plan.causesDowntime : Boolean(this.request.hasSingletons?.(plan));
   }
 
   async #replan(): Promise<void> {
-    const question = {};
-    this.#question = question;
+    const request = {};
+    this.#pending = request;
     let [plan, problem]: [Plan | null, string | null] = [null, null];
     try {
       plan = await this.request.plan(this.#toggles);
     } catch (error) {
       problem = describeError(error);
     }
-    if (question !== this.#question) return;
-    [this.#plan, this.#problem, this.#question] = [plan, problem, null];
+    if (request !== this.#pending) return;
+    [this.#plan, this.#problem, this.#pending] = [plan, problem, null];
     this.#buttons = new Buttons(['No', 'Yes']);
     this.screen.refresh();
   }
@@ -142,26 +143,26 @@ export class Confirm<Plan extends Preview> implements Dialog {
   #body(width: number): Line[] {
     const plan = this.#plan;
     if (!plan) return paragraph(this.#problem ?? 'Working it out…', width, this.#problem ? 'bad' : 'muted');
+    // An open question is asked below, in place of the refusal that names a flag.
+    const refusal = plan.drainQuestion && !this.#toggles.assumeDrains ? null : plan.refusal;
     const lines: Entry[] = [
-      ['Refused', plan.refusal && styled('alarm', plan.refusal)],
+      ['Refused', refusal && styled('alarm', refusal)],
       ...plan.warnings.map((text): Entry => ['Warning', styled('warning', text)]),
       ...plan.lines.map(({ label, text }): Entry => [label, text]),
     ];
     return entries(lines, width, 8);
   }
 
-  #toggleLines(): Line[] {
-    const line = (name: keyof Toggles, key: string, text: string): Line[] =>
-      this.#offers(name)
-        ? [
-            [
-              `[${this.#toggles[name] ? 'x' : ' '}] ${text}  `,
-              styled('title', this.field ? `ctrl-${key}` : key),
-              muted(' changes this'),
-            ],
-          ]
-        : [];
+  #toggleLines(width: number): Line[] {
+    const line = (name: keyof Toggles, key: string, text: string): Line[] => {
+      if (!this.#offers(name)) return [];
+      const keyHint = [styled('title', this.field ? `ctrl-${key}` : key), muted(' changes this')];
+      return hang([`[${this.#toggles[name] ? 'x' : ' '}] `], [`${text}  `, ...keyHint], width);
+    };
+    const question = this.#plan?.drainQuestion;
     return [
+      ...(question ? paragraph(question, width, 'strong') : []),
+      ...line('assumeDrains', 'a', 'yes, they do; nothing is done without that'),
       ...line('allowDowntime', 'd', 'allow downtime'),
       ...line('skipSingletons', 'o', 'skip singletons: leave out services with one worker'),
     ];

@@ -40,7 +40,9 @@ function toPlace(name: string | null, workers: readonly WorkerRow[]): Place {
     count: counted.filter(hasProcess).length,
     services: unique(workers.map((row) => row.service)),
     state: states.sort((a, b) => stateRank(a) - stateRank(b))[0] ?? 'ok',
-    seenAt: workers.some((row) => row.seenAt === null) ? null : workers.reduce((latest, row) => Math.max(latest, row.seenAt ?? 0), 0),
+    seenAt: workers.some((row) => row.seenAt === null)
+      ? null
+      : workers.reduce((latest, row) => Math.max(latest, row.seenAt ?? 0), 0),
   };
 }
 

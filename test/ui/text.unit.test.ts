@@ -1,10 +1,10 @@
 import fc from 'fast-check';
 import stringWidth from 'string-width';
 import { expect, test } from 'vitest';
+import { styled } from '../../src/text/styled.ts';
 import { cellWidth, graphemes, isPlain } from '../../src/ui/terminal/cells.ts';
 import { bars } from '../../src/ui/text/graph.ts';
 import { pad, plainText, wrap } from '../../src/ui/text/line.ts';
-import { styled } from '../../src/text/styled.ts';
 import { detectTheme } from '../../src/ui/text/theme.ts';
 
 const text = fc.string({ unit: fc.constantFrom(...'ab  ─│▆…≥é日本', 'e\u0301', '👍', '👩‍👩‍👧', '🇪🇸'), maxLength: 30 });
