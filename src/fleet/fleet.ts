@@ -87,6 +87,8 @@ export class Fleet {
           key: `${name} ${observation.system.id}`,
           source: name,
           observation,
+          hasQueues: observation.queues !== undefined,
+          workersInTotals: observation.totals ? observation.workers.length : 0,
           stale: state !== 'connected',
           seenAt: observedAt,
         }),

@@ -103,6 +103,7 @@ function serviceRow(name: string, workers: readonly WorkerRow[], all: readonly C
     seenAt: lastSign || Math.max(...origins.map((origin) => origin.seenAt)),
     auxiliary: reports.some((report) => report.auxiliary),
     crashes: reports.flatMap((report) => report.crashes ?? []),
+    exits: Object.fromEntries(all.flatMap(({ origin, report }) => (report.exits ? [[origin.key, report.exits]] : []))),
     facts: Object.assign({}, ...reports.map((report) => report.facts)),
     origins,
   };

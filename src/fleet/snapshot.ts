@@ -5,6 +5,7 @@ import type {
   Observation,
   QueueObservation,
   RunningJob,
+  WorkerExit,
   WorkerObservation,
   WorkerState,
 } from '../model/observation.ts';
@@ -34,6 +35,10 @@ export type Origin = {
   readonly key: string;
   readonly source: string;
   readonly observation: Observation;
+  /** It holds queues of its own. */
+  readonly hasQueues: boolean;
+  /** How many workers its `totals` cover, if it has any. */
+  readonly workersInTotals: number;
   readonly stale: boolean;
   readonly seenAt: number;
 };
@@ -87,6 +92,8 @@ export type ServiceRow = {
   readonly seenAt: number;
   readonly auxiliary: boolean;
   readonly crashes: readonly { readonly at: number; readonly reason: string }[];
+  /** The latest exits, by the key of each system that sees how its workers end. */
+  readonly exits: Readonly<Record<string, readonly WorkerExit[]>>;
   readonly facts: Facts;
   /** The systems that know it. Their reports say why a figure is unknown. */
   readonly origins: readonly Origin[];

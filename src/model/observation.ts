@@ -66,6 +66,8 @@ export type WorkerObservation = {
   readonly jobs?: readonly RunningJob[];
   /** Names of the queues it takes work from: its system's own, or another source's if its system has none. */
   readonly queues?: readonly string[];
+  /** The id of the system that holds those queues, where a keeper knows it. */
+  readonly queueSystem?: string;
   /**
    * What runs inside it, beside its own host and pid: its descendants, or its container. A worker that is seen under
    * one of these is the same worker behind a wrapper, or a child.
@@ -81,8 +83,13 @@ export type WorkerObservation = {
 export type WorkerExit = {
   readonly workerId: string;
   readonly at: number;
-  /** `clean`: with a code that its keeper expects. `signal`: by a signal that it did not handle. */
-  readonly how: 'clean' | 'error' | 'signal';
+  /**
+   * `clean`: with a code that its keeper expects. `signal`: by a signal that it did not handle. `unknown`: with 0,
+   * behind a wrapper that hides the worker's own exit code.
+   */
+  readonly how: 'clean' | 'error' | 'signal' | 'unknown';
+  /** Someone had asked it to stop. */
+  readonly asked?: boolean;
   /** As a phrase: "exit 1", "killed by TERM". */
   readonly reason: string;
   /** How many jobs it had in hand as it ended, where its keeper knows. */
@@ -124,6 +131,8 @@ export type QueueObservation = {
   /** Unique in its system. */
   readonly id: string;
   readonly name: string;
+  /** Another name by which workers and users may call it. */
+  readonly alias?: string;
   /** Every job that could run now, prioritized and paused ones included. */
   readonly waiting: number | null;
   readonly active: number | null;
