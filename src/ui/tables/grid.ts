@@ -6,7 +6,7 @@ import { cellWidth } from '../terminal/cells.ts';
 import { sparkline } from '../text/graph.ts';
 import { append, clipName, type Line, pad, restyle, spaces } from '../text/line.ts';
 import { gapBefore, type Placed, placeColumns } from './place-columns.ts';
-import type { Order } from './row-list.ts';
+import type { Order } from './sort-rows.ts';
 
 /** What sets one row apart. */
 export type RowLook = {

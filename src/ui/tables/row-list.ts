@@ -1,11 +1,9 @@
-import { compareText, groupBy } from '../../collections.ts';
-import type { ValueColumn } from '../../columns/column.ts';
+import { compareText } from '../../collections.ts';
 import type { ViewSnapshot } from '../../columns/view-snapshot.ts';
 import { guardedFilter, Pattern, PatternError } from '../../text/pattern.ts';
 import { clamp } from '../scroller.ts';
+import { type Order, sortRows } from './sort-rows.ts';
 import type { Table } from './table.ts';
-
-export type Order<Row> = { readonly column: ValueColumn<Row>; readonly reversed: boolean };
 
 type Filter = { readonly text: string; readonly pattern: Pattern; readonly inverted: boolean };
 
@@ -20,7 +18,7 @@ export class RowList<Row> {
 
   #filter: Filter | null = null;
   #order: Order<Row> | null = null;
-  /** Every row, in the order that breaks ties. A sort key then only has to group them by value. */
+  /** Every row, in the order that breaks ties. A sort key then only has to compare one column. */
   #tied: readonly Row[] = [];
   #sorted: readonly Row[] = [];
   #cursorId: string | null = null;
@@ -84,10 +82,10 @@ export class RowList<Row> {
   #show(filter: Filter | null, fleet: ViewSnapshot): boolean {
     const { texts, id } = this.table;
     const matches = (text: string | null): boolean => text !== null && Boolean(filter?.pattern.test(text));
+    const isShown = (row: Row): boolean => texts(row, fleet).some(matches) !== filter?.inverted;
     try {
-      this.rows = filter
-        ? guardedFilter(this.#sorted, (row) => texts(row, fleet).some(matches) !== filter.inverted)
-        : this.#sorted;
+      if (!filter) this.rows = this.#sorted;
+      else this.rows = filter.pattern.mayRunAway ? guardedFilter(this.#sorted, isShown) : this.#sorted.filter(isShown);
     } catch (error) {
       this.#report(error);
       return false;
@@ -108,18 +106,4 @@ export class RowList<Row> {
     if (!(error instanceof PatternError)) throw error;
     this.problem = error.message;
   }
-}
-
-/** A stable sort with unknown values last. It sorts only the distinct values, and natively, without a comparator. */
-function sortRows<Row>(rows: readonly Row[], { column, reversed }: Order<Row>, fleet: ViewSnapshot): Row[] {
-  const groups = groupBy(rows, (row) => column.value(row, fleet));
-  const values = [...groups.keys()];
-  const ascending = [
-    ...Float64Array.from(values.filter((value) => typeof value === 'number')).sort(),
-    ...values.filter((value) => typeof value === 'string').sort(),
-  ];
-  const ordered = (column.kind === 'number') === reversed ? ascending : ascending.reverse();
-  const sorted: Row[] = [];
-  for (const value of [...ordered, null]) for (const row of groups.get(value) ?? []) sorted.push(row);
-  return sorted;
 }

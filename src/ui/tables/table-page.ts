@@ -9,7 +9,8 @@ import { Field } from '../text/field.ts';
 import { joinLines } from '../text/line.ts';
 import type { Area, Content, LogScope, Page, Screen, ViewInput } from '../view.ts';
 import { Grid, type RowLook } from './grid.ts';
-import { type Order, RowList } from './row-list.ts';
+import { RowList } from './row-list.ts';
+import type { Order } from './sort-rows.ts';
 import type { Table } from './table.ts';
 
 /** Any table on the screen: it draws the rows in view, and takes the keys that all tables share. */

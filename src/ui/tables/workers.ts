@@ -39,15 +39,7 @@ export function workerTable(screen: Screen, parent?: Parent): Table<WorkerRow> {
     id: (row) => row.id,
     tieBreak: (a, b) =>
       compareText(a.service, b.service) || compareText(a.host ?? '', b.host ?? '') || (a.pid ?? 0) - (b.pid ?? 0),
-    texts: (row) => [
-      row.service,
-      row.host,
-      row.pool,
-      workerLabel(row),
-      String(row.pid ?? ''),
-      workerState(row),
-      activity(row),
-    ],
+    texts: (row) => [row.service, row.host, row.pool, workerLabel(row), workerState(row), activity(row)],
     empty: (fleet) => whyEmpty(fleet, whyNone(parentService(fleet))),
     isStale: (row) => row.stale,
     open: { hint: 'details', page: (row) => workerDetails(screen, row) },
