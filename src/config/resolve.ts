@@ -2,7 +2,7 @@ import { homedir } from 'node:os';
 import { dirname, resolve } from 'node:path';
 import { UsageError } from '../errors.ts';
 import type { TlsOptions } from '../model/source.ts';
-import { adapters, sameServer } from '../systems/registry.ts';
+import { adapters, distinctSources, sameServer } from '../systems/registry.ts';
 import { cleanName } from '../text/clean.ts';
 import { formatList } from '../text/format.ts';
 import { suggestion } from '../text/suggest.ts';
@@ -159,7 +159,7 @@ export async function explainSettings(typed: readonly string[], flags: SettingsF
 /** Throws a UsageError when no source is named. */
 export async function resolveSettings(sources: readonly string[], flags: SettingsFlags): Promise<Settings> {
   const { settings, contexts } = await explainSettings(sources, flags);
-  if (settings.sources.length > 0) return settings;
+  if (settings.sources.length > 0) return { ...settings, sources: distinctSources(settings.sources) };
   const other = contexts.length > 0 ? `pick a context with --context (${formatList(contexts)})` : 'set HIVETOP_SOURCES';
   throw new UsageError(
     `no source is named; give a URL such as redis://localhost:6379 or mqtt://localhost:1883, ${other}, or try "hivetop demo"`,

@@ -19,7 +19,7 @@ function* dutiesOf(service: ServiceRow, row: WorkerRow): Iterable<Omit<Duty, 'wo
   }
   // Job systems come last, and know best. A keeper's name for a queue says nothing beyond its own service.
   const part = row.parts.findLast(({ worker }) => worker.queues?.length);
-  const owner = part?.origin.observation.queues ? part.origin.key : service.name;
+  const owner = part?.origin.hasQueues ? part.origin.key : service.name;
   for (const queue of part?.worker.queues ?? []) {
     yield { key: `${owner}\nqueue ${queue}`, kind: 'queue', label: `queue ${queue}` };
   }

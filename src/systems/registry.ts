@@ -17,6 +17,8 @@ export type Adapter = {
   readonly help: readonly [url: string, finds: string];
   /** Whether two of its URLs lead to one server. Without it, hosts and ports or paths are compared. */
   readonly isSameServer?: (first: SourceAddress, second: SourceAddress) => boolean;
+  /** What a URL picks out at its server. Without it, the path and the parameters. */
+  readonly selection?: (address: SourceAddress) => unknown;
   /** The name that a service logs under, where that is not the name that it is listed under. */
   readonly logName?: (service: string) => string;
   /** The URLs that the system's own config files name, for when the user gives none. */
@@ -30,12 +32,14 @@ export const adapters: readonly Adapter[] = [
     schemes: redisSchemes,
     help: ['redis://host:6379/0', 'Sidekiq, BullMQ, Laravel, hivetop run'],
     isSameServer: sameRedisDatabase,
+    selection: ({ params, username }) => [username, [...params].filter(([name]) => name !== 'db')],
     load: () => import('./redis/source.ts'),
   },
   {
     schemes: Object.keys(mqttPorts),
     defaultPort: (scheme) => mqttPorts[scheme],
     help: ['mqtt://user:pass@host:1883?bus=backend', 'Beekeeper, hivetop run'],
+    selection: ({ params }) => params.get('role') ?? params.get('bus') ?? 'backend',
     logName: logNameOf,
     findSources: async () => (await import('./jobs/beekeeper/bus-config.ts')).findBusSources(),
     load: () => import('./mqtt/source.ts'),
@@ -93,6 +97,18 @@ export function sameServer(firstUrl: string, secondUrl: string): boolean {
     if (error instanceof UsageError) return false;
     throw error;
   }
+}
+
+/** Leaves out each URL that would show the same things as an earlier one, and so count them twice. */
+export function distinctSources(urls: readonly string[]): string[] {
+  const selectionOf = (url: string): string => {
+    const { adapter, address } = resolve(url);
+    return JSON.stringify(adapter.selection?.(address) ?? [address.path, [...address.params]]);
+  };
+  return urls.filter(
+    (url, at) =>
+      !urls.slice(0, at).some((earlier) => sameServer(earlier, url) && selectionOf(earlier) === selectionOf(url)),
+  );
 }
 
 /** Every name that a service may log under. */

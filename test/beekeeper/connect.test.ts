@@ -2,6 +2,7 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, beforeAll, describe, expect, test, vi } from 'vitest';
 import { findBusSources } from '../../src/systems/jobs/beekeeper/bus-config.ts';
+import { findConfigFile } from '../../src/systems/jobs/beekeeper/config-files.ts';
 import { parseAddress } from '../../src/transports/address.ts';
 import { beekeeperName, busUrl, password, startBeekeeper } from '../support/beekeeper.ts';
 import { hivetop, startHivetop, topJson } from '../support/cli.ts';
@@ -127,6 +128,13 @@ describe('bus.config.json', () => {
       'mqtts://x:8883,[::1]:8883?bus=b-2&role=b&salt=a%26b',
     ]);
     expect(parseAddress(sources[0]).password).toBe(password);
+  });
+
+  test("the system's folder comes before the user's, as for Beekeeper's own tools", () => {
+    vi.stubEnv('HOME', tempDir());
+    configDir({ 'bus.config.json': '[]' }, join(process.env.HOME, '.config/beekeeper'));
+    const system = configDir({ 'bus.config.json': '[]' });
+    expect(findConfigFile('bus.config.json', system)).toBe(join(system, 'bus.config.json'));
   });
 
   test('only the first folder that exists is looked in', async () => {

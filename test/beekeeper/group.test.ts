@@ -43,9 +43,22 @@ describe(`two pools on two brokers of one group, on ${beekeeperName}`, () => {
 
   test('both pools restart', async () => {
     const before = await app.pids(cart);
-    const { code, stdout } = await hivetop(['restart', '-c', cart, '--yes'], { env: app.env });
+    const { code, stdout } = await hivetop(['restart', '-c', cart, '--yes', '--watch=0'], { env: app.env });
     expect(code, stdout).toBe(0);
     expect(survivors(before, await app.pids(cart))).toEqual([]);
     for (const load of loads) expect((await load.stop()).lost).toBe(0);
   });
+});
+
+test(`two buses of one role on one broker are one source, on ${beekeeperName}`, async () => {
+  const app = await startBeekeeper({ east: { [cart]: 2 }, west: { [cart]: 2 } }, { group: true, oneBroker: true });
+  const fleet = await top(app, '--window', '7');
+  expect([fleet.service(cart), fleet.findings]).toMatchObject([{ workers: 4, expectedWorkers: 4 }, []]);
+  const follow = startHivetop(['logs', '-f', '-s', 'cart'], { env: app.env });
+  await eventually(() => follow.stderr.includes('no history'));
+  for (const text of ['first', 'second']) await app.call(cart, 'log', { messages: [text] });
+  await eventually(() => follow.stdout.includes('second'));
+  expect(follow.stdout.match(/first|second/g)).toEqual(['first', 'second']);
+  const restart = await hivetop(['restart', '-c', cart, '--pool', 'west', '--yes', '--watch', '0'], { env: app.env });
+  expect(restart.code, restart.stdout).toBe(0);
 });

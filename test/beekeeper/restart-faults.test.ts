@@ -17,7 +17,7 @@ async function scene() {
     serving: await countServing(app, cart),
     left: async () => survivors(before, await app.pids(cart)),
     restart(url = app.url) {
-      const run = startHivetop(['restart', url, '--yes', '-c', cart]);
+      const run = startHivetop(['restart', url, '--yes', '--watch=0', '-c', cart]);
       return Object.assign(run, { reaches: (phase) => eventually(() => run.stdout.includes(`  ${phase} `), 40_000) });
     },
   };

@@ -8,7 +8,7 @@ async function underLoad(workers) {
   const app = await startBeekeeper({ main: workers });
   const load = app.load(cart, 100);
   await untilBusy(app, cart);
-  const restart = (...args) => hivetop(['restart', app.url, '--yes', ...args]);
+  const restart = (...args) => hivetop(['restart', app.url, '--yes', '--watch=0', ...args]);
   return { app, load, restart, before: await app.pids(cart) };
 }
 

@@ -64,6 +64,26 @@ describe.concurrent(`status, on ${beekeeperName}`, () => {
     await eventually(() => service(cart).workers.every((row) => row.state === 'running'));
   });
 
+  test('calls of 12 s that all fail show as they are, and as no stuck worker', async ({ expect }) => {
+    const app = await startBeekeeper({ main: { [cart]: 1 } });
+    const call = () => app.call(cart, 'work', { ms: 12_000, fail: true });
+    const timer = setInterval(call, 15_000);
+    onCleanup(() => clearInterval(timer));
+    const { service, findings, session } = await watch(app.url);
+    const seen = [];
+    session.fleet.subscribe(() => seen.push({ ...service(cart).metrics, findings: findings() }));
+    call();
+    const check = await hivetop(['check', app.url]);
+    expect([check.code, check.stdout]).toEqual([1, expect.stringContaining('of jobs failing')]);
+    expect(check.stdout).not.toContain('stuck');
+    const from = seen.length + 2;
+    await eventually(() => seen.length > from + 15, 40_000);
+    for (const { loadPercent, errorsPerSec, findings } of seen.slice(from)) {
+      expect([loadPercent > 60, errorsPerSec > 0]).toEqual([true, true]);
+      expect(findings).not.toContain('stuck');
+    }
+  });
+
   test('a killed worker is a crash, its replacement gives no false zero, and a missing one is found', async ({
     expect,
   }) => {

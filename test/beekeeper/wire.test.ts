@@ -99,7 +99,7 @@ test('a log entry with odd fields is dropped, or is fit to show', () => {
   );
 });
 
-test('the sieve takes and passes the same packets wherever the stream is cut', () => {
+test('the fastPath takes and passes the same packets wherever the stream is cut', () => {
   const publish = fc.record({
     cmd: fc.constant('publish'),
     topic: fc.constantFrom('log/7/蜂', 'priv/x'),
@@ -114,11 +114,14 @@ test('the sieve takes and passes the same packets wherever the stream is cut', (
   fc.assert(
     fc.property(stream, fc.array(fc.oneof(fc.nat(3), fc.nat(3000))), (sent, cuts) => {
       const [taken, passed] = [[], []];
-      const sieve = new PublishFastPath((topic) => (topic === 'log/7/蜂' ? (text) => taken.push(text) : null), 15_000);
+      const fastPath = new PublishFastPath(
+        (topic) => (topic === 'log/7/蜂' ? (text) => taken.push(text) : null),
+        15_000,
+      );
       let bytes = Buffer.concat(sent.map(encode));
       for (const size of [...cuts, bytes.length]) {
         const chunk = bytes.subarray(0, size);
-        passed.push(...sieve.sift(chunk).map((packet) => packet.toString('latin1')));
+        passed.push(...fastPath.filter(chunk).map((packet) => packet.toString('latin1')));
         // The socket reads into the same buffer again.
         chunk.fill(0);
         bytes = bytes.subarray(size);
@@ -132,12 +135,12 @@ test('the sieve takes and passes the same packets wherever the stream is cut', (
   );
 });
 
-test('the sieve leaves broken packets for MQTT.js to refuse', () => {
+test('the fastPath leaves broken packets for MQTT.js to refuse', () => {
   const chunks = fc.array(fc.array(fc.constantFrom(0x30, 0, 1, 2, 3, 0x80, 0xff)).map((bytes) => Buffer.from(bytes)));
   fc.assert(
     fc.property(chunks, (all) => {
-      const sieve = new PublishFastPath(() => null, 100);
-      const passed = Buffer.concat(all.flatMap((chunk) => sieve.sift(chunk)));
+      const fastPath = new PublishFastPath(() => null, 100);
+      const passed = Buffer.concat(all.flatMap((chunk) => fastPath.filter(chunk)));
       expect(passed).toEqual(Buffer.concat(all).subarray(0, passed.length));
     }),
   );

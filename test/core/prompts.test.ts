@@ -46,7 +46,7 @@ async function answer(args, prompt, keys) {
 
 test('a restart starts on No, and Ctrl-C stops it after the worker in hand', async () => {
   const { url, survivors } = await startPool();
-  const restart = ['restart', url, '-c', 'mail'];
+  const restart = ['restart', url, '-c', 'mail', '--watch=0'];
   expect(await (await answer(restart, '[y/N]', '\r')).exited).toBe(2);
   expect(await (await answer(restart, '[y/N]', '\x03')).exited).toBe(130);
   expect(await hivetop(restart)).toMatchObject({ code: 2, stderr: expect.stringContaining('--yes') });

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { kinships, newestLeaf } from '../../src/systems/jobs/hemera/family.ts';
+import { forkRoles, newestLeaf } from '../../src/systems/jobs/hemera/family.ts';
 import { toInstance } from '../../src/systems/jobs/hemera/instances.ts';
 import { pairByAge } from '../../src/systems/jobs/hemera/stats.ts';
 
@@ -58,9 +58,9 @@ test('in any tree of forks, a pid that is certain is right, and the newest leaf 
       );
       const family = { instances, forksOf };
       const known = new Map(all.flatMap(({ known }, at) => (known ? [[String(at), 100 + at]] : [])));
-      for (const [id, kinship] of kinships(family, known)) {
-        if (kinship.role === 'parent') expect(parentOf[id]).toBeNull();
-        if (kinship.role === 'fork') expect([parentOf[id] !== null, kinship.pid]).toEqual([true, 100 + Number(id)]);
+      for (const [id, forkRole] of forkRoles(family, known)) {
+        if (forkRole.role === 'parent') expect(parentOf[id]).toBeNull();
+        if (forkRole.role === 'fork') expect([parentOf[id] !== null, forkRole.pid]).toEqual([true, 100 + Number(id)]);
       }
       expect(forksOf.get(String(newestLeaf(family) - 100)) ?? []).toEqual([]);
     }),

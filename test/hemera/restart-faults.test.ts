@@ -20,7 +20,7 @@ async function halfway(count, setup) {
     50,
   );
   onTestFinished(() => clearInterval(counter));
-  const restart = fleet.begin('restart', '--allow-downtime');
+  const restart = fleet.begin('restart', '--allow-downtime', '--watch=0');
   await eventually(() => restart.stdout.includes('settling'), 120_000);
   const oldOnesLeft = async () =>
     (await fleet.members()).filter((id) => id === parent || oldForks.includes(id)).length - 1;
@@ -31,7 +31,7 @@ test('hivetop killed halfway leaves one fork too many, and a second run finishes
   const { restart, run, members, oldOnesLeft, fewest } = await halfway(2);
   await restart.kill();
   expect(await members()).toHaveLength(3);
-  expect(await run('restart', '--allow-downtime')).toMatchObject({
+  expect(await run('restart', '--allow-downtime', '--watch=0')).toMatchObject({
     code: 0,
     stdout: expect.stringContaining('left it over'),
   });
@@ -60,7 +60,7 @@ test('a broker that restarts halfway is not taken for a finished restart', async
   expect(await restart.exited, restart.stdout).toBe(1);
   expect(process.kill(forkPids()[0], 0)).toBe(true);
   await eventually(async () => (await members()).length >= 2);
-  expect(await run('restart', '--allow-downtime')).toMatchObject({ code: 0 });
+  expect(await run('restart', '--allow-downtime', '--watch=0')).toMatchObject({ code: 0 });
   expect(() => process.kill(forkPids()[0], 0)).toThrow();
 });
 
@@ -75,7 +75,7 @@ test('a fork that dies before its turn is replaced all the same', async () => {
 
 test('two operators at once leave a fork too many, and never one too few', async () => {
   const { restart, run, members, oldOnesLeft, fewest } = await halfway(2);
-  await Promise.all([run('restart', '--allow-downtime'), restart.exited]);
+  await Promise.all([run('restart', '--allow-downtime', '--watch=0'), restart.exited]);
   expect([await oldOnesLeft(), fewest()]).toEqual([0, 2]);
   expect((await members()).length).toBeLessThanOrEqual(4);
 });

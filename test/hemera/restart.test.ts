@@ -27,7 +27,7 @@ test('in a fleet too large to list its forks while watching, the parent is still
   }
   expect((await topJson(url)).services[0].facts.Forks).toMatch(/^unknown: over 32/);
   const before = await members();
-  expect(await run('restart', '--allow-downtime')).toMatchObject({
+  expect(await run('restart', '--allow-downtime', '--watch=0')).toMatchObject({
     code: 0,
     stdout: expect.stringContaining('taken for the parent'),
   });
@@ -39,7 +39,7 @@ test('a replacement that dies after a few seconds stops the restart, and the old
   await add({ fixture: 'controlplane', callsPerSec: 20 });
   const before = await members();
   deploy('dies soon');
-  const { code, stdout } = await run('restart', '--allow-downtime');
+  const { code, stdout } = await run('restart', '--allow-downtime', '--watch=0');
   expect([code, stdout]).toEqual([1, expect.stringContaining('its replacement died')]);
   expect(await members()).toEqual(before);
 });

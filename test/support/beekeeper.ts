@@ -68,13 +68,18 @@ async function startCaller(bus) {
 
 /**
  * Starts pools on real Mosquitto, and waits until their workers are up and measured.
- * `pools` maps a pool id to its worker counts by class. With `group`, each pool has a broker of its own.
+ * `pools` maps a pool id to its worker counts by class. With `group`, each pool has a bus of its own,
+ * and a broker of its own unless `oneBroker` is set.
  * A class such as Shop::Cart::Worker serves `work {ms}`, `log {level, messages}` and `hang`.
  */
-export async function startBeekeeper(pools, { group = false, listeners = '', home = beekeeperHome } = {}) {
+export async function startBeekeeper(
+  pools,
+  { group = false, oneBroker = false, listeners = '', home = beekeeperHome } = {},
+) {
   const poolIds = Object.keys(pools);
-  const brokers = await Promise.all((group ? poolIds : ['only']).map(() => startBus(listeners)));
-  const buses = brokers.map(({ port }, at) => ({
+  const brokers = await Promise.all((group && !oneBroker ? poolIds : ['only']).map(() => startBus(listeners)));
+  const buses = (oneBroker ? poolIds.map(() => brokers[0]) : brokers).map(({ port }, at) => ({
+    ...(oneBroker && { auth_salt: 'shared' }),
     ...{ bus_id: `backend-${at + 1}`, bus_role: 'backend', default: Number(at === 0) },
     ...{ host: '127.0.0.1', port, username: 'backend', password },
   }));

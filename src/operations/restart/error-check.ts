@@ -17,11 +17,11 @@ type Figures = { readonly metrics: Metrics; readonly workers: number; readonly s
 
 /** A service's own figures, or the `shared` ones of its job system where only those count jobs. */
 export function serviceFigures(service: ServiceRow): Figures {
-  const whole = service.origins.find(({ observation }) => observation.totals)?.observation;
+  const whole = service.origins.find(({ observation }) => observation.totals);
   if (!whole || service.metrics.jobsPerSec !== null)
     return { metrics: service.metrics, workers: service.workerCount || 1, shared: false };
-  const shared = whole.workers.length > service.workers.length;
-  return { metrics: { ...unknownMetrics, ...whole.totals }, workers: whole.workers.length || 1, shared };
+  const shared = whole.workersInTotals > service.workers.length;
+  return { metrics: { ...unknownMetrics, ...whole.observation.totals }, workers: whole.workersInTotals || 1, shared };
 }
 
 function figuresAround(fleet: WholeFleet, row: WorkerRow): Figures {

@@ -4,8 +4,8 @@ import type { WorkerExit } from '../../model/observation.ts';
 
 /** The latest exits in a worker's service. Undefined where its system does not see how workers end. */
 export function exitsAround(fleet: WholeFleet, { origin, worker }: WorkerPart): readonly WorkerExit[] | undefined {
-  const { services } = fleet.origins.find(({ key }) => key === origin.key)?.observation ?? {};
-  return services?.find(({ name }) => name === worker.service)?.exits;
+  const service = fleet.services.find(({ names, exits }) => names.includes(worker.service) && exits[origin.key]);
+  return service?.exits[origin.key];
 }
 
 export function exitOf(fleet: WholeFleet, part: WorkerPart): WorkerExit | undefined {

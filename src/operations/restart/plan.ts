@@ -15,8 +15,6 @@ import { chooseMethod, type Method } from './method.ts';
 import { describePlan } from './preview.ts';
 import type { LeftOut, PlannedStep, RestartOptions, RestartPlan, ServicePlan } from './types.ts';
 
-export type { RestartPlan };
-
 const defaultRestartOptions: Omit<RestartOptions, 'watchMs'> = {
   parallel: 1,
   delayMs: 0,

@@ -2,12 +2,22 @@ import { HivetopError } from '../../errors.ts';
 import type { WholeFleet } from '../../fleet/fleet.ts';
 import type { WorkerPart, WorkerRow } from '../../fleet/snapshot.ts';
 import { hasProcess } from '../../fleet/workers.ts';
+import type { WorkerExit } from '../../model/observation.ts';
 import { exitOf, exitsAround } from './exits.ts';
 import { partId, type StepObserver } from './step-observer.ts';
 import type { PlannedStep } from './types.ts';
 
 /** Between two processes a slot may read as failed, and the reason for an exit may come after the exit. */
 const graceMs = 3000;
+
+/** What the steps of one rollout know of its workers, by `partId`. */
+export type RolloutWorkers = {
+  readonly startedAt: number;
+  /** Those that were there when it began. */
+  readonly original: ReadonlySet<string>;
+  /** The same, and each that a step has taken as its replacement. */
+  readonly accounted: Set<string>;
+};
 
 /** A failure of the replacement, for which the system has advice. */
 export class Unhealthy extends HivetopError {}
@@ -21,23 +31,31 @@ export class Replacement {
   part: WorkerPart | undefined;
   /** How many of them have exited cleanly by themselves, as with a limit on jobs. */
   cleanExits = 0;
-  /** Workers of this service exited cleanly before the step, too. */
-  readonly exitsAreUsual: boolean;
   readonly #since = Date.now();
   readonly #earlierExits: ReadonlySet<string>;
   #troubleSince: number | undefined;
 
-  /** `known` holds the workers that cannot be it. It adds itself to `accounted`, which all steps share. */
+  /** `known` holds the workers that cannot be it. */
   constructor(
     private readonly planned: PlannedStep,
     private readonly observer: StepObserver,
     fleet: WholeFleet,
     private readonly known: ReadonlySet<string>,
-    private readonly accounted: Set<string>,
+    private readonly rollout: RolloutWorkers,
   ) {
     const exits = exitsAround(fleet, planned.method.part) ?? [];
     this.#earlierExits = new Set([planned.method.part.worker.id, ...exits.map(({ workerId }) => workerId)]);
-    this.exitsAreUsual = exits.some(({ how }) => how === 'clean');
+  }
+
+  /** Workers from before the rollout have left by themselves, with no sign of a fault. */
+  exitsAreUsual(fleet: WholeFleet): boolean {
+    const { origin, worker } = this.planned.method.part;
+    return (exitsAround(fleet, { origin, worker }) ?? []).some(
+      ({ workerId: id, at, how, asked }) =>
+        !asked &&
+        (how === 'clean' || how === 'unknown') &&
+        (at < this.rollout.startedAt || this.rollout.original.has(partId({ origin, worker: { ...worker, id } }))),
+    );
   }
 
   /** Its row, or undefined while its place has no process. Throws once it has died. */
@@ -49,7 +67,8 @@ export class Replacement {
       this.#troubleSince = undefined;
       return row;
     }
-    if (exitOf(fleet, this.part)?.how === 'clean') {
+    const exit = exitOf(fleet, this.part);
+    if (exit && this.#isHarmless(fleet, exit)) {
       this.cleanExits++;
       [this.part, this.#troubleSince] = [undefined, undefined];
       return this.#find(fleet);
@@ -61,8 +80,9 @@ export class Replacement {
   /** Also sees a process that came and went between two polls. */
   checkForCrash(fleet: WholeFleet): void {
     const { part: old, steps } = this.planned.method;
-    const crash = exitsAround(fleet, old)?.find(({ workerId: id, how }) => {
-      if (how === 'clean' || this.#earlierExits.has(id)) return false;
+    const crash = exitsAround(fleet, old)?.find((exit) => {
+      const id = exit.workerId;
+      if (this.#earlierExits.has(id) || this.#isHarmless(fleet, exit)) return false;
       const part = { origin: old.origin, worker: { ...old.worker, id } };
       return id === this.part?.worker.id || (!this.known.has(partId(part)) && steps.isReplacement?.(part.worker));
     });
@@ -100,6 +120,11 @@ export class Replacement {
     return alive;
   }
 
+  /** Behind some wrappers a crash looks like any other exit. */
+  #isHarmless(fleet: WholeFleet, { how, asked }: WorkerExit): boolean {
+    return how === 'clean' || Boolean(asked) || (how === 'unknown' && this.exitsAreUsual(fleet));
+  }
+
   #fail(row: WorkerRow): Unhealthy {
     this.#adopt(this.#newPart(row));
     return died(row.reason);
@@ -107,7 +132,7 @@ export class Replacement {
 
   #adopt(part: WorkerPart | undefined): void {
     this.part = part;
-    if (part) this.accounted.add(partId(part));
+    if (part) this.rollout.accounted.add(partId(part));
   }
 
   #isPastGrace(): boolean {
@@ -118,7 +143,7 @@ export class Replacement {
   #newPart(row: WorkerRow): WorkerPart | undefined {
     const { part: old, steps } = this.planned.method;
     const part = row.parts.find(({ origin }) => origin.key === old.origin.key);
-    if (!part || this.known.has(partId(part)) || this.accounted.has(partId(part))) return undefined;
+    if (!part || this.known.has(partId(part)) || this.rollout.accounted.has(partId(part))) return undefined;
     return (steps.isReplacement?.(part.worker) ?? true) ? part : undefined;
   }
 }

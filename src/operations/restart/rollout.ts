@@ -8,8 +8,9 @@ import { sleep } from '../../time.ts';
 import type { AuditEntry } from '../audit.ts';
 import { admit, record } from '../gate.ts';
 import { leftUnserved } from '../served.ts';
+import type { StuckChoice } from './drain.ts';
 import { LeaseKeeper } from './leases.ts';
-import { Step, type StepProgress, type StuckChoice } from './step.ts';
+import { Step, type StepProgress } from './step.ts';
 import { lookEveryMs, partId } from './step-observer.ts';
 import { type RolloutSummary, summarize } from './summary.ts';
 import type { RestartPlan, ServicePlan } from './types.ts';
@@ -20,8 +21,6 @@ export type RolloutProgress = {
   readonly startedAt: number;
   readonly steps: readonly StepProgress[];
 };
-
-export type { RolloutSummary };
 
 /** By how many workers a service has been scaled down since the preview. */
 function shrinkage(fleet: WholeFleet, { name, expectedWorkers }: ServiceRow): number {
@@ -60,7 +59,7 @@ export class Rollout {
     const context = {
       session,
       options: plan.options,
-      accounted: this.#accounted,
+      workers: { startedAt: this.#startedAt, original: new Set(this.#accounted), accounted: this.#accounted },
       onChange: () => this.#changed(),
       askStuck: (step: Step) =>
         new Promise<StuckChoice | null>((resolve) => {

@@ -6,13 +6,12 @@ import type { Session } from '../../session.ts';
 import { Drain, type StuckChoice } from './drain.ts';
 import { baselineFor, ErrorCheck } from './error-check.ts';
 import { timeoutMsOf } from './method.ts';
-import { Replacement, Unhealthy } from './replacement.ts';
+import { Replacement, type RolloutWorkers, Unhealthy } from './replacement.ts';
 import { partId, StepObserver } from './step-observer.ts';
 import type { PlannedStep, RestartOptions } from './types.ts';
 import { Verification } from './verification.ts';
 import { WorkCheck } from './work-check.ts';
 
-export type { StuckChoice };
 export type Phase = 'waiting' | 'draining' | 'stuck' | 'starting' | 'settling' | 'done' | 'skipped' | 'failed';
 
 export type StepProgress = {
@@ -33,8 +32,7 @@ export type StepProgress = {
 export type StepContext = {
   readonly session: Session;
   readonly options: RestartOptions;
-  /** Workers that were there when the rollout began, or that a step has taken as its replacement. */
-  readonly accounted: Set<string>;
+  readonly workers: RolloutWorkers;
   readonly onChange: () => void;
   /** Resolves with the user's choice, or with null when there is nobody to ask. */
   readonly askStuck: (step: Step) => Promise<StuckChoice | null>;
@@ -123,7 +121,7 @@ export class Step {
     const hasDied = hasProcess(this.planned.row) && !old;
     // If it died by itself before its turn, its replacement may be there already.
     const known = new Set(hasDied ? [] : observer.workers(fleet).flatMap((row) => row.parts.map(partId)));
-    const replacement = new Replacement(this.planned, observer, fleet, known, this.context.accounted);
+    const replacement = new Replacement(this.planned, observer, fleet, known, this.context.workers);
     this.#replacement = replacement;
     const verify = this.#prepareVerification(replacement, watchMs);
     try {

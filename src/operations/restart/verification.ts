@@ -126,7 +126,7 @@ export class Verification {
     const row = replacement.follow(fleet);
     const service = observer.service(fleet);
     if (service) work.observe(service, row);
-    if (replacement.cleanExits >= idleExits && !replacement.exitsAreUsual && !work.hasWorked)
+    if (replacement.cleanExits >= idleExits && !work.hasWorked && !replacement.exitsAreUsual(fleet))
       throw new Unhealthy('its replacement keeps exiting, and was not seen to do a job');
     onLook(fleet, row);
     return row;

@@ -38,7 +38,7 @@ export class WorkCheck {
     this.#wasWorking = readings.some(({ row, service }) => isWorking(this.seesOwnJobs ? row : service));
     const { row, service } = readings.at(-1) as Before;
     // A worker that its job system lists is waited for by name.
-    if (this.seesOwnJobs || row.parts.some(({ origin }) => origin.observation.queues)) return;
+    if (this.seesOwnJobs || row.parts.some(({ origin }) => origin.hasQueues)) return;
     const own = row.parts.flatMap(({ worker }) => worker.queues ?? []);
     for (const { id, name, consumers } of service.queues) {
       if (consumers && own.includes(name)) this.#joinedAt.set(id, consumers + Number(startsFirst));

@@ -12,6 +12,8 @@ export const statusMethods = {
 
 /** How often a worker reports, and a supervisor measures CPU and memory. */
 export const reportPeriodMs = 5000;
+/** Every worker that is not in a long call reports within this time. */
+export const roundMs = reportPeriodMs + 500;
 
 /** What names a worker. It is all that `worker_exit` carries. */
 export type WorkerIdentity = {

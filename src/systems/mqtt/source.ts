@@ -4,7 +4,7 @@ import { busOf } from '../../protocols/beekeeper/bus.ts';
 import { Rpc } from '../../protocols/beekeeper/rpc.ts';
 import { connectLink } from '../../transports/mqtt/connect.ts';
 import { readLogs } from '../jobs/beekeeper/logs.ts';
-import { system } from '../jobs/beekeeper/report.ts';
+import { system } from '../jobs/beekeeper/observation.ts';
 import { Roster } from '../jobs/beekeeper/roster.ts';
 import { StatusReader } from '../jobs/beekeeper/status-reader.ts';
 import { MqttPoolReader } from '../keepers/pool/mqtt-reader.ts';
@@ -17,11 +17,14 @@ function openConnection(rpc: Rpc, roster: Roster, expectedPools: Set<string>, on
     async poll() {
       const [own, ofPools] = await Promise.all([beekeeper.poll(), pools.poll()]);
       if (once && ofPools.length === 0) beekeeper.checkAnswered();
-      const reports = beekeeper.isEmpty && ofPools.length > 0 ? ofPools : [own, ...ofPools];
-      if (reports.length !== last.length || reports.some((report, at) => report !== last[at])) last = reports;
+      const found = beekeeper.isEmpty && ofPools.length > 0 ? ofPools : [own, ...ofPools];
+      if (found.length !== last.length || found.some((observation, at) => observation !== last[at])) last = found;
       return last;
     },
     controls: (id) => (id === system.id ? beekeeper.controls : pools.controls(id)),
+    get bytesReceived() {
+      return rpc.link.bytesReceived;
+    },
     ping: () => rpc.link.ping(),
     readLogs: (request) => readLogs(rpc, request, (count) => pools.history(count, request.notice)),
     close: () => rpc.link.close(),

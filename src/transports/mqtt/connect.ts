@@ -6,6 +6,7 @@ import type { Endpoint, SourceAddress } from '../../model/address.ts';
 import type { TlsOptions } from '../../model/source.ts';
 import { cleanName } from '../../text/clean.ts';
 import { urlHost } from '../endpoints.ts';
+import { nodeTlsOptions } from '../tls.ts';
 import { Link } from './link.ts';
 import { mqttPorts } from './ports.ts';
 import { type OpenSocket, pacedSocket, Transport } from './transport.ts';
@@ -22,10 +23,11 @@ function refusalFor(code: string, { scheme, username }: SourceAddress): string |
   }
   if (code === '1' || code === '132') return 'the broker does not speak MQTT 5';
   if (/SELF_SIGNED|UNABLE_TO_(GET|VERIFY)/.test(code)) {
-    return "the broker's certificate is not trusted; name its authority with --ca FILE";
+    return "the broker's certificate is not trusted; name its authority with --ca FILE, or skip the check with --insecure";
   }
   if (code === 'CERT_HAS_EXPIRED') return "the broker's certificate has expired";
-  if (code === 'ERR_TLS_CERT_ALTNAME_INVALID') return "the broker's certificate is for another host name";
+  if (code === 'ERR_TLS_CERT_ALTNAME_INVALID')
+    return "the broker's certificate is for another host name; --insecure skips the check";
   if (/CERTIFICATE_REQUIRED|UNKNOWN_CA/.test(code)) {
     return 'the broker wants a client certificate that it trusts: give --cert and --key';
   }
@@ -59,10 +61,17 @@ function createClient(address: SourceAddress, endpoint: Endpoint, tls: TlsOption
   };
   const { host } = endpoint;
   if (address.scheme === 'ws' || address.scheme === 'wss') {
-    return connect({ ...options, ...tls, protocol: address.scheme, host: urlHost(host), port, path: address.path });
+    return connect({
+      ...options,
+      ...(nodeTlsOptions(tls) as IClientOptions),
+      protocol: address.scheme,
+      host: urlHost(host),
+      port,
+      path: address.path,
+    });
   }
   const secureSocket: OpenSocket = (take) =>
-    connectTls({ ...tls, host, port, servername: isIP(host) ? undefined : host })
+    connectTls({ ...nodeTlsOptions(tls), host, port, servername: isIP(host) ? undefined : host })
       .setNoDelay()
       .on('data', take);
   return new MqttClient(

@@ -31,6 +31,7 @@ export class Link {
   #failure: SourceError | null = null;
   #routes: readonly Route[] = [];
   #feeds: readonly Feed[] = [];
+  #messageBytes = 0;
   #pongs: (() => void)[] = [];
   /** Ids of messages that had no subscriber. MQTT.js does not hand that code to the publisher. */
   readonly #unheard = new Set<number | undefined>();
@@ -40,9 +41,10 @@ export class Link {
     if (client.stream instanceof Transport) {
       const takerFor = (topic: string): Feed['take'] | null =>
         this.#feeds.find((feed) => feed.matches(topic))?.take ?? null;
-      client.stream.sieve = new PublishFastPath(takerFor, maxMessageBytes);
+      client.stream.fastPath = new PublishFastPath(takerFor, maxMessageBytes);
     }
     client.on('message', (topic, payload, packet) => {
+      this.#messageBytes += payload.length;
       for (const route of this.#routes) if (route.matches(topic)) route.handle(payload, packet);
     });
     client.on('packetreceive', (packet) => {
@@ -58,6 +60,12 @@ export class Link {
   /** The one topic tree that Beekeeper's ACL lets this client, and no other, read. */
   get privateTopic(): string {
     return `priv/${this.client.options.clientId}`;
+  }
+
+  /** Over a WebSocket, only whole messages count. */
+  get bytesReceived(): number {
+    const { stream } = this.client;
+    return stream instanceof Transport ? stream.bytesRead : this.#messageBytes;
   }
 
   /** Bytes that the broker has not taken yet. A publisher drops messages rather than let this grow. */

@@ -30,7 +30,7 @@ export class PublishFastPath {
   ) {}
 
   /** Gives the other packets, whole. They may share memory with `chunk`. */
-  sift(chunk: Buffer): Buffer[] {
+  filter(chunk: Buffer): Buffer[] {
     if (chunk.length < this.#missingBytes) {
       this.#held.push(Buffer.from(chunk));
       this.#missingBytes -= chunk.length;

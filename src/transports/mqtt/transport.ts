@@ -47,15 +47,19 @@ export function pacedSocket(host: string, port: number): OpenSocket {
 /** The stream under MQTT.js. */
 export class Transport extends Duplex {
   /** Set between two packets. MQTT.js then gets only what it lets through. */
-  sieve: PublishFastPath | null = null;
+  fastPath: PublishFastPath | null = null;
   readonly #socket: Socket;
 
   constructor(open: OpenSocket) {
     super({ allowHalfOpen: false });
     this.#socket = open((bytes) => {
-      for (const packet of this.sieve?.sift(bytes) ?? [bytes]) this.push(Buffer.from(packet));
+      for (const packet of this.fastPath?.filter(bytes) ?? [bytes]) this.push(Buffer.from(packet));
     });
     this.#socket.on('error', (error) => this.destroy(error)).on('close', () => this.destroy());
+  }
+
+  get bytesRead(): number {
+    return this.#socket.bytesRead;
   }
 
   /** MQTT.js handles all it is given before the next read, so nothing piles up here. */

@@ -24,6 +24,7 @@ sub on_startup {
         "$name.work" => sub {
             die "this release fails every call\n" if $release eq 'failing';
             select undef, undef, undef, ($_[1]{ms} // 0) / 1000;
+            die "this call was told to fail\n" if $_[1]{fail};
             return $$;
         },
         "$name.hang" => sub {

@@ -76,7 +76,12 @@ function report() {
 report();
 setTimeout(() => {
   report();
-  setInterval(report, 5000);
+  setInterval(() => {
+    const wasBlocked = performance.now() - reportedAt > 10_000;
+    report();
+    // Perl's timer makes up for the turns that it missed.
+    if (wasBlocked) report();
+  }, 5000);
 }, Math.random() * 5000);
 
 let leaving = false;

@@ -26,8 +26,11 @@ export function expectedWorkers(roster: Roster, plans: readonly PoolConfig[], bu
   const add = (service: string, count: number): unknown =>
     expected.set(service, getOrAdd(expected, service, () => 0) + count);
   const planned = new Set<Pool>();
-  for (const plan of plans.filter(({ bus_id }) => bus_id === busId)) {
-    const running = [...roster.pools.values()].filter((pool) => pool.id === plan.pool_id);
+  for (const plan of plans) {
+    // Another bus of the group may share this broker.
+    const running = [...roster.pools.values()].filter(
+      (pool) => pool.id === plan.pool_id && (plan.bus_id === busId || pool.firstHand),
+    );
     // Each host has a file of its own. Only a machine that runs no such pool holds it as a copy of the others'.
     const local = running.filter((pool) => pool.host === hostname());
     for (const pool of local.length > 0 ? local : running) {

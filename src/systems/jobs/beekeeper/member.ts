@@ -1,9 +1,11 @@
-import type { Bounds, Metrics } from '../../../model/metrics.ts';
-import type { Facts, WorkerObservation } from '../../../model/observation.ts';
+import { type Bounds, type MetricName, type Metrics, metricNames } from '../../../model/metrics.ts';
+import type { Facts, WorkerObservation, WorkerState } from '../../../model/observation.ts';
 import { reportPeriodMs, type WorkerIdentity } from '../../../protocols/beekeeper/status.ts';
 import { cleanName } from '../../../text/clean.ts';
 import { formatDuration, formatList } from '../../../text/format.ts';
 import { asName } from '../../../text/wire.ts';
+import { keepUnchanged } from '../../kit/unchanged.ts';
+import { claimsNoWork } from './stale-rate-checks.ts';
 
 /** The workers of one pool id on one host. */
 export type Pool = {
@@ -19,6 +21,20 @@ export type Pool = {
 const shortestPeriodMs = 2000;
 /** An uncaught exception is counted twice. */
 const errorBound: Bounds = { errorsPerSec: 'atMost' };
+/** The table cannot tell an idle worker from one whose last report covered only an instant. */
+const unconfirmedZeros: Bounds = {
+  jobsPerSec: 'atLeast',
+  notificationsPerSec: 'atLeast',
+  errorsPerSec: 'atLeast',
+  loadPercent: 'atLeast',
+};
+
+/** The rates over two periods, of which the later takes up `share`. */
+function blend(earlier: Metrics, later: Metrics, share: number): Metrics {
+  const mean = (name: MetricName): number | null =>
+    earlier[name] === null || later[name] === null ? later[name] : earlier[name] * (1 - share) + later[name] * share;
+  return Object.fromEntries(metricNames.map((name) => [name, mean(name)])) as Metrics;
+}
 
 export function keyOf({ host, pool, pid }: Omit<WorkerIdentity, 'class'>): string {
   return `${host}:${pool}:${pid}`;
@@ -41,11 +57,15 @@ export class Member {
   listed = false;
   /** Known from an earlier connection, and not seen on this one. */
   carriedOver = false;
+  /** It has missed a report, so it is in a call, or stuck. */
+  isLate = false;
   stuck = false;
   /** When someone was seen to ask for its restart. */
   stoppedAt: number | null = null;
   /** The table has it under a restart label, and it has not reported since. */
   labelled = false;
+  /** The time that `rates` cover, once they are from its own reports. */
+  #periodMs = 0;
   #seenAt: number | undefined;
   #startedAt: number | null = null;
   #facts: Facts | undefined;
@@ -70,11 +90,15 @@ export class Member {
       this.bornAt = now;
       this.#startedAt = this.#seenAt = Date.now();
     } else if (this.bornAt === null || now - this.bornAt >= shortestPeriodMs) {
-      this.rates = rates;
+      // After a long call its timer catches up, with a report that covers less than a period, or only an instant.
+      const sinceMs = this.heardAt === null ? Math.max(reportPeriodMs, now - this.silentSince) : now - this.heardAt;
+      const earlier = sinceMs < reportPeriodMs - 500 && this.heardAt !== this.bornAt && this.rates;
+      this.#periodMs = earlier ? this.#periodMs + sinceMs : sinceMs;
+      this.rates = earlier ? blend(earlier, rates, sinceMs / Math.max(1, this.#periodMs)) : rates;
       this.#seenAt = Date.now();
     }
     this.heardAt = this.silentSince = now;
-    this.stuck = this.carriedOver = this.labelled = false;
+    this.stuck = this.isLate = this.carriedOver = this.labelled = false;
   }
 
   /** A supervisor's first CPU figure for a process covers its whole life, not one period. */
@@ -89,9 +113,23 @@ export class Member {
   }
 
   /** Without `withRates` they are withheld, as a sum over part of the fleet would read as a drop. */
-  toReport(now: number, withRates: boolean, supervised: boolean): WorkerObservation {
-    const rates = withRates && !this.stuck && (supervised || this.heardAt !== null) ? this.rates : null;
-    const leaving = this.stoppedAt !== null || this.labelled;
+  toObservation(now: number, withRates: boolean, supervised: boolean): WorkerObservation {
+    const isTrusted = this.heardAt !== null || (supervised && !this.isLate);
+    const rates = withRates && !this.stuck && isTrusted ? this.rates : null;
+    const state = this.stuck ? 'stuck' : this.stoppedAt !== null || this.labelled ? 'draining' : 'running';
+    const { cpuPercent, memoryBytes, heardAt, isLate, pool } = this;
+    // The reason for being stuck changes with the time.
+    const inputs = [cpuPercent, memoryBytes, heardAt, isLate, pool.firstHand];
+    return Member.#observe(this, rates, state, supervised, now * Number(this.stuck), ...inputs);
+  }
+
+  static readonly #observe = keepUnchanged(
+    (member: Member, rates: Metrics | null, state: WorkerState, supervised: boolean, now: number, ..._: unknown[]) =>
+      member.#build(rates, state, supervised, now),
+  );
+
+  #build(rates: Metrics | null, state: WorkerState, supervised: boolean, now: number): WorkerObservation {
+    const isUnconfirmed = rates !== null && this.heardAt === null && claimsNoWork(rates);
     return {
       id: this.id,
       service: this.service,
@@ -99,10 +137,11 @@ export class Member {
       pool: this.#pool,
       pid: this.identity.pid,
       startedAt: this.#startedAt,
-      state: this.stuck ? 'stuck' : leaving ? 'draining' : 'running',
-      reason: this.stuck ? this.#whyStuck(now, supervised) : leaving ? 'told to restart' : undefined,
+      state,
+      reason: this.stuck ? this.#whyStuck(now, supervised) : state === 'draining' ? 'told to restart' : undefined,
       seenAt: this.#seenAt ?? (this.stuck ? Date.now() - (now - this.silentSince) : undefined),
-      secondHand: this.pool.firstHand ? undefined : true,
+      busy: this.isLate && !this.stuck ? 1 : undefined,
+      indirect: this.pool.firstHand ? undefined : true,
       metrics: {
         jobsPerSec: rates?.jobsPerSec ?? null,
         notificationsPerSec: rates?.notificationsPerSec ?? null,
@@ -111,7 +150,7 @@ export class Member {
         cpuPercent: supervised ? this.cpuPercent : null,
         memoryBytes: supervised ? this.memoryBytes : null,
       },
-      bounds: rates?.errorsPerSec ? errorBound : undefined,
+      bounds: rates?.errorsPerSec ? errorBound : isUnconfirmed ? unconfirmedZeros : undefined,
       facts: this.#facts,
     };
   }

@@ -5,18 +5,18 @@ import {
   decodeIdentity,
   decodeMetrics,
   reportPeriodMs,
+  roundMs,
   type WorkerIdentity,
 } from '../../../protocols/beekeeper/status.ts';
 import { asFields, type Fields } from '../../../text/wire.ts';
 import { splitLabel, supervisorClass } from './classes.ts';
-import { claimsNoWork, hasExcessCpu, looksBlocked, looksNew } from './doubt.ts';
 import { keyOf, Member, type Pool } from './member.ts';
+import { leastPatienceMs, Patience } from './patience.ts';
+import { claimsNoWork, hasExcessCpu, looksBlocked, looksNew } from './stale-rate-checks.ts';
 
 export const maxWorkers = 100_000;
-/** Every healthy worker reports within this time. */
-const roundMs = reportPeriodMs + 500;
-const stuckMs = 8000;
-const longestPatienceMs = 60_000;
+/** A table may list a worker for this long after it has left. */
+const departedMs = 60_000;
 /** How long crashes are kept, and a silent worker that no supervisor can vouch for. */
 const memoryMs = 300_000;
 /** How long another host's workers are missed. Where hosts come and go, they must not be missed for ever. */
@@ -37,7 +37,7 @@ export class Roster {
   malformed = 0;
   overflowed = false;
   /** Counts changes of figures, and changes that should show at once: who is there, and in what state. */
-  readonly changes = { figures: 0, cast: 0 };
+  readonly changes = { figures: 0, membership: 0 };
   /** When the table that was last taken had been asked for. */
   tableAt: number | null = null;
   /** As of the last sweep, something has happened that only the table can explain: a worker is late, or new. */
@@ -49,16 +49,22 @@ export class Roster {
   #tableFullFrom = 0;
   /** A table may still list these. */
   readonly #departed = new Map<string, number>();
-  /** How long a service's workers have been seen to stay silent and then carry on: its calls run that long. */
-  readonly #patienceMs = new Map<string, number>();
+  readonly #patience = new Patience();
 
   /** A connection begins. What happened before it went unheard. */
   listen(now: number): void {
     this.#listeningSince = now;
     this.tableAt = null;
-    this.changes.cast++;
+    this.changes.membership++;
     for (const member of this.members.values()) {
-      Object.assign(member, { rates: null, heardAt: null, bornAt: null, carriedOver: true, listed: false });
+      Object.assign(member, {
+        rates: null,
+        heardAt: null,
+        bornAt: null,
+        carriedOver: true,
+        listed: false,
+        isLate: false,
+      });
       if (!member.stuck) member.silentSince = now;
     }
   }
@@ -93,8 +99,9 @@ export class Roster {
     const known = this.members.get(key);
     const member = known ?? this.#admit(key, identity, now);
     if (!member) return;
-    if (member.stuck && member.heardAt !== null) this.#learnPatience(member, now);
-    if (!known || member.stuck || !member.rates || !member.pool.firstHand) this.changes.cast++;
+    const silentMs = now - member.silentSince;
+    if (member.heardAt !== null && silentMs > roundMs) this.#patience.noteSilence(member.service, silentMs);
+    if (!known || member.stuck || member.isLate || !member.rates || !member.pool.firstHand) this.changes.membership++;
     if (member.stoppedAt !== null && now - member.stoppedAt > longestDrainMs) member.stoppedAt = null;
     this.changes.figures++;
 
@@ -102,8 +109,9 @@ export class Roster {
     const isFirst = !known && claimsNoWork(rates) && this.isComplete(now);
     member.pool.firstHand = true;
     member.hear(rates, now, isFirst);
+    if (member.rates) this.#patience.noteRates(member.service, member.rates);
     member.noteQueues(fields.queue);
-    if (isFirst) this.#welcome(member, now);
+    if (isFirst) this.#noteBirth(member, now);
   }
 
   takeExit(params: unknown, now: number): void {
@@ -119,7 +127,7 @@ export class Roster {
     const member = identity && this.members.get(keyOf(identity));
     if (!member) return;
     member.stoppedAt = now;
-    this.changes.cast++;
+    this.changes.membership++;
   }
 
   takeTable(rows: readonly unknown[], askedAt: number): void {
@@ -132,9 +140,9 @@ export class Roster {
     for (const [key, member] of this.members) {
       if (listed.has(member)) continue;
       if (member.carriedOver && listedPools.has(member.pool)) this.#remove(key, askedAt);
-      else if (this.#hasVanished(member, askedAt)) this.#bury(key, member, askedAt);
+      else if (this.#hasVanished(member, askedAt)) this.#noteCrash(key, member, askedAt);
     }
-    if (this.tableAt === null) this.changes.cast++;
+    if (this.tableAt === null) this.changes.membership++;
     this.changes.figures++;
     this.tableAt = askedAt;
   }
@@ -147,12 +155,16 @@ export class Roster {
       const silentMs = now - member.silentSince;
       if (silentMs < roundMs) continue;
       this.needsTable ||= member.pool.firstHand && !member.stuck;
-      if (silentMs < stuckMs) continue;
-      const unvouched = now - (this.tableAt ?? Number.NEGATIVE_INFINITY) > memoryMs && silentMs > memoryMs;
-      if (unvouched || (member.carriedOver && !member.stuck)) this.#remove(keyOf(member.identity), now);
-      else if (!member.stuck && member.pool.firstHand && silentMs >= (this.#patienceMs.get(member.service) ?? 0)) {
+      if (!member.isLate && member.pool.firstHand) {
+        member.isLate = true;
+        this.changes.membership++;
+      }
+      if (silentMs < leastPatienceMs) continue;
+      const isUnconfirmed = now - (this.tableAt ?? Number.NEGATIVE_INFINITY) > memoryMs && silentMs > memoryMs;
+      if (isUnconfirmed || (member.carriedOver && !member.stuck)) this.#remove(keyOf(member.identity), now);
+      else if (!member.stuck && member.pool.firstHand && silentMs >= this.#patience.forService(member.service)) {
         member.stuck = true;
-        this.changes.cast++;
+        this.changes.membership++;
       }
     }
     this.#forget(now);
@@ -160,12 +172,12 @@ export class Roster {
 
   #forget(now: number): void {
     for (const [key, { host, populatedAt }] of this.pools) {
-      if (now - populatedAt > lostHostMs && host !== hostname() && this.pools.delete(key)) this.changes.cast++;
+      if (now - populatedAt > lostHostMs && host !== hostname() && this.pools.delete(key)) this.changes.membership++;
     }
-    for (const [key, at] of this.#departed) if (now - at > longestPatienceMs) this.#departed.delete(key);
+    for (const [key, at] of this.#departed) if (now - at > departedMs) this.#departed.delete(key);
     if (this.crashes[0] && Date.now() - this.crashes[0].at > memoryMs) {
       this.crashes = this.crashes.filter((crash) => Date.now() - crash.at <= memoryMs);
-      this.changes.cast++;
+      this.changes.membership++;
     }
   }
 
@@ -186,11 +198,11 @@ export class Roster {
     const member = new Member({ ...identity, class: splitLabel(identity.class).name }, pool, now);
     this.members.set(key, member);
     this.#departed.delete(key);
-    this.changes.cast++;
+    this.changes.membership++;
     return member;
   }
 
-  #welcome(member: Member, now: number): void {
+  #noteBirth(member: Member, now: number): void {
     this.#lastBirthAt = now;
     member.distrustCpu(now);
     if (member.identity.class !== supervisorClass) return;
@@ -218,7 +230,8 @@ export class Roster {
       if (isYoung && member.identity.class === supervisorClass) this.#tableFullFrom = askedAt + roundMs;
     }
     if (member.heardAt === null) {
-      member.rates = this.#isDoubtful(member, figures, askedAt) ? null : figures;
+      member.rates = this.#mayBeStale(member, figures, askedAt) ? null : figures;
+      this.#patience.noteRates(member.service, figures);
       member.labelled = identity.class !== member.identity.class;
     }
     member.cpuPercent = askedAt >= member.cpuFrom ? figures.cpuPercent : null;
@@ -229,7 +242,7 @@ export class Roster {
     return member;
   }
 
-  #isDoubtful(member: Member, figures: Metrics, now: number): boolean {
+  #mayBeStale(member: Member, figures: Metrics, now: number): boolean {
     // No report will come from another broker's pool, so the table is all there is.
     if (this.isConfirmed(member, now)) return claimsNoWork(figures) && figures.cpuPercent === null;
     // Only its own report lifts a doubt.
@@ -245,7 +258,7 @@ export class Roster {
     return askedAt - member.silentSince > (member.memoryBytes === null ? roundMs : 1000);
   }
 
-  #bury(key: string, member: Member, now: number): void {
+  #noteCrash(key: string, member: Member, now: number): void {
     this.#remove(key, now);
     // A clean exit is announced only on the worker's own broker, and only to those connected.
     if (member.heardAt === null) return;
@@ -255,11 +268,6 @@ export class Roster {
 
   #remove(key: string, now: number): void {
     this.#departed.set(key, now);
-    if (this.members.delete(key)) this.changes.cast++;
-  }
-
-  #learnPatience({ service, silentSince }: Member, now: number): void {
-    const silentMs = now - silentSince + reportPeriodMs;
-    if (silentMs <= longestPatienceMs) this.#patienceMs.set(service, silentMs);
+    if (this.members.delete(key)) this.changes.membership++;
   }
 }

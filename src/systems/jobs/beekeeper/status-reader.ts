@@ -8,7 +8,7 @@ import type { Rpc } from '../../../protocols/beekeeper/rpc.ts';
 import { blankStatus, reportPeriodMs, statusMethods } from '../../../protocols/beekeeper/status.ts';
 import { sleep } from '../../../time.ts';
 import { type PoolPlans, readPoolPlans } from './expected.ts';
-import { buildReport, nobodyAnswers } from './report.ts';
+import { buildObservation, nobodyAnswers } from './observation.ts';
 import { restartMethod, restartSteps } from './restart.ts';
 import type { Roster } from './roster.ts';
 
@@ -18,7 +18,7 @@ const tableTimeoutMs = 4000;
 /** Most of one round of reports, and still within 5 s of the command's start. */
 const giveUpMs = 4300;
 
-/** Feeds the roster from one link, and turns it into reports. */
+/** Feeds the roster from one link, and turns it into observations. */
 export class StatusReader {
   readonly controls: Controls;
   readonly #startedAt = performance.now();
@@ -27,7 +27,7 @@ export class StatusReader {
   #table = { askedAt: 0, pending: false, misses: 0 };
   #failure: unknown;
   #last:
-    | { readonly report: Observation; readonly at: number; readonly cast: string; readonly figures: number }
+    | { readonly observation: Observation; readonly at: number; readonly membership: string; readonly figures: number }
     | undefined;
 
   constructor(
@@ -50,7 +50,7 @@ export class StatusReader {
       throw new SourceError(nobodyAnswers(this.rpc.bus));
   }
 
-  /** Gives the same report again while nothing has changed. */
+  /** Gives the same observation again while nothing has changed. */
   async poll(): Promise<Observation> {
     const now = performance.now();
     // After the pong, a silence up to `now` is the worker's own, and not the broker's or ours.
@@ -60,7 +60,7 @@ export class StatusReader {
     if (this.#failure) throw this.#failure;
     this.roster.sweep(now);
     if (this.#isTableDue(now)) void this.#fetchTable();
-    return this.#report(now);
+    return this.#observe(now);
   }
 
   get #supervised(): boolean {
@@ -119,13 +119,13 @@ export class StatusReader {
     }
   }
 
-  #report(now: number): Observation {
+  #observe(now: number): Observation {
     const { roster } = this;
     const last = this.#last;
     const supervised = this.#supervised;
     const { figures } = roster.changes;
-    const cast = [
-      roster.changes.cast,
+    const membership = [
+      roster.changes.membership,
       roster.malformed,
       supervised,
       roster.isComplete(now),
@@ -134,14 +134,14 @@ export class StatusReader {
     // In a large fleet some worker has always just reported, and merging it all anew is most of the cost of watching.
     const isDue =
       last && figures !== last.figures && now - last.at >= Math.min(reportPeriodMs, roster.members.size) - 100;
-    if (last?.cast === cast && !isDue && !isPending(last.report, 'workers')) return last.report;
-    const report = buildReport(roster, {
+    if (last?.membership === membership && !isDue && !isPending(last.observation, 'workers')) return last.observation;
+    const observation = buildObservation(roster, {
       bus: this.rpc.bus,
       plans: this.#plans,
       supervised,
       now,
     });
-    this.#last = { report, at: now, cast, figures };
-    return report;
+    this.#last = { observation, at: now, membership, figures };
+    return observation;
   }
 }

@@ -62,8 +62,8 @@ async function askDown(forks: Forks, family: Family, signal: AbortSignal): Promi
 }
 
 function hasNestedForks(forks: Forks, family: Family): boolean {
-  const kinships = forks.kinships(family);
-  return [...family.forksOf].some(([id, pids]) => pids.length > 0 && kinships.get(id)?.role !== 'parent');
+  const forkRoles = forks.forkRoles(family);
+  return [...family.forksOf].some(([id, pids]) => pids.length > 0 && forkRoles.get(id)?.role !== 'parent');
 }
 
 function scaleToParents(forks: Forks, service: string, planned: Family, from: number): PlannedWrite {
@@ -112,7 +112,8 @@ export async function planKill(forks: Forks, service: string, pid: number): Prom
   if ('refusal' in planned) return planned;
   const refusal = killRefusal(service, planned, pid);
   if (refusal) return refusal;
-  const [id = ''] = [...forks.kinships(planned)].find(([, kin]) => kin.role === 'fork' && kin.pid === pid) ?? [];
+  const [id = ''] =
+    [...forks.forkRoles(planned)].find(([, forkRole]) => forkRole.role === 'fork' && forkRole.pid === pid) ?? [];
   const orphans = planned.forksOf.get(id) ?? [];
   return {
     effects: [`Kill the fork ${pid} of ${service}. Nothing starts another.`],

@@ -10,14 +10,14 @@ export type Family = {
   readonly forksOf: ReadonlyMap<string, readonly number[]>;
 };
 
-export type Kinship =
+export type ForkRole =
   /** The plugin did not start it, or its parent has gone. Either way the plugin cannot stop it. */
   | { readonly role: 'parent' }
   /** An uncertain pid is that of a fork on the same host, picked by order of age. */
   | { readonly role: 'fork'; readonly pid: number; readonly certain: boolean }
   | { readonly role: 'unclear' };
 
-export type Place = { readonly kinship: Kinship; readonly ownForks: readonly number[] };
+export type Place = { readonly forkRole: ForkRole; readonly ownForks: readonly number[] };
 
 export function allForks({ forksOf }: Family): number[] {
   return [...forksOf.values()].flat();
@@ -34,7 +34,7 @@ function kinshipsOnHost(
   members: readonly Instance[],
   { forksOf }: Family,
   knownPids: ReadonlyMap<string, number>,
-): [string, Kinship][] {
+): [string, ForkRole][] {
   const owners = members.filter(({ id }) => forksOf.get(id)?.length);
   const listed = owners.flatMap(({ id }) => forksOf.get(id) ?? []);
   // Each list is in order of age. Between lists, only the pids themselves hint at it.
@@ -43,13 +43,13 @@ function kinshipsOnHost(
   const named = members.filter((member) => listed.includes(pidOf(member)));
   const others = members.filter((member) => !named.includes(member));
   const spare = listed.filter((pid) => !named.some((member) => pidOf(member) === pid));
-  const kinships = named.map((member): [string, Kinship] => [
+  const forkRoles = named.map((member): [string, ForkRole] => [
     member.id,
     { role: 'fork', pid: pidOf(member), certain: true },
   ]);
-  const rest = (kinship: (member: Instance) => Kinship): [string, Kinship][] => [
-    ...kinships,
-    ...others.map((member): [string, Kinship] => [member.id, kinship(member)]),
+  const rest = (forkRole: (member: Instance) => ForkRole): [string, ForkRole][] => [
+    ...forkRoles,
+    ...others.map((member): [string, ForkRole] => [member.id, forkRole(member)]),
   ];
 
   const answered = members.every(({ id }) => forksOf.has(id));
@@ -67,7 +67,7 @@ function kinshipsOnHost(
 }
 
 /** The plugin lists pids and NATS lists connections. This works out, by instance id, which is which. */
-export function kinships(family: Family, knownPids: ReadonlyMap<string, number>): Map<string, Kinship> {
+export function forkRoles(family: Family, knownPids: ReadonlyMap<string, number>): Map<string, ForkRole> {
   const hosts = groupBy(oldestFirst(family.instances), ({ ip }) => ip);
   return new Map([...hosts.values()].flatMap((members) => kinshipsOnHost(members, family, knownPids)));
 }

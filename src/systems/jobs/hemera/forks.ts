@@ -1,16 +1,15 @@
 import { HivetopError } from '../../../errors.ts';
 import type { Refusal } from '../../../model/write.ts';
 import { formatList } from '../../../text/format.ts';
-import { pause } from '../../../time.ts';
+import { waitFor } from '../../kit/wait-for.ts';
 import { type Answer, type Controlplane, isPid } from './controlplane.ts';
-import { Extras } from './extras.ts';
-import { allForks, type Family, type Kinship, kinships } from './family.ts';
+import { allForks, type Family, type ForkRole, forkRoles } from './family.ts';
 import { type Instance, membership } from './instances.ts';
+import { LeftoverForks } from './leftover-forks.ts';
 import type { LocalPids } from './local-pids.ts';
 import type { Monitor } from './monitor.ts';
 
 const confirmMs = 15_000;
-const countEveryMs = 100;
 /** A connection's time on our clock is late by the monitor's reply. */
 const clockSlackMs = 1000;
 
@@ -22,7 +21,7 @@ export const lostRequests = 'the controlplane plugin does not drain: requests in
 
 /** Adds and removes forks. The plugin's replies can be wrong, so only the instances on the monitor port count. */
 export class Forks {
-  readonly extras = new Extras();
+  readonly leftovers = new LeftoverForks();
 
   constructor(
     readonly plugin: Controlplane,
@@ -57,26 +56,21 @@ export class Forks {
     return family;
   }
 
-  kinships(family: Family): Map<string, Kinship> {
+  forkRoles(family: Family): Map<string, ForkRole> {
     // In a container a fork has another pid than it has here.
     const listed = new Set(allForks(family));
     const local = [...this.localPids.pids].filter(([, pid]) => listed.has(pid));
-    return kinships(family, new Map([...this.startedPids, ...local]));
+    return forkRoles(family, new Map([...this.startedPids, ...local]));
   }
 
   /** Counts until `look` gives something. Undefined when time is up. */
-  async watch<T>(
+  watch<T>(
     service: string,
     signal: AbortSignal,
     look: (now: Instance[]) => T | undefined,
-    ms: number = confirmMs,
+    timeoutMs: number = confirmMs,
   ): Promise<T | undefined> {
-    const deadline = performance.now() + ms;
-    for (;;) {
-      const seen = look(await this.instancesOf(service));
-      if (seen !== undefined || performance.now() > deadline) return seen;
-      await pause(countEveryMs, signal);
-    }
+    return waitFor(async () => look(await this.instancesOf(service)), { timeoutMs, signal });
   }
 
   /** Waits for the instance that a `scaleUp` should have brought. */
@@ -109,7 +103,7 @@ export class Forks {
   ): Promise<Started | null> {
     if (wanted.size === 0) return null;
     const before = await this.familyNow(service, signal);
-    const expect = this.extras.begin(id, before.instances.length);
+    const expect = this.leftovers.begin(id, before.instances.length);
     expect(confirmMs);
     const started = await this.#scaleUpUnder(service, before, wanted, signal, () => expect(confirmMs));
     expect(started ? clockSlackMs : 0);

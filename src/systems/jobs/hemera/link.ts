@@ -49,7 +49,7 @@ export async function openLink(
 ): Promise<NatsConnection> {
   const greeting = await readGreeting(server, signal);
   // Without `host`, the certificate of a server named by its IP address is checked against "localhost".
-  const tlsForHost = { ...tls, host: server.host };
+  const tlsForHost = { ...tls, rejectUnauthorized: !tls.insecure, host: server.host };
   try {
     const link = await connect({
       ...credentials(address),

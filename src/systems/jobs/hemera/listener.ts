@@ -13,7 +13,7 @@ export type Traffic = {
 export const replyWaitMs = 10_000;
 const maxPending = 100_000;
 
-class Tally {
+class TopicCounter {
   replies = 0;
   errors = 0;
   latencyMs = 0;
@@ -39,8 +39,8 @@ class Tally {
 export class Listener {
   /** Why nothing can be heard. */
   problem: string | null = null;
-  readonly #topics = new Map<string, { readonly subscription: Subscription; readonly tally: Tally }>();
-  readonly #pending = new Map<string, { readonly tally: Tally; readonly at: number }>();
+  readonly #topics = new Map<string, { readonly subscription: Subscription; readonly counter: TopicCounter }>();
+  readonly #pending = new Map<string, { readonly counter: TopicCounter; readonly at: number }>();
 
   constructor(private readonly link: NatsConnection) {
     this.#subscribe('_INBOX.>', (reply) => this.#onReply(reply));
@@ -55,19 +55,19 @@ export class Listener {
     }
     for (const topic of served) {
       if (this.#topics.has(topic)) continue;
-      const tally = new Tally();
+      const counter = new TopicCounter();
       this.#topics.set(topic, {
-        tally,
-        subscription: this.#subscribe(topic, (request) => this.#onRequest(request, tally)),
+        counter,
+        subscription: this.#subscribe(topic, (request) => this.#onRequest(request, counter)),
       });
     }
     const overdue = performance.now() - replyWaitMs;
-    for (const [subject, { tally, at }] of this.#pending) {
+    for (const [subject, { counter, at }] of this.#pending) {
       if (at > overdue) break;
-      tally.unanswered++;
+      counter.unanswered++;
       this.#pending.delete(subject);
     }
-    return new Map(this.problem ? [] : [...this.#topics].map(([topic, { tally }]) => [topic, tally.read()]));
+    return new Map(this.problem ? [] : [...this.#topics].map(([topic, { counter }]) => [topic, counter.read()]));
   }
 
   #subscribe(subject: string, take: (message: Msg) => void): Subscription {
@@ -79,22 +79,22 @@ export class Listener {
     });
   }
 
-  #onRequest({ reply }: Msg, tally: Tally): void {
+  #onRequest({ reply }: Msg, counter: TopicCounter): void {
     if (!reply) return;
     if (reply.startsWith('_INBOX.') && this.#pending.size < maxPending)
-      this.#pending.set(reply, { tally, at: performance.now() });
-    else tally.missedAt = performance.now();
+      this.#pending.set(reply, { counter, at: performance.now() });
+    else counter.missedAt = performance.now();
   }
 
   #onReply(reply: Msg): void {
     const request = this.#pending.get(reply.subject);
     if (!request) return;
     this.#pending.delete(reply.subject);
-    const { tally, at } = request;
-    tally.replies++;
-    tally.latencyMs += performance.now() - at;
+    const { counter, at } = request;
+    counter.replies++;
+    counter.latencyMs += performance.now() - at;
     const fields = parseFields(reply.string());
-    if (!fields) tally.missedAt = performance.now();
-    else if (fields.error) tally.errors++;
+    if (!fields) counter.missedAt = performance.now();
+    else if (fields.error) counter.errors++;
   }
 }

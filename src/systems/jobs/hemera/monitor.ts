@@ -6,6 +6,7 @@ import { describeError, SourceError } from '../../../errors.ts';
 import type { TlsOptions } from '../../../model/source.ts';
 import { asAmount, asFields, type Fields, parseFields } from '../../../text/wire.ts';
 import { HttpClient, isNotHttp } from '../../../transports/http-client.ts';
+import { nodeTlsOptions } from '../../../transports/tls.ts';
 import { connectionId, controlTopic, fieldsIn, type Instance, toInstance } from './instances.ts';
 
 const pageSize = 1024;
@@ -14,14 +15,16 @@ const pageOverlap = 64;
 
 function clientFor(url: URL, tls: TlsOptions): HttpClient {
   const keepAlive = { keepAlive: true, noDelay: true };
-  const agent = url.protocol === 'https:' ? new SecureAgent({ ...tls, ...keepAlive }) : new Agent(keepAlive);
+  const agent =
+    url.protocol === 'https:' ? new SecureAgent({ ...nodeTlsOptions(tls), ...keepAlive }) : new Agent(keepAlive);
   return new HttpClient(agent, urlToHttpOptions(url));
 }
 
 /** Reads the HTTP monitor ports of NATS servers. */
 export class Monitor {
   readonly #clients: ReadonlyMap<URL, HttpClient>;
-  #heard = false;
+  /** By monitor address. A server from before May 2020 leaves its id out of `subsz`. */
+  readonly #serverIds = new Map<URL, string>();
 
   constructor(
     private readonly urls: readonly URL[],
@@ -93,14 +96,15 @@ export class Monitor {
       if (status !== 200) throw new Error(`it answered HTTP ${status}`);
       const page = parseFields(body);
       if (!page && body.startsWith('{') && body.length > 2 ** 21) throw new Error('a reply holds too many values');
-      if (typeof page?.server_id !== 'string') throw new Error('it is not the monitor of a NATS server');
-      this.#heard = true;
-      return page;
+      const id = page && (page.server_id ?? ('num_subscriptions' in page && this.#serverIds.get(base)));
+      if (typeof id !== 'string') throw new Error('it is not the monitor of a NATS server');
+      this.#serverIds.set(base, id);
+      return { ...page, server_id: id };
     } catch (error) {
       const { code = '' } = error as NodeJS.ErrnoException;
       let cause = describeError(error);
       if (code === 'ECONNREFUSED') cause = 'connection refused; start nats-server with -m PORT and add ?monitor=PORT';
-      if (code === 'ECONNRESET' && !this.#heard) cause += '; is it the port that nats-server has as -m?';
+      if (code === 'ECONNRESET' && !this.#serverIds.has(base)) cause += '; is it the port that nats-server has as -m?';
       if (isNotHttp(error)) cause = 'it does not speak HTTP; ?monitor= takes the port that nats-server has as -m';
       throw new SourceError(`monitor port ${base.host}: ${cause}`);
     }

@@ -39,25 +39,24 @@ export type Readers = {
   readonly listener: Listener | null;
 };
 
-type Meters = { readonly topics: Map<string, RateMeter>; readonly notifications: RateMeter };
-
 const system: SystemInfo = {
   id: 'hemera',
   name: 'Hemera',
   role: 'jobs',
   // An instance is dated by its connection, which it makes anew whenever the broker restarts.
-  bootMs: Number.MAX_SAFE_INTEGER,
+  processMatch: { startLagMs: Number.MAX_SAFE_INTEGER },
 };
 
 /** Puts together what the monitor port, the plugins and the traffic tell. */
 export class Poller {
   readonly #host = hostname();
-  #meters = new Map<string, Meters>();
+  /** By instance, then by topic. */
+  #meters = new Map<string, Map<string, RateMeter>>();
   readonly #lastSeen = new Map<string, number>();
 
   constructor(private readonly readers: Readers) {}
 
-  async report(instances: readonly Instance[], servers: readonly Fields[]): Promise<Observation[]> {
+  async observe(instances: readonly Instance[], servers: readonly Fields[]): Promise<Observation[]> {
     const { stats, localPids, roster, listener } = this.readers;
     const byTopic = groupBy(
       instances.flatMap((instance) => [...instance.requests.keys()].map((topic) => ({ topic, instance }))),
@@ -80,15 +79,13 @@ export class Poller {
     const jobClasses = [...byTopic].map(
       ([topic, all]): JobClassObservation => ({
         name: cleanName(topic),
-        jobsPerSec: sumKnown(all.map(({ instance }) => this.#meters.get(instance.id)?.topics.get(topic)?.perSec)),
+        jobsPerSec: sumKnown(all.map(({ instance }) => this.#meters.get(instance.id)?.get(topic)?.perSec)),
         errorsPerSec: traffic.get(topic)?.errorsPerSec ?? null,
         meanMs: traffic.get(topic)?.meanMs ?? null,
       }),
     );
-    const notices = [
-      ...clusterNotices(servers),
-      ...(listener?.problem ? [`Listening failed: ${cleanName(listener.problem)}`] : []),
-    ];
+    const unseen = clusterNotices(servers);
+    const notices = [...unseen, ...(listener?.problem ? [`Listening failed: ${cleanName(listener.problem)}`] : [])];
     return [
       {
         system,
@@ -97,10 +94,8 @@ export class Poller {
         jobClasses,
         unknown,
         notices,
-        pending: pendingOf(
-          roster.isSurveying && { kind: 'workers' },
-          workers.some(({ metrics }) => metrics.jobsPerSec === null) && { kind: 'rates' },
-        ),
+        pending: pendingOf(roster.isSurveying && { kind: 'workers' }),
+        bounds: unseen.length > 0 ? { workers: 'atLeast', jobsPerSec: 'atLeast' } : undefined,
         facts: serverFacts(servers),
       },
     ];
@@ -108,34 +103,31 @@ export class Poller {
 
   /** On the server's clock, so that a slow reply cannot bend a rate. */
   #measure(instances: readonly Instance[]): void {
-    const kept = new Map<string, Meters>();
-    for (const { id, requests, notifications, readAt } of instances) {
-      const meters = this.#meters.get(id) ?? { topics: new Map(), notifications: new RateMeter() };
-      for (const [topic, total] of requests) getOrAdd(meters.topics, topic, () => new RateMeter()).add(total, readAt);
-      meters.notifications.add(notifications, readAt);
-      kept.set(id, meters);
+    const kept = new Map(instances.map(({ id }) => [id, this.#meters.get(id) ?? new Map<string, RateMeter>()]));
+    for (const { id, requests, readAt } of instances) {
+      const meters = kept.get(id) as Map<string, RateMeter>;
+      for (const [topic, total] of requests) getOrAdd(meters, topic, () => new RateMeter()).add(total, readAt);
     }
     this.#meters = kept;
   }
 
-  #describeInstance({ id, cid, service, requests, ip, port, connectedAt, pendingBytes }: Instance): WorkerObservation {
+  #describeInstance(instance: Instance): WorkerObservation {
+    const { id, cid, service, requests, notifications, readAt, ip, port, connectedAt, pendingBytes } = instance;
     const { stats, localPids, roster } = this.readers;
-    const meters = this.#meters.get(id);
     const info = stats.byInstance.get(id);
     const localPid = localPids.pids.get(id);
-    const { kinship, ownForks = [] } = roster.placeOf(service, id) ?? {};
+    const { forkRole, ownForks = [] } = roster.placeOf(service, id) ?? {};
     return {
       id,
       label: `${ip} connection ${cid}`,
       service,
       host: localPid ? this.#host : ip,
       pool: null,
-      pid: localPid ?? (kinship?.role === 'fork' && kinship.certain ? kinship.pid : null),
+      pid: localPid ?? (forkRole?.role === 'fork' && forkRole.certain ? forkRole.pid : null),
       startedAt: connectedAt,
       state: 'running',
+      counters: { at: readAt, jobs: sumKnown([...requests.values()]) ?? 0, notifications },
       metrics: {
-        jobsPerSec: sumKnown([...requests.keys()].map((topic) => meters?.topics.get(topic)?.perSec)),
-        notificationsPerSec: meters?.notifications.perSec ?? null,
         memoryBytes: info?.memoryBytes ?? null,
         // A local process is measured with its descendants, which here are workers of their own.
         ...(localPid && localPids.parents.has(localPid) && { cpuPercent: null }),
@@ -145,7 +137,7 @@ export class Poller {
         'Not yet sent to it': formatBytes(pendingBytes),
         ...(info && { App: info.app }),
         ...delayFact([info?.eventLoopDelayMs]),
-        ...(kinship && kinship.role !== 'unclear' && { Role: kinship.role }),
+        ...(forkRole && forkRole.role !== 'unclear' && { Role: forkRole.role }),
         ...(ownForks.length > 0 && { 'Its forks': ownForks.join(', ') }),
       },
     };

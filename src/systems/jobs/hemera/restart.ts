@@ -14,16 +14,16 @@ type Replacement = Started & { readonly home?: ReadonlySet<string> };
 export type Replacements = Map<string, Replacement>;
 
 const unclear = 'the replies of the plugin do not show which fork this is; use scale, or worker kill --pid';
-const isExtra = 'an interrupted restart left it over, and it goes with the fork that it was to replace';
+const isLeftover = 'an interrupted restart left it over, and it goes with the fork that it was to replace';
 const notAFork = 'the controlplane plugin did not fork it, and cannot stop it; restart it where it was started';
 
 /** The fork's pid, if it can be killed without the risk of hitting a process on another host. */
 function pidToKill(forks: Forks, family: Family, { id, service }: Replaced): number {
-  const kinship = forks.kinships(family).get(id);
-  if (kinship?.role !== 'fork') throw new HivetopError(kinship?.role === 'parent' ? notAFork : unclear);
-  const refusal = killRefusal(service, family, kinship.pid);
+  const forkRole = forks.forkRoles(family).get(id);
+  if (forkRole?.role !== 'fork') throw new HivetopError(forkRole?.role === 'parent' ? notAFork : unclear);
+  const refusal = killRefusal(service, family, forkRole.pid);
   if (refusal) throw new HivetopError(refusal.refusal);
-  return kinship.pid;
+  return forkRole.pid;
 }
 
 function mayHaveReconnected(family: Family, { id, pid }: WorkerObservation): boolean {
@@ -43,10 +43,10 @@ async function startReplacement(forks: Forks, worker: WorkerObservation, signal:
   else if (mayHaveReconnected(family, worker)) {
     throw new HivetopError('it lost its connection to NATS and cannot be told from the others; run the restart again');
   }
-  const kinships = forks.kinships(family);
+  const forkRoles = forks.forkRoles(family);
   const neighbours = family.instances.filter(({ id, ip }) => id !== worker.id && ip === (host ?? ip));
   const having = (role: string): Set<string> =>
-    new Set(neighbours.map(({ id }) => id).filter((id) => kinships.get(id)?.role === role));
+    new Set(neighbours.map(({ id }) => id).filter((id) => forkRoles.get(id)?.role === role));
 
   const home = having('parent');
   const started = await forks.startUnder(worker, home, signal);
@@ -98,13 +98,13 @@ export function restartSteps(
   worker: WorkerObservation,
   known: Place | undefined,
   replacements: Replacements,
-  extras: ReadonlyMap<string, string>,
+  leftovers: ReadonlyMap<string, string>,
 ): RestartSteps | Refusal {
   const { id, service } = worker;
-  if (!replacements.has(id) && [...extras.values()].includes(id)) return { refusal: isExtra };
-  if (known?.kinship.role === 'parent') return { refusal: notAFork };
+  if (!replacements.has(id) && [...leftovers.values()].includes(id)) return { refusal: isLeftover };
+  if (known?.forkRole.role === 'parent') return { refusal: notAFork };
   // A survey taken while a fork comes or goes is unclear, so a rollout under way relies on each step's own.
-  if (known?.kinship.role === 'unclear' && replacements.size === 0) return { refusal: unclear };
+  if (known?.forkRole.role === 'unclear' && replacements.size === 0) return { refusal: unclear };
   return {
     order: 'start-first',
     // Forks go before the forks that started them.
@@ -120,8 +120,8 @@ export function restartSteps(
     async start(signal) {
       replacements.delete(id);
       // Nobody saw it stay healthy, and it may be of an earlier release, so it is not taken as the replacement.
-      const extra = forks.extras.among(await forks.instancesOf(service)).get(id);
-      if (extra) await stopOld(forks, { id: extra, service }, signal);
+      const leftover = forks.leftovers.among(await forks.instancesOf(service)).get(id);
+      if (leftover) await stopOld(forks, { id: leftover, service }, signal);
       replacements.set(id, await startReplacement(forks, worker, signal));
     },
     // When the broker restarts, every old process comes back as a new connection.

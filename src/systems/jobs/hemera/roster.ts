@@ -36,7 +36,7 @@ export class Roster {
   }
 
   /** Why an instance cannot be restarted, where the plugin's list is not there to tell. */
-  doubtAbout(service: string, id: string): string | undefined {
+  whyNotRestartable(service: string, id: string): string | undefined {
     const entry = this.#entries.get(service);
     if (!entry) return this.#surveying ? undefined : 'it does not load the controlplane plugin';
     if (entry.places.size > 0) return undefined;
@@ -71,8 +71,8 @@ export class Roster {
     try {
       const family = await this.forks.family(service, AbortSignal.timeout(surveyMs));
       if ('refusal' in family) return unknown(family.refusal);
-      const places = [...this.forks.kinships(family)].map(
-        ([id, kinship]) => [id, { kinship, ownForks: family.forksOf.get(id) ?? [] }] as const,
+      const places = [...this.forks.forkRoles(family)].map(
+        ([id, forkRole]) => [id, { forkRole, ownForks: family.forksOf.get(id) ?? [] }] as const,
       );
       const partial = family.forksOf.size < family.instances.length ? ' (some instances did not answer)' : '';
       return { forks: `${allForks(family).join(', ') || 'none'}${partial}`, places: new Map(places) };

@@ -23,10 +23,10 @@ function hemeraControls(forks: Forks, roster: Roster, replacements: Replacements
   return {
     restart(worker) {
       const { id, service } = worker;
-      const refusal = roster.doubtAbout(service, id);
+      const refusal = roster.whyNotRestartable(service, id);
       if (refusal) return { refusal };
-      const extras = forks.extras.among(roster.instancesOf(service));
-      return restartSteps(forks, worker, roster.placeOf(service, id), replacements, extras);
+      const leftovers = forks.leftovers.among(roster.instancesOf(service));
+      return restartSteps(forks, worker, roster.placeOf(service, id), replacements, leftovers);
     },
     scale: (service, count) => planScale(forks, service, count),
     killByPid: (service, pid) => planKill(forks, service, pid),
@@ -82,7 +82,7 @@ export const open: OpenSource = (address, { tls }) => {
       return servers;
     }
     return {
-      poll: async () => poller.report(...(await Promise.all([monitor.instances(), readServers()]))),
+      poll: async () => poller.observe(...(await Promise.all([monitor.instances(), readServers()]))),
       controls: () => controls,
       ping,
       close() {

@@ -7,9 +7,10 @@ import { formatCount, formatList, plural } from '../../../text/format.ts';
 import { auxiliaryClasses, supervisorClass } from './classes.ts';
 import { expectedWorkers, type PoolPlans } from './expected.ts';
 import type { Member } from './member.ts';
+import { blindPatienceMs } from './patience.ts';
 import { maxWorkers, type Roster } from './roster.ts';
 
-type ReportContext = {
+type ObservationContext = {
   readonly bus: Bus;
   readonly plans: PoolPlans;
   /** A supervisor has answered lately. */
@@ -17,10 +18,10 @@ type ReportContext = {
   readonly now: number;
 };
 
-/** Long enough to find that a worker which gives no report is stuck. */
 export const system: SystemInfo = { id: 'beekeeper', name: 'Beekeeper', role: 'keeper' };
 
-const samplingMs = 10_000;
+/** Long enough to find that a worker which gives no report is stuck. */
+const samplingMs = blindPatienceMs + 2000;
 
 const awaitingReport = 'a worker reports every 5 s, and its rates are unknown while it starts or is stuck';
 const unknownRates = {
@@ -34,7 +35,7 @@ export function nobodyAnswers({ role }: Bus): string {
   return `no supervisor answers and no worker reports under role "${role}"; is a pool running, and is ?role= its bus_role?`;
 }
 
-function serviceReports(roster: Roster, { plans, bus, now }: ReportContext): ServiceObservation[] {
+function serviceObservations(roster: Roster, { plans, bus, now }: ObservationContext): ServiceObservation[] {
   const expected = expectedWorkers(roster, roster.isComplete(now) ? plans.pools : [], bus.id);
   const crashes = groupBy(roster.crashes, (crash) => crash.service);
   const names = new Set([...expected.keys(), ...crashes.keys()]);
@@ -48,7 +49,7 @@ function serviceReports(roster: Roster, { plans, bus, now }: ReportContext): Ser
   }));
 }
 
-function* notices(roster: Roster, { plans, bus, supervised, now }: ReportContext): Iterable<string> {
+function* notices(roster: Roster, { plans, bus, supervised, now }: ObservationContext): Iterable<string> {
   if (!supervised && roster.hasHeardRound(now)) {
     yield roster.members.size > 0 ? 'no supervisor answers, so CPU and memory are unknown' : nobodyAnswers(bus);
   }
@@ -65,7 +66,7 @@ function unmeasuredHosts(members: readonly Member[]): Set<string> {
   return hosts;
 }
 
-export function buildReport(roster: Roster, context: ReportContext): Observation {
+export function buildObservation(roster: Roster, context: ObservationContext): Observation {
   const { bus, supervised, now } = context;
   const members = [...roster.members.values()];
   const complete = roster.isComplete(now);
@@ -77,12 +78,14 @@ export function buildReport(roster: Roster, context: ReportContext): Observation
   const elsewhere = roster.hasHeardRound(now) ? members.filter((member) => !member.pool.firstHand) : [];
   return {
     system,
-    workers: members.map((member) => member.toReport(now, complete, supervised && !unmeasured.has(member.pool.host))),
-    services: serviceReports(roster, context),
+    workers: members.map((member) =>
+      member.toObservation(now, complete, supervised && !unmeasured.has(member.pool.host)),
+    ),
+    services: serviceObservations(roster, context),
     unknown: { ...unknownRates, cpuPercent: usage, memoryBytes: usage },
     pending: pendingOf(
       (!complete ||
-        unconfirmed.some((member) => !member.rates) ||
+        unconfirmed.some((member) => !member.rates || member.isLate) ||
         members.some((member) => !member.stuck && member.bornAt !== null && !member.rates)) && {
         kind: 'rates',
         timeoutMs: samplingMs,

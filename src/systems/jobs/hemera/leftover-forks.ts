@@ -4,7 +4,7 @@ import { JsonlStore } from '../../kit/jsonl-store.ts';
 import { type Instance, oldestFirst } from './instances.ts';
 
 /** A restart has asked for a fork to replace `target`. */
-type Trial = {
+type ForkRequest = {
   readonly target: string;
   /** How many instances the service had. */
   readonly count: number;
@@ -15,44 +15,44 @@ type Trial = {
   readonly by: number;
 };
 
-function parseTrial(fields: Fields): Trial | null {
+function parseForkRequest(fields: Fields): ForkRequest | null {
   const [count, from, until, by] = [fields.count, fields.from, fields.until, fields.by].map(asAmount);
   const { target } = fields;
   return count && from && until && by && typeof target === 'string' ? { target, count, from, until, by } : null;
 }
 
 /** A replacement looks like any other fork, so this keeps what tells one that an interrupted restart has left. */
-export class Extras {
-  readonly #book = new JsonlStore('hemera-forks.jsonl', parseTrial, ({ target }) => target);
+export class LeftoverForks {
+  readonly #store = new JsonlStore('hemera-forks.jsonl', parseForkRequest, ({ target }) => target);
 
   /** Gives a way to say for how much longer the fork may come. */
   begin(target: string, count: number): (withinMs: number) => void {
     const from = Date.now();
-    return (withinMs) => this.#book.note({ target, count, from, until: Date.now() + withinMs, by: process.pid });
+    return (withinMs) => this.#store.note({ target, count, from, until: Date.now() + withinMs, by: process.pid });
   }
 
   /** Among one service's instances: the ids of those left over, by the id of the one that each was to replace. */
   among(instances: readonly Instance[]): Map<string, string> {
-    const trials = this.#book.read();
-    const extras = new Map<string, string>();
+    const requests = this.#store.read();
+    const leftovers = new Map<string, string>();
     let wanted = 0;
     for (const { id: target } of instances) {
-      const trial = trials.get(target);
-      if (!trial || instances.length - extras.size <= trial.count) continue;
+      const request = requests.get(target);
+      if (!request || instances.length - leftovers.size <= request.count) continue;
       // Another restart that is still running sees to its own.
-      if (trial.by !== process.pid && readProcess(trial.by)) continue;
-      const extra = oldestFirst(instances).find(
+      if (request.by !== process.pid && readProcess(request.by)) continue;
+      const leftover = oldestFirst(instances).find(
         ({ id, connectedAt }) =>
-          connectedAt >= trial.from &&
-          connectedAt <= trial.until &&
+          connectedAt >= request.from &&
+          connectedAt <= request.until &&
           id !== target &&
-          ![...extras.values()].includes(id),
+          ![...leftovers.values()].includes(id),
       );
-      if (!extra) continue;
-      extras.set(target, extra.id);
-      wanted = Math.max(wanted, trial.count);
+      if (!leftover) continue;
+      leftovers.set(target, leftover.id);
+      wanted = Math.max(wanted, request.count);
     }
     // Any more, and somebody has scaled the service since, with these counted in.
-    return instances.length - extras.size > wanted ? new Map() : extras;
+    return instances.length - leftovers.size > wanted ? new Map() : leftovers;
   }
 }
