@@ -15,7 +15,8 @@ type HeaderState = { readonly session: Session; readonly fleet: ViewSnapshot; re
 
 const gap = '   ';
 
-function sourceState({ state, seenAt, retryAt }: SourceStatus, now: number): StyledText {
+function sourceState({ state, seenAt, retryAt, progress }: SourceStatus, now: number): StyledText {
+  if (progress !== null && (state === 'connected' || state === 'connecting')) return styled('warning', progress);
   if (state === 'connected') return styled('good', 'CONNECTED');
   if (state === 'connecting') return styled('warning', 'CONNECTING');
   if (state === 'stale') return styled('warning', `SILENT FOR ${formatAge(now - (seenAt ?? now))}`);
@@ -30,12 +31,16 @@ function sourcesLine({ sources, time }: Snapshot, room: number): Line {
       gap,
     );
   const up = sources.filter(({ state }) => state === 'connected').length;
-  const counted = [styled(up === sources.length ? 'good' : 'alarm', `${up}/${sources.length} up`)];
+  const busy = sources.find(({ progress }) => progress !== null)?.progress;
+  const counted = [
+    styled(up === sources.length ? 'good' : 'alarm', `${up}/${sources.length} up`),
+    styled('warning', busy ? `, ${busy}` : ''),
+  ];
   return [listed(({ name }) => name), listed(({ kind }) => kind)].find((line) => lineWidth(line) <= room) ?? counted;
 }
 
 function statusLine({ session, fleet, isFrozen }: HeaderState, width: number): Line {
-  const { context, readOnly, protected: isProtected } = session.settings;
+  const { context, tls, readOnly, protected: isProtected } = session.settings;
   const scope = Object.entries(session.fleet.scope).flatMap(([noun, name]) =>
     name === undefined ? [] : [`${noun} ${name}`],
   );
@@ -47,7 +52,11 @@ function statusLine({ session, fleet, isFrozen }: HeaderState, width: number): L
   const clock = isFrozen ? styled('match', ` FROZEN ${formatClock(fleet.now)} `) : formatClock(fleet.now);
   const right = width >= 60 ? [mode, gap, clock] : isFrozen ? [styled('match', 'FROZEN')] : [];
   const left = joinLines(
-    [[styled('title', context ?? 'hivetop')], scope.length > 0 ? [styled('warning', `only ${scope.join(', ')}`)] : []],
+    [
+      [styled('title', context ?? 'hivetop')],
+      tls.insecure ? [styled('alarm', '--insecure')] : [],
+      scope.length > 0 ? [styled('warning', `only ${scope.join(', ')}`)] : [],
+    ],
     gap,
   );
   // Whether the sources answer is told as it is now, even on a frozen screen.

@@ -91,7 +91,7 @@ export async function run(): Promise<Result[]> {
 
   return [
     { work: 'screen: first paint, above bare Node', unit: 'ms', ours: firstPaint, target: 200 },
-    { work: 'screen: key to paint, p95, 5,000 workers', unit: 'ms', ours: quiet, peer, target: 16 },
+    { work: 'screen: key to paint, p95, 5,000 workers', unit: 'ms', ours: quiet, peer, target: 8 },
     { work: 'screen: the same, under 50,000 log entries/s', unit: 'ms', ours: flooded, target: 50 },
     { work: 'screen: heap growth over 24 hours, once full', unit: '%', ours: heapGrowth, target: 2 },
   ];

@@ -16,17 +16,20 @@ function describe({ snapshot, now }: ViewSnapshot, logs: LogBuffer, width: numbe
     .map((finding): Entry => [`since ${formatClock(finding.since)}`, findingText(finding)]);
   const unlisted = snapshot.findings.length - findings.length;
   if (unlisted > 0) findings.push(['', muted(`and ${formatCount(unlisted)} more; hivetop check prints them all`)]);
-  const sources = snapshot.sources.map(({ name, state, error, seenAt, notices, looksFor }): [string, Line[]] => {
-    const systems = snapshot.origins.filter(({ source }) => source === name).map(({ observation }) => observation);
-    const lines: Entry[] = [
-      ['State', [styled(state === 'connected' ? 'good' : 'warning', state), error ? `: ${error}` : '']],
-      ['Last answer', formatWhen(seenAt, now)],
-      ['Looks for', looksFor],
-      ...notices.map((notice): Entry => ['Notice', styled('warning', notice)]),
-      ...systems.flatMap(({ system, facts }): Entry[] => [['Found', system.name], ...Object.entries(facts ?? {})]),
-    ];
-    return [name, entries(lines, width)];
-  });
+  const sources = snapshot.sources.map(
+    ({ name, state, error, seenAt, progress, notices, looksFor }): [string, Line[]] => {
+      const systems = snapshot.origins.filter(({ source }) => source === name).map(({ observation }) => observation);
+      const lines: Entry[] = [
+        ['State', [styled(state === 'connected' ? 'good' : 'warning', state), error ? `: ${error}` : '']],
+        ['Busy with', progress],
+        ['Last answer', formatWhen(seenAt, now)],
+        ['Looks for', looksFor],
+        ...notices.map((notice): Entry => ['Notice', styled('warning', notice)]),
+        ...systems.flatMap(({ system, facts }): Entry[] => [['Found', system.name], ...Object.entries(facts ?? {})]),
+      ];
+      return [name, entries(lines, width)];
+    },
+  );
   return sections([
     ['Findings', findings.length > 0 ? entries(findings, width) : [[muted('None.')]]],
     ...sources,

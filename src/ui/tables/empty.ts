@@ -4,5 +4,8 @@ import type { ViewSnapshot } from '../../columns/view-snapshot.ts';
 export function whyEmpty({ snapshot: { sources, findings } }: ViewSnapshot, otherwise: string): string {
   const troubles = findings.filter(({ scope }) => scope === 'source').map(({ text }) => text);
   const connecting = sources.filter(({ state }) => state === 'connecting').map(({ name }) => `Connecting to ${name}…`);
-  return [...troubles, ...connecting].join('\n') || otherwise;
+  const searching = sources.flatMap(({ name, searching, progress }) =>
+    searching ? `${name}: ${progress ?? 'searching'}…` : [],
+  );
+  return [...troubles, ...connecting, ...searching].join('\n') || otherwise;
 }
