@@ -31,7 +31,11 @@ const common = {
 
 const program = { main: 'src/cli/main.ts' };
 /** What runs inside or beside workers is bundled apart, so that it loads only what it uses. */
-const library = { reporter: 'src/reporter/index.ts', 'demo-worker': 'src/demo/worker.ts' };
+const library = {
+  reporter: 'src/reporter/index.ts',
+  'demo-worker': 'src/demo/worker.ts',
+  guardian: 'src/runner/guardian-main.ts',
+};
 
 /** src/reporter/types.ts stands alone, so these two files declare all that a worker sees. */
 function writeReporterTypes(): void {

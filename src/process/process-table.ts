@@ -16,8 +16,9 @@ export type ProcessStat = {
   /** Tells it from a later process with the same pid. */
   readonly birth: number;
   readonly cpuMs: number;
-  /** CPU time of the children that it has collected. */
-  readonly reapedCpuMs: number;
+  /** CPU time of the children that it has collected. Null where the system does not say. */
+  readonly reapedCpuMs: number | null;
+  /** Resident, with the pages that it shares. */
   readonly memoryBytes: number;
   /** Bit masks of the first 31 signals. Null where the system does not say. */
   readonly signals: { readonly caught: number; readonly ignored: number } | null;
@@ -35,6 +36,8 @@ export type ProcessTable = {
   /** The command's words. Where the system joins them, as ps does, a word with spaces comes in pieces. */
   words(pid: number): readonly string[];
   startedAt(stat: ProcessStat): number;
+  /** Resident bytes, each shared page divided among those that share it. Slow to read, and null where it cannot be. */
+  proportionalBytes(pid: number): number | null;
 };
 
 /** /proc counts in hundredths of a second, whatever the kernel's own tick. */
@@ -97,6 +100,7 @@ const procTable: ProcessTable = {
   command: (pid) => readProc(pid, 'cmdline').replaceAll('\0', ' ').trim(),
   words: (pid) => readProc(pid, 'cmdline').split('\0').filter(Boolean),
   startedAt: (stat) => Math.round(bootTime() + stat.birth * tickMs),
+  proportionalBytes: (pid) => Number(/^Pss: +(\d+)/m.exec(readProc(pid, 'smaps_rollup'))?.[1]) * 1024 || null,
 };
 
 /** `[[days-]hours:]minutes:seconds`, as ps prints CPU time. */
@@ -112,7 +116,7 @@ function runPs(triesLeft = 3): string {
     `${name}=`,
   ]);
   try {
-    return execFileSync('ps', ['-A', '-ww', process.platform === 'linux' ? '--cumulative' : '-S', ...columns], {
+    return execFileSync('ps', ['-A', '-ww', ...columns], {
       encoding: 'utf8',
       env: { ...process.env, LC_ALL: 'C' },
       stdio: ['ignore', 'pipe', 'ignore'],
@@ -140,7 +144,7 @@ export function psTable(): ProcessTable {
       suspended: state.startsWith('T'),
       birth: Date.parse(rest.slice(0, 5).join(' ')),
       cpuMs: parseCpuTime(time),
-      reapedCpuMs: 0,
+      reapedCpuMs: null,
       memoryBytes: Number(rss) * 1024,
       signals: null,
       command: rest.slice(5).join(' '),
@@ -154,6 +158,7 @@ export function psTable(): ProcessTable {
     command: (pid) => rows.get(pid)?.command ?? '',
     words: (pid) => rows.get(pid)?.command.split(' ') ?? [],
     startedAt: (stat) => stat.birth,
+    proportionalBytes: () => null,
   };
 }
 

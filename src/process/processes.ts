@@ -1,3 +1,4 @@
+import type { Bounds } from '../model/metrics.ts';
 import { type ProcessStat, type ProcessTable, processTable } from './process-table.ts';
 import { ProcessTree } from './process-tree.ts';
 
@@ -18,8 +19,10 @@ export function readProcess(pid: number, table: ProcessTable = processTable()): 
 export type ProcessUsage = {
   /** Since the sample before; 100 is one core. Null until there are two samples. */
   readonly cpuPercent: number | null;
-  /** Resident memory. */
+  /** Resident memory. Pages that its processes share count once. */
   readonly memoryBytes: number;
+  /** Given where the system does not show shared pages, or the time of children that have ended. */
+  readonly bounds?: Pick<Bounds, 'cpuPercent' | 'memoryBytes'>;
   readonly childPids: readonly number[];
 };
 
@@ -37,32 +40,52 @@ function cpuMsBetween(before: Tree, after: Tree): number {
     const earlier = before.get(stat.pid);
     const same = earlier?.birth === stat.birth ? earlier : undefined;
     own += stat.cpuMs - (same?.cpuMs ?? 0);
-    reaped += stat.reapedCpuMs - (same?.reapedCpuMs ?? 0);
+    reaped += (stat.reapedCpuMs ?? 0) - (same?.reapedCpuMs ?? 0);
   }
   for (const stat of before.values()) {
-    if (after.get(stat.pid)?.birth === stat.birth) continue;
-    // Where the system keeps no separate count for collected children, their time is in the parent's own.
-    if (stat.signals) reaped -= stat.cpuMs + stat.reapedCpuMs;
-    else own -= stat.cpuMs;
+    if (after.get(stat.pid)?.birth !== stat.birth) reaped -= stat.cpuMs + (stat.reapedCpuMs ?? 0);
   }
   return Math.max(0, own) + Math.max(0, reaped);
+}
+
+/** What a tree's resident sizes add up to, and what they come to with shared pages counted once, if that is known. */
+type Memory = { readonly at: number; readonly pids: string; readonly sum: number; readonly once: number | null };
+
+/** Finding shared pages walks the page tables, so it is done anew only this often, or when the tree has changed. */
+const sharedPagesMs = 10_000;
+
+function measureMemory(tree: Tree, table: ProcessTable, at: number, last: Memory | undefined): Memory {
+  const living = [...tree.values()].filter((stat) => !stat.zombie);
+  const sum = living.reduce((bytes, stat) => bytes + stat.memoryBytes, 0);
+  const pids = living.map(({ pid }) => pid).join();
+  if (living.length === 1) return { at, pids, sum, once: sum };
+  if (last?.pids === pids && at - last.at < sharedPagesMs && Math.abs(sum - last.sum) < sum / 50) return last;
+  let once: number | null = 0;
+  for (const { pid } of living) {
+    const bytes = table.proportionalBytes(pid) ?? (table.stat(pid)?.zombie === false ? null : 0);
+    once = once === null || bytes === null ? null : once + bytes;
+  }
+  // Libraries are shared with other programs too, but a wrapper must not make its worker seem smaller.
+  return { at, pids, sum, once: once && living.reduce((most, stat) => Math.max(most, stat.memoryBytes), once) };
 }
 
 /** Measures CPU and memory of process trees. Call `sample` every second or two. */
 export class ProcessSampler {
   readonly #all = new ProcessTree();
   #readings = new Map<number, Reading>();
+  #memory = new Map<number, Memory>();
 
   constructor(private readonly openTable: () => ProcessTable = processTable) {}
 
   /** A pid with no process is left out. */
-  sample(pids: Iterable<number>): Map<number, ProcessUsage> {
+  sample(pids: Iterable<number>, opened?: ProcessTable): Map<number, ProcessUsage> {
     const wanted = [...pids];
     const usage = new Map<number, ProcessUsage>();
-    const previous = this.#readings;
+    const [previous, previousMemory] = [this.#readings, this.#memory];
     this.#readings = new Map();
+    this.#memory = new Map();
     if (wanted.length === 0) return usage;
-    const table = this.openTable();
+    const table = opened ?? this.openTable();
     const roots = wanted.map((pid) => table.stat(pid)).filter((stat) => stat?.zombie === false) as ProcessStat[];
     const at = performance.now();
     this.#all.update(table, roots);
@@ -78,13 +101,17 @@ export class ProcessSampler {
           spanMs < shortestSpanMs ? last : { at, tree, cpuPercent: (cpuMsBetween(last.tree, tree) * 100) / spanMs };
       }
       this.#readings.set(pid, reading);
-      const childPids: number[] = [];
-      let memoryBytes = 0;
-      for (const stat of tree.values()) {
-        memoryBytes += stat.memoryBytes;
-        if (stat.pid !== pid && !stat.zombie) childPids.push(stat.pid);
-      }
-      usage.set(pid, { cpuPercent: reading.cpuPercent, memoryBytes, childPids });
+      const memory = measureMemory(tree, table, at, previousMemory.get(pid));
+      this.#memory.set(pid, memory);
+      const childPids = [...tree.values()].flatMap((stat) => (stat.pid === pid || stat.zombie ? [] : stat.pid));
+      const bounds: ProcessUsage['bounds'] =
+        root.reapedCpuMs === null || memory.once === null
+          ? {
+              ...(root.reapedCpuMs === null && { cpuPercent: 'atLeast' }),
+              ...(memory.once === null && { memoryBytes: 'atMost' }),
+            }
+          : undefined;
+      usage.set(pid, { cpuPercent: reading.cpuPercent, memoryBytes: memory.once ?? memory.sum, bounds, childPids });
     }
     return usage;
   }

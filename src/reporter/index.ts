@@ -65,6 +65,8 @@ export function reporter(options: ReporterOptions = {}): Reporter {
   const meter = new JobMeter(concurrency, report);
   const timer = setInterval(report, beatMs).unref();
   report();
+  // The pool learns from the last report whether a job was cut.
+  if (HIVETOP_SERVICE) process.on('exit', report);
 
   function report(): void {
     const figures = meter.figures();
@@ -73,6 +75,7 @@ export function reporter(options: ReporterOptions = {}): Reporter {
 
   function close(): Promise<void> {
     clearInterval(timer);
+    if (HIVETOP_SERVICE) report();
     closed ??= destination.close();
     return closed;
   }

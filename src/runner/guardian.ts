@@ -1,65 +1,65 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import type { Socket } from 'node:net';
+import { fileURLToPath } from 'node:url';
+import type { StopProgress } from '../process/stop/tree-stop.ts';
+import type { ServiceSpec } from './spec.ts';
 
-/**
- * Keeps the last line it was sent. When its input ends, the pool has died: each group in that line gets its stop
- * signal, and KILL if it is still there 30 s later.
- */
+/** What the guardian needs to stop one worker as its pool would have. */
+export type GuardedWorker = Pick<ServiceSpec, 'signal' | 'killAfter'> & {
+  readonly pid: number;
+  /** For a worker that is stopped between jobs: its idle pattern, and the process that prints that line. */
+  readonly idle?: { readonly pattern: string; readonly writer: number };
+  /** Its stop has begun. */
+  readonly progress?: StopProgress;
+};
+
+/** Keeps the last line that it was sent. When its input ends, the pool has died, and guardian-main.ts gets that line. */
 const script = `
 trap '' INT TERM HUP QUIT
-while read -r line; do groups=$line; done
-for group in $groups; do kill -s "\${group%:*}" -- "-\${group#*:}"; kill -s CONT -- "-\${group#*:}"; done
-seconds=0
-while [ -n "$groups" ] && [ $((seconds += 1)) -le 30 ]; do
-  sleep 1
-  left=
-  for group in $groups; do kill -s 0 -- "-\${group#*:}" && left="$left $group"; done
-  groups=$left
-done
-for group in $groups; do kill -s KILL -- "-\${group#*:}"; done
+while read -r line; do workers=$line; done
+[ -z "$workers" ] || printf %s "$workers" | "$@"
 `;
 
-const forgetMs = 100;
-
-/** A small shell process that stops the workers of a pool that was killed and could not do so itself. */
+/** A small shell process that has the workers stopped if their pool is killed and cannot do so itself. */
 export class Guardian {
-  readonly #signals = new Map<number, string>();
+  readonly #workers = new Map<number, GuardedWorker>();
   #shell: ChildProcess | undefined;
-  #telling = false;
-  #forgetting: NodeJS.Timeout | undefined;
+  #isTelling = false;
+  #isStale = false;
 
-  watch(group: number, signal: string): void {
-    this.#signals.set(group, signal);
+  /** Takes the place of what was said of that pid before. */
+  watch(worker: GuardedWorker): void {
+    this.#workers.set(worker.pid, worker);
     this.#tell();
   }
 
-  forget(group: number): void {
-    this.#signals.delete(group);
-    // The shell reads a byte at a time, so a whole list for each worker of a large pool that drains would take seconds.
-    this.#forgetting ??= setTimeout(() => {
-      this.#forgetting = undefined;
-      this.#tell();
-    }, forgetMs);
+  forget(pid: number): void {
+    this.#workers.delete(pid);
+    this.#tell();
   }
 
   close(): void {
-    clearTimeout(this.#forgetting);
     this.#shell?.stdin?.end('\n');
   }
 
-  /** Once for all workers that start together. */
+  /** The shell reads a byte at a time, so changes that come while it reads go out together. */
   #tell(): void {
-    if (this.#telling) return;
-    this.#telling = true;
-    queueMicrotask(() => {
-      this.#telling = false;
+    this.#isStale = true;
+    if (this.#isTelling) return;
+    this.#isTelling = true;
+    setImmediate(() => {
+      this.#isStale = false;
       this.#shell ??= this.#start();
-      this.#shell.stdin?.write(`${Array.from(this.#signals, ([group, signal]) => `${signal}:${group}`).join(' ')}\n`);
+      this.#shell.stdin?.write(`${JSON.stringify([...this.#workers.values()])}\n`, (error) => {
+        this.#isTelling = Boolean(error);
+        if (this.#isStale) this.#tell();
+      });
     });
   }
 
   #start(): ChildProcess {
-    const shell = spawn('/bin/sh', ['-c', script, 'hivetop-guardian'], {
+    const program = [process.execPath, fileURLToPath(new URL('guardian.js', import.meta.url))];
+    const shell = spawn('/bin/sh', ['-c', script, 'hivetop-guardian', ...program], {
       detached: true,
       stdio: ['pipe', 'ignore', 'ignore'],
       env: { PATH: process.env.PATH },

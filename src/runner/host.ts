@@ -64,11 +64,15 @@ export async function hostPool(spec: PoolSpec, options: HostOptions): Promise<nu
   const show = view === 'output' ? null : await prepareView(pool, spec.name, settings, options);
   if (!show) pool.console = passThrough();
 
+  // Node undoes the ignoring of HUP that nohup sets up, so this goes by what else nohup does.
+  const isDetached = !process.stdout.isTTY && !process.stderr.isTTY;
   let stoppedAt: number | null = null;
   let interrupted = false;
   const signalled = new Promise<void>((resolve) => {
     for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP', 'SIGQUIT']) {
       process.on(signal, () => {
+        if (signal === 'SIGHUP' && isDetached)
+          return pool.warn('HUP is ignored without a terminal; TERM stops the pool');
         if (signal === 'SIGINT' && stoppedAt !== null && performance.now() - stoppedAt > sameKeyMs) pool.kill();
         interrupted ||= signal === 'SIGINT';
         stoppedAt ??= performance.now();

@@ -1,54 +1,88 @@
-import { constants, readlinkSync } from 'node:fs';
+import { constants as files, readlinkSync } from 'node:fs';
+import { constants } from 'node:os';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { readProc } from '../process/process-table.ts';
+import { sendSignal } from '../process/signals.ts';
 import { sleep } from '../time.ts';
-import type { Launched } from './launch.ts';
-import { groupMembers, sendSignal } from './signals.ts';
-import type { StopSignal } from './spec.ts';
+import type { Pipe, Pipes } from './pipes.ts';
 import type { WorkerOutput } from './worker-output.ts';
 
-/** How many writes are let through one by one, before the worker runs freely to its next idle line. */
-const maxSteps = 200;
 /** A write that we cannot see waiting, such as another thread's, is held up for no longer than this. */
 const longestPlugMs = 10_000;
+/** The numbers of the system calls write and writev. */
+const writeCalls = { x64: [1, 20], arm64: [64, 66], riscv64: [64, 66], arm: [4, 146], ia32: [4, 146] }[
+  process.arch as string
+];
+
+const { SIGCONT, SIGSTOP } = constants.signals;
+
+function writesTo(pid: number, fd: number, pipe: Pipe): boolean {
+  try {
+    return readlinkSync(`/proc/${pid}/fd/${fd}`) === pipe.name;
+  } catch {
+    return false;
+  }
+}
 
 /**
- * Signals a worker between two jobs. By the time we read an idle line, it may have begun the next job. So it is
- * frozen, the rest of its output is read, and the signal goes out only if the idle line is still the last.
+ * Finds a moment between two jobs of a worker. A worker that has printed its idle line may have taken a job since
+ * without a word. So it is frozen inside the very write of that line, where it has done nothing further yet.
  */
 export class IdleStop {
-  /** The whole process group has had the signal. */
-  signalled = false;
-  #trying = false;
-
+  /** `writer` is the process that prints the idle line, and `group` the worker's process group. */
   constructor(
-    private readonly pid: number,
-    private readonly pipes: Launched['pipes'],
-    private readonly output: WorkerOutput,
-    private readonly signal: StopSignal,
+    readonly writer: number,
+    private readonly group: number,
+    private readonly pipes: Partial<Pipes> | null,
+    private readonly output: Pick<WorkerOutput, 'idle' | 'idleStream' | 'reads'>,
   ) {}
 
-  /** Call it when the worker has printed an idle line. */
-  async attempt(): Promise<void> {
-    if (this.#trying || this.signalled) return;
-    this.#trying = true;
-    sendSignal(-this.pid, 'STOP');
-    try {
-      await this.#settle();
-      for (let steps = 0; !this.output.idle && steps < maxSteps; steps++) if (!(await this.#passOneWrite())) break;
-      this.signalled = this.output.idle && sendSignal(-this.pid, this.signal);
-    } catch {
-      // A process went while we looked at it. The next idle line brings another try.
-    } finally {
-      sendSignal(-this.pid, 'CONT');
-      this.#trying = false;
+  /** It can be frozen in a write: it prints straight to the pool and waits for its writes, and the system shows them. */
+  get isExact(): boolean {
+    const { writer } = this;
+    const pipe = this.#pipe;
+    const fd = pipe && [1, 2].find((candidate) => writesTo(writer, candidate, pipe));
+    if (!fd || !writeCalls || readProc(writer, 'syscall') === '') return false;
+    const flags = /flags:\s*(\d+)/.exec(readProc(writer, `fdinfo/${fd}`))?.[1] ?? '';
+    return !(Number.parseInt(flags, 8) & files.O_NONBLOCK);
+  }
+
+  /** Calls `act` once, with the worker frozen at an idle line. Where that cannot be exact, it is just after one. */
+  async whileIdle(act: () => void, abort: AbortSignal): Promise<void> {
+    while (!abort.aborted && sendSignal(this.writer, 0) !== 'gone') {
+      const { isExact } = this;
+      if (!isExact && !this.output.idle) {
+        await sleep(5);
+        continue;
+      }
+      await this.#freeze();
+      // That fails when the worker has just gone, or no descriptor is to spare.
+      const isCaught = !isExact || (await this.#passOneWrite(abort).catch(() => sleep(100)));
+      if (isCaught && this.output.idle) {
+        act();
+        break;
+      }
+      // In an exact stop it stays frozen until its pipe is plugged again, or its next line would slip through.
+      if (!isExact || isCaught === undefined) this.#signal(SIGCONT);
     }
+    this.#signal(SIGCONT);
+  }
+
+  get #pipe(): Pipe | undefined {
+    const pipe = this.pipes?.[this.output.idleStream ?? 'stdout'];
+    return pipe?.socket.destroyed ? undefined : pipe;
+  }
+
+  #signal(signal: number): void {
+    sendSignal(this.writer, signal);
+    sendSignal(-this.group, signal);
   }
 
   /** Waits until it stands still, and all that it has printed is read. */
-  async #settle(): Promise<void> {
-    for (let waits = 0; waits < 100 && groupMembers(this.pid).some(({ suspended }) => !suspended); waits++)
-      await sleep(1);
+  async #freeze(): Promise<void> {
+    this.#signal(SIGSTOP);
+    const isMoving = (): boolean => /^State:\s*[^TZ\s]/m.test(readProc(this.writer, 'status'));
+    for (let waits = 0; waits < 1000 && isMoving(); waits++) await sleep(1);
     for (let quietTurns = 0, turns = 0; quietTurns < 3 && turns < 100; turns++) {
       const { reads } = this.output;
       await nextTurn();
@@ -56,40 +90,29 @@ export class IdleStop {
     }
   }
 
-  /** A writer that does not wait, or that writes through another process, would work on with its lines held back. */
-  #waitsToWrite(fd: number): boolean {
-    const flags = /flags:\s*(\d+)/.exec(readProc(this.pid, `fdinfo/${fd}`))?.[1] ?? '';
-    const targets = new Set(groupMembers(this.pid).map(({ pid }) => readlinkSync(`/proc/${pid}/fd/${fd}`)));
-    const showsWaits = readProc(this.pid, 'wchan').length > 1;
-    return showsWaits && targets.size === 1 && !(Number.parseInt(flags, 8) & constants.O_NONBLOCK);
-  }
-
-  /** False when the worker has gone, or no write was seen in time. */
-  async #awaitWrite(): Promise<boolean> {
+  /** The system call in which it waits to write to `pipe`, with its arguments. Null if none came in time. */
+  async #awaitWrite(pipe: Pipe, abort: AbortSignal): Promise<string | null> {
     const deadline = performance.now() + longestPlugMs;
     for (let pauseMs = 1; performance.now() < deadline; pauseMs = Math.min(50, pauseMs * 2)) {
       await sleep(pauseMs);
-      const members = groupMembers(this.pid);
-      if (members.length === 0) break;
-      if (members.some(({ pid }) => readProc(pid, 'wchan').includes('pipe_write'))) return true;
+      const call = readProc(this.writer, 'syscall');
+      if (call === '' || abort.aborted || pipe !== this.#pipe) break;
+      const [number = -1, fd = -1] = call.split(' ').map(Number);
+      if (writeCalls?.includes(number) && writesTo(this.writer, fd, pipe)) return call;
     }
-    return false;
+    return null;
   }
 
-  /**
-   * A worker that starts its next job right after its idle line is too quick to be frozen there. So its pipe is
-   * plugged until it waits to write, and STOP is sent as that write is let through. False where that cannot be done.
-   */
-  async #passOneWrite(): Promise<boolean> {
-    const stream = this.output.idleStream;
-    const pipe = stream && this.pipes?.[stream];
-    if (!pipe || pipe.socket.destroyed || !this.#waitsToWrite(stream === 'stdout' ? 1 : 2)) return false;
+  /** Plugs its pipe until it waits to write, and sends STOP as that write is let through. True if STOP was in time. */
+  async #passOneWrite(abort: AbortSignal): Promise<boolean> {
+    const pipe = this.#pipe;
+    if (!pipe) return false;
     const unplug = pipe.plug();
-    sendSignal(-this.pid, 'CONT');
-    const caught = await this.#awaitWrite();
-    unplug();
-    sendSignal(-this.pid, 'STOP');
-    await this.#settle();
-    return caught;
+    this.#signal(SIGCONT);
+    const call = await this.#awaitWrite(pipe, abort);
+    const { reads } = this.output;
+    unplug(() => process.kill(this.writer, SIGSTOP));
+    await this.#freeze();
+    return call === readProc(this.writer, 'syscall') && this.output.reads > reads;
   }
 }

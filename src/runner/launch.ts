@@ -2,12 +2,12 @@ import { type ChildProcess, spawn } from 'node:child_process';
 import { closeSync, existsSync, openSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import { describeError } from '../errors.ts';
-import { makePipes } from './pipes.ts';
+import { makePipes, type Pipes } from './pipes.ts';
 import type { ServiceSpec } from './spec.ts';
 
 export type Launched = {
   readonly child: ChildProcess;
-  readonly pipes: ReturnType<typeof makePipes>;
+  readonly pipes: Pipes | null;
   readonly stdout: Socket;
   readonly stderr: Socket;
 };

@@ -1,5 +1,15 @@
 import { execFileSync } from 'node:child_process';
-import { closeSync, constants, mkdtempSync, openSync, readSync, rmSync, writeSync } from 'node:fs';
+import {
+  closeSync,
+  constants,
+  mkdtempSync,
+  openSync,
+  readlinkSync,
+  readSync,
+  rmSync,
+  statSync,
+  writeSync,
+} from 'node:fs';
 import { Socket, type SocketConstructorOpts } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -8,7 +18,7 @@ import { join } from 'node:path';
 const scratch = Buffer.allocUnsafeSlow(1024 * 1024);
 
 /** One output stream of a worker. */
-class Pipe {
+export class Pipe {
   /** The file descriptor for the worker. It can read too, so that SIGPIPE spares the job when the pool is killed. */
   readonly workerEnd: number;
   readonly socket: Socket;
@@ -23,15 +33,24 @@ class Pipe {
     this.socket = new Socket(options as SocketConstructorOpts).resume();
   }
 
-  /** Fills the empty pipe, so that the worker's next write has to wait. Gives the function that empties it again. */
-  plug(): () => void {
+  /** As /proc shows it among a process's descriptors. */
+  get name(): string {
+    return readlinkSync(`/proc/self/fd/${this.#fd}`);
+  }
+
+  /**
+   * Fills the empty pipe, so that the worker's next write has to wait. Gives the function that empties it again,
+   * and calls `then` with no delay.
+   */
+  plug(): (then: () => void) => void {
     const fd = openSync(`/proc/self/fd/${this.#fd}`, constants.O_WRONLY | constants.O_NONBLOCK);
     try {
       const length = writeSync(fd, scratch.fill('\n'));
       this.socket.pause();
-      return () => {
+      return (then) => {
         this.socket.resume();
         readSync(this.#fd, scratch, 0, length, null);
+        then();
       };
     } finally {
       closeSync(fd);
@@ -39,11 +58,13 @@ class Pipe {
   }
 }
 
+export type Pipes = { readonly stdout: Pipe; readonly stderr: Pipe };
+
 /**
  * Node gives a child sockets for pipes, and on Linux a program cannot open a socket as /dev/stdout. So a
  * worker's two streams are FIFOs. Null where none are needed or can be made, as on a read-only file system.
  */
-export function makePipes(): { readonly stdout: Pipe; readonly stderr: Pipe } | null {
+export function makePipes(): Pipes | null {
   if (process.platform !== 'linux') return null;
   let folder: string | undefined;
   try {
@@ -55,5 +76,19 @@ export function makePipes(): { readonly stdout: Pipe; readonly stderr: Pipe } | 
     return null;
   } finally {
     if (folder) rmSync(folder, { recursive: true, force: true });
+  }
+}
+
+/** The pipes of a worker whose pool has gone. Those that cannot be reached are left out. */
+export function reopenPipes(pid: number): Partial<Pipes> {
+  const [stdout, stderr] = [`/proc/${pid}/fd/1`, `/proc/${pid}/fd/2`];
+  try {
+    const [first, second] = [statSync(stdout), statSync(stderr)];
+    // Only the pool's own FIFOs: a pipe that the worker has put in their place has a reader already.
+    const open = (path: string): Pipe | undefined =>
+      readlinkSync(path).includes('hivetop-pipes-') ? new Pipe(path) : undefined;
+    return { stdout: open(stdout), stderr: first.ino === second.ino ? undefined : open(stderr) };
+  } catch {
+    return {};
   }
 }

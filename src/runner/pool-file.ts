@@ -1,7 +1,7 @@
 import { basename, dirname, resolve } from 'node:path';
 import * as v from 'valibot';
-import { readJsonFile } from '../config/json-file.ts';
 import { maxWorkers } from '../protocols/pool/protocol.ts';
+import { readJsonFile } from '../text/json-file.ts';
 import { type PoolSpec, serviceDefaults, stopSignals } from './spec.ts';
 
 const word = v.pipe(v.string(), v.excludes('\0', 'must not hold a NUL character'));
@@ -40,6 +40,7 @@ const service = v.pipe(
     ready: pattern,
     queue: v.optional(v.union([v.array(text), text]), []),
     signal: v.optional(signal, serviceDefaults.signal),
+    drains: v.optional(v.boolean()),
     stopFirst: v.optional(v.boolean()),
     settle: v.optional(seconds, serviceDefaults.settle),
     killAfter: v.optional(seconds),

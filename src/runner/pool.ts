@@ -4,10 +4,11 @@ import { describeError } from '../errors.ts';
 import { levels } from '../model/log-entry.ts';
 import { OutputMatcher } from '../process/output/patterns.ts';
 import { type ProcessStat, type ProcessTable, processTable } from '../process/process-table.ts';
-import { ProcessSampler } from '../process/processes.ts';
+import { ProcessSampler, type ProcessUsage } from '../process/processes.ts';
 import { decodeOrder } from '../protocols/pool/decode.ts';
 import { type Ack, beatMs, commandLifeMs, type PoolStatus, protocolVersion } from '../protocols/pool/protocol.ts';
 import { LogRing } from '../publish/log-ring.ts';
+import { readCommand } from '../systems/profiles/command.ts';
 import { cleanName } from '../text/clean.ts';
 import { asAmount, asName, type Fields } from '../text/wire.ts';
 import { Guardian } from './guardian.ts';
@@ -32,6 +33,13 @@ type PoolOptions = {
 const ackLifeMs = 2 * commandLifeMs;
 const maxAcks = 200;
 
+/** A known framework brings its job lines and its queues, unless the user has given some. */
+function withProfile(spec: ServiceSpec): ServiceSpec {
+  const { patterns, queues } = readCommand(spec.command.join(' ')).profile ?? {};
+  const hasPatterns = [spec.ok, spec.fail, spec.start].some((pattern) => pattern !== undefined);
+  return { ...spec, ...(hasPatterns ? {} : patterns), queues: spec.queues?.length ? spec.queues : queues };
+}
+
 /** Runs the services of one `hivetop run`. */
 export class Pool {
   readonly id = randomBytes(8).toString('hex');
@@ -44,8 +52,8 @@ export class Pool {
   readonly #host = hostname();
   readonly #services: readonly Service[];
   readonly #guardian = new Guardian();
-  #table = processTable();
-  readonly #sampler = new ProcessSampler(() => this.#table);
+  readonly #sampler = new ProcessSampler();
+  #tableProblem: string | null = null;
   #acks: { readonly ack: Ack; readonly at: number }[] = [];
   #beat: NodeJS.Timeout | undefined;
   #drained: Promise<void> | undefined;
@@ -58,7 +66,7 @@ export class Pool {
   ) {
     this.#name = cleanName(spec.name);
     this.#services = spec.services.map(
-      (service) => new Service(this.#surroundings({ ...service, name: cleanName(service.name, 200) })),
+      (service) => new Service(this.#surroundings({ ...withProfile(service), name: cleanName(service.name, 200) })),
     );
   }
 
@@ -146,9 +154,10 @@ export class Pool {
   }
 
   #notices(): string[] {
-    return this.#services.flatMap(({ around: { spec, matcher } }) =>
+    const uncounted = this.#services.flatMap(({ around: { spec, matcher } }) =>
       matcher.problem ? [`${spec.name} is not counted for now: ${matcher.problem}`] : [],
     );
+    return this.#tableProblem ? [...uncounted, `CPU and memory are unknown: ${this.#tableProblem}`] : uncounted;
   }
 
   #changed(): void {
@@ -157,12 +166,19 @@ export class Pool {
 
   #measure(): void {
     const workers = this.#services.flatMap(({ living }) => [...living]);
-    // Reading /proc is most of a beat, so the workers are judged by what the sampler has just read.
-    const [table, stats] = [processTable(), new Map<number, ProcessStat | null>()];
-    this.#table = { ...table, stat: (pid) => stats.set(pid, table.stat(pid)).get(pid) ?? null };
-    const sampled: ProcessTable = { ...table, stat: (pid) => stats.get(pid) ?? table.stat(pid) };
-    const usage = this.#sampler.sample(workers.flatMap(({ pid, exit }) => (pid && !exit ? [pid] : [])));
-    for (const worker of workers) worker.measure(sampled, usage.get(worker.pid ?? 0));
+    let table: ProcessTable | null = null;
+    let usage = new Map<number, ProcessUsage>();
+    this.#tableProblem = null;
+    try {
+      // Reading /proc is most of a beat, so the workers are judged by what the sampler has just read.
+      const [fresh, stats] = [processTable(), new Map<number, ProcessStat | null>()];
+      const pids = workers.flatMap(({ pid, exit }) => (pid && !exit ? [pid] : []));
+      usage = this.#sampler.sample(pids, { ...fresh, stat: (pid) => stats.set(pid, fresh.stat(pid)).get(pid) ?? null });
+      table = { ...fresh, stat: (pid) => stats.get(pid) ?? fresh.stat(pid) };
+    } catch (error) {
+      this.#tableProblem = describeError(error);
+    }
+    for (const worker of workers) worker.measure(table, usage.get(worker.pid ?? 0));
     for (const notice of this.#notices()) {
       if (!this.#problems.has(notice)) this.warn(notice);
       this.#problems.add(notice);

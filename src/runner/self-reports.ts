@@ -8,8 +8,8 @@ const freshMs = 5000;
 
 /** What a worker's processes say of themselves, through the reporter library or lines of their own. */
 export class SelfReports {
-  /** The last report said that it finishes its jobs on the stop signal. */
-  drains = false;
+  /** The processes that have said that they finish their jobs on the stop signal. Null for one that gave no pid. */
+  readonly draining = new Set<number | null>();
   #heardAt: number | null = null;
   readonly #latest = new Map<number | null, { readonly figures: JobFigures; readonly at: number }>();
 
@@ -18,10 +18,10 @@ export class SelfReports {
     const fields = parseFields(line);
     if (!fields) return false;
     this.#heardAt = performance.now();
-    this.drains = fields.drains === true;
     const pid = asPid(fields.pid);
     if (this.#latest.size < maxWorkers || this.#latest.has(pid)) {
       this.#latest.set(pid, { figures: decodeFigures(fields), at: this.#heardAt });
+      this.draining[fields.drains === true ? 'add' : 'delete'](pid);
     }
     return true;
   }
@@ -35,6 +35,7 @@ export class SelfReports {
   figures(): JobFigures {
     if (this.#latest.size === 0) return {};
     for (const [pid, { at }] of this.#latest) if (performance.now() - at > freshMs) this.#latest.delete(pid);
+    if (this.#latest.size > 0) for (const pid of this.draining) if (!this.#latest.has(pid)) this.draining.delete(pid);
     const all = Array.from(this.#latest.values(), ({ figures }) => figures);
     const sum = (name: keyof JobFigures): number | null => sumKnown(all.map((figures) => figures[name]));
     const load = sum('loadPercent');

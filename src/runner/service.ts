@@ -1,4 +1,5 @@
 import { levels } from '../model/log-entry.ts';
+import type { WorkerExit } from '../model/observation.ts';
 import {
   type Crash,
   leaseMs,
@@ -15,7 +16,7 @@ type Slot = {
   readonly name: string;
   /** Dead while the slot waits out its back-off. */
   current: Worker;
-  /** Started to replace `current`, and not yet trusted. It is never started again when it dies. */
+  /** Started to replace `current`, and not yet trusted. It is started again after a clean exit, and never after a crash. */
   candidate: Worker | null;
   failures: number;
   respawn?: NodeJS.Timeout;
@@ -26,6 +27,8 @@ const longestBackOffMs = 30_000;
 /** A worker that lived this long starts the back-off over. */
 const provenMs = 30_000;
 const keptCrashes = 20;
+/** A rollout reads them every second, so only a burst of exits needs room. */
+const keptExits = 40;
 const startsPerTurn = 10;
 
 /** Keeps one service of a pool at its count, and carries out the steps of a restart. */
@@ -35,6 +38,7 @@ export class Service {
   readonly #slots: Slot[] = [];
   #count = 0;
   #crashes: Crash[] = [];
+  #exits: WorkerExit[] = [];
   #serial = 0;
   #holder: string | null = null;
   #leaseTimer: NodeJS.Timeout | undefined;
@@ -97,6 +101,7 @@ export class Service {
         settleMs: settle * 1000,
         killAfterMs: killAfter === undefined ? null : killAfter * 1000,
         crashes: this.#crashes,
+        exits: this.#exits,
       },
     };
   }
@@ -114,10 +119,9 @@ export class Service {
   }
 
   #step(verb: WorkerVerb, id: string): void {
-    if (verb === 'kill') {
-      for (const worker of this.living) if (worker.id === id) worker.kill();
-      return;
-    }
+    const worker = [...this.living].find((living) => living.id === id);
+    if (verb === 'kill') return worker?.kill();
+    if (verb === 'stop' && worker?.leaving) worker.stop();
     const slot = this.#slots.find(({ name }) => name === slotOf(id));
     if (!slot) {
       if (verb === 'replace') throw new Error('the service was scaled down, and that worker has no place any more');
@@ -173,6 +177,9 @@ export class Service {
     if (worker.pid) this.around.tell(worker.pid, levels.notice, 'started');
     const ended = async (): Promise<void> => {
       const exit = await worker.exited;
+      const { how, reason, heldJobs, asked } = exit;
+      const record = { workerId: worker.id, at: Date.now(), how, reason, heldJobs, asked: asked || undefined };
+      this.#exits = [...this.#exits.slice(1 - keptExits), record];
       // A stop-first worker's successor waits for its port or lock, which any of its processes may hold.
       if (this.around.spec.stopFirst) await worker.gone;
       this.#onExit(worker, exit);
@@ -184,9 +191,11 @@ export class Service {
     return worker;
   }
 
-  #onExit(worker: Worker, { crashed, reason, livedMs }: Exit): void {
+  #onExit(worker: Worker, { crashed, asked, reason, livedMs }: Exit): void {
     const { tell, changed } = this.around;
     const slot = this.#slots.find(({ current }) => current === worker);
+    const onTrial = this.#slots.find(({ candidate }) => candidate === worker);
+    if (onTrial && !crashed && !asked) onTrial.candidate = this.#start(onTrial.name);
     changed();
     if (!slot || !crashed) {
       tell(worker.pid, crashed ? levels.error : levels.notice, `${crashed ? 'failed' : 'stopped'}: ${reason}`);

@@ -16,6 +16,8 @@ export type ServiceSpec = Patterns & {
   readonly cwd?: string;
   readonly env?: Readonly<Record<string, string>>;
   readonly queues?: readonly string[];
+  /** The user says that a worker finishes its jobs on the stop signal. */
+  readonly drains?: boolean;
   readonly stopFirst?: boolean;
   readonly killAfter?: number;
 };

@@ -1,19 +1,23 @@
 import { once } from 'node:events';
 import { sumKnown } from '../collections.ts';
 import { levels } from '../model/log-entry.ts';
+import type { WorkerExit } from '../model/observation.ts';
 import { marks, type OutputMatcher } from '../process/output/patterns.ts';
-import { type ProcessTable, processTable } from '../process/process-table.ts';
+import { ProcessList } from '../process/process-list.ts';
+import type { ProcessTable } from '../process/process-table.ts';
 import type { ProcessUsage } from '../process/processes.ts';
-import type { JobFigures, StopKind, WorkerStatus } from '../protocols/pool/protocol.ts';
+import { sendSignal } from '../process/signals.ts';
+import { classifyExit } from '../process/stop/exit.ts';
+import type { JobFigures, WorkerStatus } from '../protocols/pool/protocol.ts';
 import { cleanName } from '../text/clean.ts';
 import { formatDuration } from '../text/format.ts';
 import { sleep } from '../time.ts';
 import type { Guardian } from './guardian.ts';
-import { IdleStop } from './idle-stop.ts';
 import { explainLaunchError, type Launched, launch } from './launch.ts';
-import { groupMembers, judgeStop, sendSignal } from './signals.ts';
 import type { ServiceSpec } from './spec.ts';
+import { StopCheck } from './stop-check.ts';
 import { type OutputSink, type StreamName, WorkerOutput } from './worker-output.ts';
+import { WorkerStop } from './worker-stop.ts';
 
 /** What the workers of one service need from their pool. */
 export type Surroundings = Pick<OutputSink, 'redact' | 'lines'> & {
@@ -28,8 +32,10 @@ export type Surroundings = Pick<OutputSink, 'redact' | 'lines'> & {
   changed(): void;
 };
 
-export type Exit = {
-  readonly reason: string;
+type Ending = Pick<WorkerExit, 'how' | 'reason' | 'heldJobs'>;
+
+export type Exit = Ending & {
+  readonly asked: boolean;
   readonly livedMs: number;
   /** It was not asked to go, and did not end a working life with exit code 0. */
   readonly crashed: boolean;
@@ -37,6 +43,8 @@ export type Exit = {
 
 /** With no ready pattern, a worker counts as started once it has lived this long. */
 const startingMs = 1000;
+/** A worker that was signalled while it booted, and is still there after this, may be signalled again. */
+const repeatAfterMs = 5000;
 const stuckAfterMs = 30_000;
 /** CPU time comes in steps of 10 ms, so a light worker shows only over several beats. */
 const cpuBeats = 5;
@@ -49,20 +57,23 @@ export class Worker {
   /** Set once its first process has ended. */
   exit: Exit | null = null;
   readonly exited: Promise<Exit>;
-  /** Resolves when nothing of its process group is left. */
+  /** Resolves when none of its processes is left. */
   readonly gone: Promise<void>;
 
   readonly #startedAt = Date.now();
   readonly #born = performance.now();
   readonly #output: WorkerOutput;
   #phase: 'working' | 'leaving' | 'gone' = 'working';
-  #launched: Launched | undefined;
-  #idleStop: IdleStop | undefined;
+  #check: StopCheck | undefined;
+  #stop: WorkerStop | undefined;
+  /** When it was asked to stop, if it was still booting then. */
+  #askedInBootAt: number | null = null;
+  #toldGuardian = '';
   #usage: ProcessUsage | undefined;
   #cpuPercents: number[] = [];
   #figures: JobFigures = {};
-  #onStop: StopKind = 'unknown';
   #suspended = false;
+  #hasWorked = false;
   #killTimer: NodeJS.Timeout | undefined;
 
   constructor(
@@ -74,16 +85,20 @@ export class Worker {
       lines: around.lines,
       entry: (level, message, time) => around.entry(this.pid, level, message, time),
     });
-    const ending = new Promise<{ reason: string; clean: boolean }>((resolve, reject) => {
-      this.#launched = launch(around.spec, around.pool);
-      if (this.#launched.child.on('error', reject).pid) resolve(this.#follow(this.#launched));
-    }).catch((error) => ({ reason: explainLaunchError(around.spec, error), clean: false }));
-    this.pid = this.#launched?.child.pid ?? null;
-    if (this.pid) around.guardian.watch(this.pid, around.spec.signal);
-    this.exited = ending.then(({ reason, clean }) => {
+    let launched: Launched | undefined;
+    const ending = new Promise<Ending>((resolve, reject) => {
+      launched = launch(around.spec, around.pool);
+      if (launched.child.on('error', reject).pid) resolve(this.#follow(launched));
+    }).catch((error): Ending => ({ how: 'error', reason: explainLaunchError(around.spec, error) }));
+    this.pid = launched?.child.pid ?? null;
+    if (this.pid) this.#check = new StopCheck(this.pid, around.spec, launched?.pipes ?? null, this.#output);
+    this.#tellGuardian();
+    this.exited = ending.then(({ how, reason, heldJobs }) => {
       const livedMs = performance.now() - this.#born;
-      const crashed = !this.leaving && !(clean && livedMs >= startingMs);
-      this.exit = { reason: cleanName(reason), livedMs, crashed };
+      const asked = this.leaving;
+      const isTooSoon = !asked && how !== 'signal' && livedMs < startingMs && !this.#hasWorked;
+      const crashed = isTooSoon || (!asked && (how === 'error' || how === 'signal'));
+      this.exit = { how: isTooSoon ? 'error' : how, reason: cleanName(reason), heldJobs, asked, livedMs, crashed };
       return this.exit;
     });
     this.gone = this.exited.then(() => this.#sweep());
@@ -96,20 +111,18 @@ export class Worker {
 
   /** Sends the stop signal: between jobs, where an idle pattern tells and the worker is not known to drain. */
   stop(): void {
+    const { matcher } = this.around;
+    if (this.leaving && this.#askedInBootAt !== null && performance.now() - this.#askedInBootAt > repeatAfterMs) {
+      this.#repeatStop();
+    }
     if (this.leaving || !this.pid) return;
-    const { matcher, spec } = this.around;
-    this.#judge(processTable());
+    if (this.#condition().state === 'starting') this.#askedInBootAt = performance.now();
     this.#phase = 'leaving';
     this.#armKill();
     if (this.exit) return;
+    this.#checkNow();
     // One that never became ready has no job, and may never print its idle line.
-    if (this.#onStop === 'idle' && (this.#output.ready || !matcher.has('ready'))) {
-      this.#idleStop = new IdleStop(this.pid, this.#launched?.pipes ?? null, this.#output, spec.signal);
-      if (this.#output.idle) void this.#idleStop.attempt();
-    } else {
-      sendSignal(this.pid, spec.signal);
-      sendSignal(-this.pid, 'CONT');
-    }
+    this.#beginStop(this.#output.ready || !matcher.has('ready'));
     this.around.tell(this.pid, levels.notice, `stopping: ${this.#drainNote()}`);
   }
 
@@ -117,17 +130,19 @@ export class Worker {
     if (!this.pid || this.#phase === 'gone') return;
     this.#phase = 'leaving';
     this.around.tell(this.pid, levels.warning, 'killing it, as asked');
-    sendSignal(-this.pid, 'KILL');
+    this.#beginStop(false)?.kill();
   }
 
-  measure(table: ProcessTable, usage: ProcessUsage | undefined): void {
-    this.#cpuPercents = this.#cpuPercents.concat(usage?.cpuPercent ?? []).slice(-cpuBeats);
+  /** `table` is null when this machine's processes could not be read. */
+  measure(table: ProcessTable | null, usage: ProcessUsage | undefined): void {
+    this.#cpuPercents = usage ? this.#cpuPercents.concat(usage.cpuPercent ?? []).slice(-cpuBeats) : [];
     const cpuSum = sumKnown(this.#cpuPercents);
     this.#usage = usage && { ...usage, cpuPercent: cpuSum && cpuSum / this.#cpuPercents.length };
     this.#figures = this.#output.measure();
-    if (!this.pid || this.exit) return;
-    this.#suspended = table.stat(this.pid)?.suspended ?? false;
-    this.#judge(table);
+    if (!this.pid || !table || this.leaving || this.exit) return;
+    if (this.#check?.update(table, usage?.childPids ?? [])) this.#tellGuardian();
+    const pids = [this.pid, ...(this.#check?.plan?.holders ?? []).map(({ stat }) => stat.pid)];
+    this.#suspended = pids.some((pid) => table.stat(pid)?.suspended);
   }
 
   status(surplus: boolean): WorkerStatus {
@@ -136,8 +151,8 @@ export class Worker {
       return { id, pid: null, startedAt: null, surplus, state: 'failed', reason: exit.reason };
     }
     const { state, reason } = this.#condition();
-    const [startedAt, onStop] = [this.#startedAt, this.#onStop];
-    return { id, pid, startedAt, onStop, surplus, state, reason, ...this.#figures, ...this.#usage };
+    const startedAt = this.#startedAt;
+    return { id, pid, startedAt, surplus, state, reason, ...this.#check?.status, ...this.#figures, ...this.#usage };
   }
 
   #condition(): Pick<WorkerStatus, 'state' | 'reason'> {
@@ -152,18 +167,57 @@ export class Worker {
   }
 
   #drainNote(): string {
-    const { signal } = this.around.spec;
+    const { signal = this.around.spec.signal, onStop } = this.#check?.status ?? {};
     if (this.exit) return 'waiting for processes that it started';
-    if (this.#idleStop?.signalled === false) return `waiting for its idle line before sending ${signal}`;
-    return this.#onStop === 'ignores' ? `it ignores ${signal}, and stays until it is killed` : `sent ${signal}`;
+    if (this.#check?.idle && !this.#stop?.status) return `waiting for its next idle line before sending ${signal}`;
+    const members = this.#stop?.tree.progress.members ?? [];
+    if (members.some((member) => member.signalled)) return `sent ${signal}`;
+    if (members.some((member) => member.quieted)) return `quieted; it gets ${signal} once its jobs have finished`;
+    const effect = this.#stop?.status?.holders[0]?.effect ?? onStop;
+    return effect === 'ignores' ? `it ignores ${signal}, and gets it as soon as it no longer does` : `sent ${signal}`;
   }
 
-  #judge(table: ProcessTable): void {
-    const { matcher, spec } = this.around;
-    const kind = this.#output.reports.drains
-      ? 'handles'
-      : judgeStop(table, this.pid ?? 0, this.#usage?.childPids ?? [], spec.signal);
-    this.#onStop = matcher.has('idle') && (kind === 'dies' || kind === 'unknown') ? 'idle' : kind;
+  /** The last beat's check may be from before it had set its handler. */
+  #checkNow(): void {
+    if (this.around.spec.idle === undefined) return;
+    try {
+      const processes = new ProcessList();
+      this.#check?.update(
+        processes.table,
+        processes.descendantsOf(this.pid ?? 0).map(({ pid }) => pid),
+      );
+    } catch {
+      // Then that check has to do.
+    }
+  }
+
+  #beginStop(mayWaitForIdle: boolean): WorkerStop | undefined {
+    if (!this.pid || !this.#check) return undefined;
+    const { options, idle } = this.#check;
+    const onStep = (): void => {
+      if (this.#stop?.status?.left.length) this.#phase = 'leaving';
+      this.#tellGuardian();
+    };
+    this.#stop ??= new WorkerStop(this.pid, { stop: options, idle: mayWaitForIdle ? idle : undefined, onStep });
+    return this.#stop;
+  }
+
+  /** It held no job when it was first asked. If it had heeded that, it would hold none now. */
+  #repeatStop(): void {
+    this.#askedInBootAt = null;
+    this.#stop?.repeat();
+  }
+
+  #tellGuardian(): void {
+    const { pid } = this;
+    const { signal, killAfter, idle: pattern } = this.around.spec;
+    const writer = this.#check?.idle?.writer;
+    const progress = this.#stop?.status ? this.#stop.tree.progress : undefined;
+    const news = JSON.stringify([writer, progress?.members]);
+    if (!pid || news === this.#toldGuardian) return;
+    this.#toldGuardian = news;
+    const idle = writer && pattern !== undefined ? { pattern, writer } : undefined;
+    this.around.guardian.watch({ pid, signal, killAfter, idle, progress });
   }
 
   #armKill(): void {
@@ -173,11 +227,11 @@ export class Worker {
 
   #take(stream: StreamName, piece: Buffer | null): void {
     const found = this.#output.take(stream, piece);
-    if (found & marks.idle && !this.exit) void this.#idleStop?.attempt();
+    if (found & marks.ok) this.#hasWorked = true;
     if (found & marks.ready) this.around.changed();
   }
 
-  async #follow(launched: Launched): Promise<{ reason: string; clean: boolean }> {
+  async #follow(launched: Launched): Promise<Ending> {
     const drained = new AbortController();
     let open = 2;
     for (const stream of ['stdout', 'stderr'] as const) {
@@ -198,26 +252,32 @@ export class Worker {
     }
     const [code, signal] = await once(launched.child, 'exit');
     await sleep(200, drained.signal);
-    const words = code ? this.#output.lastWords : null;
-    return { reason: signal ? `ended by ${signal}` : `exit ${code}${words ? `: ${words}` : ''}`, clean: code === 0 };
+    return this.#explain(classifyExit({ code, signal }, this.#check?.plan));
   }
 
-  /** Passes the stop signal down to what outlives its parent, such as the program behind a wrapper script. */
-  async #sweep(): Promise<void> {
-    const { pid } = this;
-    const told = new Set<number>();
-    for (let members = pid ? groupMembers(pid) : []; pid && members.length > 0; members = groupMembers(pid)) {
-      this.#phase = 'leaving';
-      this.#armKill();
-      for (const member of this.#idleStop?.signalled ? [] : members) {
-        if (told.has(member.pid) || members.some((other) => other.pid === member.parent)) continue;
-        told.add(member.pid);
-        sendSignal(member.pid, this.around.spec.signal);
-      }
-      await sleep(250);
+  #explain({ how, reason }: Ending): Ending {
+    const { ok, start, idle } = this.around.spec;
+    const words = how === 'error' || how === 'unknown' ? this.#output.lastWords : null;
+    // Where only the idle line ends a job, a worker that drains leaves without printing it.
+    const printsEnds = ok !== undefined && ok !== start && idle === undefined;
+    const isKnown = how === 'signal' || printsEnds || this.#output.reports.silentMs !== null;
+    const heldJobs = isKnown ? (this.#output.measure().busy ?? undefined) : undefined;
+    if (how === 'unknown' && !this.leaving && heldJobs) {
+      return { how: 'error', reason: `it died in a job${words ? `: ${words}` : ''}`, heldJobs };
     }
+    return { how, reason: words ? `${reason}: ${words}` : reason, heldJobs };
+  }
+
+  /** Stops what outlives the first process, such as the program behind a wrapper script. */
+  async #sweep(): Promise<void> {
+    const hasLeftovers = this.pid && sendSignal(-this.pid, 0) !== 'gone';
+    if (hasLeftovers && !this.exit?.crashed) this.#phase = 'leaving';
+    const stop = hasLeftovers ? this.#beginStop(false) : this.#stop;
+    stop?.skipIdleWait();
+    this.#armKill();
+    await stop?.done;
     clearTimeout(this.#killTimer);
     this.#phase = 'gone';
-    if (pid) this.around.guardian.forget(pid);
+    if (this.pid) this.around.guardian.forget(this.pid);
   }
 }

@@ -43,7 +43,7 @@ describe(`a pool beside ${beekeeperName}`, () => {
   });
 
   test('is restarted by its own pool, and the table follows', async () => {
-    expect(await hivetop(['restart', ...pool.target, '-y'])).toMatchObject({ code: 0 });
+    expect(await hivetop(['restart', ...pool.target, '-y', '--watch', '0'])).toMatchObject({ code: 0 });
     await eventually(
       async () =>
         (await app.pids(pool.name)).join() ===

@@ -41,7 +41,7 @@ describe.each(Object.keys(brokers))('a pool on %s', (kind) => {
   test.concurrent('restart and scale let a worker that handles its signal finish every job', async ({ expect }) => {
     const pool = await startPollers(url, { manner: 'graceful' });
     const old = pool.living();
-    expect(await hivetop(['restart', ...pool.target, '-y'])).toMatchObject({ code: 0 });
+    expect(await hivetop(['restart', ...pool.target, '-y', '--watch', '0'])).toMatchObject({ code: 0 });
     expect(pool.living()).toHaveLength(2);
     expect(pool.living().filter((pid) => old.includes(pid))).toEqual([]);
     for (const count of [4, 1]) {
@@ -60,7 +60,9 @@ describe.each(Object.keys(brokers))('a pool on %s', (kind) => {
       expect(stdout + stderr).toMatch(/no handler for TERM, so it would die in mid-job.*--idle/s);
     }
     expect(pool.started()).toHaveLength(2);
-    expect(await hivetop(['restart', ...pool.target, '-y', '--allow-downtime'])).toMatchObject({ code: 0 });
+    expect(await hivetop(['restart', ...pool.target, '-y', '--watch', '0', '--allow-downtime'])).toMatchObject({
+      code: 0,
+    });
     await pool.end();
   });
 
@@ -69,7 +71,7 @@ describe.each(Object.keys(brokers))('a pool on %s', (kind) => {
     const [service] = (await pool.top()).services;
     expect(service.loadPercent).toBeGreaterThan(20);
     expect(service.loadPercent).toBeLessThan(95);
-    expect(await hivetop(['restart', ...pool.target, '-y'])).toMatchObject({ code: 0 });
+    expect(await hivetop(['restart', ...pool.target, '-y', '--watch', '0'])).toMatchObject({ code: 0 });
     expect(await hivetop(['scale', ...pool.target, '--count', '2', '-y'])).toMatchObject({ code: 0 });
     pool.signal('SIGTERM');
     await pool.exited;
@@ -82,7 +84,7 @@ describe.each(Object.keys(brokers))('a pool on %s', (kind) => {
     const releases = { broken: 'cannot load Poller.pm', dying: 'lost the database', failing: 'fail' };
     for (const [release, reason] of Object.entries(releases)) {
       pool.deploy(release);
-      const { code, stdout, stderr } = await hivetop(['restart', ...pool.target, '-y']);
+      const { code, stdout, stderr } = await hivetop(['restart', ...pool.target, '-y', '--watch', '0']);
       expect([code, stdout + stderr]).toEqual([1, expect.stringContaining(reason)]);
       await eventually(async () => (await pool.top()).workers.length === 2);
       expect(pool.living()).toEqual(old);
@@ -104,7 +106,7 @@ describe.each(Object.keys(brokers))('a pool on %s', (kind) => {
     const { services, workers } = await top();
     expect(services).toMatchObject([{ name: 'shared', workers: 2 }]);
     for (const { startedAt } of workers) expect(Math.abs(Date.now() - Date.parse(startedAt))).toBeLessThan(120_000);
-    expect(await hivetop(['restart', ...target, '-y'])).toMatchObject({ code: 0 });
+    expect(await hivetop(['restart', ...target, '-y', '--watch', '0'])).toMatchObject({ code: 0 });
     expect(await hivetop(['scale', ...target, '--count', '4', '-y'])).toMatchObject({ code: 0 });
     expect(pools.map((pool) => [pool.started().length, pool.living().length])).toEqual([
       [3, 2],
@@ -116,13 +118,15 @@ describe.each(Object.keys(brokers))('a pool on %s', (kind) => {
   test.concurrent('a worker that ignores TERM is killed only when the user says so', async ({ expect }) => {
     const pool = await startPollers(url, { manner: 'deaf', count: 1 });
     const [old] = pool.living();
-    const { code, stdout, stderr } = await hivetop(['restart', ...pool.target, '-y', '--timeout', '4']);
+    const { code, stdout, stderr } = await hivetop(['restart', ...pool.target, '-y', '--watch', '0', '--timeout', '4']);
     expect([code, stdout + stderr]).toEqual([1, expect.stringMatching(/ignores TERM.*left to finish/s)]);
     expect((await pool.top()).workers.find(({ pid }) => pid === old)).toMatchObject({ state: 'draining' });
     expect(await hivetop(['worker', 'kill', url, '--pid', `${old}`, '-y', '--allow-downtime'])).toMatchObject({
       code: 0,
     });
-    expect(await hivetop(['restart', ...pool.target, '-y', '--kill-after', '1'])).toMatchObject({ code: 0 });
+    expect(await hivetop(['restart', ...pool.target, '-y', '--watch', '0', '--kill-after', '1'])).toMatchObject({
+      code: 0,
+    });
     expect(pool.living()).toEqual([pool.started()[2]]);
     await pool.end();
   });

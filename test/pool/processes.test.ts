@@ -1,7 +1,6 @@
 import { expect, test } from 'vitest';
 import { processTable, psTable } from '../../src/process/process-table.ts';
 import { ProcessSampler, readProcess } from '../../src/process/processes.ts';
-import { judgeStop } from '../../src/runner/signals.ts';
 import { sleep } from '../../src/time.ts';
 import { eventually, start } from '../support/processes.ts';
 
@@ -38,22 +37,4 @@ test('the CPU of short-lived children is counted exactly once', async () => {
   }
   expect(seconds).toBeGreaterThan(1.05);
   expect(seconds).toBeLessThan(1.45);
-});
-
-const perl = (setUp) => ['perl', '-e', `${setUp}; syswrite STDOUT, "up"; sleep`];
-
-test.each([
-  ['dies', perl('')],
-  ['handles', perl('$SIG{TERM} = sub {}')],
-  ['ignores', perl('$SIG{TERM} = "IGNORE"')],
-  ['handles', ['sh', '-c', '"$@"; true', 'sh', ...perl('$SIG{TERM} = sub {}')]],
-  // These catch TERM whether or not the program has a handler.
-  ['unknown', [process.execPath, '-e', 'console.log("up"); setTimeout(() => {}, 1e6)']],
-  ['unknown', ['ruby', '-e', '$stdout.syswrite "up"; sleep']],
-  ['dies or unknown', ['php', '-r', 'echo "up"; sleep(1000);']],
-])('the verdict on TERM is "%s" for %j', async (verdict, [program, ...args]) => {
-  const { pid, child } = start(program, args);
-  await new Promise((resolve) => child.stdout.once('data', resolve));
-  const { childPids } = new ProcessSampler().sample([pid]).get(pid);
-  expect(verdict.split(' or ')).toContain(judgeStop(processTable(), pid, childPids, 'TERM'));
 });

@@ -161,7 +161,7 @@ describe.concurrent('the Redis keys', () => {
     const pool = await startPollers(server.url, { count: 1, manner: 'graceful' });
     pool.signal('SIGSTOP');
     await eventually(async () => (await pool.top()).workers[0].state === 'stuck');
-    const [top, restart] = await Promise.all([pool.top(), hivetop(['restart', ...pool.target, '-y'])]);
+    const [top, restart] = await Promise.all([pool.top(), hivetop(['restart', ...pool.target, '-y', '--watch', '0'])]);
     expect(top.workers[0].jobsPerSec).toBeNull();
     expect(restart).toMatchObject({ code: 2, stderr: expect.stringContaining('stopped reporting') });
     await eventually(async () => (await topJson(server.url)).workers.length === 0);
@@ -178,7 +178,7 @@ describe.concurrent('the Redis keys', () => {
   test('work on a cluster, under a prefix', async ({ expect }) => {
     const { url } = await startCluster();
     const pool = await startPollers(`${url}?prefix=staging`, { count: 1, manner: 'graceful' });
-    expect(await hivetop(['restart', ...pool.target, '-y'])).toMatchObject({ code: 0 });
+    expect(await hivetop(['restart', ...pool.target, '-y', '--watch', '0'])).toMatchObject({ code: 0 });
     expect((await hivetop(['logs', `${url}?prefix=staging`, '-m', 'polling'])).stdout).toContain('polling b, c');
     expect((await topJson(url)).services).toEqual([]);
   });

@@ -56,7 +56,7 @@ describe.concurrent('a worker with the reporter', () => {
     const { url } = await brokers.Redis();
     const run = startRun(['--to', url, '--settle', '1', '--', process.execPath, project('mailer.mjs', worker)]);
     await expectFigures(url, expect);
-    const restart = await hivetop(['restart', url, '--all', '-y']);
+    const restart = await hivetop(['restart', url, '--all', '-y', '--watch', '0']);
     expect([restart.code, /handler|not known/.test(restart.stdout + restart.stderr)]).toEqual([0, false]);
     run.signal('SIGTERM');
     await run.exited;
@@ -71,7 +71,7 @@ describe.concurrent('a worker with the reporter', () => {
       const { url } = await brokers[kind]();
       const child = start(process.execPath, [project('index.mjs', worker), url]);
       await expectFigures(url, expect);
-      expect(await hivetop(['restart', url, '--all', '-y'])).toMatchObject({ code: 2 });
+      expect(await hivetop(['restart', url, '--all', '-y', '--watch', '0'])).toMatchObject({ code: 2 });
       child.signal('SIGTERM');
       expect([await child.exited, child.stderr]).toEqual([0, '']);
       expect((await hivetop(['top', '--json', url])).stdout).not.toContain('mailer');

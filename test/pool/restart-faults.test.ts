@@ -15,7 +15,7 @@ describe.concurrent.each(Object.keys(brokers))('a restart on %s', (kind) => {
   async function halfway(url = broker.url) {
     const pool = await startPollers(broker.url, { manner: 'graceful', flags: ['--settle', '3'] });
     const old = pool.living();
-    const operator = startHivetop(['restart', url, '--service', pool.name, '-y']);
+    const operator = startHivetop(['restart', url, '--service', pool.name, '-y', '--watch', '0']);
     await eventually(() => pool.started().length === 3);
     const expectAllNew = async (expect) => {
       await eventually(() => pool.living().length === 2);
@@ -42,7 +42,7 @@ describe.concurrent.each(Object.keys(brokers))('a restart on %s', (kind) => {
   test('that was killed is finished by a second run, begun at once', async ({ expect }) => {
     const { pool, operator, expectAllNew } = await halfway();
     await operator.kill();
-    expect(await hivetop(['restart', ...pool.target, '-y'])).toMatchObject({ code: 0 });
+    expect(await hivetop(['restart', ...pool.target, '-y', '--watch', '0'])).toMatchObject({ code: 0 });
     expect(pool.lostJobs()).toEqual([]);
     await expectAllNew(expect);
   });
@@ -66,9 +66,9 @@ describe.concurrent.each(Object.keys(brokers))('a restart on %s', (kind) => {
 
   test('keeps a second operator out', async ({ expect }) => {
     const pool = await startPollers(broker.url, { manner: 'graceful', flags: ['--settle', '60'] });
-    const first = startHivetop(['restart', ...pool.target, '-y']);
+    const first = startHivetop(['restart', ...pool.target, '-y', '--watch', '0']);
     await eventually(() => pool.started().length === 3);
-    const second = await hivetop(['restart', ...pool.target, '-y']);
+    const second = await hivetop(['restart', ...pool.target, '-y', '--watch', '0']);
     expect([second.code, second.stdout + second.stderr]).toEqual([2, expect.stringContaining(`pid ${first.pid}`)]);
     expect([pool.started().length, pool.living().length]).toEqual([3, 3]);
     await Promise.all([first.kill(), pool.end()]);
@@ -76,17 +76,17 @@ describe.concurrent.each(Object.keys(brokers))('a restart on %s', (kind) => {
 
   test('with --stop-first never runs more than the count, and stops at a broken deploy', async ({ expect }) => {
     const pool = await startPollers(broker.url, { manner: 'graceful', flags: ['--stop-first'] });
-    expect(await hivetop(['restart', ...pool.target, '-y'])).toMatchObject({ code: 0 });
+    expect(await hivetop(['restart', ...pool.target, '-y', '--watch', '0'])).toMatchObject({ code: 0 });
     const events = pool.stderr.match(/: (started|stopped)/g).map((event) => event.slice(2));
     expect(events).toEqual(['started', 'started', 'stopped', 'started', 'stopped', 'started']);
 
     pool.deploy('broken');
     const kept = Math.max(...pool.living());
-    expect(await hivetop(['restart', ...pool.target, '-y'])).toMatchObject({ code: 1 });
+    expect(await hivetop(['restart', ...pool.target, '-y', '--watch', '0'])).toMatchObject({ code: 1 });
     expect([isAlive(kept), pool.lostJobs()]).toEqual([true, []]);
 
     pool.deploy('ok');
-    expect(await hivetop(['restart', ...pool.target, '-y'])).toMatchObject({ code: 0 });
+    expect(await hivetop(['restart', ...pool.target, '-y', '--watch', '0'])).toMatchObject({ code: 0 });
     expect(pool.living()).toHaveLength(2);
     await pool.end();
   });
@@ -99,7 +99,7 @@ test.concurrent.for([
 ])('a draining worker is not taken for gone when %s %s', async ([kind, , mishap], { expect }) => {
   const { server, url } = await brokers[kind]();
   const pool = await startPollers(url, { manner: 'deaf', count: 1 });
-  const operator = startHivetop(['restart', ...pool.target, '--timeout', '8', '-y']);
+  const operator = startHivetop(['restart', ...pool.target, '--timeout', '8', '--assume-drains', '-y', '--watch', '0']);
   await eventually(() => pool.stderr.includes('stopping'));
   await eventually(async () => (await pool.top()).workers.some(({ state }) => state === 'draining'));
   await mishap(server);

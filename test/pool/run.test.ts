@@ -129,11 +129,11 @@ describe.concurrent('workers', () => {
     const code = `$SIG{TERM} = sub { exit }; print "listening\\n" if unlink "${gate}"; sleep`;
     const run = runPerl('gated', code, ['--ready', 'listening', '--settle', '0']);
     await eventually(async () => (await topJson(url, '-c', 'gated')).workers[0].state === 'running');
-    const refused = await hivetop(['restart', url, '-c', 'gated', '-y', '--timeout', '3']);
+    const refused = await hivetop(['restart', url, '-c', 'gated', '-y', '--watch', '0', '--timeout', '3']);
     expect([refused.code, refused.stdout + refused.stderr]).toEqual([1, expect.stringContaining('not ready')]);
     await eventually(() => run.living().join() === `${run.started()[0]}`);
     writeFileSync(gate, '');
-    expect(await hivetop(['restart', url, '-c', 'gated', '-y'])).toMatchObject({ code: 0 });
+    expect(await hivetop(['restart', url, '-c', 'gated', '-y', '--watch', '0'])).toMatchObject({ code: 0 });
   });
 
   test('behind a wrapper script drain too, and TERM waits for them', async ({ expect }) => {

@@ -1,8 +1,9 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { constants } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { readProcess } from '../../src/process/processes.ts';
-import { sendSignal } from '../../src/runner/signals.ts';
+import { sendSignal } from '../../src/process/signals.ts';
 import { busUrl, startBus } from '../support/beekeeper.ts';
 import { hivetopBin, topJson } from '../support/cli.ts';
 import { eventually, onCleanup, start, tempDir } from '../support/processes.ts';
@@ -36,7 +37,7 @@ export function startRun(args, { clockOffMs = 0, ...options } = {}) {
   const living = () => started().filter(isAlive);
   async function end() {
     const killed = run.kill();
-    for (const pid of living()) sendSignal(-pid, 'KILL');
+    for (const pid of living()) sendSignal(-pid, constants.signals.SIGKILL);
     await killed;
   }
   onCleanup(end);

@@ -27,6 +27,7 @@ export const serviceFlags = {
     choices: stopSignals,
     summary: `the stop signal (default ${serviceDefaults.signal})`,
   },
+  drains: { type: 'boolean', summary: 'declare that a worker finishes its jobs on the stop signal' },
   stopFirst: { type: 'boolean', summary: 'on a restart, stop a worker before starting the next: for a port or a lock' },
   settle: { ...seconds, summary: `how long a new worker must stay healthy (default ${serviceDefaults.settle})` },
   killAfter: { ...seconds, summary: 'kill a worker that has not left this long after it was asked to' },

@@ -1,7 +1,7 @@
 /** How a framework's worker is made to finish its jobs and leave. Signals are named without SIG. */
 export type Drain = {
   /** Goes to its main process alone, once. The main process stops its own children. */
-  readonly signal: 'TERM' | 'INT' | 'QUIT';
+  readonly signal: 'TERM' | 'INT' | 'QUIT' | 'HUP' | 'USR1' | 'USR2';
   /** It drains only if its process also catches this signal. PHP seems to catch TERM with or without pcntl. */
   readonly provedBy?: 'CONT';
   /** It cuts its own jobs short this long after the signal, unless it was quieted first. */

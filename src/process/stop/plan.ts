@@ -5,7 +5,7 @@ import { ProcessList } from '../process-list.ts';
 import type { ProcessStat } from '../process-table.ts';
 import { catches, ignores, provesHandler, sendSignal } from '../signals.ts';
 import type { Drain } from './drain.ts';
-import { findTrap, hasWorkLoop, readScript, shellArguments } from './shell-script.ts';
+import { findTrap, hasWorkLoop, hidesExitCode, readScript, shellArguments } from './shell-script.ts';
 import { holdsNoJob, isWrapper, refuseRemoteCommand } from './wrappers.ts';
 
 export type StopOptions = {
@@ -15,6 +15,8 @@ export type StopOptions = {
   drainOf?(command: string, pid: number): Drain | undefined;
   /** The keeper can signal its own process for us, so that one may belong to another user. */
   readonly keeperSignalsRoot?: boolean;
+  /** The keeper stops reading the output once its own process has gone, though a child may still print. */
+  readonly keeperClosesOutput?: boolean;
 };
 
 /** What the stop signal does to a process, as far as its masks and its framework tell. Only `handles` is evidence of a drain. */
@@ -31,6 +33,8 @@ export type JobHolder = {
   readonly drain?: Drain;
   /** A script above it would start it again. */
   readonly looping?: ProcessStat;
+  /** A script above it exits with 0 even when it fails. */
+  readonly hidesExit?: boolean;
   readonly refusal?: string;
 };
 
@@ -39,6 +43,8 @@ export type StopPlan = {
   readonly holders: readonly JobHolder[];
   /** The keeper's own process is not among the holders, and must not be signalled before they have gone. */
   readonly wrapped: boolean;
+  /** The keeper sees exit code 0 even when the worker fails, as behind a pipe. */
+  readonly hidesExit: boolean;
   /** The worst among the holders. */
   readonly effect: SignalEffect;
   /** The reporter or the user may know more. */
@@ -101,13 +107,16 @@ export function findHolders(processes: ProcessList, stat: ProcessStat, options: 
     }
     // A shell runs its trap once the command in hand has ended, so such a loop is a worker that drains.
     if (trap && loops && trap.passesOn === null) return [{ ...self, effect: 'handles' }];
-    const holders = below(trap?.passesOn ?? signal);
+    const hidesExit = script !== null && hidesExitCode(script);
+    const holders = below(trap?.passesOn ?? signal).map((holder) => (hidesExit ? { ...holder, hidesExit } : holder));
     if (holders.length > 0) return loops ? holders.map((holder) => ({ ...unproven(holder), looping: stat })) : holders;
     if (trap) return [{ ...self, effect: trap.passesOn === null ? 'handles' : 'unknown' }];
     // A shell that waits for a command outlives INT and QUIT.
     return [self.effect === 'ignores' ? self : { ...self, signal: SIGTERM, effect: 'dies' }];
   }
 
+  const refusal = refuseRemoteCommand(command);
+  if (refusal) return [{ ...self, ...refusal }];
   const wraps = isWrapper(command);
   const drain = wraps ? undefined : options.drainOf?.(command, stat.pid);
   if (drain) {
@@ -115,8 +124,6 @@ export function findHolders(processes: ProcessList, stat: ProcessStat, options: 
     const isProved = !drain.provedBy || catches(stat, constants.signals[`SIG${drain.provedBy}`]);
     return [{ ...self, drain, signal: own, effect: isProved ? 'handles' : effectOn(stat, own) }];
   }
-  const refusal = refuseRemoteCommand(command);
-  if (refusal) return [{ ...self, ...refusal }];
   if (!wraps && self.effect !== 'dies') return [self];
   const holders = below();
   if (wraps) return holders.length > 0 ? holders : [unproven(self)];
@@ -139,6 +146,7 @@ export function planStop(pid: number, options: StopOptions, processes = new Proc
   return {
     holders,
     wrapped: holders.some(({ stat }) => stat.pid !== pid),
+    hidesExit: holders.some((holder) => holder.hidesExit),
     effect,
     drains: effect === 'handles' ? 'yes' : effect === 'dies' ? 'no' : 'unknown',
   };

@@ -45,6 +45,19 @@ export function hasWorkLoop(script: string): boolean {
   });
 }
 
+/** Whether it exits with 0 when its last program has failed: that is piped into another, or something always follows it. */
+export function hidesExitCode(script: string): boolean {
+  const commands = script
+    .replace(/\\\n/g, ' ')
+    .split(/[;\n]|&(?=\s)(?<!&&)/)
+    .map((command) => command.trim());
+  const last = commands.findLast((command) => !/^(?:|exit \$.*|\w+=\$\?)$/.test(command)) ?? '';
+  if (/\|\|\s*(?:true|:|echo)/.test(last) || /^wait\b(?!\s+(?:-n|"?\$))/.test(last)) return true;
+  if (/(?<!\|)\|(?!\|)/.test(last)) return !script.includes('pipefail');
+  const passesItOn = /\bset -\w*e|\bexit "?\$/.test(script);
+  return !passesItOn && /^(?::|(?:true|echo|printf|rm|sleep|date|logger|exit 0)\b)/.test(last);
+}
+
 export type Trap = {
   /** The signal that it sends on, if it does. */
   readonly passesOn: number | null;

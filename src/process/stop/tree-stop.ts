@@ -2,6 +2,7 @@ import { constants } from 'node:os';
 import { ProcessList } from '../process-list.ts';
 import type { ProcessStat } from '../process-table.ts';
 import { catches, ignores, sendSignal } from '../signals.ts';
+import { HeldOutput } from './held-output.ts';
 import { findHolders, type JobHolder, type StopOptions, withoutHelpers } from './plan.ts';
 
 /** A process of a tree that is being stopped. */
@@ -60,6 +61,7 @@ export class TreeStop {
   #loops: readonly ProcessStat[] = [];
   /** A child that its parent starts just as the signal comes is spared too. */
   #sparesChildren = false;
+  #output: { readonly held: HeldOutput; readonly root: number } | undefined;
 
   /** `pid` may have gone already: what is left of its process group is stopped then. */
   constructor(
@@ -104,6 +106,7 @@ export class TreeStop {
   /** Follows the tree, and sends the signals that are due. Call it about every 100 ms until nothing is left. */
   step(processes = new ProcessList(), send: Send = sendSignal): StopStatus {
     const status = this.look(processes);
+    if (this.options.keeperClosesOutput) this.#holdOutput(status.left);
     const now = performance.now();
     const isFirst = this.#drainingAt === null;
     const isDraining = [...this.#members.values()].some(
@@ -134,14 +137,23 @@ export class TreeStop {
   }
 
   /** Makes the next step signal the holders again. For those that were booting, and so may have dropped the signal. */
-  repeat(): void {
+  repeat(processes = new ProcessList()): void {
     for (const member of this.#members.values()) {
-      if (member.signalled) Object.assign(member, { signalled: false, due: true });
+      const stat = member.signalled && processes.find(member.pid);
+      // One that has taken its handler down did get the signal.
+      if (stat && catches(stat, this.options.signal)) Object.assign(member, { signalled: false, due: true });
     }
   }
 
   kill(processes = new ProcessList(), send: Send = sendSignal): void {
     for (const { pid } of this.#findMembers(processes)) send(pid, SIGKILL);
+  }
+
+  #holdOutput(left: readonly ProcessStat[]): void {
+    const root = left[0]?.pid;
+    if (root === undefined) this.#output?.held.close();
+    else if (left.length > 1) this.#output ??= { held: new HeldOutput(root), root };
+    if (this.#output && !this.#members.has(this.#output.root)) this.#output.held.discard();
   }
 
   #signal(processes: ProcessList, holder: JobHolder, member: Member, send: Send): void {

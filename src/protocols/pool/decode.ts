@@ -1,4 +1,5 @@
-import type { WorkerState } from '../../model/observation.ts';
+import { type Bounds, metricNames } from '../../model/metrics.ts';
+import type { WorkerExit, WorkerState } from '../../model/observation.ts';
 import { asPid } from '../../process/pid.ts';
 import { cleanName } from '../../text/clean.ts';
 import { asAmount, asFields, asName, type Fields } from '../../text/wire.ts';
@@ -56,6 +57,12 @@ export function decodeFigures(fields: Fields): JobFigures {
   };
 }
 
+function decodeBounds(fields: Fields | null): Bounds | undefined {
+  if (!fields) return undefined;
+  const bounds = metricNames.map((name) => [name, oneOf(['atLeast', 'atMost', 'about'], fields[name])]);
+  return Object.fromEntries(bounds.filter(([, bound]) => bound));
+}
+
 function decodeWorker(fields: Fields): WorkerStatus | null {
   const id = asName(fields.id ?? fields.pid);
   if (id === null) return null;
@@ -69,7 +76,10 @@ function decodeWorker(fields: Fields): WorkerStatus | null {
     memoryBytes: asAmount(fields.memoryBytes),
     childPids: listOf(fields.childPids, asPid),
     surplus: fields.surplus === true,
+    bounds: decodeBounds(asFields(fields.bounds)),
     onStop: oneOf(stopKinds, fields.onStop),
+    signal: asName(fields.signal) ?? undefined,
+    stopRefusal: asSentence(fields.stopRefusal) ?? undefined,
     // Last, as V8 is ten times slower to add fields after a spread.
     ...decodeFigures(fields),
   };
@@ -78,6 +88,19 @@ function decodeWorker(fields: Fields): WorkerStatus | null {
 function decodeCrash(fields: Fields): Crash | null {
   const at = asTime(fields.at);
   return at === null ? null : { at, reason: asSentence(fields.reason) ?? 'no reason given' };
+}
+
+function decodeExit(fields: Fields): WorkerExit | null {
+  const [ended, workerId] = [decodeCrash(fields), asName(fields.workerId)];
+  const how = oneOf(['clean', 'error', 'signal'] as const, fields.how) ?? 'unknown';
+  if (!ended || workerId === null) return null;
+  return {
+    ...ended,
+    workerId,
+    how,
+    asked: fields.asked === true || undefined,
+    heldJobs: asAmount(fields.heldJobs) ?? undefined,
+  };
 }
 
 function decodeKeeping(fields: Fields | null): SupervisionSpec | undefined {
@@ -90,6 +113,7 @@ function decodeKeeping(fields: Fields | null): SupervisionSpec | undefined {
     settleMs: asAmount(fields.settleMs) ?? 5000,
     killAfterMs: asAmount(fields.killAfterMs),
     crashes: recordsOf(fields.crashes, decodeCrash),
+    exits: Array.isArray(fields.exits) ? recordsOf(fields.exits, decodeExit) : undefined,
   };
 }
 

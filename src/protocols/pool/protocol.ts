@@ -1,4 +1,5 @@
-import type { WorkerState } from '../../model/observation.ts';
+import type { Bounds } from '../../model/metrics.ts';
+import type { WorkerExit, WorkerState } from '../../model/observation.ts';
 
 /* What a pool and its watchers tell each other, on every transport. Times are on the pool's own clock. */
 
@@ -16,8 +17,11 @@ export const maxWorkers = 1000;
 /** Of a status or a log batch. */
 export const maxRedisBytes = 16 * 1024 * 1024;
 
-/** What a worker does on its stop signal. `idle`: it is sent between jobs, so that does not matter. */
-export const stopKinds = ['handles', 'idle', 'dies', 'ignores', 'unknown'] as const;
+/**
+ * What a worker does on its stop signal. `idle`: it is sent between jobs, so that does not matter.
+ * `declared`: the user says that it drains.
+ */
+export const stopKinds = ['handles', 'declared', 'idle', 'dies', 'ignores', 'unknown'] as const;
 export type StopKind = (typeof stopKinds)[number];
 
 type JobFigureName = 'jobsPerSec' | 'errorsPerSec' | 'loadPercent' | 'busy' | 'p50Ms' | 'p95Ms';
@@ -35,7 +39,12 @@ export type WorkerStatus = JobFigures & {
   readonly cpuPercent?: number | null;
   readonly memoryBytes?: number | null;
   readonly childPids?: readonly number[];
+  readonly bounds?: Bounds;
   readonly onStop?: StopKind;
+  /** The signal that it gets, where that is not the service's. Without "SIG". */
+  readonly signal?: string;
+  /** Why it cannot be stopped safely, and what to change. */
+  readonly stopRefusal?: string;
   /** It is beyond the count: a replacement on trial, or a worker that has been replaced or scaled away. */
   readonly surplus?: boolean;
 };
@@ -51,6 +60,8 @@ export type SupervisionSpec = {
   readonly settleMs: number;
   readonly killAfterMs: number | null;
   readonly crashes: readonly Crash[];
+  /** The latest, asked for or not, oldest first. */
+  readonly exits?: readonly WorkerExit[];
 };
 
 export type ServiceStatus = {

@@ -1,5 +1,6 @@
 import { groupBy } from '../../../collections.ts';
 import type { Controls } from '../../../model/controls.ts';
+import { processesOn } from '../../../model/identity.ts';
 import type {
   Facts,
   Observation,
@@ -31,6 +32,7 @@ const unknown: Observation['unknown'] = {
 
 const stopFacts: Readonly<Record<StopKind, string>> = {
   handles: 'handles it',
+  declared: 'is declared to drain on it',
   idle: 'gets it between jobs',
   dies: 'dies at once',
   ignores: 'ignores it',
@@ -45,11 +47,11 @@ function formatMs(ms: number): string {
   return `${ms < 100 ? Number(ms.toPrecision(2)) : Math.round(ms)} ms`;
 }
 
-function factsOf({ p50Ms, p95Ms, onStop }: WorkerStatus, { keeping }: ServiceStatus): Facts {
+function factsOf({ p50Ms, p95Ms, onStop, signal }: WorkerStatus, { keeping }: ServiceStatus): Facts {
   const facts: Record<string, string> = {};
   if (typeof p50Ms === 'number' && typeof p95Ms === 'number')
     facts['Job duration'] = `p50 ${formatMs(p50Ms)}, p95 ${formatMs(p95Ms)}`;
-  if (keeping && onStop) facts['Stop signal'] = `${keeping.signal}: ${stopFacts[onStop]}`;
+  if (keeping && onStop) facts['Stop signal'] = `${signal ?? keeping.signal}: ${stopFacts[onStop]}`;
   return facts;
 }
 
@@ -74,7 +76,8 @@ function workerReport(
     pool,
     pid,
     startedAt: startedAt === null ? null : startedAt + skewMs,
-    childPids,
+    identities: processesOn(host, childPids),
+    bounds: worker.bounds,
     surplus: worker.surplus,
     queues: service.queues.length > 0 ? service.queues : undefined,
     state: isSilent ? 'stuck' : state,
@@ -148,6 +151,17 @@ export class PoolReports {
             keeping.crashes.map(({ at, reason }) => ({ at: at + skewOf(heard), reason })),
           )
           .sort((a, b) => a.at - b.at),
+        exits: branches.every(({ keeping }) => keeping.exits)
+          ? branches
+              .flatMap(({ heard, keeping: { exits = [] } }) =>
+                exits.map((exit) => ({
+                  ...exit,
+                  workerId: `${heard.status.id}/${exit.workerId}`,
+                  at: exit.at + skewOf(heard),
+                })),
+              )
+              .sort((a, b) => a.at - b.at)
+          : undefined,
       }),
     );
     return {

@@ -1,37 +1,33 @@
 import type { RestartSteps } from '../../../model/controls.ts';
-import {
-  type StopKind,
-  type SupervisionSpec,
-  slotOf,
-  type WorkerStatus,
-  type WorkerVerb,
-} from '../../../protocols/pool/protocol.ts';
+import { isRefusal, type Refusal } from '../../../model/write.ts';
+import { type SupervisionSpec, slotOf, type WorkerStatus, type WorkerVerb } from '../../../protocols/pool/protocol.ts';
 import { formatDuration } from '../../../text/format.ts';
 import type { PoolService } from './branches.ts';
 import { command, type PoolChannel } from './channel.ts';
 
 /** What stopping such a worker means for its job. */
 export function describeStop(
-  kind: StopKind | undefined,
-  { signal, killAfterMs }: SupervisionSpec,
-): Pick<RestartSteps, 'drains' | 'warnings'> {
+  worker: WorkerStatus,
+  keeping: SupervisionSpec,
+): Pick<RestartSteps, 'drains' | 'warnings'> | Refusal {
+  const { signal = keeping.signal, onStop, stopRefusal, childPids = [] } = worker;
+  if (stopRefusal) return { refusal: stopRefusal };
+  const { killAfterMs } = keeping;
   const killing =
     killAfterMs === null ? [] : [`its pool kills a worker that has not left after ${formatDuration(killAfterMs)}`];
-  const advice = 'give `hivetop run` an --idle pattern to stop it between jobs';
-  switch (kind) {
-    case 'handles':
-    case 'idle':
-      return { drains: 'yes', warnings: killing };
-    case 'dies':
-      return { drains: 'no', warnings: [`it has no handler for ${signal}, so it would die in mid-job; ${advice}`] };
-    case 'ignores':
-      return { drains: 'unknown', warnings: [`it ignores ${signal}, so it will stay until it is killed`, ...killing] };
-    default:
-      return {
-        drains: 'unknown',
-        warnings: [`if it has no handler for ${signal}, it will die in mid-job; ${advice}`, ...killing],
-      };
+  // A pool that gives no exits also signals only its own process, whatever that wraps.
+  const mayMissWorker = keeping.exits === undefined && childPids.length > 0 && onStop === 'handles';
+  if (onStop === 'dies') {
+    const advice = 'give it one, or give `hivetop run` an --idle pattern that it prints straight to the pool';
+    return { drains: 'no', warnings: [`it has no handler for ${signal}, so it would die in mid-job; ${advice}`] };
   }
+  if (onStop === 'ignores') {
+    return { drains: 'unknown', warnings: [`it ignores ${signal}, and stays for as long as it does`, ...killing] };
+  }
+  return {
+    drains: onStop === undefined || onStop === 'unknown' || mayMissWorker ? 'unknown' : 'yes',
+    warnings: killing,
+  };
 }
 
 /** Asks for one step on one worker. */
@@ -46,23 +42,25 @@ export function step(
   };
 }
 
-export function restartSteps(channel: PoolChannel, branch: PoolService, worker: WorkerStatus): RestartSteps {
+export function restartSteps(channel: PoolChannel, branch: PoolService, worker: WorkerStatus): RestartSteps | Refusal {
   const { heard, service, keeping } = branch;
   const slot = `${heard.status.id}/${slotOf(worker.id)}`;
   const ask = (action: WorkerVerb): RestartSteps['stop'] => step(channel, branch, worker, action);
   const common = {
     respawns: true,
     settleMs: keeping.settleMs,
-    recovery: `see why with \`hivetop logs -s ${service.name}\`, mend the deploy, and restart again`,
+    recovery: `see why with \`hivetop logs -s ${service.name}\`, fix the deploy, and restart again`,
     stop: ask('stop'),
     isReplacement: ({ id }: { readonly id: string }): boolean => id.startsWith(slot),
   };
   if (worker.state === 'failed') {
     return { ...common, order: 'stop-first', summary: 'start it now', drains: 'yes', start: ask('replace') };
   }
-  const stopping =
-    worker.onStop === 'idle' ? `send ${keeping.signal} at its idle line, between jobs` : `send ${keeping.signal}`;
-  const draining = { ...common, ...describeStop(worker.onStop, keeping), kill: ask('kill') };
+  const effect = describeStop(worker, keeping);
+  if (isRefusal(effect)) return effect;
+  const { signal = keeping.signal } = worker;
+  const stopping = worker.onStop === 'idle' ? `send ${signal} at its idle line, between jobs` : `send ${signal}`;
+  const draining = { ...common, ...effect, kill: ask('kill') };
   if (keeping.stopFirst) {
     return { ...draining, order: 'stop-first', summary: `${stopping}; once it has left, the pool starts a new one` };
   }

@@ -1,6 +1,6 @@
 import { unique } from '../../../collections.ts';
 import { HivetopError } from '../../../errors.ts';
-import type { PlannedWrite, Refusal } from '../../../model/write.ts';
+import { isRefusal, type PlannedWrite, type Refusal } from '../../../model/write.ts';
 import { maxWorkers, type WorkerStatus } from '../../../protocols/pool/protocol.ts';
 import { formatCount, plural } from '../../../text/format.ts';
 import { sleep } from '../../../time.ts';
@@ -65,6 +65,9 @@ function waitingForMove(before: Move, { heard, service, keeping }: PoolService):
   if (failure)
     throw new HivetopError(`a worker of ${service.name} does not stay up (${failure.reason}); the pool keeps trying`);
 
+  const cut = keeping.exits?.find(({ at, asked, heldJobs }) => asked && heldJobs && at > before.heard.status.time);
+  if (cut) throw new HivetopError(`a job was cut: a worker of ${service.name} left while it held one (${cut.reason})`);
+
   const earlier = new Map(before.service.workers.map((worker) => [worker.id, worker]));
   const leaving = service.workers.find(({ id, state }) => state === 'draining' && !earlier.get(id)?.surplus);
   if (leaving) return `waiting for worker ${leaving.pid} to leave (${leaving.reason})`;
@@ -89,17 +92,21 @@ export async function planScale(channel: PoolChannel, name: string, count: numbe
   const counts = branches.map(({ keeping }) => keeping.count);
   const shares = spread(counts, count);
   const moves = branches.map((branch, index): Move => ({ ...branch, share: shares[index] ?? 0 }));
-  const stops = moves
-    .filter(({ keeping, share }) => share < keeping.count)
-    .flatMap(({ service, keeping }) =>
-      service.workers
-        .filter(({ pid, state }) => pid && state !== 'draining')
-        .map(({ onStop }) => describeStop(onStop, keeping)),
-    );
+  const leaving = moves.flatMap(({ heard, service, keeping, share }) =>
+    // A pool gives up its empty slots first, then its newest.
+    service.workers
+      .filter(({ surplus, pid }) => !surplus && pid)
+      .slice(share)
+      .map((worker) => ({ id: `${heard.status.id}/${worker.id}`, effect: describeStop(worker, keeping) })),
+  );
+  const refused = leaving.map(({ effect }) => effect).find(isRefusal);
+  if (refused) return refused;
+  const effects = leaving.flatMap(({ effect }) => (isRefusal(effect) ? [] : effect));
+  const drains = (['no', 'unknown', 'yes'] as const).find((kind) => effects.some((effect) => effect.drains === kind));
   return {
     effects: moves.map(describeMove),
-    warnings: unique(stops.flatMap(({ drains, warnings = [] }) => (drains === 'no' ? [] : warnings))),
-    downtime: stops.find(({ drains }) => drains === 'no')?.warnings?.[0],
+    warnings: unique(effects.flatMap(({ warnings = [] }) => warnings)),
+    stops: drains && { workerIds: leaving.map(({ id }) => id), drains },
     async apply(signal, progress) {
       await Promise.all(
         moves.map(({ heard, share }) =>
