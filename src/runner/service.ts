@@ -120,7 +120,10 @@ export class Service {
 
   #step(verb: WorkerVerb, id: string): void {
     const worker = [...this.living].find((living) => living.id === id);
-    if (verb === 'kill') return worker?.kill();
+    if (verb === 'kill') {
+      worker?.kill();
+      return;
+    }
     if (verb === 'stop' && worker?.leaving) worker.stop();
     const slot = this.#slots.find(({ name }) => name === slotOf(id));
     if (!slot) {
