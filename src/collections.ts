@@ -35,3 +35,7 @@ export function sumKnown(values: Iterable<number | null | undefined>): number | 
 export function inBatches<T>(items: readonly T[], size: number): T[][] {
   return Array.from({ length: Math.ceil(items.length / size) }, (_, at) => items.slice(at * size, (at + 1) * size));
 }
+
+export function isSameList<T>(a: readonly T[], b: readonly T[], isSame: (a: T, b: T) => boolean = Object.is): boolean {
+  return a === b || (a.length === b.length && a.every((item, at) => isSame(item, b[at] as T)));
+}

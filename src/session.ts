@@ -1,11 +1,10 @@
 import { unique } from './collections.ts';
 import type { Settings } from './config/settings.ts';
 import { SourceError } from './errors.ts';
-import { CounterRates } from './fleet/counter-rates.ts';
 import { Fleet, type WholeFleet } from './fleet/fleet.ts';
 import { LocalUsage } from './fleet/local-usage.ts';
 import { awaitFigures, awaitWholeAnswer, type SampleOptions } from './fleet/sampling.ts';
-import type { Scope, Snapshot } from './fleet/snapshot.ts';
+import type { Scope, Snapshot, SourceStatus } from './fleet/snapshot.ts';
 import { SourceWatcher } from './fleet/watcher.ts';
 import { type FeedSink, LogFeed } from './logs/feed.ts';
 import type { Controls } from './model/controls.ts';
@@ -60,17 +59,13 @@ export class Session {
   ) {
     this.#once = once;
     this.#watchers = sources.map((source, at) => {
-      const namesakes = sources.slice(0, at).filter(({ name }) => name === source.name).length;
-      const rates = new CounterRates();
+      const sameName = sources.slice(0, at).filter(({ name }) => name === source.name).length;
       const usage = new LocalUsage();
-      return new SourceWatcher(namesakes > 0 ? `${source.name} #${namesakes + 1}` : source.name, source, {
+      return new SourceWatcher(sameName > 0 ? `${source.name} #${sameName + 1}` : source.name, source, {
         polls: !logsOnly,
         intervalMs: settings.intervalMs ?? 0,
-        enrich: (observations) => usage.enrich(rates.add(observations)),
-        onUpdate: (watcher, linkChanged) => {
-          if (!watcher.connection) rates.reset();
-          this.#onUpdate(watcher, linkChanged);
-        },
+        enrich: (observations) => usage.enrich(observations),
+        onUpdate: (watcher, linkChanged) => this.#onUpdate(watcher, linkChanged),
       });
     });
     this.fleet = new Fleet(this.#watchers, scope, settings.thresholds);
@@ -80,6 +75,15 @@ export class Session {
       ),
     );
     for (const watcher of this.#watchers) void watcher.run();
+  }
+
+  statuses(): SourceStatus[] {
+    return this.#watchers.map(({ status }) => status);
+  }
+
+  /** Resolves once each source has answered or failed. With `once`, that includes its search. */
+  async answered(): Promise<void> {
+    await this.#firstAnswers;
   }
 
   /** Waits until each source has answered or failed once. Gives one line for each that is failing. */

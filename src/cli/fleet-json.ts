@@ -22,16 +22,16 @@ function metricsJson(metrics: Metrics): Metrics {
   };
 }
 
-export function sourceJson({ name, kind, state, error, notices }: SourceStatus): object {
-  return { name, kind, state, error, notices };
+export function sourceJson({ name, kind, state, error, notices, searching }: SourceStatus): object {
+  return { name, kind, state, error, notices, searching };
 }
 
-export function findingJson({ kind, scope, subject, text }: Finding): object {
-  return { kind, scope, subject, text };
+export function findingJson({ kind, scope, subject, text, unknown }: Finding): object {
+  return { kind, scope, subject, text, ...(unknown && { unknown }) };
 }
 
 export function queueJson(row: QueueRow): object {
-  const { name, waiting, active, delayed, failed, paused, consumers, origin } = row;
+  const { name, waiting, active, delayed, failed, paused, consumers, oldestActive, origin } = row;
   return {
     name,
     waiting,
@@ -44,6 +44,7 @@ export function queueJson(row: QueueRow): object {
     errorsPerSec: tidy(row.errorsPerSec),
     arrivalsPerSec: tidy(row.arrivalsPerSec ?? null),
     consumers,
+    oldestActive: oldestActive ? { ...oldestActive, startedAt: isoTime(oldestActive.startedAt) } : null,
     bounds: row.bounds ?? {},
     problem: row.problem ?? null,
     system: origin.observation.system.name,

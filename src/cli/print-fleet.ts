@@ -1,5 +1,7 @@
 import { exitCodes } from '../errors.ts';
+import { isIncomplete } from '../fleet/health.ts';
 import type { Scope } from '../fleet/snapshot.ts';
+import { findUnjudged } from '../fleet/unjudged.ts';
 import { checkScope } from '../operations/targets.ts';
 import type { Session } from '../session.ts';
 import { plural } from '../text/format.ts';
@@ -34,28 +36,31 @@ export function printFleet(invocation: Reporting, scope: Scope): Promise<number>
 /** `check`. */
 export function printFindings(invocation: Reporting, scope: Scope): Promise<number> {
   const { json, window } = invocation.flags;
-  return withSession(invocation, { scope, once: true }, async (session) => {
+  return withSession(invocation, { scope, once: true, needs: 'health' }, async (session) => {
     // Trends, such as a growing backlog, need the window even where no rate does.
     if (window && (await session.failures()).length === 0) await sleep(window * 1000);
     const snapshot = await session.sample({ windowSec: window, confirmed: true });
     const { time, sources, services, findings } = snapshot;
     const reached = sources.every((source) => source.state === 'connected');
-    if (reached) checkScope(session.fleet.whole(), scope);
+    // A name that was not found may be in the part that was not searched.
+    if (!sources.some(isIncomplete)) checkScope(session.fleet.whole(), scope);
     printNotices({ ...snapshot, findings: [] });
-    const healthy = reached && findings.length === 0;
-    if (json)
+    const unjudged = findUnjudged(snapshot, session.settings.thresholds);
+    const healthy = findings.length === 0 && !unjudged.some(({ blocking }) => blocking);
+    if (json) {
       printJson({
         time: isoTime(time),
         healthy,
         findings: findings.map(findingJson),
+        unjudged,
         sources: sources.map(sourceJson),
       });
-    else
-      print(
-        healthy
-          ? `ok: no findings in ${plural(services.length, 'service')}`
-          : findings.map((finding) => finding.text).join('\n'),
-      );
+    } else {
+      const verdict = healthy
+        ? [`ok: no findings in ${plural(services.length, 'service')}`]
+        : findings.map(({ text }) => text);
+      print([...verdict, ...unjudged.map(({ text }) => `not judged: ${text}`)].join('\n'));
+    }
     if (!reached) return exitCodes.source;
     return healthy ? exitCodes.done : exitCodes.failed;
   });

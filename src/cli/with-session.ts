@@ -5,6 +5,7 @@ import { isPending } from '../model/pending.ts';
 import { Session, type SessionOptions } from '../session.ts';
 import type { CommonFlags } from './command.ts';
 import { notify } from './output.ts';
+import { showProgress } from './progress.ts';
 
 /** Opens the sources that the command line stands for, and closes them when `work` ends. */
 export async function withSession(
@@ -13,6 +14,7 @@ export async function withSession(
   work: (session: Session) => Promise<number>,
 ): Promise<number> {
   const session = await Session.open(await resolveSettings(operands, flags), options);
+  if (options.once) showProgress(session);
   try {
     return await work(session);
   } finally {
@@ -23,14 +25,17 @@ export async function withSession(
 /** Names each source that fails, and gives the exit code. It throws when none is left to show. */
 export async function reportFailures(session: Session): Promise<number> {
   const failures = await session.failures();
-  if (failures.length === session.fleet.snapshot.sources.length) throw new SourceError(failures.join('; '));
+  if (session.statuses().every(({ state }) => state === 'retrying')) throw new SourceError(failures.join('; '));
   for (const failure of failures) notify(failure);
   return failures.length > 0 ? exitCodes.source : exitCodes.done;
 }
 
 export function printNotices({ sources, origins, findings }: Snapshot): void {
   for (const { name, notices } of sources) for (const notice of notices) notify(`${name}: ${notice}`);
-  for (const finding of findings) if (finding.kind === 'empty') notify(finding.text);
+  for (const { name, searching } of sources)
+    if (searching) notify(`${name}: the search did not finish, so there may be more`);
+  for (const { kind, scope, text } of findings)
+    if (scope === 'source' && (kind === 'empty' || kind === 'unreadable')) notify(text);
   for (const { source, observation } of origins) {
     if (isPending(observation, 'rates') && !observation.notices?.length)
       notify(`${source}: some ${observation.system.name} figures need a longer --window`);

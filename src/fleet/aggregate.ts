@@ -1,4 +1,5 @@
 import {
+  type Bound,
   type Bounds,
   isUsage,
   type MetricName,
@@ -7,34 +8,58 @@ import {
   noBounds,
   unknownMetrics,
 } from '../model/metrics.ts';
-import type { Claim } from './claims.ts';
+import type { GroupMetrics } from './group-metrics.ts';
 import type { WorkerRow } from './snapshot.ts';
 import { hasProcess } from './workers.ts';
 
 export type Figures = { readonly metrics: Metrics; readonly bounds: Bounds };
 
-/** A worker, a service or a claim. Its load weighs as much as the workers it stands for. */
+/** A worker, a service or a group. Its load weighs as much as the workers it stands for. */
 export type Term = {
   readonly metrics?: Partial<Metrics>;
   readonly bounds?: Bounds;
   readonly workerCount?: number | null;
 };
 
-type Sum = { readonly value: number | null; readonly bound: Bounds[MetricName]; readonly complete: boolean };
+export type Sum = { readonly value: number | null; readonly bound: Bound | undefined };
 
-function widen(bound: Bounds[MetricName], other: Bounds[MetricName]): Bounds[MetricName] {
+function widen(bound: Bound | undefined, other: Bound | undefined): Bound | undefined {
   return bound && other && bound !== other ? 'about' : (bound ?? other);
 }
 
-/** Load is a mean and the rest are sums. A sum with unknown terms is a lower bound. */
+/** What a figure is worth when some of its terms are missing. */
+function partial(name: keyof Bounds, bound: Bound | undefined): Bound | undefined {
+  return widen(bound, name === 'loadPercent' ? 'about' : 'atLeast');
+}
+
+/** Whether the truth may be higher than a figure with this bound. */
+export function mayBeHigher(bound: Bound | undefined): boolean {
+  return bound === 'atLeast' || bound === 'about';
+}
+
+export function mayBeLower(bound: Bound | undefined): boolean {
+  return bound === 'atMost' || bound === 'about';
+}
+
+/** With unknown terms, or where `isPartial` says that some are missing, it is a lower bound. */
+export function sumCounts(terms: readonly Sum[], isPartial = false): Sum {
+  let value: number | null = null;
+  let bound: Bound | undefined = isPartial ? 'atLeast' : undefined;
+  for (const term of terms) {
+    if (term.value !== null) value = (value ?? 0) + term.value;
+    bound = widen(bound, term.value === null ? 'atLeast' : term.bound);
+  }
+  return { value, bound: value === null ? undefined : bound };
+}
+
+/** Load is a mean and the rest are sums. */
 function sum(terms: readonly Term[], name: MetricName): Sum {
   const isMean = name === 'loadPercent';
   let total = 0;
   let weights = 0;
   let complete = true;
-  let bound: Bounds[MetricName];
-  for (let at = 0; at < terms.length; at++) {
-    const term = terms[at] as Term;
+  let bound: Bound | undefined;
+  for (const term of terms) {
     const value = term.metrics?.[name];
     if (typeof value !== 'number') {
       complete = false;
@@ -45,71 +70,92 @@ function sum(terms: readonly Term[], name: MetricName): Sum {
     weights += weight;
     if (term.bounds !== noBounds) bound = widen(bound, term.bounds?.[name]);
   }
-  if (weights === 0) return { value: null, bound: undefined, complete: false };
-  if (!complete && !isMean) bound = widen(bound, 'atLeast');
-  return { value: isMean ? total / weights : total, bound, complete };
+  if (weights === 0) return { value: null, bound: undefined };
+  return { value: isMean ? total / weights : total, bound: complete ? bound : partial(name, bound) };
 }
 
-function figures(sumOf: (name: MetricName) => Sum): Figures {
+function figures(isPartial: boolean, sumOf: (name: MetricName) => Sum): Figures {
   const metrics: Record<MetricName, number | null> = { ...unknownMetrics };
-  const bounds: Partial<Record<MetricName, Bounds[MetricName]>> = {};
+  let bounds = noBounds;
   for (const name of metricNames) {
     const { value, bound } = sumOf(name);
     metrics[name] = value;
-    if (bound) bounds[name] = bound;
+    if (value !== null && (bound || isPartial))
+      bounds = { ...bounds, [name]: isPartial ? partial(name, bound) : bound };
   }
   return { metrics, bounds };
 }
 
-function claimTerm({ report, rows }: Claim): Term {
-  return { metrics: report.metrics, bounds: report.bounds, workerCount: report.workerCount ?? rows.length };
+/** `bounds` with those of the two counts. */
+export function withCountBounds(bounds: Bounds, workers: Sum, queued: Sum): Bounds {
+  if (!workers.bound && !queued.bound) return bounds;
+  return { ...bounds, ...(workers.bound && { workers: workers.bound }), ...(queued.bound && { queued: queued.bound }) };
 }
 
-function coveredBy(claims: readonly Claim[]): Set<WorkerRow> {
-  return new Set(claims.flatMap((claim) => claim.rows));
+function groupTerm({ observed, rows }: GroupMetrics): Term {
+  return { metrics: observed.metrics, bounds: observed.bounds, workerCount: observed.workerCount ?? rows.length };
 }
 
-/** Where a keeper counts a figure for the same workers as their queue does, the queue's is dropped. */
-function withoutDoubles(claims: readonly Claim[], name: MetricName): readonly Claim[] {
-  const isStandIn = (claim: Claim): boolean => claim.report.standsInForQueue !== undefined;
-  const counted = coveredBy(
-    claims.filter((claim) => !isStandIn(claim) && typeof claim.report.metrics?.[name] === 'number'),
-  );
-  return claims.filter((claim) => !isStandIn(claim) || !claim.rows.some((row) => counted.has(row)));
+/** Lower is better: a job system's exact figure, a keeper's, a job system's bound, a queue's, and last none. */
+function rank({ origin, observed }: GroupMetrics, name: MetricName): number {
+  if (typeof observed.metrics?.[name] !== 'number') return 4;
+  if (observed.consumersOf !== undefined) return 3;
+  if (origin.observation.system.role === 'keeper') return 1;
+  return observed.bounds?.[name] ? 2 : 0;
 }
 
-/** The figures of any group of workers. A claim replaces the rows it covers, so nothing is counted twice. */
-export function groupFigures(rows: readonly WorkerRow[], claims: readonly Claim[] = []): Figures {
-  const live = rows.filter(hasProcess);
-  const withFigures = claims.filter((claim) => claim.report.metrics);
-  if (withFigures.length === 0) return figures((name) => sum(live, name));
-  return figures((name) => {
+/** Of groups that count the same workers, only the best is kept. Several queues of one worker do add up. */
+function withoutOverlap(
+  groups: readonly GroupMetrics[],
+  name: MetricName,
+): { terms: Term[]; covered: Map<WorkerRow, GroupMetrics> } {
+  const covered = new Map<WorkerRow, GroupMetrics>();
+  const terms: Term[] = [];
+  for (const group of groups.toSorted((a, b) => rank(a, name) - rank(b, name))) {
+    const overlaps = (other: GroupMetrics | undefined): boolean =>
+      other !== undefined && (other.observed.consumersOf === undefined || group.observed.consumersOf === undefined);
+    if (group.rows.some((row) => overlaps(covered.get(row)))) continue;
+    for (const row of group.rows) covered.set(row, group);
+    terms.push(groupTerm(group));
+  }
+  return { terms, covered };
+}
+
+/** The figures of any workers. A group's figure replaces those of the rows it covers, so nothing is counted twice. */
+export function groupFigures(
+  rows: readonly WorkerRow[],
+  groups: readonly GroupMetrics[] = [],
+  isPartial = false,
+): Figures {
+  const live = rows.every(hasProcess) ? rows : rows.filter(hasProcess);
+  return figures(isPartial, (name) => {
     const fromRows = sum(live, name);
-    const given = withFigures.filter((claim) => claim.report.metrics?.[name] !== undefined);
+    const given = groups.filter((group) => group.observed.metrics?.[name] !== undefined);
     if (given.length === 0) return fromRows;
-    const speaking = withoutDoubles(given, name);
-    const covered = coveredBy(speaking);
-    const fromClaims = sum([...speaking.map(claimTerm), ...live.filter((row) => !covered.has(row))], name);
-    return fromClaims.value === null || (!fromClaims.complete && fromRows.complete) ? fromRows : fromClaims;
+    const { terms, covered } = withoutOverlap(given, name);
+    const fromGroups = sum([...terms, ...live.filter((row) => !covered.has(row))], name);
+    const areRowsBetter = mayBeHigher(fromGroups.bound) && fromRows.value !== null && !mayBeHigher(fromRows.bound);
+    return fromGroups.value === null || areRowsBetter ? fromRows : fromGroups;
   });
 }
 
-/** The figures of several services, with the claims that span them. */
+/** The figures of several services, with the groups that span them. */
 export function fleetFigures(
   services: readonly (Term & { readonly workers: readonly WorkerRow[]; readonly auxiliary: boolean })[],
-  spanning: readonly Claim[],
+  spanning: readonly GroupMetrics[],
+  isPartial = false,
 ): Figures {
-  return figures((name) => {
-    const speaking = spanning.filter((claim) => typeof claim.report.metrics?.[name] === 'number');
-    const covered = coveredBy(speaking);
-    const terms = services.flatMap((service): Term | Term[] => {
-      // An auxiliary service's "jobs" are the system's own chatter.
-      if (service.auxiliary && !isUsage(name)) return [];
+  return figures(isPartial, (name) => {
+    const given = spanning.filter((group) => typeof group.observed.metrics?.[name] === 'number');
+    const { terms, covered } = withoutOverlap(given, name);
+    for (const service of services) {
+      // An auxiliary service's "jobs" are the system's own messages.
+      if (service.auxiliary && !isUsage(name)) continue;
       // A service that is known to have no process adds nothing, rather than something unknown.
-      if (service.workerCount === 0 && service.metrics?.[name] === null) return [];
-      if (covered.size === 0 || !service.workers.some((row) => covered.has(row))) return service;
-      return service.workers.filter((row) => hasProcess(row) && !row.stale && !covered.has(row));
-    });
-    return sum([...speaking.map(claimTerm), ...terms], name);
+      if (service.workerCount === 0 && service.metrics?.[name] === null) continue;
+      if (covered.size === 0 || !service.workers.some((row) => covered.has(row))) terms.push(service);
+      else for (const row of service.workers) if (hasProcess(row) && !row.stale && !covered.has(row)) terms.push(row);
+    }
+    return sum(terms, name);
   });
 }

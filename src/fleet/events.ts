@@ -1,6 +1,7 @@
-import { groupBy } from '../collections.ts';
+import { groupBy, isSameList } from '../collections.ts';
 import { formatDuration, formatList, plural } from '../text/format.ts';
-import type { Finding, FleetEvent, Snapshot, WorkerRow } from './snapshot.ts';
+import { unknownSuffix } from './health.ts';
+import type { FleetEvent, Snapshot, WorkerRow } from './snapshot.ts';
 import { hasProcess, workerLabel } from './workers.ts';
 
 const keptEvents = 2000;
@@ -15,8 +16,17 @@ function processesApart(workers: readonly WorkerRow[], others: readonly WorkerRo
   return new Map(apart.map((row) => [row.pid === null ? row.id : `${row.host}:${row.pid}`, row]));
 }
 
-function isSameCast(a: readonly WorkerRow[], b: readonly WorkerRow[]): boolean {
-  return a === b || (a.length === b.length && a.every((row, at) => row.id === b[at]?.id && row.state === b[at].state));
+function isSameWorker(a: WorkerRow, b: WorkerRow): boolean {
+  return a === b || (a.id === b.id && a.state === b.state);
+}
+
+/** The workers, before and after, of the services whose workers are not the same. */
+function changedWorkers(before: Snapshot, after: Snapshot): [WorkerRow[], WorkerRow[]] {
+  const earlier = new Map(before.services.map(({ name, workers }) => [name, workers]));
+  const changed = after.services.filter(
+    ({ name, workers }) => !(isSameList(earlier.get(name) ?? [], workers, isSameWorker) && earlier.delete(name)),
+  );
+  return [[...earlier.values()].flat(), changed.flatMap((service) => service.workers)];
 }
 
 /** What happened while we watched. */
@@ -42,8 +52,9 @@ type Happening = Omit<FleetEvent, 'id' | 'time'>;
 function* comingsAndGoings(before: Snapshot, after: Snapshot): Iterable<Happening> {
   // The workers of a source's first answer were there all along.
   const heard = new Set(before.sources.filter((source) => source.seenAt !== null).map((source) => source.name));
-  if (heard.size === 0 || isSameCast(before.workers, after.workers)) return;
-  const [was, is] = [processesApart(before.workers, after.workers), processesApart(after.workers, before.workers)];
+  if (heard.size === 0 || before.workers === after.workers) return;
+  const [earlier, later] = changedWorkers(before, after);
+  const [was, is] = [processesApart(earlier, later), processesApart(later, earlier)];
   const changes = {
     left: [...was].filter(([key]) => !is.has(key)),
     joined: [...is].filter(([key, row]) => !was.has(key) && row.parts.some((part) => heard.has(part.origin.source))),
@@ -76,17 +87,15 @@ function* crashes(before: Snapshot, after: Snapshot): Iterable<Happening> {
 }
 
 function* findingChanges(before: Snapshot, after: Snapshot): Iterable<Happening> {
-  const isSame = ({ id }: Finding, at: number): boolean => id === before.findings[at]?.id;
-  if (before.findings.length === after.findings.length && after.findings.every(isSame)) return;
+  if (isSameList(before.findings, after.findings, (a, b) => a.id === b.id)) return;
   const [was, is] = [before, after].map(({ findings }) => new Set(findings.map((finding) => finding.id)));
-  // Trouble that we can no longer see has not cleared.
-  const unseen = new Set([
-    ...after.services.filter((row) => row.stale).map((row) => row.name),
-    ...after.queues.filter((row) => row.origin.stale).map((row) => row.name),
-  ]);
   for (const { id, subject, text, since } of before.findings) {
-    if (is?.has(id) || unseen.has(subject)) continue;
-    yield { kind: 'cleared', subject, text: `over after ${formatDuration(after.time - since)}: ${text}` };
+    if (is?.has(id)) continue;
+    yield {
+      kind: 'cleared',
+      subject,
+      text: `over after ${formatDuration(after.time - since)}: ${text.replace(unknownSuffix, '')}`,
+    };
   }
   for (const { id, subject, text } of after.findings) if (!was?.has(id)) yield { kind: 'raised', subject, text };
 }

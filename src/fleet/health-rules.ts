@@ -1,4 +1,5 @@
 import { errorRatio } from '../model/metrics.ts';
+import type { RunningJob } from '../model/observation.ts';
 import type { Thresholds } from '../model/thresholds.ts';
 import {
   formatBytes,
@@ -9,8 +10,9 @@ import {
   formatRate,
   plural,
 } from '../text/format.ts';
+import { mayBeHigher, mayBeLower } from './aggregate.ts';
 import type { History } from './history.ts';
-import type { Finding, QueueRow, ServiceRow, SharedCounter, WorkerRow } from './snapshot.ts';
+import type { Finding, ServiceRow, SharedCounter, WorkerRow } from './snapshot.ts';
 import { workerLabel } from './workers.ts';
 
 export type RuleContext = {
@@ -19,11 +21,20 @@ export type RuleContext = {
   readonly history: History;
   /** The finding is already raised. It then clears at a lower mark, so that it does not flicker. */
   readonly raised: boolean;
+  /** One of the service's queues already has a finding about its running jobs. */
+  readonly hasStuckQueue: boolean;
 };
 
-/** Gives the trouble as a phrase that follows the row's name, or null. */
-export type Rule<Row> = { readonly kind: Finding['kind']; check(row: Row, context: RuleContext): string | null };
+export type Rule<Row> = {
+  readonly kind: Finding['kind'];
+  /** Gives the trouble as a phrase that follows the row's name, or null. */
+  check(row: Row, context: RuleContext): string | null;
+  /** The figures that it judges are missing, so a finding that was raised has not cleared. */
+  isUnknown?(row: Row): boolean;
+};
 
+/** Jobs hang when they have run this long while others wait and none finishes. */
+export const hangMs = 60_000;
 const crashWindowMs = 300_000;
 const leastCalmMs = 60_000;
 const mebibyte = 1024 * 1024;
@@ -33,9 +44,17 @@ function reaches(value: number, threshold: number, { raised }: RuleContext): boo
 }
 
 /** How much a trend gained, if it is known throughout and rose at every step. */
-function steadyRise(trend: readonly (number | null)[]): number {
+export function steadyRise(trend: readonly (number | null)[]): number {
   const rises = trend.every((value, at) => value !== null && (at === 0 || value > (trend[at - 1] ?? value)));
   return rises ? (trend.at(-1) ?? 0) - (trend[0] ?? 0) : 0;
+}
+
+function qualifier(mayBeLess: boolean, mayBeMore: boolean): string {
+  return mayBeLess ? (mayBeMore ? 'about ' : 'up to ') : mayBeMore ? 'at least ' : '';
+}
+
+function hasLostSource({ origins }: ServiceRow): boolean {
+  return origins.some(({ stale }) => stale);
 }
 
 function lastFailure({ unsettled, crashes }: ServiceRow): string {
@@ -43,15 +62,68 @@ function lastFailure({ unsettled, crashes }: ServiceRow): string {
   return reason ? ` (${reason})` : '';
 }
 
-function errors({ metrics, bounds, name }: ServiceRow | SharedCounter, context: RuleContext): string | null {
+function errors(row: ServiceRow | SharedCounter, context: RuleContext): string | null {
+  const { metrics, bounds, name } = row;
   if (!metrics.errorsPerSec) return null;
   const ratio = errorRatio(metrics);
-  if (ratio !== null && !reaches(ratio * 100, context.thresholds.errorPercent, context)) return null;
+  const isTooHigh = (share: number): boolean => reaches(share * 100, context.thresholds.errorPercent, context);
+  if (ratio !== null && !isTooHigh(ratio)) return null;
   const [earlier] = context.history.trend('service', name, 'errorsPerSec', context.now, 60_000, 2);
   const rising = typeof earlier === 'number' && metrics.errorsPerSec > earlier * 1.5 ? ', and rising' : '';
-  const upTo = bounds.errorsPerSec === 'atMost' || bounds.errorsPerSec === 'about' ? 'up to ' : '';
-  if (ratio === null) return `${upTo}${formatRate(metrics.errorsPerSec)} errors a second${rising}`;
-  return `${upTo}${formatPercent(ratio * 100)} of jobs failing${rising}`;
+  if (ratio !== null) {
+    const mayBeLess = mayBeLower(bounds.errorsPerSec) || mayBeHigher(bounds.jobsPerSec);
+    const mayBeMore = mayBeHigher(bounds.errorsPerSec) || mayBeLower(bounds.jobsPerSec);
+    return `${qualifier(mayBeLess, mayBeMore)}${formatPercent(ratio * 100)} of jobs failing${rising}`;
+  }
+  const shared = 'sharedMetrics' in row ? row.sharedMetrics : null;
+  // All of these errors may be another service's.
+  if (shared && bounds.errorsPerSec === 'atMost') return null;
+  const leastRatio = shared && errorRatio({ ...shared, errorsPerSec: metrics.errorsPerSec });
+  if (leastRatio && isTooHigh(leastRatio))
+    return `at least ${formatPercent(leastRatio * 100)} of jobs failing${rising}`;
+  const bound = qualifier(mayBeLower(bounds.errorsPerSec), mayBeHigher(bounds.errorsPerSec));
+  return `${bound}${formatRate(metrics.errorsPerSec)} errors a second${rising}`;
+}
+
+/** Its errors are counted with those of other workers, too many of those jobs fail, and nothing shows that it is well. */
+export function hasMixedErrors(
+  { metrics, bounds, sharedMetrics, workerCount }: ServiceRow,
+  thresholds: Thresholds,
+): boolean {
+  if (!sharedMetrics || workerCount === 0 || (errorRatio(sharedMetrics) ?? 1) * 100 < thresholds.errorPercent)
+    return false;
+  if (metrics.errorsPerSec === null || mayBeHigher(bounds.errorsPerSec)) return true;
+  return metrics.errorsPerSec > 0 && metrics.jobsPerSec === null;
+}
+
+export function describeHang(running: number, runMs: number, waiting: number): string {
+  const upTo = running > 1 ? 'up to ' : '';
+  return `${plural(running, 'job')} running for ${upTo}${formatDuration(runMs)}, nothing finishing, ${formatCount(waiting)} waiting`;
+}
+
+export function describeLongJob({ name, startedAt }: RunningJob, { now, thresholds }: RuleContext): string | null {
+  const [runMs, limitMs] = [now - (startedAt ?? now), thresholds.jobSeconds * 1000];
+  return runMs > limitMs
+    ? `job ${name} has run for ${formatDuration(runMs)}, over the limit of ${formatDuration(limitMs)}`
+    : null;
+}
+
+function stuckWorkers({ unsettled }: ServiceRow): string | null {
+  const stuck = unsettled.filter((row) => row.state === 'stuck' && !row.stale);
+  if (stuck.length === 0) return null;
+  const reason = stuck.length === 1 && stuck[0]?.reason ? ` (${stuck[0].reason})` : '';
+  return `${plural(stuck.length, 'worker')} stuck: ${formatList(stuck.map(workerLabel), 3)}${reason}`;
+}
+
+function stuckJobs({ jobs, metrics, queued }: ServiceRow, context: RuleContext): string | null {
+  if (jobs.length === 0 || context.hasStuckQueue) return null;
+  const runMs = ({ startedAt }: RunningJob): number => context.now - (startedAt ?? context.now);
+  const oldest = jobs.reduce((a, b) => (runMs(b) > runMs(a) ? b : a));
+  // While jobs wait, a worker that had finished one would hold a younger one.
+  const isBlocked = metrics.jobsPerSec === 0 || (metrics.jobsPerSec === null && metrics.loadPercent === 100);
+  if (queued && isBlocked && jobs.every((job) => runMs(job) >= hangMs))
+    return describeHang(jobs.length, runMs(oldest), queued);
+  return describeLongJob(oldest, context);
 }
 
 function memory({ workers, name }: ServiceRow, { history, now, thresholds }: RuleContext): string | null {
@@ -74,8 +146,11 @@ export const serviceRules: readonly Rule<ServiceRow>[] = [
     kind: 'down',
     check(service) {
       const wanted = service.expectedWorkers || service.unsettled.some((row) => row.state === 'failed');
-      return service.workerCount === 0 && wanted ? `no worker is running${lastFailure(service)}` : null;
+      return service.workerCount === 0 && !service.bounds.workers && wanted
+        ? `no worker is running${lastFailure(service)}`
+        : null;
     },
+    isUnknown: (service) => !service.workerCount && hasLostSource(service),
   },
   {
     kind: 'crashing',
@@ -89,16 +164,20 @@ export const serviceRules: readonly Rule<ServiceRow>[] = [
       if (isCalm && workers.length > 0 && !workers.some((row) => row.state === 'failed')) return null;
       return `crash loop, ${plural(recent.length, 'crash', 'crashes')} in 5 minutes (${recent.at(-1)?.reason})`;
     },
+    isUnknown: hasLostSource,
   },
-  { kind: 'errors', check: errors },
+  {
+    kind: 'errors',
+    check: errors,
+    isUnknown: (service) =>
+      service.metrics.errorsPerSec === null
+        ? service.workerCount !== 0
+        : service.bounds.errorsPerSec !== undefined && hasLostSource(service),
+  },
   {
     kind: 'stuck',
-    check({ unsettled }) {
-      const stuck = unsettled.filter((row) => row.state === 'stuck');
-      if (stuck.length === 0) return null;
-      const reason = stuck.length === 1 && stuck[0]?.reason ? ` (${stuck[0].reason})` : '';
-      return `${plural(stuck.length, 'worker')} stuck: ${formatList(stuck.map(workerLabel), 3)}${reason}`;
-    },
+    check: (service, context) => stuckWorkers(service) ?? stuckJobs(service, context),
+    isUnknown: hasLostSource,
   },
   {
     kind: 'short',
@@ -106,45 +185,25 @@ export const serviceRules: readonly Rule<ServiceRow>[] = [
       const { workerCount, unsettled } = service;
       const wanted =
         service.expectedWorkers ?? (workerCount ?? 0) + unsettled.filter((row) => row.state === 'failed').length;
-      if (!workerCount || workerCount >= wanted || unsettled.some((row) => row.stale)) return null;
+      if (!workerCount || workerCount >= wanted || service.bounds.workers) return null;
       return `only ${workerCount} of ${plural(wanted, 'worker')} running${lastFailure(service)}`;
     },
+    isUnknown: hasLostSource,
   },
-  { kind: 'memory', check: memory },
+  { kind: 'memory', check: memory, isUnknown: hasLostSource },
   {
     kind: 'busy',
-    check({ name, metrics }, context) {
+    check({ name, metrics, bounds }, context) {
+      const isHigh = (load: number): boolean => reaches(load, context.thresholds.loadPercent, context);
+      if (!isHigh(metrics.loadPercent ?? 0) || bounds.loadPercent === 'atMost') return null;
       // Some systems only sample who is busy, so one reading says little.
       const [recent] = context.history.trend('service', name, 'loadPercent', context.now, 10_000, 1);
-      const load = Math.min(metrics.loadPercent ?? 0, recent ?? Number.POSITIVE_INFINITY);
-      return reaches(load, context.thresholds.loadPercent, context)
-        ? `saturated, load is ${formatPercent(metrics.loadPercent)}`
-        : null;
+      return isHigh(recent ?? 100) ? `saturated, load is ${formatPercent(metrics.loadPercent)}` : null;
     },
+    isUnknown: (service) => service.metrics.loadPercent === null && hasLostSource(service),
   },
 ];
 
-export const sharedCounterRules: readonly Rule<SharedCounter>[] = [{ kind: 'errors', check: errors }];
-
-export const queueRules: readonly Rule<QueueRow>[] = [
-  { kind: 'unreadable', check: ({ problem }) => problem ?? null },
-  {
-    kind: 'unserved',
-    check: ({ waiting, consumers, paused }) =>
-      waiting && consumers === 0 && !paused ? `${plural(waiting, 'job')} waiting, and no worker serves it` : null,
-  },
-  {
-    kind: 'backlog',
-    check({ id, waiting, consumers, paused, growthPerSec, oldestWaitSec }, { history, now, thresholds, raised }) {
-      if (!waiting || (consumers === 0 && !paused)) return null;
-      const state = `${paused ? 'paused with ' : ''}${formatCount(waiting)} waiting`;
-      if (growthPerSec !== null && growthPerSec > 0) {
-        if (raised || steadyRise(history.trend('queue', id, 'waiting', now, 24_000, 4)) >= 10) {
-          return `backlog growing by ${formatRate(growthPerSec)} a second, ${state}`;
-        }
-      }
-      if (oldestWaitSec === null || oldestWaitSec < thresholds.waitSeconds) return null;
-      return `the next job has waited ${formatDuration(oldestWaitSec * 1000)}, ${state}`;
-    },
-  },
+export const sharedCounterRules: readonly Rule<SharedCounter>[] = [
+  { kind: 'errors', check: errors, isUnknown: ({ metrics }) => metrics.errorsPerSec === null },
 ];

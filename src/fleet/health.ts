@@ -1,9 +1,11 @@
-import { compareText } from '../collections.ts';
+import { compareText, groupBy } from '../collections.ts';
 import type { Thresholds } from '../model/thresholds.ts';
+import { keepUnchanged } from '../systems/kit/unchanged.ts';
 import { formatDuration, formatList } from '../text/format.ts';
-import { queueRules, type Rule, serviceRules, sharedCounterRules } from './health-rules.ts';
+import { hasMixedErrors, type Rule, serviceRules, sharedCounterRules } from './health-rules.ts';
 import type { History } from './history.ts';
-import type { Finding, MergedFleet, QueueRow, ServiceRow, ServiceState, SourceStatus } from './snapshot.ts';
+import { queueRules } from './queue-rules.ts';
+import type { Finding, MergedFleet, Origin, QueueRow, ServiceRow, ServiceState, SourceStatus } from './snapshot.ts';
 
 const worstFirst: readonly Finding['kind'][] = [
   'unreachable',
@@ -16,37 +18,76 @@ const worstFirst: readonly Finding['kind'][] = [
   'memory',
   'busy',
   'backlog',
+  'failed',
   'stale',
   'unreadable',
   'empty',
 ];
 
-function sourceTrouble(source: SourceStatus, census: MergedFleet, now: number): Pick<Finding, 'kind' | 'text'> | null {
+/** Ends the text of a finding that can no longer be judged. */
+export const unknownSuffix = ' (when last seen; not known now)';
+
+/** How long such a finding stays if its sources do answer. */
+const unknownForMs = 300_000;
+
+/** It may hold more than it shows now. */
+export function isIncomplete({ state, searching, unreadable }: SourceStatus): boolean {
+  return state !== 'connected' || searching || unreadable.length > 0;
+}
+
+export function isEmptySource({ name }: SourceStatus, { origins }: MergedFleet): boolean {
+  return !origins.some(({ source, isEmpty }) => source === name && !isEmpty);
+}
+
+/** Its system is known to be there, or a keeper's workers take jobs from queues that may leave no trace. */
+function mayHideQueues({ name }: SourceStatus, { origins, workers }: MergedFleet): boolean {
+  return (
+    origins.some(({ source, observation }) => source === name && observation.system.hidesEmptyQueues) ||
+    workers.some(({ parts }) =>
+      parts.every(({ origin, worker }) => origin.observation.system.role === 'keeper' && worker.queues),
+    )
+  );
+}
+
+function sourceTrouble(source: SourceStatus, fleet: MergedFleet, now: number): Pick<Finding, 'kind' | 'text'> | null {
   if (source.state === 'connecting') return null;
   if (source.state !== 'connected') {
     const age = source.seenAt === null ? '' : `no data for ${formatDuration(now - source.seenAt)}, `;
     return { kind: source.state === 'stale' ? 'stale' : 'unreachable', text: `${age}${source.error}` };
   }
-  const found = census.origins.some(
-    ({ source: name, observation }) =>
-      name === source.name &&
-      (observation.workers.length || observation.services?.length || observation.queues?.length),
-  );
-  return found ? null : { kind: 'empty', text: `nothing found; looked for ${source.looksFor}` };
+  if (source.unreadable.length > 0) return { kind: 'unreadable', text: source.unreadable.join('; ') };
+  if (source.searching || !isEmptySource(source, fleet) || mayHideQueues(source, fleet)) return null;
+  return { kind: 'empty', text: `nothing found; looked for ${source.looksFor}` };
 }
 
-/** For each scope, the findings of each row, by its key. */
-type Standing = Readonly<Record<Finding['scope'], Map<string, readonly Finding[]>>>;
+/** A finding, when it was last seen to hold, and the systems that showed it. */
+type Raised = { readonly finding: Finding; readonly seenAt: number; readonly origins: readonly Origin[] };
 
-function noneStanding(): Standing {
+/** For each scope, what is raised for each row, by the row's id. */
+type RaisedByRow = Readonly<Record<Finding['scope'], Map<string, readonly Raised[]>>>;
+
+type Subject = Pick<Finding, 'scope' | 'rowId'> & { readonly title: string; readonly origins: readonly Origin[] };
+
+const noneRaised: readonly Raised[] = [];
+
+function noRows(): RaisedByRow {
   return { source: new Map(), system: new Map(), queue: new Map(), service: new Map() };
 }
 
-const noFindings: readonly Finding[] = [];
+function asUnknown(raised: Raised): Raised {
+  const { finding } = raised;
+  return finding.unknown
+    ? raised
+    : { ...raised, finding: { ...finding, unknown: true, text: finding.text + unknownSuffix } };
+}
 
-/** Runs the health rules, and remembers since when each finding has stood. */
+const withState = keepUnchanged((service: ServiceRow, state: ServiceState): ServiceRow => ({ ...service, state }));
+
+/** Runs the health rules, and remembers since when each finding has held. */
 export class Health {
-  #standing = noneStanding();
+  #before = noRows();
+  #raised = noRows();
+  #now = 0;
 
   constructor(
     private readonly thresholds: Thresholds,
@@ -55,62 +96,114 @@ export class Health {
 
   /** Gives the findings, and the services with the state that follows from them. */
   assess(
-    census: MergedFleet,
+    fleet: MergedFleet,
     sources: readonly SourceStatus[],
     now: number,
   ): { findings: Finding[]; services: ServiceRow[] } {
-    const { thresholds, history } = this;
-    const standing = noneStanding();
-    const byKind = new Map(worstFirst.map((kind): [Finding['kind'], Finding[]] => [kind, []]));
-    const apply = <Row extends { name: string }>(
-      rules: readonly Rule<Row>[],
-      row: Row,
-      scope: Finding['scope'],
-      key: string,
-      title: string,
-    ): readonly Finding[] => {
-      const before = this.#standing[scope].get(key) ?? noFindings;
-      let found = noFindings;
-      for (const { kind, check } of rules) {
-        const known = before.find((finding) => finding.kind === kind);
-        const phrase = check(row, { now, thresholds, history, raised: known !== undefined });
-        if (phrase === null) continue;
-        const id = known?.id ?? `${kind} ${scope} ${key}`;
-        const finding = { id, kind, scope, subject: row.name, text: `${title}: ${phrase}`, since: known?.since ?? now };
-        byKind.get(kind)?.push(finding);
-        found = [...found, finding];
-      }
-      if (found.length > 0) standing[scope].set(key, found);
-      return found;
-    };
-
+    [this.#before, this.#raised, this.#now] = [this.#raised, noRows(), now];
     for (const source of sources) {
-      const trouble = sourceTrouble(source, census, now);
-      if (trouble)
-        apply([{ kind: trouble.kind, check: () => trouble.text }], source, 'source', source.name, source.name);
+      const trouble = sourceTrouble(source, fleet, now);
+      const rules = trouble ? [{ kind: trouble.kind, check: () => trouble.text }] : [];
+      this.#apply(rules, source, { scope: 'source', rowId: source.name, title: source.name, origins: [] });
     }
-    for (const counter of census.sharedCounters) {
-      const whose = counter.services.length > 0 ? ` (${formatList(counter.services, 3)})` : '';
-      apply(sharedCounterRules, counter, 'system', counter.id, counter.name + whose);
+    for (const counter of fleet.sharedCounters) {
+      const title = counter.name + (counter.services.length > 0 ? ` (${formatList(counter.services, 3)})` : '');
+      this.#apply(sharedCounterRules, counter, {
+        scope: 'system',
+        rowId: counter.id,
+        title,
+        origins: [counter.origin],
+      });
     }
-    const backedUp = new Set<QueueRow>();
-    for (const queue of census.queues) {
-      const found = queue.origin.stale
-        ? noFindings
-        : apply(queueRules, queue, 'queue', queue.id, `queue ${queue.name}`);
-      if (found.some(({ kind }) => kind !== 'unreadable')) backedUp.add(queue);
-    }
-    const services = census.services.map((service): ServiceRow => {
-      if (service.stale) return service;
-      const worst = apply(serviceRules, service, 'service', service.name, service.label)[0]?.kind as
-        | ServiceState
-        | undefined;
-      const state = worst ?? (service.queues.some((queue) => backedUp.has(queue)) ? 'backlog' : service.state);
-      return state === service.state ? service : { ...service, state };
+    this.#assessQueues(fleet.queues);
+    const services = fleet.services.map((service) => {
+      const state = service.stale ? 'stale' : this.#assessService(service);
+      return state === service.state ? service : withState(service, state);
     });
+    this.#keepUnseen(sources);
 
-    this.#standing = standing;
-    const findings = [...byKind.values()].flatMap((kin) => kin.sort((a, b) => compareText(a.subject, b.subject)));
+    const all = Object.values(this.#raised).flatMap((rows) => [...rows.values()].flat().map(({ finding }) => finding));
+    const byKind = groupBy(all, (finding) => finding.kind);
+    const findings = worstFirst.flatMap(
+      (kind) => byKind.get(kind)?.sort((a, b) => compareText(a.subject, b.subject)) ?? [],
+    );
     return { findings, services };
+  }
+
+  #assessQueues(queues: readonly QueueRow[]): void {
+    const byName = groupBy(queues, (queue) => queue.name);
+    for (const queue of queues) {
+      const { id, name, origin } = queue;
+      if (origin.stale) continue;
+      const which = byName.get(name)?.length === 1 ? '' : ` (${origin.observation.system.name} at ${origin.source})`;
+      this.#apply(queueRules, queue, { scope: 'queue', rowId: id, title: `queue ${name}${which}`, origins: [origin] });
+    }
+  }
+
+  #assessService(service: ServiceRow): ServiceState {
+    const { name, label, origins } = service;
+    const ofQueues = service.queues.flatMap(({ id }) => this.#raised.queue.get(id) ?? []);
+    const queueHas = (...kinds: Finding['kind'][]): boolean =>
+      ofQueues.some(({ finding }) => kinds.includes(finding.kind));
+    const hasStuckQueue = queueHas('stuck');
+    const raised = this.#apply(
+      serviceRules,
+      service,
+      { scope: 'service', rowId: name, title: label, origins },
+      hasStuckQueue,
+    );
+    const worst = raised.find(({ finding }) => !finding.unknown)?.finding.kind;
+    if (worst) return worst as ServiceState;
+    if (hasStuckQueue) return 'stuck';
+    if (queueHas('backlog', 'unserved')) return 'backlog';
+    return raised.length > 0 || hasMixedErrors(service, this.thresholds) ? 'unknown' : service.state;
+  }
+
+  #apply<Row extends { name: string }>(
+    rules: readonly Rule<Row>[],
+    row: Row,
+    subject: Subject,
+    hasStuckQueue = false,
+  ): readonly Raised[] {
+    const { scope, rowId, title, origins } = subject;
+    const { thresholds, history } = this;
+    const now = this.#now;
+    const before = this.#before[scope].get(rowId) ?? noneRaised;
+    let raised = noneRaised;
+    for (const { kind, check, isUnknown } of rules) {
+      const known = before.find(({ finding }) => finding.kind === kind);
+      const phrase = check(row, { now, thresholds, history, hasStuckQueue, raised: known !== undefined });
+      if (phrase !== null) {
+        const { id, since } = known?.finding ?? { id: `${kind} ${scope} ${rowId}`, since: now };
+        const finding = {
+          id,
+          kind,
+          scope,
+          rowId,
+          subject: row.name,
+          text: `${title}: ${phrase}`,
+          since,
+          unknown: false,
+        };
+        raised = [...raised, { finding, seenAt: now, origins }];
+      } else if (known && isUnknown?.(row)) {
+        if (now - known.seenAt < unknownForMs || origins.some(({ stale }) => stale))
+          raised = [...raised, asUnknown(known)];
+      }
+    }
+    this.#before[scope].delete(rowId);
+    if (raised.length > 0) this.#raised[scope].set(rowId, raised);
+    return raised;
+  }
+
+  /** Trouble that can no longer be seen has not cleared. */
+  #keepUnseen(sources: readonly SourceStatus[]): void {
+    const blind = new Set(sources.filter(isIncomplete).map(({ name }) => name));
+    for (const scope of ['system', 'queue', 'service'] as const) {
+      for (const [rowId, raised] of this.#before[scope]) {
+        const unseen = raised.filter(({ origins }) => origins.some(({ source }) => blind.has(source)));
+        if (unseen.length > 0) this.#raised[scope].set(rowId, unseen.map(asUnknown));
+      }
+    }
   }
 }

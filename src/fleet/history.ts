@@ -14,16 +14,24 @@ export type Subject = 'fleet' | 'service' | 'worker' | 'queue';
 
 const slotMs: Readonly<Record<Subject, number>> = { fleet: 1000, service: 2000, queue: 2000, worker: 5000 };
 
+/** In a larger fleet, the workers' trends would take more memory than all else, so they are kept coarser. */
+const largeFleet = { workers: 10_000, slotMs: 15_000 };
+
 /** The last five minutes of one row. NaN marks a gap. */
 class Series {
   lastSlot = Number.NEGATIVE_INFINITY;
   readonly #values: Float32Array;
 
-  constructor(private readonly slots: number) {
-    this.#values = new Float32Array(slots * trendNames.length).fill(Number.NaN);
+  constructor(readonly slotMs: number) {
+    this.#values = new Float32Array(this.slots * trendNames.length).fill(Number.NaN);
   }
 
-  record(slot: number, metrics: Partial<Metrics>, waiting: number | null): void {
+  get slots(): number {
+    return historyMs / this.slotMs;
+  }
+
+  record(now: number, metrics: Partial<Metrics>, waiting: number | null): void {
+    const slot = Math.floor(now / this.slotMs);
     const values = this.#values;
     // Updates drift against the slots, so a single skipped slot is not a gap.
     const skipped = slot - this.lastSlot - 1;
@@ -95,7 +103,7 @@ export class History {
     worker: new Map(),
     queue: new Map(),
   };
-  #workerSlot = 0;
+  #workersDueAt = 0;
 
   record({ totals, services, queues, workers, origins }: MergedFleet, now: number): void {
     if (origins.length > 0) this.startedAt ??= now;
@@ -105,12 +113,16 @@ export class History {
     for (const row of services) if (!row.stale) this.#put('service', row.name, now, row.metrics, row.queued);
     for (const row of queues) if (!row.origin.stale) this.#put('queue', row.id, now, row, row.waiting);
 
-    const workerSlot = Math.floor(now / slotMs.worker);
-    if (workerSlot === this.#workerSlot) return;
-    this.#workerSlot = workerSlot;
-    for (const row of workers) this.#put('worker', row.id, now, row.stale ? {} : row.metrics, null);
+    if (now < this.#workersDueAt) return;
+    const workerSlotMs = workers.length > largeFleet.workers ? largeFleet.slotMs : slotMs.worker;
+    this.#workersDueAt = now - (now % workerSlotMs) + workerSlotMs;
+    for (const row of workers) {
+      // A trend from when the fleet was smaller starts over.
+      if (workerSlotMs > (this.#series.worker.get(row.id)?.slotMs ?? workerSlotMs)) this.#series.worker.delete(row.id);
+      this.#put('worker', row.id, now, row.stale ? {} : row.metrics, null, workerSlotMs);
+    }
     // A worker's id never comes back; a service or a queue may.
-    this.#forget('worker', now - 2 * slotMs.worker);
+    this.#forget('worker', now - slotMs.worker);
     this.#forget('service', now - historyMs);
     this.#forget('queue', now - historyMs);
   }
@@ -119,10 +131,10 @@ export class History {
   trend(subject: Subject, key: string, name: TrendName, now: number, spanMs: number, cells: number): (number | null)[] {
     const series = this.#series[subject].get(key);
     if (!series) return new Array(cells).fill(null);
-    const present = Math.floor(now / slotMs[subject]);
+    const present = Math.floor(now / series.slotMs);
     // The present slot may not have been written yet.
     const end = present - series.lastSlot === 1 ? present : present + 1;
-    return series.means(name, end, spanMs / slotMs[subject] / cells, cells);
+    return series.means(name, end, spanMs / series.slotMs / cells, cells);
   }
 
   /** The highest that the fleet's total has been in the last `spanMs`. Null if it was unknown throughout. */
@@ -136,18 +148,24 @@ export class History {
     // The present slot is still being written, and would flatten the slope.
     const trend = this.trend('queue', queueId, 'waiting', now - slotMs.queue, 8 * cellMs, 8);
     const [long, short] = [slope(trend, cellMs), slope(trend.slice(-3), cellMs)];
-    // Once the tide has turned, the long view is out of date.
+    // Once the direction has changed, the long view is out of date.
     return long !== null && short !== null && long * short < 0 ? short : long;
   }
 
-  #put(subject: Subject, key: string, now: number, metrics: Partial<Metrics>, waiting: number | null): void {
-    const series = getOrAdd(this.#series[subject], key, () => new Series(historyMs / slotMs[subject]));
-    series.record(Math.floor(now / slotMs[subject]), metrics, waiting);
+  #put(
+    subject: Subject,
+    key: string,
+    now: number,
+    metrics: Partial<Metrics>,
+    waiting: number | null,
+    widthMs = slotMs[subject],
+  ): void {
+    getOrAdd(this.#series[subject], key, () => new Series(widthMs)).record(now, metrics, waiting);
   }
 
   #forget(subject: Subject, before: number): void {
     for (const [key, series] of this.#series[subject]) {
-      if (series.lastSlot * slotMs[subject] < before) this.#series[subject].delete(key);
+      if ((series.lastSlot + 1) * series.slotMs < before) this.#series[subject].delete(key);
     }
   }
 }

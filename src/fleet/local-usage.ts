@@ -1,8 +1,10 @@
 import { hostname } from 'node:os';
+import { processesOn } from '../model/identity.ts';
 import type { Observation, SystemInfo, WorkerObservation } from '../model/observation.ts';
 import { type ProcessTable, processTable } from '../process/process-table.ts';
 import { ProcessSampler, type ProcessUsage } from '../process/processes.ts';
-import { hasProcess, startSlackMs } from './workers.ts';
+import { startSlackMs } from './identities.ts';
+import { hasProcess } from './workers.ts';
 
 /** CPU time is counted in 10 ms ticks, so readings any closer would be mostly noise. */
 const shortestSampleMs = 900;
@@ -12,9 +14,8 @@ function isThisProcess({ pid, startedAt }: WorkerObservation, system: SystemInfo
   const stat = pid !== null && table.stat(pid);
   if (!stat || stat.zombie || startedAt === null) return false;
   const lagMs = startedAt - table.startedAt(stat);
-  const { bootMs = system.processMatch?.startLagMs ?? startSlackMs, commandHint = system.processMatch?.command } =
-    system;
-  return lagMs >= -startSlackMs && lagMs <= bootMs && (!commandHint || table.command(pid).includes(commandHint));
+  const { startLagMs = startSlackMs, command } = system.processMatch ?? {};
+  return lagMs >= -startSlackMs && lagMs <= startLagMs && (!command || table.command(pid).includes(command));
 }
 
 /** Adds CPU and memory to the workers of one source that run on this machine. */
@@ -26,21 +27,30 @@ export class LocalUsage {
   #usage = new Map<number, ProcessUsage>();
   #sampledAt = Number.NEGATIVE_INFINITY;
 
-  enrich(reports: readonly Observation[]): readonly Observation[] {
-    if (!reports.some((report) => report.workers.some((worker) => this.#isCandidate(worker)))) return reports;
-    if (performance.now() - this.#sampledAt >= shortestSampleMs) this.#sample(reports);
-    return reports.map((report) => {
+  enrich(observations: readonly Observation[]): readonly Observation[] {
+    if (!observations.some((observation) => observation.workers.some((worker) => this.#isCandidate(worker))))
+      return observations;
+    if (performance.now() - this.#sampledAt >= shortestSampleMs) this.#sample(observations);
+    return observations.map((observation) => {
       let needsSecondSample = false;
-      const workers = report.workers.map((worker): WorkerObservation => {
+      const workers = observation.workers.map((worker): WorkerObservation => {
         const usage = this.#isCandidate(worker) && this.#usage.get(this.#pids.get(worker.id) ?? 0);
         if (!usage) return worker;
         const { cpuPercent, memoryBytes, childPids } = usage;
         needsSecondSample ||= cpuPercent === null;
-        return { childPids, ...worker, metrics: { ...worker.metrics, cpuPercent, memoryBytes } };
+        return {
+          identities: processesOn(worker.host, childPids),
+          ...worker,
+          metrics: { ...worker.metrics, cpuPercent, memoryBytes },
+        };
       });
       return needsSecondSample
-        ? { ...report, workers, pending: [...(report.pending ?? []), { kind: 'rates', windowMs: shortestSampleMs }] }
-        : { ...report, workers };
+        ? {
+            ...observation,
+            workers,
+            pending: [...(observation.pending ?? []), { kind: 'rates', windowMs: shortestSampleMs }],
+          }
+        : { ...observation, workers };
     });
   }
 
@@ -54,10 +64,10 @@ export class LocalUsage {
     );
   }
 
-  #sample(reports: readonly Observation[]): void {
+  #sample(observations: readonly Observation[]): void {
     const table = processTable();
     const pids = new Map<string, number>();
-    for (const { workers, system } of reports) {
+    for (const { workers, system } of observations) {
       for (const worker of workers) {
         if (worker.pid === null || !this.#isCandidate(worker)) continue;
         // Once a sample has missed it, its pid may belong to someone else.

@@ -13,6 +13,8 @@ const defaultWindowMs = 2000;
 const longestSearchMs = 120_000;
 const confirmMs = 10_000;
 const lookEveryMs = 200;
+/** Where --interval says that the server is metered. */
+const slowLookEveryMs = 1000;
 
 /** For those who look once: waits for the first answer, and then until the source has looked everywhere. */
 export async function awaitWholeAnswer(watcher: SourceWatcher, isEnough: () => boolean): Promise<void> {
@@ -38,7 +40,7 @@ export async function awaitFigures(watcher: SourceWatcher, { windowSec, confirme
       ? entry.timeoutMs !== undefined && elapsedMs() < (windowMs ?? entry.timeoutMs)
       : entry.kind === 'workers' && elapsedMs() < (confirmed ? confirmMs : (windowMs ?? 0));
   while (watcher.connection && pending().some(isAwaited)) {
-    await sleep(lookEveryMs);
+    await sleep(watcher.intervalMs > 0 ? slowLookEveryMs : lookEveryMs);
     if (watcher.connection) await watcher.refresh();
   }
 }

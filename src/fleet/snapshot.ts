@@ -10,7 +10,7 @@ import type {
   WorkerState,
 } from '../model/observation.ts';
 
-/* The fleet at one moment, as the screen and the commands see it. Nothing in it changes afterwards. */
+/* The fleet at one moment, as the screen and the commands see it. It is plain JSON, and nothing in it changes afterwards. */
 
 export type SourceStatus = {
   readonly name: string;
@@ -25,29 +25,40 @@ export type SourceStatus = {
   readonly notices: readonly string[];
   /** It has not looked everywhere yet, so totals are lower bounds. */
   readonly searching: boolean;
+  /** Systems in it that could not be read, each with the reason. */
+  readonly unreadable: readonly string[];
   /** What it has been busy with for over a second: "searching, 43%". */
   readonly progress: string | null;
 };
 
-/** One system's report, and where it came from. */
+/** One system, and where it was seen. */
 export type Origin = {
   /** Unique in the fleet, and the same after a reconnect. */
   readonly key: string;
   readonly source: string;
-  readonly observation: Observation;
+  /** What it says of itself as a whole. */
+  readonly observation: Omit<Observation, 'workers' | 'services' | 'queues' | 'jobClasses' | 'counters'>;
+  /** It shows no worker, service or queue. */
+  readonly isEmpty: boolean;
   /** It holds queues of its own. */
   readonly hasQueues: boolean;
   /** How many workers its `totals` cover, if it has any. */
   readonly workersInTotals: number;
   readonly stale: boolean;
-  readonly seenAt: number;
+  /** While it is stale: when its data was last live. */
+  readonly seenAt: number | null;
 };
+
+/** A system with all its rows, before they are merged. */
+export type ObservedSystem = { readonly origin: Origin; readonly observation: Observation };
 
 export type WorkerPart = { readonly origin: Origin; readonly worker: WorkerObservation };
 
-/** One process, merged from every system that knows it. */
+/** One worker, merged from every system that knows it. */
 export type WorkerRow = {
   readonly id: string;
+  /** The row that it runs inside. That row shows only what is left of its figures after its children's. */
+  readonly parentId: string | null;
   readonly service: string;
   readonly host: string | null;
   readonly pool: string | null;
@@ -57,7 +68,8 @@ export type WorkerRow = {
   readonly reason: string | null;
   /** Its figures are the last ones seen, from a source that no longer answers. */
   readonly stale: boolean;
-  readonly seenAt: number;
+  /** Its last sign of life. Null where that is its source's last poll. */
+  readonly seenAt: number | null;
   readonly metrics: Metrics;
   readonly bounds: Bounds;
   readonly busy: number | null;
@@ -66,9 +78,20 @@ export type WorkerRow = {
   readonly parts: readonly WorkerPart[];
 };
 
-/** A service's worst finding, or how it is doing when it has none. */
+/** A service's worst finding, or how it is doing when it has none. `unknown`: it cannot be called well. */
 export type ServiceState =
-  'down' | 'crashing' | 'errors' | 'stuck' | 'short' | 'memory' | 'busy' | 'backlog' | 'stale' | 'ok' | 'idle';
+  | 'down'
+  | 'crashing'
+  | 'errors'
+  | 'stuck'
+  | 'short'
+  | 'memory'
+  | 'busy'
+  | 'backlog'
+  | 'stale'
+  | 'unknown'
+  | 'ok'
+  | 'idle';
 
 export type ServiceRow = {
   readonly name: string;
@@ -80,22 +103,26 @@ export type ServiceRow = {
   readonly workers: readonly WorkerRow[];
   /** Those of them that are stale, or not simply running. */
   readonly unsettled: readonly WorkerRow[];
+  /** The jobs that its workers are known to hold. */
+  readonly jobs: readonly RunningJob[];
   /** Workers that have a process. */
   readonly workerCount: number | null;
   readonly expectedWorkers: number | null;
   readonly metrics: Metrics;
   readonly bounds: Bounds;
+  /** Where errors are counted for it together with other workers, and there are some: the figures of all of them. */
+  readonly sharedMetrics: Metrics | null;
   readonly queues: readonly QueueRow[];
   /** Jobs waiting in its queues. */
   readonly queued: number | null;
   readonly stale: boolean;
-  readonly seenAt: number;
+  readonly seenAt: number | null;
   readonly auxiliary: boolean;
   readonly crashes: readonly { readonly at: number; readonly reason: string }[];
   /** The latest exits, by the key of each system that sees how its workers end. */
   readonly exits: Readonly<Record<string, readonly WorkerExit[]>>;
   readonly facts: Facts;
-  /** The systems that know it. Their reports say why a figure is unknown. */
+  /** The systems that know it. Their observations say why a figure is unknown. */
   readonly origins: readonly Origin[];
 };
 
@@ -113,26 +140,37 @@ export type QueueRow = Omit<QueueObservation, 'id'> & {
 export type Finding = {
   /** The same for as long as the trouble lasts. */
   readonly id: string;
-  readonly kind: Exclude<ServiceState, 'ok' | 'idle'> | 'unserved' | 'unreadable' | 'unreachable' | 'empty';
+  readonly kind:
+    | Exclude<ServiceState, 'unknown' | 'ok' | 'idle'>
+    | 'unserved'
+    | 'failed'
+    | 'unreadable'
+    | 'unreachable'
+    | 'empty';
   readonly scope: 'service' | 'queue' | 'system' | 'source';
+  /** The id of the queue or shared counter, or the name of the service or source. */
+  readonly rowId: string;
   /** The name of the service, queue, system or source. */
   readonly subject: string;
   /** A whole sentence, subject included. */
   readonly text: string;
   readonly since: number;
+  /** It held when last seen, and cannot be judged now. */
+  readonly unknown: boolean;
 };
 
 /** Figures that a system keeps for several services together. */
 export type SharedCounter = {
   readonly id: string;
   readonly name: string;
+  readonly origin: Origin;
   readonly services: readonly string[];
   readonly metrics: Metrics;
   readonly bounds: Bounds;
 };
 
 export type Totals = {
-  /** Stale services are left out. */
+  /** Stale services are left out, and `bounds` then says so. */
   readonly metrics: Metrics;
   readonly bounds: Bounds;
   readonly workers: number | null;
@@ -142,7 +180,7 @@ export type Totals = {
   readonly coveredServices: number;
 };
 
-/** Every system's report, merged. */
+/** Every system's observation, merged. */
 export type MergedFleet = {
   readonly origins: readonly Origin[];
   readonly services: readonly ServiceRow[];

@@ -6,6 +6,7 @@ import type { Connection, Source } from '../model/source.ts';
 import { cleanName } from '../text/clean.ts';
 import { formatBytes } from '../text/format.ts';
 import { withDeadline } from '../time.ts';
+import { CounterRates } from './counter-rates.ts';
 import type { SourceStatus } from './snapshot.ts';
 
 const firstAnswerMs = 4000;
@@ -15,6 +16,8 @@ const pollDeadlineMs = 10_000;
 const silenceMs = 3000;
 const slowestPollMs = 10_000;
 const progressAfterMs = 1000;
+/** Below this, a first answer is slow for some other reason than its size. */
+const largeReadBytes = 32_768;
 const retryDelaysMs = [500, 1000, 2000, 4000] as const;
 
 export type WatcherOptions = {
@@ -22,17 +25,15 @@ export type WatcherOptions = {
   readonly polls: boolean;
   /** The shortest pause between two polls, unless they are hurried or a search is under way. */
   readonly intervalMs: number;
-  /** Adds what this machine knows to fresh reports. */
-  readonly enrich: (reports: readonly Observation[]) => readonly Observation[];
+  /** Adds what this machine knows to fresh observations. */
+  readonly enrich: (observations: readonly Observation[]) => readonly Observation[];
   /** After every answer and every failure. `linkChanged` says that `connection` came or went. */
   readonly onUpdate: (watcher: SourceWatcher, linkChanged: boolean) => void;
 };
 
-/** Keeps one source connected and polled, and keeps its last reports when it is not. */
+/** Keeps one source connected and polled, and keeps its last observations when it is not. */
 export class SourceWatcher {
   observations: readonly Observation[] = [];
-  /** When `reports` last changed. */
-  observedAt = 0;
   /** When the present connection first answered. */
   connectedAt = 0;
   /** Set from its first answer until it fails. */
@@ -53,6 +54,7 @@ export class SourceWatcher {
   #polled: readonly Observation[] | null = null;
   #endPause: (() => void) | undefined;
   #waiting: (() => void)[] = [];
+  readonly #rates = new CounterRates();
   readonly #closed = new AbortController();
 
   constructor(
@@ -64,6 +66,10 @@ export class SourceWatcher {
   get state(): SourceStatus['state'] {
     if (!this.connection) return this.error === null ? 'connecting' : 'retrying';
     return this.connection.stale || this.#isOverdue() ? 'stale' : 'connected';
+  }
+
+  get intervalMs(): number {
+    return this.options.intervalMs;
   }
 
   get pending(): Pending[] {
@@ -81,7 +87,8 @@ export class SourceWatcher {
       error: state === 'stale' ? (stale?.reason ?? 'it is slow to answer') : this.error,
       seenAt: stale ? stale.since : this.#answeredAt,
       retryAt: this.#retryAt,
-      notices: [this.connection, ...this.observations].flatMap((speaker) => speaker?.notices ?? []),
+      notices: [this.connection, ...this.observations].flatMap((part) => part?.notices ?? []),
+      unreadable: this.connection?.unreadable ?? [],
       searching: isPending(this, 'search'),
       progress: this.#progress(),
     };
@@ -149,8 +156,8 @@ export class SourceWatcher {
       const done = search.done === undefined ? '' : `, ${Math.floor(search.done * 100)}%`;
       return `${search.activity ?? 'searching'}${done}`;
     }
-    const bytes = this.state === 'connecting' && this.#bytesReceived();
-    return bytes ? `reading, ${formatBytes(bytes)} so far` : null;
+    const bytes = this.state === 'connecting' ? (this.#bytesReceived() ?? 0) : 0;
+    return bytes >= largeReadBytes ? `reading, ${formatBytes(bytes)} so far` : null;
   }
 
   #pause(ms: number): Promise<void> {
@@ -170,7 +177,7 @@ export class SourceWatcher {
     this.#asking = asking;
     this.#retryAt = null;
     try {
-      const reports = await withDeadline(
+      const observations = await withDeadline(
         deadlineMs,
         async (signal) => {
           connection ??= await this.source.connect(signal);
@@ -184,14 +191,15 @@ export class SourceWatcher {
         () => this.#bytesReceived(),
       );
       this.#closed.signal.throwIfAborted();
-      this.#accept(reports);
+      this.#accept(observations);
       if (!this.connection) this.connectedAt = Date.now();
       this.connection = connection;
       this.#answered = connection;
-      return Math.max(connection?.pollMs ?? 1000, isPending(this, 'search') ? 0 : this.options.intervalMs);
+      return Math.max(connection?.pollMs ?? 1000, isPending(this, 'search') ? 0 : this.intervalMs);
     } catch (error) {
       connection?.close();
       this.connection = null;
+      this.#rates.reset();
       this.error = cleanName(describeError(error), 500);
       this.refused = error instanceof RefusedError;
       const delayMs = retryDelaysMs[this.#failures++] ?? 5000;
@@ -202,13 +210,12 @@ export class SourceWatcher {
     }
   }
 
-  #accept(reports: readonly Observation[]): void {
+  #accept(observations: readonly Observation[]): void {
     this.#answeredAt = Date.now();
     this.error = null;
     this.#failures = 0;
-    if (reports === this.#polled || !this.options.polls) return;
-    this.#polled = reports;
-    this.observations = this.options.enrich(reports);
-    this.observedAt = this.#answeredAt;
+    if (observations === this.#polled || !this.options.polls) return;
+    this.#polled = observations;
+    this.observations = this.options.enrich(this.#rates.add(observations));
   }
 }

@@ -56,7 +56,6 @@ export type WorkerObservation = {
    * that are seen directly: those of its host and pool, or those whose keeper names its queue.
    */
   readonly indirect?: true;
-  readonly secondHand?: true;
   /** Beyond its service's count: a replacement on trial, or a worker already replaced or scaled away. */
   readonly surplus?: boolean;
   /** Where a service runs several programs: which. Only workers of one program can stand in for each other. */
@@ -75,7 +74,6 @@ export type WorkerObservation = {
   readonly identities?: readonly Identity[];
   /** The worker of this system that runs it, and whose figures include its own. */
   readonly parentId?: string;
-  readonly childPids?: readonly number[];
   readonly facts?: Facts;
 };
 
@@ -96,7 +94,7 @@ export type WorkerExit = {
   readonly heldJobs?: number;
 };
 
-/** Needed only for what the workers' own reports cannot say. */
+/** Needed only for what the workers' own observations cannot say. */
 export type ServiceObservation = {
   readonly name: string;
   /** Another name that filters and targets accept, and that the screen prefers. */
@@ -117,7 +115,6 @@ export type ServiceObservation = {
    * figures go to their service.
    */
   readonly consumersOf?: string;
-  readonly standsInForQueue?: string;
   /** When its workers recently died unasked, as far as the system knows. */
   readonly crashes?: readonly { readonly at: number; readonly reason: string }[];
   /** The latest exits that its keeper has seen, oldest first. */
@@ -194,10 +191,6 @@ export type SystemInfo = {
   };
   /** An empty queue leaves no trace, so the system may be well while it shows nothing. */
   readonly hidesEmptyQueues?: true;
-  /** How long after its process began a worker's `startedAt` may be stamped. 2 s unless given. */
-  readonly bootMs?: number;
-  /** Text that a worker's command line must hold before a local process is taken to be that worker. */
-  readonly commandHint?: string;
 };
 
 /** The whole present state of one system. */

@@ -83,6 +83,8 @@ export type Connection = {
   readonly stale?: { readonly reason: string; readonly since: number | null };
   /** What is pending and belongs to no observation, read after each poll. */
   readonly pending?: readonly Pending[];
+  /** Systems that are there but could not be read, each with the reason. Read after each poll, and a finding. */
+  readonly unreadable?: readonly string[];
   /** Sentences for the user that belong to no observation, read after each poll. */
   readonly notices?: readonly string[];
   /**

@@ -1,7 +1,11 @@
 import { defaultSettings } from '../../src/config/settings.ts';
+import { FleetFold } from '../../src/fleet/fold.ts';
 import { Session } from '../../src/session.ts';
 
-export const jobs = { id: 'jobs', name: 'Jobs', role: 'jobs', bootMs: 60_000 };
+export const now = 1_800_000_000_000;
+export const lost = { state: 'retrying', error: 'connection refused' };
+
+export const jobs = { id: 'jobs', name: 'Jobs', role: 'jobs', processMatch: { startLagMs: 60_000 } };
 export const keeper = { id: 'keeper', name: 'Keeper', role: 'keeper' };
 
 export function worker(pid, fields = {}) {
@@ -39,6 +43,21 @@ export function sourceOf(name, poll, controls = {}) {
     looksFor: 'tests',
     connect: async () => ({ poll: async () => poll(), controls: () => controls, close() {} }),
   };
+}
+
+/** What a source that answers gives the fold. */
+export function reading(name, observations, status = {}) {
+  const quiet = { error: null, retryAt: null, notices: [], unreadable: [], searching: false, progress: null };
+  return {
+    observations,
+    status: { name, kind: 'test', looksFor: 'tests', state: 'connected', seenAt: 0, ...quiet, ...status },
+  };
+}
+
+/** The first snapshot of these observations, each from a source of its own. `status` is for that source. */
+export function snapshotOf(observations, scope = {}, thresholds = {}) {
+  const readings = observations.map(({ status, ...observation }, at) => reading(`s${at}`, [observation], status));
+  return new FleetFold(scope, { ...defaultSettings.thresholds, ...thresholds }).step(readings, now);
 }
 
 export function sessionOn(sources, settings = {}, options = {}) {

@@ -3,7 +3,7 @@ import { reportFlags, scopeFlags } from '../flags.ts';
 
 export const check = defineCommand({
   name: 'check',
-  summary: 'print the health findings; exit 1 if there are any, 3 if a source cannot be reached',
+  summary: 'print the findings, and what could not be judged; exit 1 on trouble, 3 if a source is lost or stale',
   usage: '[SOURCE…]',
   flags: { ...scopeFlags, ...reportFlags, ...commonFlags },
   examples: ['hivetop check redis://localhost', 'hivetop check --context prod --service payments --window 30 --json'],

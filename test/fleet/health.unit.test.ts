@@ -1,5 +1,5 @@
 import { afterEach, beforeEach, expect, onTestFinished, test, vi } from 'vitest';
-import { jobs, queue, sessionOn, sourceOf, worker } from './reports.ts';
+import { jobs, queue, sessionOn, sourceOf, worker } from '../core/reports.ts';
 
 beforeEach(() => vi.useFakeTimers());
 afterEach(() => vi.useRealTimers());

@@ -1,0 +1,90 @@
+import { isDeepStrictEqual } from 'node:util';
+import { getOrAdd, isSameList } from '../collections.ts';
+import type { Observation } from '../model/observation.ts';
+import type { Thresholds } from '../model/thresholds.ts';
+import { EventLog } from './events.ts';
+import { Health, isIncomplete } from './health.ts';
+import { History } from './history.ts';
+import { FleetMerger } from './merge.ts';
+import type { MergedFleet, ObservedSystem, Scope, Snapshot, SourceStatus } from './snapshot.ts';
+
+/** What one source last said, as plain JSON. */
+export type SourceReading = { readonly status: SourceStatus; readonly observations: readonly Observation[] };
+
+/** A backlog's growth changes with time alone, so queues are merged again after this long. */
+const growthMs = 900;
+
+type Merge = {
+  readonly systems: readonly ObservedSystem[];
+  readonly isPartial: boolean;
+  readonly at: number;
+  readonly fleet: MergedFleet;
+};
+
+type ScopedMerger = { readonly merger: FleetMerger; last?: Merge };
+
+/**
+ * Folds readings into snapshots, trends and events. It has no clock, timer or connection of its own, so the same
+ * readings at the same times give the same snapshots.
+ */
+export class FleetFold {
+  readonly history: History = new History();
+  readonly events: EventLog = new EventLog();
+
+  readonly #health: Health;
+  readonly #scopes = new Map<Scope, ScopedMerger>();
+  #systems: readonly ObservedSystem[] = [];
+  #snapshot: Snapshot | undefined;
+
+  constructor(
+    readonly scope: Scope,
+    thresholds: Thresholds,
+  ) {
+    this.#health = new Health(thresholds, this.history);
+  }
+
+  step(readings: readonly SourceReading[], time: number): Snapshot {
+    const fleet = this.merge(readings, this.scope, time);
+    const sources = readings.map(({ status }) => status);
+    this.history.record(fleet, time);
+    const snapshot = { ...fleet, ...this.#health.assess(fleet, sources, time), time, sources };
+    if (this.#snapshot) this.events.compare(this.#snapshot, snapshot);
+    this.#snapshot = snapshot;
+    return snapshot;
+  }
+
+  /** The rows alone, through any scope. It adds nothing to trends, findings or events. */
+  merge(readings: readonly SourceReading[], scope: Scope, now: number): MergedFleet {
+    const systems = readings.flatMap(({ status, observations }) =>
+      observations.map((one) => this.#system(status, one)),
+    );
+    this.#systems = systems;
+    const isPartial = readings.some(({ status }) => isIncomplete(status));
+    const view = getOrAdd(this.#scopes, scope, (): ScopedMerger => ({ merger: new FleetMerger(scope) }));
+    const { last } = view;
+    const isCurrent = last?.isPartial === isPartial && (last.fleet.queues.length === 0 || now - last.at < growthMs);
+    if (isCurrent && isSameList(last.systems, systems)) return last.fleet;
+    const fleet = view.merger.merge(systems, isPartial, (id) => this.history.growth(id, now));
+    view.last = { systems, isPartial, at: now, fleet };
+    return fleet;
+  }
+
+  /** Rows point to their origin, so they can be kept only for as long as that is the same object. */
+  #system({ name, state, seenAt }: SourceStatus, observation: Observation): ObservedSystem {
+    const { workers, services, queues, jobClasses, counters, ...summary } = observation;
+    const stale = state !== 'connected';
+    const origin = {
+      key: `${name} ${summary.system.id}`,
+      source: name,
+      observation: summary,
+      isEmpty: !workers.length && !services?.length && !queues?.length,
+      hasQueues: queues !== undefined,
+      workersInTotals: summary.totals ? workers.length : 0,
+      stale,
+      seenAt: stale ? seenAt : null,
+    };
+    const earlier = this.#systems.find((system) => system.origin.key === origin.key);
+    if (!earlier || !isDeepStrictEqual(earlier.origin, origin)) return { origin, observation };
+    return earlier.observation === observation ? earlier : { origin: earlier.origin, observation };
+  }
+}

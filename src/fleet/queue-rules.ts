@@ -1,0 +1,68 @@
+import { formatCount, formatDuration, formatRate, plural } from '../text/format.ts';
+import { mayBeHigher, mayBeLower } from './aggregate.ts';
+import { describeHang, describeLongJob, hangMs, type Rule, type RuleContext, steadyRise } from './health-rules.ts';
+import type { QueueRow } from './snapshot.ts';
+
+function isUnserved({ consumers, bounds, paused }: QueueRow): boolean {
+  return consumers === 0 && !mayBeHigher(bounds?.consumers) && !paused;
+}
+
+function isNothingFinishing(
+  { id, lastFinishedAt, jobsPerSec, bounds }: QueueRow,
+  { history, now }: RuleContext,
+): boolean {
+  if (jobsPerSec) return false;
+  if (lastFinishedAt !== undefined) return now - lastFinishedAt >= hangMs;
+  if (jobsPerSec === null || mayBeHigher(bounds?.jobsPerSec)) return false;
+  return !history.trend('queue', id, 'jobsPerSec', now, hangMs / 2, 1)[0];
+}
+
+function stuck(queue: QueueRow, context: RuleContext): string | null {
+  const { oldestActive, active, waiting, oldestWaitSec, paused, bounds } = queue;
+  if (typeof oldestActive?.startedAt !== 'number' || mayBeLower(bounds?.oldestActive)) return null;
+  const runMs = context.now - oldestActive.startedAt;
+  // A job that has only just come may yet be taken by a free worker.
+  const holdsUpOthers = waiting && !paused && (oldestWaitSec ?? 1) >= 1;
+  if (holdsUpOthers && runMs >= hangMs && isNothingFinishing(queue, context))
+    return describeHang(active || 1, runMs, waiting);
+  return describeLongJob(oldestActive, context);
+}
+
+function backlog(queue: QueueRow, { history, now, thresholds, raised }: RuleContext): string | null {
+  const { id, waiting, paused, growthPerSec, oldestWaitSec, bounds } = queue;
+  if (!waiting || isUnserved(queue)) return null;
+  const state = `${paused ? 'paused with ' : ''}${formatCount(waiting)} waiting`;
+  if (growthPerSec !== null && growthPerSec > 0) {
+    if (raised || steadyRise(history.trend('queue', id, 'waiting', now, 24_000, 4)) >= 10) {
+      return `backlog growing by ${formatRate(growthPerSec)} a second, ${state}`;
+    }
+  }
+  if (oldestWaitSec === null || oldestWaitSec < thresholds.waitSeconds || mayBeLower(bounds?.oldestWaitSec))
+    return null;
+  const atLeast = bounds?.oldestWaitSec ? 'at least ' : '';
+  return `the next job has waited ${atLeast}${formatDuration(oldestWaitSec * 1000)}, ${state}`;
+}
+
+export const queueRules: readonly Rule<QueueRow>[] = [
+  { kind: 'unreadable', check: ({ problem }) => problem ?? null },
+  {
+    kind: 'unserved',
+    check: (queue) =>
+      queue.waiting && isUnserved(queue) ? `${plural(queue.waiting, 'job')} waiting, and no worker serves it` : null,
+    isUnknown: ({ waiting }) => waiting === null,
+  },
+  {
+    kind: 'stuck',
+    check: stuck,
+    isUnknown: ({ active, oldestActive, jobsPerSec }) => active !== 0 && !oldestActive && !jobsPerSec,
+  },
+  { kind: 'backlog', check: backlog, isUnknown: ({ waiting }) => waiting === null },
+  {
+    kind: 'failed',
+    check({ failed, bounds }, { thresholds: { failedJobs } }) {
+      if (failed === null || failedJobs === null || failed <= failedJobs || mayBeLower(bounds?.failed)) return null;
+      return `${bounds?.failed ? 'at least ' : ''}${plural(failed, 'failed job')}, over the limit of ${formatCount(failedJobs)}`;
+    },
+    isUnknown: ({ failed }) => failed === null,
+  },
+];
