@@ -1,4 +1,5 @@
 import { getOrAdd, groupBy } from '../collections.ts';
+import { processesOn } from '../model/identity.ts';
 import type { WorkerObservation } from '../model/observation.ts';
 import type { ObservedSystem, WorkerPart } from './snapshot.ts';
 
@@ -70,7 +71,7 @@ function findParents(workers: readonly MatchedWorker[]): void {
   const namesParents = workers.some(({ parts }) => parts.some(({ worker }) => worker.parentId));
   for (const worker of workers) {
     for (const part of worker.parts) {
-      const { id, identities = [] } = part.worker;
+      const { id, host: own, childPids, identities = processesOn(own, childPids) ?? [] } = part.worker;
       if (namesParents) byId.set(`${part.origin.key} ${id}`, worker);
       for (const { host, pid } of identities) {
         const size = pid === null ? Number.MAX_SAFE_INTEGER : identities.length;

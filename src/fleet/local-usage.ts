@@ -1,4 +1,5 @@
 import { hostname } from 'node:os';
+import { HivetopError } from '../errors.ts';
 import { processesOn } from '../model/identity.ts';
 import type { Observation, SystemInfo, WorkerObservation } from '../model/observation.ts';
 import { type ProcessTable, processTable } from '../process/process-table.ts';
@@ -30,7 +31,13 @@ export class LocalUsage {
   enrich(observations: readonly Observation[]): readonly Observation[] {
     if (!observations.some((observation) => observation.workers.some((worker) => this.#isCandidate(worker))))
       return observations;
-    if (performance.now() - this.#sampledAt >= shortestSampleMs) this.#sample(observations);
+    try {
+      if (performance.now() - this.#sampledAt >= shortestSampleMs) this.#sample(observations);
+    } catch (error) {
+      if (!(error instanceof HivetopError)) throw error;
+      const notice = `CPU and memory are unknown: ${error.message}`;
+      return observations.map((one, at) => (at > 0 ? one : { ...one, notices: [...(one.notices ?? []), notice] }));
+    }
     return observations.map((observation) => {
       let needsSecondSample = false;
       const workers = observation.workers.map((worker): WorkerObservation => {

@@ -38,7 +38,7 @@ export async function awaitFigures(watcher: SourceWatcher, { windowSec, confirme
   const isAwaited = (entry: Pending): boolean =>
     entry.kind === 'rates'
       ? entry.timeoutMs !== undefined && elapsedMs() < (windowMs ?? entry.timeoutMs)
-      : entry.kind === 'workers' && elapsedMs() < (confirmed ? confirmMs : (windowMs ?? 0));
+      : entry.kind === 'workers' && elapsedMs() < (confirmed ? (entry.timeoutMs ?? confirmMs) : (windowMs ?? 0));
   while (watcher.connection && pending().some(isAwaited)) {
     await sleep(watcher.intervalMs > 0 ? slowLookEveryMs : lookEveryMs);
     if (watcher.connection) await watcher.refresh();

@@ -5,8 +5,8 @@ export type Pending =
    * `activity` is shown meanwhile: "reading the retry set".
    */
   | { readonly kind: 'search'; readonly done?: number; readonly activity?: string }
-  /** Some workers have not been heard from, so their state may change. */
-  | { readonly kind: 'workers' }
+  /** Some workers have not been heard from, so their state may change. A check waits up to `timeoutMs` for them. */
+  | { readonly kind: 'workers'; readonly timeoutMs?: number }
   /**
    * Some rates need another reading. Counters that are polled need a window of at least `windowMs`.
    * Workers that report at their own pace are waited for up to `timeoutMs`.
