@@ -13,6 +13,7 @@ export function isNotHttp(error: unknown): boolean {
 export class HttpClient {
   /** The two ends of the last connection have one address, or it is a unix socket. */
   mayBeLocal = false;
+  bytesReceived = 0;
   #closed = false;
 
   constructor(
@@ -45,6 +46,7 @@ export class HttpClient {
         response.on('error', reject).on('end', () => resolve({ status, body: Buffer.concat(pieces).toString() }));
         response.on('data', (piece: Buffer) => {
           size += piece.length;
+          this.bytesReceived += piece.length;
           if (size <= maxBodyBytes) pieces.push(piece);
           else response.destroy(new Error(`a reply is larger than ${maxBodyBytes / 2 ** 20} MiB`));
         });

@@ -12,11 +12,19 @@ describe.concurrent('Laravel on Beanstalkd under Supervisord', () => {
     const working = await eventually(() => app.runs('start').length === 2 && app.runs('start').map(({ pid }) => pid));
     const short = await app.push({ queue: 'mail', ms: 50, count: 20 });
 
-    const { code, stdout, stderr } = await hivetop(['restart', ...urls, '--yes', '--pool', 'mailer_00']);
+    const { code, stdout, stderr } = await hivetop([
+      'restart',
+      ...urls,
+      '--yes',
+      '--watch',
+      '0',
+      '--pool',
+      'mailer_00',
+    ]);
     expect(code, stdout + stderr).toBe(0);
     expect(stdout + stderr).not.toContain('not known to drain');
     expect(app.runs('done').filter(({ id }) => long.includes(id)).length).toBeGreaterThan(0);
-    expect((await hivetop(['restart', ...urls, '--yes', '--pool', 'mailer_01'])).code).toBe(0);
+    expect((await hivetop(['restart', ...urls, '--yes', '--watch', '0', '--pool', 'mailer_01'])).code).toBe(0);
     expect([...oldPids, ...working].filter(isAlive)).toEqual([]);
 
     await eventually(() => app.runs('done').length === 22);
@@ -36,7 +44,7 @@ describe.concurrent('Laravel on Beanstalkd under Supervisord', () => {
     const oldPids = await server.pids();
     const ids = await app.push({ queue: 'mail', ms: 15_000, count: 2 });
     const children = await eventually(() => app.runs('start').length === 2 && app.runs('start').map(({ pid }) => pid));
-    const args = ['restart', ...urls, '--yes', '--all'];
+    const args = ['restart', ...urls, '--yes', '--watch', '0', '--all'];
     const first = startHivetop(args);
     await eventually(async () =>
       (await topJson(server.url, '--window', '0')).workers.some(({ state }) => state === 'draining'),

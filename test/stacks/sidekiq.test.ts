@@ -26,7 +26,7 @@ describe.concurrent('Sidekiq under Supervisord', { timeout: 180_000 }, () => {
       expect([loadPercent, cpuPercent, memoryBytes]).not.toContain(null);
     }
 
-    const { code, stdout, stderr } = await hivetop(['restart', ...urls, '--all', '--yes']);
+    const { code, stdout, stderr } = await hivetop(['restart', ...urls, '--all', '--yes', '--watch', '0']);
     expect(code, stdout + stderr).toBe(0);
     expect(stdout + stderr).toContain('quiet it through Sidekiq');
     expect(oldPids.filter(isAlive)).toEqual([]);
@@ -35,5 +35,19 @@ describe.concurrent('Sidekiq under Supervisord', { timeout: 180_000 }, () => {
     const ids = Array.from({ length: await feed.stop() }, (_unused, id) => id);
     await eventually(() => app.ledger('done').length >= ids.length);
     expect([app.ledger('start'), app.ledger('done')]).toEqual([ids, ids]);
+  });
+
+  test('known only through Supervisord, it is quieted first, so a job outlasts its own time limit', async () => {
+    const app = sidekiqApp(await startRedis());
+    const jobs = { command: `${app.command().join(' ')} -t 1`, autorestart: true };
+    const server = await startSupervisord({ jobs }, { env: app.env });
+    const flags = ['--all', '--yes', '--watch', '0'];
+    await app.push('WorkJob', [0, 12]);
+    await eventually(() => app.ledger('start').length === 1, 40_000);
+    const far = await hivetop(['restart', server.farUrl, ...flags, '--assume-drains']);
+    expect([far.code, far.stdout]).toEqual([2, expect.stringContaining('Sidekiq cuts its jobs 1s after')]);
+    const { code, stdout, stderr } = await hivetop(['restart', server.url, ...flags, '--allow-downtime']);
+    expect(code, stdout + stderr).toBe(0);
+    expect([app.ledger('start'), app.ledger('done')]).toEqual([[0], [0]]);
   });
 });

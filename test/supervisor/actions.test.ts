@@ -1,14 +1,14 @@
 import { describe, expect, test } from 'vitest';
 import { hivetop, startHivetop } from '../support/cli.ts';
 import { eventually } from '../support/processes.ts';
-import { isAlive, startPool, startSupervisord } from '../support/supervisord.ts';
+import { drainArgs, isAlive, startPool, startSupervisord } from '../support/supervisord.ts';
 
 async function succeeds(...args) {
   const { code, stdout, stderr } = await hivetop([...args, '--yes']);
   expect(code, stdout + stderr).toBe(0);
 }
 
-const scaleTo = (url, count) => ['scale', url, '--service', 'work', '--count', String(count)];
+const scaleTo = (url, count) => ['scale', url, '--service', 'work', '--count', String(count), ...drainArgs(url)];
 const inShell = (command) => `sh -c "${command}; true"`;
 
 describe.concurrent('actions', () => {
@@ -59,12 +59,21 @@ describe.concurrent('actions', () => {
     expect([(await server.pids()).every(isAlive), worker.lost()]).toEqual([true, []]);
   });
 
-  test('with startsecs=0, where a successor can be killed, a stop needs --allow-downtime', async () => {
-    const { server, worker } = await startPool({}, { startsecs: 0 });
-    const { code, stderr } = await hivetop([...scaleTo(server.url, 1), '--yes']);
-    expect([code, stderr, worker.pids('signal')]).toEqual([2, expect.stringContaining('startsecs=0'), []]);
-    await succeeds(...scaleTo(server.url, 1), '--allow-downtime');
+  test.each([
+    ['url', 'good', undefined],
+    ['url', 'eager', undefined],
+    ['url', 'good', inShell],
+    ['farUrl', 'good', undefined],
+  ])('with startsecs=0 a slot is stopped, and stopwaitsecs cuts no job (%s, %s) %#', async (url, kind, wrap) => {
+    const { server, worker, oldPids } = await startPool({ seconds: 2 }, { startsecs: 0 }, wrap);
+    worker.deploy(kind);
+    const run = startHivetop([...scaleTo(server[url], 1), '--yes']);
+    await eventually(() => run.child.exitCode !== null || worker.pids('signal').length >= 3, 60_000);
+    worker.deploy('good');
+    expect(await run.exited, run.stdout + run.stderr).toBe(0);
     expect([await server.states(), worker.lost()]).toEqual([['RUNNING', 'STOPPED'], []]);
+    expect(worker.pids('boot').filter(isAlive)).toEqual([oldPids[0]]);
+    expect(server.log()).not.toContain('SIGKILL');
   });
 
   test('a slot that keeps failing to start is stopped between two tries', async () => {

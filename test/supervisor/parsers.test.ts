@@ -1,19 +1,17 @@
-import { appendFileSync, renameSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { SourceError } from '../../src/errors.ts';
 import { marks } from '../../src/process/output/patterns.ts';
-import { readCommand } from '../../src/systems/keepers/supervisord/command.ts';
-import { parseExits } from '../../src/systems/keepers/supervisord/exits.ts';
-import { readFromDisk } from '../../src/systems/keepers/supervisord/output/disk.ts';
+import { parseExits } from '../../src/systems/keepers/supervisord/daemon-log.ts';
 import { logFiles } from '../../src/systems/keepers/supervisord/output/files.ts';
 import { Matchers } from '../../src/systems/keepers/supervisord/output/matchers.ts';
 import { readOverRpc } from '../../src/systems/keepers/supervisord/output/rpc.ts';
-import { fairShare } from '../../src/systems/keepers/supervisord/output/shares.ts';
-import { timesOf } from '../../src/systems/keepers/supervisord/output/stamps.ts';
+import { parsePrograms, programNames } from '../../src/systems/keepers/supervisord/programs.ts';
 import { parseRunId, parseSlot, parseSlots, runId } from '../../src/systems/keepers/supervisord/slots.ts';
 import { decodeReply, encodeCall } from '../../src/systems/keepers/supervisord/xmlrpc.ts';
+import { readCommand } from '../../src/systems/profiles/command.ts';
 import { tempDir } from '../support/processes.ts';
 import { startSupervisord } from '../support/supervisord.ts';
 
@@ -80,27 +78,21 @@ test('a run id gives its parts back', () => {
   fc.assert(fc.property(run, (parts) => void expect(parseRunId(runId(parts))).toEqual(parts)));
 });
 
-describe('command lines', () => {
-  test.each([
-    ['php /srv/artisan queue:work beanstalkd --queue=high,mail --tries=3', ['high', 'mail'], false],
-    ['php artisan queue:listen --queue "mail"', ['mail'], false],
-    ['php artisan queue:work', ['default'], false],
-    ['/bin/bash -lc "cd /srv && php artisan queue:work --queue=$Q"', [], true],
-    ["sh -c 'cd /srv; exec php artisan queue:work --queue=a'", ['a'], false],
-  ])('%s', (line, queues, behindShell) => {
-    expect(readCommand(line)).toMatchObject({ behindShell, laravel: { queues } });
-  });
+test('an error that quotes the command line is cut short', () => {
+  expect(slot({ spawnerr: "can't parse command 'worker --key=\"s3cret': No closing quotation" }).error).toBe(
+    "can't parse command",
+  );
+});
 
-  test('no argument is ever kept', () => {
-    fc.assert(
-      fc.property(anyText, anyText, (before, after) => {
-        expect(readCommand(`worker ${before}s3cret${after}`).summary).not.toContain('s3cret');
-      }),
-    );
-    expect(slot({ spawnerr: "can't parse command 'worker --key=\"s3cret': No closing quotation" }).error).toBe(
-      "can't parse command",
-    );
-  });
+test.each([
+  ['work', { work_00: 'a', work_01: 'a' }, ['work', 'work']],
+  ['work', { 0: 'a -n 0', 1: 'a -n 1' }, ['work', 'work']],
+  ['app', { web: 'a', mail_00: 'b -n 0', mail_01: 'b -n 1' }, ['web', 'mail', 'mail']],
+  ['shards', { shard1: 'a', shard2: 'a' }, ['shard1', 'shard2']],
+  ['shard', { shard1: 'a 1', shard2: 'a 2' }, ['shard1', 'shard2']],
+])('the programs of group %s with %o', (group, commands, expected) => {
+  const infos = Object.entries(commands).map(([name, command]) => ({ group, name, command, stopsignal: 15 }));
+  expect([...programNames(infos.map(slot), parsePrograms(infos)).values()]).toEqual(expected);
 });
 
 test.each([
@@ -125,71 +117,11 @@ describe("the daemon's log", () => {
         const local = start * 1000 + quarters * 900_000;
         const text = `${noise}\n${line(local - 9000, "spawned: 'w' with pid 7")}${line(local - 1000, 'exited: w (exit status 3; not expected)')}${line(local + 400, "spawned: 'w' with pid 8")}`;
         expect(parseExits(text, [slot({ pid: 8, start })])).toMatchObject([
-          { at: start * 1000 - 1000, pid: 7, cause: 'exit status 3', expected: false },
+          { at: start * 1000 - 1000, run: { pid: 7, start: start - 9 }, cause: 'exit status 3', expected: false },
         ]);
       }),
     );
   });
-});
-
-test('the times of stored lines never fall, and never pass the last write', () => {
-  const stamp = fc
-    .date({ noInvalidDate: true, min: new Date(0), max: new Date(4e12) })
-    .map((date) => date.toISOString());
-  fc.assert(
-    fc.property(
-      fc.array(
-        fc.oneof(
-          stamp,
-          stamp.map((text) => text.slice(0, 19)),
-          fc.constant('2027-19-45 99:00:00'),
-          anyText,
-        ),
-      ),
-      (lines) => {
-        const times = timesOf(lines, 2e12) ?? [];
-        expect(times).toEqual(times.filter((time) => time <= 2e12).sort((a, b) => a - b));
-      },
-    ),
-  );
-});
-
-test('shares fit their total, and none is cut while all fit', () => {
-  fc.assert(
-    fc.property(fc.array(fc.nat(1000)), fc.nat(5000), (sizes, total) => {
-      const taken = (share) => sizes.reduce((sum, size) => sum + Math.min(size, share), 0);
-      const share = fairShare(sizes, total);
-      expect(taken(share)).toBeLessThanOrEqual(total);
-      if (Number.isFinite(share)) expect(taken(share + 1)).toBeGreaterThan(total);
-    }),
-  );
-});
-
-test('on disk, any writes and rotations are read exactly once', () => {
-  const dir = tempDir();
-  let count = 0;
-  const step = fc.oneof(fc.uint8Array({ minLength: 1, maxLength: 80 }), fc.constantFrom('rotate', 'read'));
-  fc.assert(
-    fc.property(fc.array(step, { maxLength: 20 }), (steps) => {
-      const path = join(dir, `log${count++}`);
-      writeFileSync(path, '');
-      const read = (cursor) => readFromDisk({ file: { path, slots: [slot()] }, cursor, limit: 4096 });
-      let { cursor } = read(null);
-      let copies = 0;
-      const got = [];
-      for (const next of [...steps, 'read']) {
-        if (next === 'rotate') {
-          for (let at = copies++; at >= 0; at--) renameSync(at === 0 ? path : `${path}.${at}`, `${path}.${at + 1}`);
-          writeFileSync(path, '');
-        } else if (next === 'read') {
-          const chunk = read(cursor);
-          cursor = chunk?.cursor ?? cursor;
-          got.push(...(chunk?.bytes ?? []));
-        } else appendFileSync(path, next);
-      }
-      expect(got).toEqual(steps.flatMap((written) => (typeof written === 'string' ? [] : [...written])));
-    }),
-  );
 });
 
 test('through Supervisord, all text around bad bytes is read', async () => {

@@ -29,25 +29,11 @@ test.each([
   ['queue:work --queue=high,mail', ['high', 'mail'], undefined],
   ['queue:work --tries 3 redis --queue mail', ['mail'], 'laravel'],
   ['queue:listen beanstalkd --queue=$Q,mail', ['mail'], 'beanstalkd'],
-  ['queue:work', undefined, undefined],
-  ['queue:work sqs --queue=default', undefined, undefined],
+  ['queue:work', [], undefined],
+  ['queue:work sqs --queue=default', [], undefined],
 ])('the queues of %s', (words, queues, queueSystem) => {
   const { profile } = readCommand(`php artisan ${words}`);
   expect([profile.queues, profile.queueSystem]).toEqual([queues, queueSystem]);
-});
-
-test.each([
-  ['node worker.js', null],
-  ['bundle exec sidekiq', null],
-  ['npm start', 'npm'],
-  ['sh -c "node worker.js"', 'sh'],
-  ['bash -c "bundle exec sidekiq; true"', 'bash'],
-  ['sh -c "cd /srv; exec node worker.js 2>&1"', null],
-  ['sh -c "exec npm start"', 'npm'],
-  ['sh -c "exec node worker.js | tee log"', 'sh'],
-  ['docker exec app php artisan queue:work', 'docker'],
-])('the wrapper of %s is %s', (line, wrapper) => {
-  expect(readCommand(line).wrapper).toBe(wrapper);
 });
 
 test("Sidekiq's own time limit is read, and its title says when it has drained", () => {

@@ -11,7 +11,7 @@ describe.concurrent('a rolling restart', () => {
     const pool = await startPool({ seconds: 3 }, { autorestart, stopsignal: 'QUIT' });
     const { code, stdout, stderr } = await hivetop(restartArgs(pool.server[url]));
     expect(code, stdout + stderr).toBe(0);
-    expect(stdout + stderr).toMatch(/send QUIT.*not known to drain/s);
+    expect(stdout + stderr).toContain('send QUIT');
     await expectReplaced(pool);
     expect(pool.worker.pids('signal')).toEqual(pool.oldPids);
     expect(pool.server.log()).not.toContain('SIGKILL');
@@ -21,10 +21,10 @@ describe.concurrent('a rolling restart', () => {
   test.each([
     ['sh -c', (command) => `sh -c "${command}; true"`],
     ['a pipeline', (command) => `sh -c "${command} | cat"`],
-    ['a shell loop', (command) => `sh -c "while :; do ${command}; sleep 1; done"`],
-  ])('drains the worker behind %s, and leaves none behind', async (_, wrap) => {
+    ['a shell loop', (command) => `sh -c "while :; do ${command}; sleep 1; done"`, '--assume-drains'],
+  ])('drains the worker behind %s, and leaves none behind', async (_, wrap, ...flags) => {
     const pool = await startPool({ seconds: 2 }, {}, wrap);
-    const { code, stdout, stderr } = await hivetop(restartArgs(pool.server.url));
+    const { code, stdout, stderr } = await hivetop(restartArgs(pool.server.url, ...flags));
     expect(code, stdout + stderr).toBe(0);
     await expectReplaced(pool);
     expect(pool.worker.pids('boot').filter(isAlive)).toHaveLength(2);
@@ -45,7 +45,7 @@ describe.concurrent('a rolling restart', () => {
   test('is refused for a wrapper on another machine', async () => {
     const pool = await startPool({}, {}, (command) => `sh -c "${command}; true"`);
     const { code, stderr } = await hivetop(restartArgs(pool.server.farUrl));
-    expect([code, stderr]).toEqual([2, expect.stringContaining('leave the worker running')]);
+    expect([code, stderr]).toEqual([2, expect.stringContaining('put exec before the command')]);
     expect(await pool.server.pids()).toEqual(pool.oldSlotPids);
   });
 

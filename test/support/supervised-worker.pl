@@ -17,7 +17,7 @@ sub work {
 }
 
 my $leaving = 0;
-$SIG{$_} = sub { $leaving = 1; note('signal') } for qw(TERM QUIT);
+$SIG{$_} = sub { $leaving = 1; note('signal') } for qw(TERM QUIT INT);
 
 my $deploy = 'good';
 if (open my $file, '<', "$dir/deploy") { $deploy = <$file> }

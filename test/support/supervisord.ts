@@ -165,8 +165,22 @@ export async function startPool(job = {}, config = {}, wrap = (command) => comma
   return { server, worker, oldPids, oldSlotPids };
 }
 
+/** On another machine nothing proves that a worker drains. */
+export function drainArgs(url) {
+  return url.includes('host=') ? ['--assume-drains'] : [];
+}
+
 export function restartArgs(url, ...more) {
-  return ['restart', url, '--yes', ...(more.includes('--pool') ? [] : ['--all']), ...more];
+  return [
+    'restart',
+    url,
+    '--yes',
+    '--watch',
+    '0',
+    ...drainArgs(url),
+    ...(more.includes('--pool') ? [] : ['--all']),
+    ...more,
+  ];
 }
 
 /** Every old worker finished its job and left, one at a time, and every slot runs a new one. */

@@ -32,7 +32,7 @@ export class JobCounter {
   writers = 1;
   /** Until a pattern has matched, the program may well not be a worker, and zero would be false. */
   hasMatched = false;
-  /** Jobs that never printed an end, as their worker went on to another or was replaced. */
+  /** Jobs that never printed an end, as the next job began first. */
   unended = 0;
 
   #starts = 0;
@@ -48,7 +48,7 @@ export class JobCounter {
   /** With `retriesSilently`, a job that prints no end has failed and will be retried. */
   constructor(
     readonly matcher: OutputMatcher,
-    private readonly retriesSilently = false,
+    readonly retriesSilently = false,
   ) {}
 
   /** Counts lines that arrived at `at`, and gives the marks of each. */
@@ -71,10 +71,13 @@ export class JobCounter {
     this.#gapAt = at;
   }
 
-  /** The one writer, which was alive at `aliveAt`, has gone: a job that it had begun by then is over. */
-  abandon(aliveAt: number, at: number): void {
-    if ((this.#inHand[0] ?? Number.POSITIVE_INFINITY) > aliveAt) return;
-    this.unended++;
+  /** When the oldest job in hand began. */
+  get inHandSince(): number | undefined {
+    return this.#inHand[0];
+  }
+
+  /** Forgets the job in hand of a worker that has gone. */
+  abandon(at: number = performance.now()): void {
     this.#end(at);
   }
 

@@ -19,7 +19,7 @@ const unwatchedConnection = /^(?:sqs|database|sync|rabbitmq)/;
 function queuesOf(options: readonly string[]): Pick<Profile, 'queues' | 'queueSystem'> {
   const connection = options.find((word, at) => !word.startsWith('-') && !takesValue.test(options[at - 1] ?? ''));
   const list = optionValue(options, '--queue');
-  if (list === undefined || unwatchedConnection.test(connection ?? '')) return {};
+  if (list === undefined || unwatchedConnection.test(connection ?? '')) return { queues: [] };
   return {
     // A shell variable's value is not known here.
     queues: list.split(',').flatMap((name) => (name === '' || name.includes('$') ? [] : cleanName(name))),

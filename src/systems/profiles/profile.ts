@@ -1,18 +1,5 @@
 import type { OutputPatterns } from '../../model/source.ts';
-
-/** How a framework's worker is made to finish its jobs and leave. Signals are named without SIG. */
-export type Drain = {
-  /** Goes to its main process alone, once. The main process stops its own children. */
-  readonly signal: 'TERM' | 'INT' | 'QUIT';
-  /** It drains only if its process also catches this signal. PHP seems to catch TERM with or without pcntl. */
-  readonly provedBy?: 'CONT';
-  /** It cuts its own jobs short this long after the signal, unless it was quieted first. */
-  readonly limitSec?: number;
-  /** Makes it take no new job, with no time limit. `doneTitle` matches its process title once it holds none. */
-  readonly quiet?: { readonly signal: 'TSTP'; readonly doneTitle: RegExp };
-  /** The main process dies at once, and its child finishes the job and leaves. A signal to the child cuts the job. */
-  readonly childFinishes?: true;
-};
+import type { Drain } from '../../process/stop/drain.ts';
 
 /** What is known of a framework's worker from its command line or process title. It holds none of that text. */
 export type Profile = {
@@ -22,7 +9,7 @@ export type Profile = {
   readonly mode?: string;
   /** Left out where no signal is known to drain it. */
   readonly drain?: Drain;
-  /** The queues that it serves, where the command line names them. */
+  /** The queues that it serves. Empty where the command line does not name them. */
   readonly queues?: readonly string[];
   /** The id of the job system that holds those queues, where the command line says. */
   readonly queueSystem?: string;

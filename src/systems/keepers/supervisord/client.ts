@@ -66,13 +66,15 @@ export class Client {
 
   constructor(private readonly listener: Listener) {
     const { place, auth } = listener;
-    // Without a server name, Node spends 10 ms of the start on finding one that only TLS would use.
-    const server = { ...place, auth, servername: '' };
-    this.#http = new HttpClient(new Agent({ keepAlive: true, noDelay: true }), server);
+    this.#http = new HttpClient(new Agent({ keepAlive: true, noDelay: true }), { ...place, auth });
   }
 
   get mayBeLocal(): boolean {
     return this.#http.mayBeLocal;
+  }
+
+  get bytesReceived(): number {
+    return this.#http.bytesReceived;
   }
 
   /** Supervisord runs the calls in one turn of its loop. Gives a result or a Fault for each. */

@@ -1,15 +1,27 @@
+import { hostname } from 'node:os';
 import { getOrAdd } from '../../../collections.ts';
 import { SourceError } from '../../../errors.ts';
+import { ProcessList } from '../../../process/process-list.ts';
 import { asAmount, asName } from '../../../text/wire.ts';
 import { withDeadline } from '../../../time.ts';
+import { RemoteClock } from '../../kit/remote-clock.ts';
+import { type Command, readCommand } from '../../profiles/command.ts';
 import { type Call, type Client, Fault, unwrap } from './client.ts';
-import { type Command, readCommand } from './command.ts';
-import { LocalProcesses } from './local-processes.ts';
-import type { Departure, SignalBook } from './signal-book.ts';
-import { type Program, parsePrograms, parseSlot, parseSlots, runId, type Slot } from './slots.ts';
+import { type Program, parsePrograms, programNames } from './programs.ts';
+import { type SentSignal, type SentSignals, signalKey } from './sent-signals.ts';
+import { parseSlot, parseSlots, type Slot } from './slots.ts';
 
-/** A run that was asked to leave, whose own process has gone while these children of it work on. */
-export type Remains = { readonly departure: Departure; readonly pids: readonly number[] };
+export type DaemonOptions = {
+  /** Its URL, without credentials. */
+  readonly label: string;
+  /** The user's name for its machine. */
+  readonly host: string | undefined;
+  /** The user's word on the stop signal, for where the daemon does not tell it. */
+  readonly stopSignal: number | undefined;
+  /** The first look may leave the programs' settings out, which take the daemon several times as long as the list. */
+  readonly defersSettings: boolean;
+  readonly sentSignals: SentSignals;
+};
 
 const callDeadlineMs = 10_000;
 const logTailBytes = 32_768;
@@ -19,6 +31,8 @@ const listWithLog: readonly Call[] = [...list, ['getSupervisorVersion'], readLog
 /** Up to this many, listing them is about as cheap as asking whether that is needed. */
 const manySlots = 30;
 const trustMsPerSlot = 20;
+/** Start times are rounded, and a fork takes a moment. */
+const slackMs = 3000;
 
 /** One running Supervisord, as last seen over one connection. */
 export class Daemon {
@@ -29,67 +43,81 @@ export class Daemon {
   /** A new array whenever something in it may have changed. */
   slots: readonly Slot[] = [];
   /** Made anew with each refresh. */
-  processes: LocalProcesses = new LocalProcesses();
+  processes = new ProcessList();
+  /** False while the programs' settings have been put off. */
+  hasSettings = true;
 
   #slotAt = new Map<string, Slot>();
   #programs = new Map<string, Program>();
-  /** By address, as the processes themselves show them. Set only while the settings have been put off. */
-  #commands: Map<string, Command> | null = null;
+  #programNames = new Map<string, string>();
+  /** As the processes show them, for the slots whose settings are not known. */
+  #commands = new Map<string, Command>();
+  /** Why the settings that it tells of a group may not be those in force. */
+  #doubt: (group: string) => string | null = () => null;
   #reading: Promise<void> | undefined;
-  #clockOffsetMs = 0;
+  readonly #clock = new RemoteClock();
   /** The end of the daemon's log when the slots were listed, where that may stand in for a new list. */
   #logEnd: string | null = null;
   #listedAt = 0;
-  readonly #fullyGone = new WeakSet<Departure>();
 
-  /** With `isBrief`, the first look leaves out the programs' settings where it can do without them. */
   constructor(
     readonly client: Client,
-    readonly book: SignalBook,
-    private readonly mayBeLocal: boolean,
-    private readonly isBrief: boolean,
+    readonly options: DaemonOptions,
   ) {}
 
-  /** False while the programs' settings have been put off. Nothing may be done to a slot then. */
-  get hasSettings(): boolean {
-    return this.#commands === null;
+  /** The same over its socket and its port, if it is local. */
+  get id(): string {
+    const { label, host = '' } = this.options;
+    return this.local ? `${hostname()} ${this.pid}` : `${label} ${host}`;
   }
 
   /** Gives whether any process has started or ended since the last time. */
   async refresh(): Promise<boolean> {
-    this.processes = new LocalProcesses();
+    this.processes = new ProcessList();
     await this.needSettings();
     if (await this.#isUnchanged()) return false;
     const isFirst = this.pid === 0;
     const slots = await this.#list();
     if (!slots) return false;
-    this.#setClock(slots[0]);
     const changed = slots.filter((slot) => {
       const before = this.#slotAt.get(slot.address);
       return before?.start !== slot.start || before.pid !== slot.pid;
     });
-    if (!this.local && changed.length > 0 && this.mayBeLocal && this.client.mayBeLocal) {
-      this.local = this.processes.runsDaemon(this.pid, slots);
-    }
-    if (isFirst && this.isBrief && this.local) this.#commands = this.#plainCommands(slots);
     // A slot that has never stopped may be new, from `supervisorctl update`.
-    if (this.hasSettings && changed.some((slot) => slot.stop === 0 || !this.#slotAt.has(slot.address)))
-      await this.#readPrograms();
-    this.slots = slots;
-    this.#slotAt = new Map(slots.map((slot) => [slot.address, slot]));
+    const mayBeNew = changed.some((slot) => slot.stop === 0 || !this.#slotAt.has(slot.address));
+    this.local ||= changed.length > 0 && this.#isOnThisMachine(slots);
+    this.#setSlots(slots);
+    const isPlain = (slot: Slot): boolean => this.commandOf(slot)?.profile === null && slot.state === 'RUNNING';
+    if (isFirst && this.options.defersSettings && slots.every(isPlain)) this.hasSettings = false;
+    else if (mayBeNew) await this.#readPrograms();
     return changed.length > 0;
   }
 
   async needSettings(): Promise<void> {
-    if (this.hasSettings) return;
     // An action on many workers asks once for each.
-    this.#reading ??= this.#readPrograms();
+    if (!this.hasSettings) this.#reading ??= this.#readPrograms();
     await this.#reading;
-    this.#commands = null;
   }
 
-  commandOf(slot: Slot): Command | undefined {
-    return this.#commands?.get(slot.address) ?? this.programOf(slot)?.command;
+  /**
+   * After `supervisorctl reread` the daemon tells the settings in its files, though they are not in force. Only
+   * another reread says which groups differ. It starts and stops nothing.
+   */
+  async checkSettings(): Promise<void> {
+    const [reply] = await this.client.batch([['reloadConfig']]);
+    const [, changed, removed] = Array.isArray(reply) && Array.isArray(reply[0]) ? reply[0] : [];
+    const edited = [changed, removed].flat();
+    this.#doubt = (group) => {
+      if (reply instanceof Fault) return 'its config files have an error, which supervisorctl reread shows';
+      return edited.includes(group) ? 'its config has been edited, and supervisorctl update has not been run' : null;
+    };
+    await this.#readPrograms();
+  }
+
+  /** Null when `programOf` can be trusted. */
+  whySettingsUnknown(slot: Slot): string | null {
+    const untold = 'Supervisord tells no settings, as before version 4.2 or when a …_maxbytes is 2GB or more';
+    return this.#doubt(slot.group) ?? (this.programOf(slot) ? null : untold);
   }
 
   slotAt(address: string): Slot | undefined {
@@ -100,9 +128,23 @@ export class Daemon {
     return this.#programs.get(address);
   }
 
+  commandOf(slot: Slot): Command | undefined {
+    return this.programOf(slot)?.command ?? this.#commands.get(slot.address);
+  }
+
+  programNameOf(slot: Slot): string {
+    return this.#programNames.get(slot.address) ?? slot.name;
+  }
+
+  /** The slots of its program, itself among them. */
+  siblingsOf(slot: Slot): Slot[] {
+    const name = this.programNameOf(slot);
+    return this.slots.filter((other) => other.group === slot.group && this.programNameOf(other) === name);
+  }
+
   /** Milliseconds on the daemon's clock, on ours. */
   toOurClock(ms: number): number {
-    return this.local ? ms : ms + this.#clockOffsetMs;
+    return this.local ? ms : this.#clock.toLocal(ms);
   }
 
   /** The end of its own log. Empty when it keeps none. */
@@ -117,35 +159,57 @@ export class Daemon {
   }
 
   /** For actions, which have no deadline around each call. Faults other than the `harmless` ones are thrown. */
-  async ask(calls: readonly Call[], signal: AbortSignal, ...harmless: number[]): Promise<unknown[]> {
-    const results = await withDeadline(callDeadlineMs, () => this.client.batch(calls), signal);
+  async ask(calls: readonly Call[], signal: AbortSignal | undefined, ...harmless: number[]): Promise<unknown[]> {
+    const { client } = this;
+    const received = (): number => client.bytesReceived;
+    const results = await withDeadline(callDeadlineMs, () => client.batch(calls), signal, received);
     return results.map((result) => unwrap(result, ...harmless));
   }
 
-  async look(address: string, signal: AbortSignal): Promise<Slot> {
+  async look(address: string, signal: AbortSignal | undefined): Promise<Slot> {
     return parseSlot((await this.ask([['getProcessInfo', address]], signal))[0]);
   }
 
-  departureOf(run: Pick<Slot, 'address' | 'pid' | 'start'>): Departure | undefined {
-    return this.book.read().get(runId(run));
+  signalSentTo(run: Pick<Slot, 'address' | 'pid' | 'start'>): SentSignal | undefined {
+    return this.options.sentSignals.read().get(signalKey(this.id, run));
   }
 
-  /** By the slot's address. */
-  remains(): Map<string, Remains> {
-    const found = new Map<string, Remains>();
-    for (const departure of this.local ? this.book.read().values() : []) {
-      const slot = departure.daemon === this.pid ? this.slotAt(departure.address) : undefined;
-      if (!slot || slot.pid === departure.pid || slot.start < departure.start || this.#fullyGone.has(departure))
-        continue;
-      const pids = this.processes.leftovers(departure).map(({ pid }) => pid);
-      if (pids.length === 0) this.#fullyGone.add(departure);
-      else if (!found.has(slot.address)) found.set(slot.address, { departure, pids });
+  /** Oldest first. */
+  sentSignals(): SentSignal[] {
+    const { id } = this;
+    return [...this.options.sentSignals.read().values()].filter(({ daemon }) => daemon === id);
+  }
+
+  /** A loopback port may lead to a container or a tunnel, whose pids mean nothing here. */
+  #isOnThisMachine(slots: readonly Slot[]): boolean {
+    if (!this.client.mayBeLocal || (this.options.host ?? hostname()) !== hostname()) return false;
+    const { table } = this.processes;
+    const running = slots.filter((slot) => slot.state === 'RUNNING');
+    const isChild = (slot: Slot): boolean => {
+      const stat = table.stat(slot.pid ?? 0);
+      return stat?.parent === this.pid && Math.abs(table.startedAt(stat) - slot.start * 1000) < slackMs;
+    };
+    return running.length > 0 ? running.some(isChild) : table.command(this.pid).includes('supervisord');
+  }
+
+  #setSlots(slots: readonly Slot[]): void {
+    this.slots = slots;
+    this.#slotAt = new Map(slots.map((slot) => [slot.address, slot]));
+    this.#programNames = programNames(slots, this.#programs);
+    const byLine = new Map<string, Command>();
+    for (const slot of this.local ? slots : []) {
+      const line = slot.state === 'RUNNING' && !this.programOf(slot) ? this.processes.table.command(slot.pid ?? 0) : '';
+      if (line === '') continue;
+      this.#commands.set(
+        slot.address,
+        getOrAdd(byLine, line, () => readCommand(line)),
+      );
     }
-    return found;
   }
 
   /** Null when nothing has changed. */
   async #list(): Promise<Slot[] | null> {
+    const askedAt = Date.now();
     const results = await this.client.poll(this.pid === 0 || this.slots.length > manySlots ? listWithLog : list);
     this.#listedAt = performance.now();
     if (!results) return null;
@@ -155,25 +219,10 @@ export class Daemon {
     if (this.pid !== 0 && pid !== this.pid) throw new SourceError('Supervisord was restarted');
     this.pid = pid;
     this.version ??= asName(version);
+    if (slots[0]) this.#clock.observe(slots[0].now * 1000, { askedAt, resolutionMs: 1000 });
     const logsStarts = typeof logEnd === 'string' && / INFO (?:spawned|success): /.test(logEnd);
     this.#logEnd = logsStarts && slots.length > manySlots ? logEnd : null;
     return slots;
-  }
-
-  /**
-   * The settings take the daemon several times as long as the list. Of a running process they would show only its
-   * command, unless it is Laravel's. Null when that is not so for all.
-   */
-  #plainCommands(slots: readonly Slot[]): Map<string, Command> | null {
-    const byLine = new Map<string, Command>();
-    const commands = new Map<string, Command>();
-    for (const { address, state, pid } of slots) {
-      const line = state === 'RUNNING' && pid !== null ? this.processes.command(pid) : '';
-      const command = getOrAdd(byLine, line, () => readCommand(line));
-      if (line === '' || command.laravel) return null;
-      commands.set(address, command);
-    }
-    return commands;
   }
 
   /** Supervisord lists many processes slowly, in its only thread. It logs each start and exit, which is cheap to see. */
@@ -184,19 +233,14 @@ export class Daemon {
     return logEnd === this.#logEnd;
   }
 
-  /** Its clock reads in whole seconds, so the offset is changed only when it is plainly wrong. */
-  #setClock(slot: Slot | undefined): void {
-    const offsetMs = slot ? Date.now() - (slot.now * 1000 + 500) : this.#clockOffsetMs;
-    if (Math.abs(offsetMs - this.#clockOffsetMs) > 2000) this.#clockOffsetMs = offsetMs;
-  }
-
   async #readPrograms(): Promise<void> {
-    try {
-      // By itself, because some versions fail the whole request over it.
-      const [configs] = await this.client.batch([['getAllConfigInfo']]);
-      this.#programs = new Map([...this.#programs, ...parsePrograms(configs)]);
-    } catch (error) {
-      if (!(error instanceof Fault)) throw error;
-    }
+    // By itself, because a number over 2 GiB in it fails the whole request.
+    const [configs] = await this.client.batch([['getAllConfigInfo']]).catch((error) => {
+      if (error instanceof Fault) return [];
+      throw error;
+    });
+    this.#programs = parsePrograms(configs);
+    this.hasSettings = true;
+    this.#setSlots([...this.slots]);
   }
 }

@@ -1,69 +1,124 @@
-import { getOrAdd } from '../../../collections.ts';
-import type { ServiceObservation } from '../../../model/observation.ts';
+import { groupBy } from '../../../collections.ts';
+import type { ServiceObservation, WorkerExit } from '../../../model/observation.ts';
+import { isRefusal } from '../../../model/write.ts';
+import { isShell, signalName } from '../../../process/signals.ts';
+import { classifyExit } from '../../../process/stop/exit.ts';
+import { planStop, type StopPlan } from '../../../process/stop/plan.ts';
+import { isWrapper } from '../../../process/stop/wrappers.ts';
 import { formatDuration } from '../../../text/format.ts';
 import type { Daemon } from './daemon.ts';
-import { type Exit, parseExits } from './exits.ts';
-import { signalName } from './local-processes.ts';
-import { stopSignalOf } from './retire.ts';
-import type { Slot } from './slots.ts';
+import { type Exit, parseExits } from './daemon-log.ts';
+import type { JobCounts } from './job-counts.ts';
+import { slotSignal, stopOptions } from './run-stop.ts';
+import type { SentSignal } from './sent-signals.ts';
+import { type Run, runId, runIn, type Slot } from './slots.ts';
 
-type Crash = NonNullable<ServiceObservation['crashes']>[number];
-
+/** Times are on the daemon's clock. */
 type Past = {
   last: Slot;
   /** New processes since watching began. */
   restarts: number;
-  lastExit: Pick<Exit, 'at' | 'cause'> | null;
-  /** By when they happened, on the daemon's clock. */
-  readonly crashes: Map<number, string>;
+  /** How its worker is wrapped, where that has been seen. */
+  plan?: StopPlan;
+  exits: readonly WorkerExit[];
+  crashes: readonly { readonly at: number; readonly reason: string }[];
 };
 
-const keptCrashes = 20;
-const crashMemoryMs = 3_600_000;
+const keptPerSlot = 20;
+const memoryMs = 3_600_000;
 /** Where the cause of an exit is unknown, only a life this short counts as a crash. */
 const shortLifeSec = 30;
 
-/** The exit is put down to the stop signal, or to our own doing. */
-function wasAskedFor(daemon: Daemon, { slot, at, pid, cause }: Exit): boolean {
-  const signal = stopSignalOf(daemon, slot);
-  if (cause === `terminated by SIG${signalName(signal)}` || cause === `exit status ${128 + signal}`) return true;
-  const isIt = (asked: number, askedPid: number): boolean =>
-    pid === null ? Math.abs(daemon.toOurClock(at) - asked) < 60_000 : pid === askedPid;
-  return [...daemon.book.read().values()].some(
-    (departure) => departure.address === slot.address && isIt(departure.at, departure.pid),
-  );
+function isByStopSignal(daemon: Daemon, { slot, cause }: Exit): boolean {
+  const signal = slotSignal(daemon, slot);
+  return cause === `terminated by SIG${signalName(signal)}` || cause === `exit status ${128 + signal}`;
 }
 
-/** The restarts and crashes of each slot. It outlives connections. */
+/** The slot's process holds no job: its child finishes that, or had gone before this one was signalled. */
+function onlyWrapped(daemon: Daemon, slot: Slot, sent: SentSignal | undefined): boolean {
+  if (!sent?.tree) return false;
+  if (daemon.commandOf(slot)?.profile?.drain?.childFinishes) return true;
+  return sent.wrapped && sent.tree.members.some(({ pid, signalled }) => pid === sent.pid && signalled);
+}
+
+/** Without the daemon's log, only a slot that is still empty shows how its process ended. */
+function exitShownBy(slot: Slot): Exit[] {
+  if (slot.pid !== null || slot.stop === 0) return [];
+  const status = slot.exitStatus < 0 ? 'ended by a signal' : `exit status ${slot.exitStatus}`;
+  const cause = slot.state === 'EXITED' || slot.error === null ? status : slot.error;
+  return [
+    {
+      slot,
+      at: slot.stop * 1000,
+      run: null,
+      cause,
+      expected: slot.state === 'EXITED' && slot.error === null,
+      stopped: slot.state === 'STOPPED',
+    },
+  ];
+}
+
+function findWrapping(daemon: Daemon, slot: Slot): StopPlan | undefined {
+  const command = daemon.local && slot.pid !== null ? daemon.processes.table.command(slot.pid) : '';
+  if (slot.pid === null || !(isShell(command.replace(/ .*/s, '')) || isWrapper(command))) return undefined;
+  const plan = planStop(slot.pid, stopOptions(daemon, slot), daemon.processes);
+  return !isRefusal(plan) && plan.wrapped ? plan : undefined;
+}
+
+function classify({ cause, expected }: Exit, plan: StopPlan | undefined): WorkerExit['how'] {
+  const code = /^exit status (\d+)$/.exec(cause)?.[1];
+  if (code === undefined) return /^(?:terminated|ended) by /.test(cause) ? 'signal' : 'error';
+  const { how } = classifyExit({ code: Number(code), signal: null }, plan);
+  return how === 'error' && expected ? 'clean' : how;
+}
+
+function addCrash(past: Past, at: number, reason: string): void {
+  past.crashes = [...past.crashes, { at, reason }].slice(-keptPerSlot);
+}
+
+/** `seen` is the run that the exit ended, if a poll has seen that one. */
+function addExit(daemon: Daemon, counts: JobCounts, past: Past, exit: Exit, seen: Run | undefined): void {
+  const { slot, at, cause } = exit;
+  const run = seen ?? exit.run;
+  const isIt = (sent: SentSignal): boolean =>
+    run ? sent.pid === run.pid : Math.abs(daemon.toOurClock(at) - sent.at) < 60_000;
+  const sent = daemon.sentSignals().findLast((note) => note.address === slot.address && isIt(note));
+  const asked = exit.stopped || sent !== undefined || undefined;
+  const how = onlyWrapped(daemon, slot, sent) ? 'unknown' : classify(exit, past.plan);
+  const workerId = runId(run ?? { address: slot.address, pid: null, start: at });
+  const heldJobs = seen && counts.heldAtExit(slot, how);
+  past.exits = [...past.exits, { workerId, at, how, reason: cause, asked, heldJobs }].slice(-keptPerSlot);
+  if (!exit.expected && !asked && !isByStopSignal(daemon, exit)) addCrash(past, at, cause);
+}
+
+/** The restarts and exits of each slot. It outlives connections. */
 export class SlotHistory {
   #pasts = new Map<string, Past>();
 
-  /** Call it whenever a process has started or ended. */
-  async update(daemon: Daemon): Promise<void> {
-    const exits = parseExits(await daemon.readLog(), daemon.slots);
+  /** Call it whenever a process has started or ended, once its last output has been counted. */
+  async update(daemon: Daemon, counts: JobCounts): Promise<void> {
+    const logged = parseExits(await daemon.readLog(), daemon.slots);
     // Death by the stop signal is no crash.
-    if (exits?.some(({ expected }) => !expected)) await daemon.needSettings();
-    const pasts = new Map<string, Past>();
+    if (logged?.some(({ expected, stopped }) => !expected && !stopped)) await daemon.needSettings();
+    const exits = groupBy(logged ?? daemon.slots.flatMap(exitShownBy), ({ slot }) => slot);
+    const earlier = this.#pasts;
+    this.#pasts = new Map();
     for (const slot of daemon.slots) {
-      const past = getOrAdd(this.#pasts, slot.address, () => ({
-        last: slot,
-        restarts: 0,
-        lastExit: null,
-        crashes: new Map(),
-      }));
+      const past = earlier.get(slot.address) ?? { last: slot, restarts: 0, exits: [], crashes: [] };
+      past.plan ??= findWrapping(daemon, slot);
       const { last } = past;
-      if (last.start !== 0 && (slot.start !== last.start || (slot.pid !== null && slot.pid !== last.pid)))
-        past.restarts++;
-      if (!exits && slot.stop !== 0 && (slot.stop !== last.stop || slot === last)) this.#guessCrash(daemon, past, slot);
+      const hasChanged = runId(last) !== runId(slot);
+      if (hasChanged && last.start !== 0 && (slot.pid !== null || slot.start !== last.start)) past.restarts++;
+      const left = hasChanged ? runIn(last) : null;
+      const news = (exits.get(slot) ?? []).filter(({ at }) => at > (past.exits.at(-1)?.at ?? 0));
+      const own = left && news.find(({ at, run }) => at >= left.start * 1000 && (run?.pid ?? left.pid) === left.pid);
+      for (const exit of news) addExit(daemon, counts, past, exit, left && exit === own ? left : undefined);
+      const lifeSec = slot.stop - last.start;
+      const wasAsked = last.state === 'STOPPING' || daemon.signalSentTo(last);
+      if (!logged && left && slot.pid !== null && lifeSec < shortLifeSec && !wasAsked)
+        addCrash(past, slot.stop * 1000, `ended after ${formatDuration(lifeSec * 1000)}, cause unknown`);
       past.last = slot;
-      pasts.set(slot.address, past);
-    }
-    this.#pasts = pasts;
-    for (const exit of exits ?? []) {
-      const past = pasts.get(exit.slot.address) as Past;
-      const isNew = exit.at > (past.lastExit?.at ?? 0);
-      if (isNew) past.lastExit = exit;
-      if (isNew && !exit.expected && !wasAskedFor(daemon, exit)) this.#addCrash(past, exit.at, exit.cause);
+      this.#pasts.set(slot.address, past);
     }
   }
 
@@ -71,32 +126,22 @@ export class SlotHistory {
     return this.#pasts.get(slot.address)?.restarts ?? 0;
   }
 
-  /** How its last process ended, if the daemon's log says. */
+  /** How its last process ended, where that is known. */
   lastExit(slot: Slot): string | null {
-    const exit = this.#pasts.get(slot.address)?.lastExit;
-    return exit && Math.abs(exit.at - slot.stop * 1000) < 2000 ? exit.cause : null;
+    const exit = this.#pasts.get(slot.address)?.exits.at(-1);
+    return exit && Math.abs(exit.at - slot.stop * 1000) < 2000 ? exit.reason : null;
   }
 
-  crashes(daemon: Daemon, slots: readonly Slot[]): Crash[] {
-    return slots
-      .flatMap((slot) => [...(this.#pasts.get(slot.address)?.crashes ?? [])])
-      .map(([at, reason]) => ({ at: daemon.toOurClock(at), reason }))
-      .filter(({ at }) => at > Date.now() - crashMemoryMs)
-      .sort((a, b) => a.at - b.at);
-  }
-
-  /** Without the daemon's log, the cause is lost as soon as the next process starts. */
-  #guessCrash(daemon: Daemon, past: Past, slot: Slot): void {
-    const { last } = past;
-    if (slot.state === 'STOPPED' || last.state === 'STOPPING' || daemon.departureOf(last)) return;
-    const lifeSec = slot.stop - last.start;
-    const wasBrief = last.pid !== null && slot.pid !== null && slot.pid !== last.pid && lifeSec < shortLifeSec;
-    const reason = slot.error ?? (wasBrief ? `ended after ${formatDuration(lifeSec * 1000)}, cause unknown` : null);
-    if (reason) this.#addCrash(past, slot.stop * 1000, reason);
-  }
-
-  #addCrash({ crashes }: Past, at: number, reason: string): void {
-    crashes.set(at, reason);
-    for (const oldest of [...crashes.keys()].slice(0, -keptCrashes)) crashes.delete(oldest);
+  ofService(daemon: Daemon, slots: readonly Slot[]): Pick<ServiceObservation, 'crashes' | 'exits'> {
+    const pasts = slots.flatMap((slot) => this.#pasts.get(slot.address) ?? []);
+    const recent = <T extends { readonly at: number }>(events: readonly T[]): T[] =>
+      events
+        .map((event) => ({ ...event, at: daemon.toOurClock(event.at) }))
+        .filter(({ at }) => at > Date.now() - memoryMs)
+        .sort((a, b) => a.at - b.at);
+    return {
+      crashes: recent(pasts.flatMap(({ crashes }) => crashes)),
+      exits: recent(pasts.flatMap(({ exits }) => exits)),
+    };
   }
 }

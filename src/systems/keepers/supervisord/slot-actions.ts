@@ -1,13 +1,12 @@
 import { HivetopError } from '../../../errors.ts';
-import { pause } from '../../../time.ts';
+import { waitFor } from '../../kit/wait-for.ts';
 import { Fault, faultCodes } from './client.ts';
 import type { Daemon } from './daemon.ts';
-import { Retirement, type Run } from './retire.ts';
-import { type Slot, slotLabel } from './slots.ts';
+import { pidsLeftOf, RunStop } from './run-stop.ts';
+import { type Run, type Slot, slotLabel } from './slots.ts';
 
 export type Progress = (note: string) => void;
 
-export const lookEveryMs = 100;
 const killWaitMs = 10_000;
 
 const startFaults: Readonly<Record<number, string>> = {
@@ -33,23 +32,22 @@ export async function startSlot(daemon: Daemon, slot: Slot, abort: AbortSignal, 
   await requestStart(daemon, slot, abort);
   const began = performance.now();
   let first: number | null | undefined;
-  for (;;) {
+  const isUp = async (): Promise<boolean> => {
     const { pid, state, error } = await daemon.look(slot.address, abort);
     first ??= pid;
-    if (pid === null || pid !== first || state === 'STOPPING') {
+    if (pid === null || pid !== first || state === 'STOPPING')
       throw new HivetopError(`${slotLabel(slot)} did not stay up${error ? `: ${error}` : ''}; see hivetop logs`);
-    }
-    if (state === 'RUNNING' && performance.now() - began >= 1000) return pid;
-    await pause(lookEveryMs, abort);
-  }
+    return state === 'RUNNING' && performance.now() - began >= 1000;
+  };
+  await waitFor(isUp, { signal: abort });
+  return first as number;
 }
 
 export async function killRun(daemon: Daemon, run: Run, abort: AbortSignal): Promise<void> {
-  const retirement = new Retirement(daemon, run);
-  await retirement.kill(abort);
-  const deadline = performance.now() + killWaitMs;
-  while ((await daemon.look(run.address, abort)).pid === run.pid || retirement.hasLeftovers()) {
-    if (performance.now() > deadline) throw new HivetopError(`pid ${run.pid} is still there after being killed`);
-    await pause(lookEveryMs, abort);
-  }
+  await new RunStop(daemon, run).kill(abort);
+  const sent = daemon.signalSentTo(run);
+  const hasGone = async (): Promise<boolean> =>
+    (await daemon.look(run.address, abort)).pid !== run.pid && !(sent && pidsLeftOf(daemon, sent).length > 0);
+  if (!(await waitFor(hasGone, { timeoutMs: killWaitMs, signal: abort })))
+    throw new HivetopError(`pid ${run.pid} is still there after being killed`);
 }

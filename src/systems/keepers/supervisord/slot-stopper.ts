@@ -1,59 +1,61 @@
 import { HivetopError } from '../../../errors.ts';
-import { formatDuration } from '../../../text/format.ts';
+import { ProcessList } from '../../../process/process-list.ts';
 import { pause } from '../../../time.ts';
+import { waitFor } from '../../kit/wait-for.ts';
 import { type Call, faultCodes } from './client.ts';
 import type { Daemon } from './daemon.ts';
-import { LocalProcesses } from './local-processes.ts';
-import { Retirement, type Run } from './retire.ts';
-import { lookEveryMs, type Progress } from './slot-actions.ts';
-import { runId, type Slot, slotLabel } from './slots.ts';
+import { RunStop } from './run-stop.ts';
+import type { Progress } from './slot-actions.ts';
+import { parseSlot, type Run, runId, runIn, type Slot, slotLabel } from './slots.ts';
 
 /** The sooner a successor is seen, the less it can have begun. */
 const closeLookMs = 20;
+/** A look at this machine's processes costs more than one at the slot. */
+const stepMs = 100;
 /** Supervisord backs off for a second or more. The rest of that is for the stop call to get there. */
 const freshBackoffMs = 400;
 /** Where it cannot be seen: how long a fork of the daemon is given to become the program. */
 const execMs = 200;
-const maxSuccessors = 5;
+const maxSuccessors = { all: 50, busy: 5 } as const;
+/** A successor that takes this long to leave was doing a job. */
+const busyMs = 1000;
 
-/** Supervisord backs off only after a process that has lived for less than `startsecs`. */
-export function neverBacksOff(daemon: Daemon, slot: Slot): boolean {
-  return daemon.programOf(slot)?.startSec === 0;
-}
+const { alreadyStarted, notRunning } = faultCodes;
 
 /**
  * Leaves a slot STOPPED. Only the stop call keeps Supervisord from starting a process again, and it kills after
- * `stopwaitsecs`, so it is made when no process can have a job. The worker is drained by a signal, and so is each
- * successor, until one leaves within `startsecs`: Supervisord then backs off, with the slot empty.
+ * `stopwaitsecs`, so it is made only when no process can have a job. The worker is drained by a signal, and so is each
+ * successor, until the slot is found empty: Supervisord backs off after one that has left within `startsecs`.
  */
 export class SlotStopper {
-  readonly #retired: Retirement[] = [];
-  #successors = 0;
+  readonly #stops: RunStop[] = [];
+  readonly #successors = { all: 0, busy: 0 };
   /** When the last look, and the one before it, were asked for. */
   #askedAt = Number.NEGATIVE_INFINITY;
   #askedBeforeAt = Number.NEGATIVE_INFINITY;
 
-  /** With `mayKill`, the first successor gets the stop call. */
   constructor(
     private readonly daemon: Daemon,
     private readonly slot: Slot,
-    private readonly mayKill: boolean,
     private readonly abort: AbortSignal,
     private readonly progress: Progress,
   ) {}
 
   /** `planned` is the run that the preview named. If it has left the slot, its children are waited for too. */
   async stop(planned: Run | null): Promise<void> {
-    if (planned) this.#retired.push(new Retirement(this.daemon, planned));
     let seen = await this.#look();
-    if (seen.pid !== null && seen.state !== 'STARTING') seen = await this.#drain({ ...seen, pid: seen.pid });
+    const first = seen.state === 'STARTING' ? null : runIn(seen);
+    if (planned && runId(planned) !== runId(seen)) await this.#signal(planned);
+    if (first) {
+      await this.#signal(first);
+      seen = await this.#awaitExit(first);
+    }
     while (seen.state !== 'STOPPED') {
-      seen = await (seen.pid === null ? this.#stopEmpty(seen) : this.#turnAway({ ...seen, pid: seen.pid }));
+      const successor = runIn(seen);
+      seen = await (successor ? this.#turnAway(successor) : this.#stopEmpty(seen));
     }
-    for (const retirement of this.#retired) {
-      if (retirement.hasLeftovers()) this.progress(`waiting for the children of ${slotLabel(this.slot)}`);
-      while (retirement.hasLeftovers()) await pause(lookEveryMs, this.abort);
-    }
+    if (await this.#step()) this.progress(`waiting for the children of ${slotLabel(this.slot)}`);
+    await waitFor(async () => !(await this.#step()), { everyMs: stepMs, signal: this.abort });
   }
 
   #look(): Promise<Slot> {
@@ -61,70 +63,87 @@ export class SlotStopper {
     return this.daemon.look(this.slot.address, this.abort);
   }
 
-  #retire(run: Run): Retirement {
-    const retirement = new Retirement(this.daemon, run);
-    this.#retired.push(retirement);
-    return retirement;
+  async #signal(run: Run): Promise<void> {
+    const stop = new RunStop(this.daemon, run);
+    await stop.begin(this.abort);
+    this.#stops.push(stop);
   }
 
-  async #awaitChange(from: Slot): Promise<Slot> {
-    for (;;) {
+  /** Gives whether any process of the signalled runs is left. */
+  async #step(): Promise<boolean> {
+    for (const stop of this.#stops.splice(0)) if (await stop.step(this.abort)) this.#stops.push(stop);
+    return this.#stops.length > 0;
+  }
+
+  async #awaitChange(from: Run | Slot): Promise<Slot> {
+    for (let steppedAt = performance.now(); ; await pause(closeLookMs, this.abort)) {
       const seen = await this.#look();
-      if (runId(seen) !== runId(from) || (seen.pid === null && seen.state !== from.state)) return seen;
-      await pause(closeLookMs, this.abort);
+      if (runId(seen) !== runId(from) || ('state' in from && seen.pid === null && seen.state !== from.state))
+        return seen;
+      if (performance.now() - steppedAt < stepMs) continue;
+      await this.#step();
+      steppedAt = performance.now();
     }
   }
 
-  async #drain(run: Slot & Run, retirement: Retirement = this.#retire(run)): Promise<Slot> {
-    this.progress(`waiting for ${slotLabel(run)} (pid ${run.pid}) to finish`);
-    await retirement.quiet(this.abort);
-    for (;;) {
-      const seen = await this.#look();
-      if (seen.pid !== run.pid) return seen;
-      if (retirement.workersLeft(new LocalProcesses()) === 0) break;
-      await pause(closeLookMs, this.abort);
-    }
-    await retirement.stop(this.abort);
+  #awaitExit(run: Run): Promise<Slot> {
+    this.progress(`waiting for ${slotLabel(this.slot)} (pid ${run.pid}) to finish`);
     return this.#awaitChange(run);
   }
 
-  async #turnAway(run: Slot & Run): Promise<Slot> {
-    if (++this.#successors > maxSuccessors) {
-      const advice = this.daemon.local ? '' : ', or run hivetop on that machine';
+  async #turnAway(run: Run): Promise<Slot> {
+    const { daemon, slot } = this;
+    const successors = this.#successors;
+    if (successors.all++ >= maxSuccessors.all || successors.busy >= maxSuccessors.busy) {
+      const advice = successors.busy > 0 ? 'Try again when its queue is empty' : 'Set its startsecs to 1 or more';
       throw new HivetopError(
-        `${slotLabel(run)} is still running, as ${maxSuccessors} processes in a row did not leave within startsecs; no job was cut short. Try again when its queue is empty${advice}`,
+        `${slotLabel(slot)} is still running, as Supervisord started it again each time that it left; no job was cut short. ${advice}${daemon.local ? '' : ', or run hivetop on that machine'}`,
       );
     }
-    const retirement = this.#retire(run);
-    const hasJustBegun = await this.#awaitExec(run);
-    let seen: Slot;
-    if (this.mayKill) seen = await this.#stopBusy(run, retirement);
-    else if (hasJustBegun) {
-      await retirement.signalSlot(this.abort);
-      seen = await this.#awaitChange(run);
-    } else seen = await this.#drain(run, retirement);
-    retirement.signalStrays();
+    await this.#awaitExec(run);
+    await this.#signal(run);
+    const signalledAt = performance.now();
+    let seen = daemon.programOf(slot)?.startSec ? null : await this.#intercept();
+    if (!seen || runId(seen) === runId(run)) seen = await this.#awaitExit(run);
+    if (performance.now() - signalledAt > busyMs) successors.busy++;
     return seen;
   }
 
-  /** Until it has become the program, a fork swallows the stop signal. Gives whether that was seen to happen. */
-  async #awaitExec({ pid }: Run): Promise<boolean> {
+  /** Until it has become the program, a fork of the daemon swallows the stop signal. */
+  async #awaitExec({ pid }: Run): Promise<void> {
     const { daemon, abort } = this;
-    if (!daemon.local) await pause(execMs, abort);
-    let waited = false;
-    for (; daemon.local && new LocalProcesses().isCopyOf(daemon.pid, pid); waited = true) await pause(1, abort);
-    return waited;
+    const isProgram = (): boolean => {
+      const processes = new ProcessList();
+      return !processes.find(pid) || !['', processes.table.command(daemon.pid)].includes(processes.table.command(pid));
+    };
+    await (daemon.local ? waitFor(isProgram, { everyMs: 1, timeoutMs: 5000, signal: abort }) : pause(execMs, abort));
   }
 
-  async #stopBusy(run: Slot & Run, retirement: Retirement): Promise<Slot> {
-    const graceMs = (this.daemon.programOf(run)?.stopWaitSec ?? 0) * 1000;
-    const began = performance.now();
-    await retirement.stopSlot(this.abort);
-    const seen = await this.#awaitChange(run);
-    if (seen.exitStatus !== -1 || performance.now() - began < graceMs) return seen;
-    throw new HivetopError(
-      `${slotLabel(run)} is stopped, but Supervisord had started it again and killed that process after ${formatDuration(graceMs)}`,
+  /**
+   * With startsecs=0 Supervisord never backs off, but it answers a call before it fills an empty slot. So a process is
+   * started and suspended in one turn: if that start was ours it has run no job. Any other is let go on.
+   */
+  async #intercept(): Promise<Slot> {
+    const { daemon, abort } = this;
+    const { address } = this.slot;
+    // Long enough for the signalled process to end, which differs from program to program.
+    await pause(5 * 2 ** (this.#successors.all % 4), abort);
+    const resume: Call = ['signalProcess', address, 'CONT'];
+    const suspend: Call[] = [
+      ['startProcess', address, false],
+      ['signalProcess', address, 'STOP'],
+    ];
+    // Neither request may be called off, or a worker could stay suspended.
+    const [started] = await daemon.ask(suspend, undefined, alreadyStarted, notRunning);
+    const end: Call[] = [['signalProcess', address, 'ALRM'], resume, ['stopProcess', address, false]];
+    const results = await daemon.ask(
+      [...(started === true ? end : [resume]), ['getProcessInfo', address]],
+      undefined,
+      notRunning,
     );
+    this.#askedAt = Number.NEGATIVE_INFINITY;
+    const seen = parseSlot(results.at(-1));
+    return seen.state === 'STOPPING' ? this.#awaitChange(seen) : seen;
   }
 
   async #stopEmpty(empty: Slot): Promise<Slot> {
@@ -143,7 +162,7 @@ export class SlotStopper {
   }
 
   async #askThenLook(calls: readonly Call[]): Promise<Slot> {
-    await this.daemon.ask(calls, this.abort, faultCodes.alreadyStarted, faultCodes.notRunning);
+    await this.daemon.ask(calls, this.abort, alreadyStarted, notRunning);
     const seen = await this.#look();
     return seen.state === 'STOPPING' ? this.#awaitChange(seen) : seen;
   }

@@ -2,7 +2,6 @@ import { SourceError } from '../../../errors.ts';
 import { asPid } from '../../../process/pid.ts';
 import { cleanName } from '../../../text/clean.ts';
 import { asAmount, asFields, asName, type Fields } from '../../../text/wire.ts';
-import { type Command, readCommand } from './command.ts';
 
 /** A configured process. It outlives the pids that run in it. */
 export type Slot = {
@@ -23,19 +22,14 @@ export type Slot = {
   readonly logFiles: { readonly stdout: string; readonly stderr: string };
 };
 
-/** How a slot is set up. Old versions of Supervisord tell none of it. */
-export type Program = {
-  readonly command: Command;
-  readonly stopSignal: number;
-  readonly stopWaitSec: number;
-  readonly startSec: number;
-};
+/** One process in a slot, past or present. */
+export type Run = Pick<Slot, 'address' | 'start'> & { readonly pid: number };
 
-function asText(value: unknown): string {
+export function asText(value: unknown): string {
   return typeof value === 'string' ? value : '';
 }
 
-function addressOf({ group, name }: Fields): string {
+export function addressOf({ group, name }: Fields): string {
   return `${asText(group)}:${asText(name)}`;
 }
 
@@ -65,39 +59,21 @@ export function parseSlots(value: unknown): Slot[] {
   return value.map(parseSlot);
 }
 
-/** By the slot's address. */
-export function parsePrograms(value: unknown): Map<string, Program> {
-  const programs = new Map<string, Program>();
-  for (const entry of Array.isArray(value) ? value : []) {
-    const info = asFields(entry) ?? {};
-    const stopSignal = asAmount(info.stopsignal);
-    if (!stopSignal) continue;
-    programs.set(addressOf(info), {
-      command: readCommand(asText(info.command)),
-      stopSignal,
-      stopWaitSec: asAmount(info.stopwaitsecs) ?? 0,
-      startSec: asAmount(info.startsecs) ?? 0,
-    });
-  }
-  return programs;
-}
-
 /** The name that supervisorctl shows. */
 export function slotLabel({ group, name }: Slot): string {
   return group === name ? name : `${group}:${name}`;
 }
 
-/** One run of a slot. Pids alone repeat when a container starts anew. */
+/** Pids alone repeat when a container starts anew. */
 export function runId({ address, pid, start }: Pick<Slot, 'address' | 'pid' | 'start'>): string {
   return `${address} ${pid} ${start}`;
-}
-
-/** The same for the slots that `numprocs` makes of one program. */
-export function programKey({ group, name }: Slot): string {
-  return `${group}:${name.replace(/\d+/g, '')}`;
 }
 
 export function parseRunId(id: string): Pick<Slot, 'address' | 'pid' | 'start'> {
   const [start, pid, ...address] = id.split(' ').reverse();
   return { address: address.reverse().join(' '), pid: Number(pid) || null, start: Number(start) };
+}
+
+export function runIn({ address, pid, start }: Pick<Slot, 'address' | 'pid' | 'start'>): Run | null {
+  return pid === null ? null : { address, pid, start };
 }

@@ -2,18 +2,20 @@ import { hostname } from 'node:os';
 import { UsageError } from '../../../errors.ts';
 import type { SourceAddress } from '../../../model/address.ts';
 import type { Connection, OpenSource, OutputPatterns } from '../../../model/source.ts';
+import { signalNumber } from '../../../process/signals.ts';
 import { cleanName } from '../../../text/clean.ts';
 import { checkParams } from '../../../transports/address.ts';
-import { defaultPorts } from '../../../transports/endpoints.ts';
+import { keepUnchanged } from '../../kit/unchanged.ts';
 import { Client, type Listener } from './client.ts';
+import { supervisordControls } from './controls.ts';
 import { Daemon } from './daemon.ts';
 import { SlotHistory } from './history.ts';
-import { JobRates } from './output/job-rates.ts';
+import { JobCounts } from './job-counts.ts';
+import { findLeaving, observe } from './observation.ts';
 import { LogTail } from './output/log-tail.ts';
 import { Matchers } from './output/matchers.ts';
-import { reporter } from './report.ts';
-import { SignalBook } from './signal-book.ts';
-import { supervisordControls } from './system.ts';
+import { StopsUnderWay } from './run-stop.ts';
+import { SentSignals } from './sent-signals.ts';
 
 const patternNames = ['ok', 'fail', 'start', 'idle'] as const;
 
@@ -26,7 +28,7 @@ function listenerOf({ endpoints, path, username, password, label }: SourceAddres
   const [endpoint, second] = endpoints;
   if (!endpoint && path.length > 1) return { place: { socketPath: path }, auth };
   if (endpoint && !second && /^\/?(?:RPC2)?$/.test(path)) {
-    return { place: { host: endpoint.host, port: endpoint.port ?? defaultPorts.supervisor }, auth };
+    return { place: { host: endpoint.host, port: endpoint.port as number }, auth };
   }
   throw new UsageError(
     `${label}: name one server, as in supervisor://host:9001 or supervisor:///var/run/supervisor.sock`,
@@ -43,6 +45,13 @@ function patternsOf(address: SourceAddress, configured: OutputPatterns): OutputP
   return Object.fromEntries(patternNames.map((name) => [name, param(address, name) ?? configured[name]]));
 }
 
+function stopSignalOf(address: SourceAddress): number | undefined {
+  const name = param(address, 'stopsignal');
+  const signal = name === undefined ? undefined : signalNumber(name);
+  if (name !== undefined && !signal) throw new UsageError(`${address.label}: stopsignal= takes a signal, such as TERM`);
+  return signal;
+}
+
 /** A name for a machine that is not this one. Two containers behind loopback ports must not share it. */
 function farHost({ place }: Listener): string {
   if ('socketPath' in place) return place.socketPath;
@@ -51,22 +60,33 @@ function farHost({ place }: Listener): string {
 }
 
 export const open: OpenSource = (address, options) => {
-  checkParams(address, ['host', ...patternNames]);
+  checkParams(address, ['host', 'stopsignal', ...patternNames]);
   const listener = listenerOf(address);
   const named = param(address, 'host');
   const [here, there] = [hostname(), cleanName(named ?? farHost(listener))];
   const hostOf = (daemon: Daemon): string => (daemon.local ? here : there);
   const matchers = new Matchers(patternsOf(address, options.patterns));
-  const book = new SignalBook();
+  const daemonOptions = {
+    label: address.label,
+    host: named,
+    stopSignal: stopSignalOf(address),
+    defersSettings: options.once && options.needs !== 'workers',
+    sentSignals: new SentSignals(),
+  };
+  const stops = new StopsUnderWay();
   const history = new SlotHistory();
   const tail = new LogTail(matchers, hostOf);
 
   function connect(): Connection {
     const client = new Client(listener);
-    const daemon = new Daemon(client, book, named === undefined || named === here, options.once);
-    const controls = supervisordControls(daemon);
-    const rates = new JobRates(matchers);
-    const report = reporter(() => ({ daemon, host: hostOf(daemon), history, rates }));
+    const daemon = new Daemon(client, daemonOptions);
+    const controls = supervisordControls(daemon, stops);
+    const counts = new JobCounts(matchers);
+    const observeOnChange = keepUnchanged(
+      (_: Daemon, _slots: unknown, leaving: ReturnType<typeof findLeaving> | null) => [
+        observe({ daemon, history, counts }, hostOf(daemon), leaving ?? new Map()),
+      ],
+    );
 
     async function refresh(): Promise<boolean> {
       const sendLines = await tail.read(daemon);
@@ -82,10 +102,14 @@ export const open: OpenSource = (address, options) => {
         const shortestMs = tail.isFollowing(daemon) && !options.once ? 500 : 1000;
         return Math.min(longestPollMs, Math.max(shortestMs, daemon.slots.length * pollMsPerSlot));
       },
+      get bytesReceived() {
+        return client.bytesReceived;
+      },
       async poll() {
-        if (await refresh()) await history.update(daemon);
-        await rates.update(daemon);
-        return [report()];
+        if (await counts.update(daemon, refresh)) await history.update(daemon, counts);
+        stops.use(daemon);
+        const leaving = findLeaving(daemon);
+        return observeOnChange(daemon, daemon.slots, leaving.size > 0 || counts.isCounting ? leaving : null);
       },
       controls: () => controls,
       ping: async () => void (await refresh()),

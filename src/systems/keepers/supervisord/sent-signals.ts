@@ -1,0 +1,49 @@
+import type { StopProgress } from '../../../process/stop/tree-stop.ts';
+import { asAmount, asFields, type Fields } from '../../../text/wire.ts';
+import { JsonlStore } from '../../kit/jsonl-store.ts';
+import { type Run, runId } from './slots.ts';
+
+/** A run that was asked to leave. */
+export type SentSignal = Run & {
+  readonly version: 2;
+  /** Tells its daemon from others, such as replicas of a container, whose runs may look just the same. */
+  readonly daemon: string;
+  /** When it was first signalled, on our clock. */
+  readonly at: number;
+  /** Its worker is a child of the slot's process. */
+  readonly wrapped: boolean;
+  /** Who in its process tree has had a signal. Only on this machine. */
+  readonly tree?: StopProgress;
+};
+
+function isPid(value: unknown): boolean {
+  return Number.isInteger(value) && (value as number) > 1;
+}
+
+function parseTree(value: unknown): StopProgress | undefined {
+  const { members, groups, at } = asFields(value) ?? {};
+  const hasPids = Array.isArray(members) && members.every((member) => isPid(asFields(member)?.pid));
+  return hasPids && Array.isArray(groups) && groups.every(isPid) && asAmount(at) ? (value as StopProgress) : undefined;
+}
+
+function parseSentSignal(fields: Fields): SentSignal | null {
+  const { version, daemon, address } = fields;
+  const [pid, start, at] = [fields.pid, fields.start, fields.at].map(asAmount);
+  if (version !== 2 || typeof daemon !== 'string' || typeof address !== 'string' || !pid || !start || !at) return null;
+  return { version, daemon, address, pid, start, at, wrapped: fields.wrapped === true, tree: parseTree(fields.tree) };
+}
+
+export function signalKey(daemon: string, run: Parameters<typeof runId>[0]): string {
+  return `${daemon} ${runId(run)}`;
+}
+
+/**
+ * Supervisord shows a signalled process as RUNNING, and forgets it once it has gone. This file lets the next
+ * hivetop on this account see who is draining, and keeps it from sending a second signal, which many workers
+ * take as an order to drop their job.
+ */
+export class SentSignals extends JsonlStore<SentSignal> {
+  constructor() {
+    super('supervisord-signals.jsonl', parseSentSignal, (sent) => signalKey(sent.daemon, sent));
+  }
+}
