@@ -6,6 +6,7 @@ export default defineConfig({
   plugins: [inkTestPlugin],
   test: {
     include: ['test/**/*.test.{ts,tsx}'],
+    globalSetup: ['test/support/build.ts'],
     setupFiles: ['test/support/setup.ts'],
     server: { deps: { inline: ['ink', 'ink-testing-library'] } },
     testTimeout: 90_000,

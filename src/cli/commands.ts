@@ -23,5 +23,5 @@ export const commands: readonly Command[] = [
   run,
   demo,
   config,
-  completion,
+  completion(() => commands),
 ];

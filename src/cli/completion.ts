@@ -1,6 +1,5 @@
 import { contextNames } from '../config/resolve.ts';
 import type { Command } from './command.ts';
-import { commands } from './commands.ts';
 import { flagName, spellings } from './flags.ts';
 
 /*
@@ -64,7 +63,11 @@ function splitValues(words: readonly string[]): string[] {
 }
 
 /** Null asks for file names. */
-async function candidates(before: readonly string[], word: string): Promise<Candidate[] | null> {
+async function candidates(
+  commands: readonly Command[],
+  before: readonly string[],
+  word: string,
+): Promise<Candidate[] | null> {
   if (before.includes('--')) return null;
   const [named] = before.flatMap((typed, at) =>
     before[at - 1] === '--context' ? [] : commands.filter(({ name }) => name === typed),
@@ -85,10 +88,10 @@ async function candidates(before: readonly string[], word: string): Promise<Cand
 }
 
 /** The answer for the last of `typed`, which are the words after "hivetop". */
-export async function complete(typed: readonly string[]): Promise<string> {
+export async function complete(commands: readonly Command[], typed: readonly string[]): Promise<string> {
   const before = splitValues(typed);
   const word = before.pop() ?? '';
-  const found = await candidates(before, word);
+  const found = await candidates(commands, before, word);
   const lines = found?.filter(([candidate]) => candidate.startsWith(word)).map((parts) => parts.join('\t'));
   return (lines ?? [wantFiles]).join('\n');
 }

@@ -1,6 +1,7 @@
 import { appendFileSync, closeSync, fstatSync, mkdirSync, openSync, readSync } from 'node:fs';
-import { homedir, hostname } from 'node:os';
+import { hostname } from 'node:os';
 import { dirname, join } from 'node:path';
+import { stateFolder } from '../state-folder.ts';
 import { type Fields, parseFields } from '../text/wire.ts';
 
 export type AuditEntry = {
@@ -15,7 +16,7 @@ export type AuditEntry = {
 const recentBytes = 256 * 1024;
 
 export function auditPath(): string {
-  return join(process.env.XDG_STATE_HOME || join(homedir(), '.local', 'state'), 'hivetop', 'audit.jsonl');
+  return join(stateFolder(), 'audit.jsonl');
 }
 
 export function operatorName(): string {

@@ -7,7 +7,7 @@ import { hivetopBin } from '../support/cli.ts';
 import { tempDir } from '../support/processes.ts';
 import { startInTerminal } from '../support/terminal.ts';
 
-const words = async (...typed) => (await complete(typed)).split('\n').map((line) => line.split('\t')[0]);
+const words = async (...typed) => (await complete(commands, typed)).split('\n').map((line) => line.split('\t')[0]);
 
 test('offers what the command records hold, and only where it fits', async () => {
   expect(await words('')).toEqual(commands.map(({ name }) => name));

@@ -1,8 +1,9 @@
 import { keeper, sourceOf, worker } from './reports.ts';
 
 /**
- * A job system on the test's fake clock. `deploy` says what new workers do: good, never (come up), dies
- * (after 2 s) or errors (on every job). It notes the fewest good workers that ever served.
+ * A job system on the test's fake clock. `deploy` says what new workers do: good, never (come up), dies (after
+ * `diesAfterMs`), errors (on every job), laterErrors (after 15 s) or slow (no job for 20 s). It notes the fewest
+ * good workers that ever served.
  */
 export function simulate({
   count = 3,
@@ -10,7 +11,9 @@ export function simulate({
   deploy = 'good',
   drainMs = 1000,
   bootMs = 500,
+  diesAfterMs = 2000,
   errorRatio = 0,
+  fieldsOf = () => ({}),
   leases = false,
   steps = {},
 } = {}) {
@@ -19,6 +22,7 @@ export function simulate({
   const world = {
     deploy,
     reachable: true,
+    expected: count,
     workers: [],
     stops: [],
     kills: [],
@@ -41,7 +45,11 @@ export function simulate({
     );
   };
   const add = (state, ratio) => {
-    const added = worker(nextPid++, { state, metrics: { jobsPerSec: 10, errorsPerSec: 10 * ratio, loadPercent: 30 } });
+    const added = worker(nextPid, {
+      ...fieldsOf(nextPid++),
+      state,
+      metrics: { jobsPerSec: 10, errorsPerSec: 10 * ratio, loadPercent: 30 },
+    });
     world.workers.push(added);
     return added;
   };
@@ -49,7 +57,13 @@ export function simulate({
     if (world.deploy === 'never') return;
     const added = add('starting', world.deploy === 'errors' ? 1 : errorRatio);
     setTimeout(() => Object.assign(added, added.state === 'starting' && { state: 'running' }), bootMs);
-    if (world.deploy === 'dies') setTimeout(() => world.remove(added.pid), bootMs + 2000);
+    if (world.deploy === 'dies') setTimeout(() => world.remove(added.pid), bootMs + diesAfterMs);
+    const change = (metrics, afterMs) => setTimeout(() => Object.assign(added.metrics, metrics), afterMs);
+    if (world.deploy === 'laterErrors') change({ errorsPerSec: 10 }, 15_000);
+    if (world.deploy === 'slow') {
+      change({ ...added.metrics }, 20_000);
+      added.metrics = { jobsPerSec: 0, errorsPerSec: 0 };
+    }
   }
   function leave(pid) {
     if (!world.pids().includes(pid)) return;
@@ -105,7 +119,7 @@ export function simulate({
         {
           system: keeper,
           workers: structuredClone(world.workers),
-          services: [{ name: 'mail', expectedWorkers: count }],
+          services: [{ name: 'mail', expectedWorkers: world.expected }],
         },
       ];
     },

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { fileURLToPath } from 'node:url';
 import { start } from './processes.ts';
 
-/** The built program: run `npm run build` first. */
+/** The built program. */
 export const hivetopBin = fileURLToPath(new URL('../../bin/hivetop.js', import.meta.url));
 
 export function startHivetop(args, options = {}) {

@@ -12,9 +12,10 @@ export function testService({ identity, log }) {
   if (release === 'broken') process.exit(99);
   if (release === 'dying') setTimeout(() => process.kill(process.pid, 'SIGKILL'), 3000);
   const methods = {
-    work({ ms = 0 }) {
+    work({ ms = 0, fail = false }) {
       if (release === 'failing') throw new Error('this release fails every call');
       block(ms);
+      if (fail) throw new Error('this call was told to fail');
       return process.pid;
     },
     hang() {

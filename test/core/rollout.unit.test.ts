@@ -1,45 +1,14 @@
 import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
-import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { auditPath } from '../../src/operations/audit.ts';
 import { planRestart } from '../../src/operations/restart/plan.ts';
 import { Rollout } from '../../src/operations/restart/rollout.ts';
 import { jsonLines } from '../support/cli.ts';
-import { isolateHome } from '../support/home.ts';
-import { sessionOn } from './reports.ts';
+import { begin, connect, finish, pass, roll, runOnFakeClock } from './rollouts.ts';
 import { simulate } from './simulated-system.ts';
 
-beforeEach(() => {
-  vi.useFakeTimers();
-  isolateHome();
-});
-afterEach(() => vi.useRealTimers());
-
-const pass = (seconds) => vi.advanceTimersByTimeAsync(seconds * 1000);
-
-async function connect(world, settings) {
-  const session = sessionOn([world.source], settings);
-  await pass(0);
-  return session;
-}
-
-async function begin(world, options = {}, canAsk = false) {
-  const session = await connect(world);
-  const rollout = new Rollout(
-    session,
-    planRestart(session, { service: 'mail' }, { timeoutMs: 10_000, ...options }),
-    canAsk,
-  );
-  void rollout.done.then(() => session.close());
-  return rollout;
-}
-
-async function finish(rollout) {
-  while (rollout.progress.state !== 'ended') await pass(1);
-  return rollout.done;
-}
-
-const roll = async (world, options) => finish(await begin(world, options));
+runOnFakeClock();
 
 describe.each(['stop-first', 'start-first'])('a %s rollout', (order) => {
   test('replaces every worker, one at a time', async () => {

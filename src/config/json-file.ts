@@ -1,1 +1,0 @@
-export { readJsonFile } from '../text/json-file.ts';
