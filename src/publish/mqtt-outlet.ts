@@ -49,12 +49,13 @@ class MqttOutlet implements Outlet {
     ]);
   }
 
-  async deliver({ status, entries }: Parcel): Promise<void> {
+  async deliver({ status, entries }: Parcel): Promise<number> {
     for (const entry of entries) this.link.send(logTopic(entry), encodeLog(entry));
     if (status) {
       this.#status = status;
       await Promise.all([this.#publishStatus(status), ...this.#tellSupervisors(status)]);
     } else if (entries.length > 0) await this.link.ping();
+    return 0;
   }
 
   async withdraw(): Promise<void> {
@@ -121,7 +122,7 @@ class MqttOutlet implements Outlet {
   }
 }
 
-export const open: OpenOutlet = (address, tls) => {
+export const open: OpenOutlet = (address, { tls }) => {
   const bus = busOf(address);
   return async (subject, signal) => {
     const link = await connectLink(address, tls, signal);

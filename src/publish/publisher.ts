@@ -3,9 +3,10 @@ import type { PoolStatus } from '../protocols/pool/protocol.ts';
 import { cleanName } from '../text/clean.ts';
 import { plural } from '../text/format.ts';
 import { sleep, withDeadline } from '../time.ts';
-import type { Broker, Outlet, Subject } from './outlet.ts';
+import type { Broker } from './broker.ts';
+import type { Outlet, Subject } from './outlet.ts';
 
-/** Logs wait this long for company, and so does a command that the outlet expects. */
+/** Log entries are batched for this long, and a command that the outlet expects is looked for as often. */
 const roundMs = 200;
 /** Changes of the status that come this close together go out as one. */
 const leastGapMs = 10;
@@ -13,6 +14,7 @@ const roundEntries = 2000;
 const deadlineMs = 10_000;
 const retryMs = 1000;
 const farewellMs = 2000;
+const noRoomCause = "to leave the broker's memory to the application";
 
 /**
  * Carries a subject's status and logs to a broker, one round at a time. The subject never waits for it: what
@@ -21,7 +23,7 @@ const farewellMs = 2000;
 export class Publisher {
   /** The number of the first entry not yet delivered. */
   #sent = 0;
-  #dropped = 0;
+  readonly #dropped = { unsent: 0, noRoom: 0 };
   #statusDue = true;
   #trouble: string | null = null;
   /** Set between two rounds. */
@@ -78,16 +80,19 @@ export class Publisher {
 
   async #serve(outlet: Outlet): Promise<void> {
     const { logs } = this.subject;
-    const bounded = (work: () => Promise<void>): Promise<void> => withDeadline(deadlineMs, work, this.#ended.signal);
+    const bounded = <T>(work: () => Promise<T>): Promise<T> => withDeadline(deadlineMs, work, this.#ended.signal);
     this.#statusDue = true;
     for (let round = 0; round === 0 || !this.#closing || this.#sent < logs.next; round++) {
-      this.#dropped += Math.max(0, logs.first - this.#sent);
+      this.#dropped.unsent += Math.max(0, logs.first - this.#sent);
       this.#sent = Math.max(this.#sent, logs.first);
       const first = this.#sent;
       const entries = logs.slice(first, roundEntries);
       const status = this.#statusDue ? this.#status() : null;
       this.#statusDue = false;
-      await bounded(() => outlet.deliver({ status, entries, first }));
+      const noRoom = await bounded(() => outlet.deliver({ status, entries, first }));
+      if (noRoom > 0 && this.#dropped.noRoom === 0)
+        this.notice(`log entries are left out of ${this.broker.name}, ${noRoomCause}`);
+      this.#dropped.noRoom += noRoom;
       this.#sent += entries.length;
       if (this.#trouble !== null) this.notice(`publishing to ${this.broker.name} again`);
       this.#trouble = null;
@@ -113,8 +118,13 @@ export class Publisher {
 
   #status(): PoolStatus {
     const status = this.subject.status();
-    if (this.#dropped === 0) return status;
-    const lost = `${plural(this.#dropped, 'log entry was', 'log entries were')} dropped while the broker was slow or away`;
-    return { ...status, notices: [...(status.notices ?? []), lost] };
+    const dropped = (count: number, cause: string): string[] =>
+      count === 0 ? [] : [`${plural(count, 'log entry was', 'log entries were')} dropped ${cause}`];
+    const notices = [
+      ...(status.notices ?? []),
+      ...dropped(this.#dropped.unsent, 'while the broker was slow or away'),
+      ...dropped(this.#dropped.noRoom, noRoomCause),
+    ];
+    return { ...status, notices };
   }
 }

@@ -1,41 +1,44 @@
 import type { Cluster, Redis } from 'ioredis';
 import { SourceError } from '../errors.ts';
-import { encodeBatches } from '../protocols/pool/log-batch.ts';
 import { leaseMs, type PoolStatus, redisKeys, statusLifeMs } from '../protocols/pool/protocol.ts';
 import { parseFields } from '../text/wire.ts';
 import { connectRedis } from '../transports/redis/connect.ts';
-import { describeRedisError } from '../transports/redis/replies.ts';
+import { describeRedisError, replyCode } from '../transports/redis/replies.ts';
 import { parseRedisTarget } from '../transports/redis/target.ts';
 import type { OpenOutlet, Outlet, Parcel, Subject } from './outlet.ts';
+import { RedisLogStream } from './redis-log-stream.ts';
 
-const streamItems = 20_000;
-const streamCharacters = 16_000_000;
-/** The stream goes a day after the last pool wrote to it. */
-const streamLifeMs = 86_400_000;
 const commandsPerRound = 50;
 
 class RedisOutlet implements Outlet {
-  /** Of about the last hundred batches. Going by each one alone, a single long line would empty the stream. */
-  #meanCharacters = 0;
+  readonly #logs: RedisLogStream;
   #commandedAt = Number.NEGATIVE_INFINITY;
 
   constructor(
     private readonly client: Redis | Cluster,
     private readonly keys: ReturnType<typeof redisKeys>,
     private readonly subject: Subject,
-  ) {}
+    maxLogBytes: number | undefined,
+  ) {
+    this.#logs = new RedisLogStream(client, keys.logs, maxLogBytes);
+  }
 
   get expectsCommand(): boolean {
     return performance.now() - this.#commandedAt < leaseMs;
   }
 
-  async deliver(parcel: Parcel): Promise<void> {
-    // The status goes first, so that a Redis too full for logs does not hide the pool.
-    await Promise.all([parcel.status && this.#announce(parcel.status), this.#log(parcel), this.#listen()]).catch(
-      (error) => {
-        throw new SourceError(describeRedisError(error));
-      },
-    );
+  async deliver({ status, first, entries }: Parcel): Promise<number> {
+    try {
+      const [, dropped] = await Promise.all([
+        status && this.#announce(status),
+        this.#logs.write(this.subject.id, first, entries),
+        this.#listen(),
+      ]);
+      return dropped;
+    } catch (error) {
+      if (replyCode(error) === 'OOM') await this.#logs.giveWay();
+      throw new SourceError(describeRedisError(error));
+    }
   }
 
   async withdraw(): Promise<void> {
@@ -58,20 +61,9 @@ class RedisOutlet implements Outlet {
       client.sadd(keys.pools, status.id),
       client.pexpire(keys.pools, statusLifeMs),
     ]);
-    // The living clear away the names of the dead, one chance each beat.
+    // Each heartbeat checks one random pool, and removes it from the set if it has expired.
     if (other && other !== status.id && !(await client.exists(keys.status(other))))
       await client.srem(keys.pools, other);
-  }
-
-  async #log({ first, entries }: Parcel): Promise<void> {
-    const { client, keys, subject } = this;
-    if (entries.length === 0) return;
-    const added = encodeBatches(subject.id, first, entries).map((batch) => {
-      this.#meanCharacters += (batch.length - this.#meanCharacters) / 100;
-      const cap = Math.min(streamItems, Math.ceil(streamCharacters / this.#meanCharacters));
-      return client.xadd(keys.logs, 'MAXLEN', '~', cap, '*', 'batch', batch);
-    });
-    await Promise.all([...added, client.pexpire(keys.logs, streamLifeMs)]);
   }
 
   async #listen(): Promise<void> {
@@ -85,8 +77,13 @@ class RedisOutlet implements Outlet {
   }
 }
 
-export const open: OpenOutlet = (address, tls) => {
+export const open: OpenOutlet = (address, { tls, maxLogMb }) => {
   const target = parseRedisTarget(address, tls);
   return async (subject, signal) =>
-    new RedisOutlet(await connectRedis(target, signal), redisKeys(target.prefix), subject);
+    new RedisOutlet(
+      await connectRedis(target, signal),
+      redisKeys(target.prefix),
+      subject,
+      maxLogMb && maxLogMb * 2 ** 20,
+    );
 };

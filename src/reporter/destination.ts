@@ -5,8 +5,9 @@ import { notify, print } from '../cli/output.ts';
 import { describeError } from '../errors.ts';
 import { levels } from '../model/log-entry.ts';
 import { protocolVersion, type SelfReport, selfReportPrefix } from '../protocols/pool/protocol.ts';
+import { openBroker } from '../publish/broker.ts';
 import { LogRing } from '../publish/log-ring.ts';
-import { openBroker, type Subject } from '../publish/outlet.ts';
+import type { Subject } from '../publish/outlet.ts';
 import { Publisher } from '../publish/publisher.ts';
 import { RateMeter } from '../rate-meter.ts';
 import { cleanName, cleanText, maxTextLength } from '../text/clean.ts';
@@ -62,7 +63,7 @@ export function toBroker(url: string, options: ReporterOptions): Destination {
   const cpu = new RateMeter(2000);
   let cpuPercent: number | null = null;
   // Monitoring that is set up wrongly must not take the worker down.
-  const publisher = openBroker(url, options.tls ?? {}).then(
+  const publisher = openBroker(url, { tls: options.tls ?? {}, maxLogMb: options.maxLogMb }).then(
     (broker) => new Publisher(subject, broker, notify),
     (error) => void notify(`the reporter cannot publish: ${describeError(error)}`),
   );

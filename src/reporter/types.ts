@@ -10,6 +10,8 @@ export type ReporterOptions = {
   readonly queues?: readonly string[];
   /** How many jobs it can run at once, which is a load of 100%. Default: 1. */
   readonly concurrency?: number;
+  /** The most megabytes that log entries may take in Redis, when reporting straight to it. Default: 16. */
+  readonly maxLogMb?: number;
   /** PEM text, for a broker with a private authority or one that wants a client certificate. */
   readonly tls?: { readonly ca?: string; readonly cert?: string; readonly key?: string };
 };

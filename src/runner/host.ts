@@ -4,7 +4,7 @@ import { explainSettings } from '../config/resolve.ts';
 import type { Settings } from '../config/settings.ts';
 import { exitCodes } from '../errors.ts';
 import type { Observation } from '../model/observation.ts';
-import { openBroker } from '../publish/outlet.ts';
+import { openBroker } from '../publish/broker.ts';
 import { Publisher } from '../publish/publisher.ts';
 import { plural } from '../text/format.ts';
 import { passThrough } from './pass-through.ts';
@@ -14,6 +14,7 @@ import type { PoolSpec } from './spec.ts';
 export type HostOptions = {
   readonly flags: CommonFlags & { readonly ascii?: boolean };
   readonly to: string | undefined;
+  readonly maxLogMb?: number;
   /** `output` passes on what the workers print until a signal comes; `once` prints the figures and ends. */
   readonly view: 'dashboard' | 'output' | 'once';
   /** Shown beside the pool's own report. */
@@ -57,7 +58,7 @@ export async function hostPool(spec: PoolSpec, options: HostOptions): Promise<nu
   const { flags, to, view } = options;
   // Naming a source keeps the default context, which is about other servers, out of it.
   const { settings } = await explainSettings([to ?? 'pool://local'], flags);
-  const broker = to === undefined ? null : await openBroker(to, settings.tls);
+  const broker = to === undefined ? null : await openBroker(to, { tls: settings.tls, maxLogMb: options.maxLogMb });
   const pool = new Pool(spec, { readOnly: flags.readOnly, secrets: broker?.secrets ?? [] });
   // The command line would show the password to every worker, and to ps.
   if (broker?.secrets.length) process.title = `hivetop pool ${spec.name}`;

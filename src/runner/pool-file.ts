@@ -2,7 +2,7 @@ import { basename, dirname, resolve } from 'node:path';
 import * as v from 'valibot';
 import { maxWorkers } from '../protocols/pool/protocol.ts';
 import { readJsonFile } from '../text/json-file.ts';
-import { type PoolSpec, serviceDefaults, stopSignals } from './spec.ts';
+import { maxLogMb, type PoolSpec, serviceDefaults, stopSignals } from './spec.ts';
 
 const word = v.pipe(v.string(), v.excludes('\0', 'must not hold a NUL character'));
 const text = v.pipe(word, v.nonEmpty());
@@ -57,18 +57,21 @@ const service = v.pipe(
 const poolFile = v.strictObject({
   pool: v.optional(text),
   to: v.optional(text),
+  maxLogMb: v.optional(v.pipe(v.number(), v.minValue(0), v.maxValue(maxLogMb))),
   services: v.pipe(
     v.record(text, service),
     v.check((services) => Object.keys(services).length > 0, 'must name at least one service'),
   ),
 });
 
+export type PoolFile = PoolSpec & { readonly to?: string; readonly maxLogMb?: number };
+
 /** Workers run in the file's folder, and a `cwd` is taken from there. */
-export async function readPoolFile(path: string): Promise<PoolSpec & { readonly to?: string }> {
-  const { pool, to, services } = await readJsonFile(path, poolFile);
+export async function readPoolFile(path: string): Promise<PoolFile> {
+  const { pool, services, ...publishing } = await readJsonFile(path, poolFile);
   return {
     name: pool ?? basename(path).replace(/(?<=.)\..*/, ''),
-    to,
+    ...publishing,
     services: Object.entries(services).map(([name, { command, queue, cwd = '.', ...rest }]) => ({
       ...rest,
       name,

@@ -4,6 +4,7 @@ import { type runFlags, serviceFlags } from '../cli/commands/run.ts';
 import { flagName } from '../cli/flags.ts';
 import { UsageError } from '../errors.ts';
 import { hasTerminal, hostPool } from './host.ts';
+import type { PoolFile } from './pool-file.ts';
 import { type PoolSpec, type StopSignal, serviceDefaults } from './spec.ts';
 
 /** The script's name, else the program's. Other words are left alone, as they may hold a secret. */
@@ -23,10 +24,7 @@ function fromFlags(flags: FlagValues<typeof runFlags>, command: readonly string[
   return { name, services: [{ ...flags, name, command, count, settle, signal, queues: flags.queue }] };
 }
 
-async function fromFile(
-  file: string,
-  { flags, rest }: Invocation<typeof runFlags>,
-): Promise<PoolSpec & { to?: string }> {
+async function fromFile(file: string, { flags, rest }: Invocation<typeof runFlags>): Promise<PoolFile> {
   if (rest.length > 0) throw new UsageError('give a command after -- or a pool file, not both');
   for (const key of Object.keys(serviceFlags) as (keyof typeof serviceFlags)[]) {
     const given = [flags[key]].flat().some((value) => value !== undefined && value !== false);
@@ -40,8 +38,11 @@ export async function runPool(invocation: Invocation<typeof runFlags>): Promise<
   if (operands.length > 0) {
     throw new UsageError('put the command after --, a broker after --to, and a pool file after --file');
   }
-  const spec: PoolSpec & { to?: string } = flags.file ? await fromFile(flags.file, invocation) : fromFlags(flags, rest);
+  const spec: PoolFile = flags.file ? await fromFile(flags.file, invocation) : fromFlags(flags, rest);
   const to = flags.to ?? (process.env.HIVETOP_TO || spec.to);
   const view = to === undefined && hasTerminal() ? 'dashboard' : 'output';
-  return hostPool({ ...spec, name: flags.pool ?? spec.name }, { flags, to, view });
+  return hostPool(
+    { ...spec, name: flags.pool ?? spec.name },
+    { flags, to, view, maxLogMb: flags.maxLogMb ?? spec.maxLogMb },
+  );
 }

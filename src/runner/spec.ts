@@ -3,6 +3,9 @@ import type { Patterns } from '../process/output/patterns.ts';
 export const stopSignals = ['TERM', 'INT', 'QUIT', 'HUP', 'USR1', 'USR2'] as const;
 export type StopSignal = (typeof stopSignals)[number];
 
+/** The largest setting for the logs' share of a broker. */
+export const maxLogMb = 1024;
+
 export const serviceDefaults = { count: 1, signal: 'TERM', settle: 5 } as const;
 
 /** One service as the user describes it, by flags or in a pool file. Times are in seconds. */

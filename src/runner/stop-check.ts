@@ -13,13 +13,22 @@ import { stopOptions } from './worker-stop.ts';
 /** A plan is made anew this often even if no process or signal mask has changed, as a process's title may have. */
 const planLifeMs = 10_000;
 
+/** Without a job line to tell, a worker counts as booting for this long. */
+const bootMs = 10_000;
+
+/** What the workers of one service have shown. */
+export type ServiceEvidence = { handlesSignal: boolean };
+
 /** Keeps track of what stopping one worker would do. */
 export class StopCheck {
   readonly options: StopOptions;
   plan: StopPlan | undefined;
-  status: Pick<WorkerStatus, 'onStop' | 'signal' | 'stopRefusal'> = { onStop: 'unknown' };
+  status: Pick<WorkerStatus, 'onStop' | 'signal' | 'stopRefusal'>;
+  /** It has printed a line about a job, so it has booted. */
+  hasBooted = false;
   /** Set where the worker is to get its signal between jobs. */
   idle: IdleStop | undefined;
+  readonly #born = performance.now();
   #pids: readonly number[] = [];
   #seen = { state: '', at: 0 };
 
@@ -28,7 +37,9 @@ export class StopCheck {
     private readonly spec: ServiceSpec,
     private readonly pipes: Pipes | null,
     private readonly output: WorkerOutput,
+    private readonly service: ServiceEvidence,
   ) {
+    this.status = { onStop: service.handlesSignal ? 'handles' : spec.drains ? 'declared' : 'unknown' };
     // A report from a process that does not show here, as from inside a container, speaks for whatever leads to it.
     const speaksFor = (reporter: number | null, pid: number): boolean =>
       reporter === pid || reporter === null || !this.#pids.includes(reporter);
@@ -42,7 +53,8 @@ export class StopCheck {
     const { output } = this;
     const pids = [this.pid, ...childPids];
     const masks = pids.map((pid) => table.stat(pid)).map((stat) => [stat?.pid, stat?.name, stat?.signals]);
-    const state = JSON.stringify([masks, output.reports.draining.size, output.idleStream]);
+    this.hasBooted ||= performance.now() - this.#born > bootMs;
+    const state = JSON.stringify([masks, this.hasBooted, output.reports.draining.size, output.idleStream]);
     if (state === this.#seen.state && performance.now() - this.#seen.at < planLifeMs) return false;
     this.#seen = { state, at: performance.now() };
     this.#pids = pids;
@@ -59,7 +71,10 @@ export class StopCheck {
     const [holder, other] = plan.holders;
     if (!holder) return;
     this.plan = plan;
-    const kind = plan.effect === 'unknown' && spec.drains ? 'declared' : plan.effect;
+    if (this.hasBooted || plan.effect === 'handles') this.service.handlesSignal = plan.effect === 'handles';
+    // One that is still booting has not set its handler yet, and is judged by those that ran before it.
+    const effect = this.service.handlesSignal ? 'handles' : plan.effect;
+    const kind = effect === 'unknown' && spec.drains ? 'declared' : effect;
     const needsIdle = spec.idle !== undefined && (kind === 'dies' || kind === 'unknown');
     const writer = (holder.looping ?? holder.stat).pid;
     this.idle = needsIdle ? new IdleStop(writer, this.pid, this.pipes, this.output) : undefined;

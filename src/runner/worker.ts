@@ -15,7 +15,7 @@ import { sleep } from '../time.ts';
 import type { Guardian } from './guardian.ts';
 import { explainLaunchError, type Launched, launch } from './launch.ts';
 import type { ServiceSpec } from './spec.ts';
-import { StopCheck } from './stop-check.ts';
+import { type ServiceEvidence, StopCheck } from './stop-check.ts';
 import { type OutputSink, type StreamName, WorkerOutput } from './worker-output.ts';
 import { WorkerStop } from './worker-stop.ts';
 
@@ -25,6 +25,7 @@ export type Surroundings = Pick<OutputSink, 'redact' | 'lines'> & {
   readonly matcher: OutputMatcher;
   readonly pool: string;
   readonly guardian: Guardian;
+  readonly evidence: ServiceEvidence;
   entry(pid: number | null, level: number, message: string, time: number): void;
   /** Logs what the pool itself did or saw. */
   tell(pid: number | null, level: number, message: string): void;
@@ -91,7 +92,8 @@ export class Worker {
       if (launched.child.on('error', reject).pid) resolve(this.#follow(launched));
     }).catch((error): Ending => ({ how: 'error', reason: explainLaunchError(around.spec, error) }));
     this.pid = launched?.child.pid ?? null;
-    if (this.pid) this.#check = new StopCheck(this.pid, around.spec, launched?.pipes ?? null, this.#output);
+    if (this.pid)
+      this.#check = new StopCheck(this.pid, around.spec, launched?.pipes ?? null, this.#output, around.evidence);
     this.#tellGuardian();
     this.exited = ending.then(({ how, reason, heldJobs }) => {
       const livedMs = performance.now() - this.#born;
@@ -228,6 +230,7 @@ export class Worker {
   #take(stream: StreamName, piece: Buffer | null): void {
     const found = this.#output.take(stream, piece);
     if (found & marks.ok) this.#hasWorked = true;
+    if (found && this.#check) this.#check.hasBooted = true;
     if (found & marks.ready) this.around.changed();
   }
 

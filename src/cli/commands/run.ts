@@ -1,5 +1,5 @@
 import { maxWorkers } from '../../protocols/pool/protocol.ts';
-import { serviceDefaults, stopSignals } from '../../runner/spec.ts';
+import { maxLogMb, serviceDefaults, stopSignals } from '../../runner/spec.ts';
 import { commonFlags, defineCommand, type Flags } from '../command.ts';
 
 const seconds = { type: 'number', max: 86_400, value: 'SECONDS' } as const;
@@ -41,6 +41,12 @@ export const runFlags = {
     type: 'string',
     value: 'URL',
     summary: 'publish to this Redis or MQTT broker, with no screen (or set HIVETOP_TO)',
+  },
+  maxLogMb: {
+    type: 'number',
+    max: maxLogMb,
+    value: 'MB',
+    summary: 'the most that logs may take in Redis, if it has plenty free (default 16; 0 sends none)',
   },
   file: { type: 'string', short: 'f', value: 'FILE', summary: 'run the services of a pool file' },
   pool: {
