@@ -195,7 +195,7 @@ export const serviceRules: readonly Rule<ServiceRow>[] = [
     kind: 'busy',
     check({ name, metrics, bounds }, context) {
       const isHigh = (load: number): boolean => reaches(load, context.thresholds.loadPercent, context);
-      if (!isHigh(metrics.loadPercent ?? 0) || bounds.loadPercent === 'atMost') return null;
+      if (!isHigh(metrics.loadPercent ?? 0) || mayBeLower(bounds.loadPercent)) return null;
       // Some systems only sample who is busy, so one reading says little.
       const [recent] = context.history.trend('service', name, 'loadPercent', context.now, 10_000, 1);
       return isHigh(recent ?? 100) ? `saturated, load is ${formatPercent(metrics.loadPercent)}` : null;
