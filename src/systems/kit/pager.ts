@@ -2,7 +2,8 @@ import type { BulkReads } from './bulk-reads.ts';
 
 /** A page of this many bytes, or of a thousand small items, takes Redis about a millisecond. */
 const pageBytes = 256 * 1024;
-const firstPage = 2;
+/** From this round trip on, pages are four times as large. */
+const farMs = 10;
 const growth = 16;
 /** What the protocol adds to each item. */
 const itemOverhead = 16;
@@ -16,19 +17,25 @@ export type Page<Item> = { readonly items: readonly Item[]; readonly isFull: boo
  * while items stay light and the link keeps up. Keep it between reads, and it starts where it left off.
  */
 export class Pager<Item> {
-  #itemBytes = 1024;
-  #ceiling = firstPage;
+  #itemBytes: number;
+  #ceiling: number;
 
   constructor(
     private readonly bulk: BulkReads,
     private readonly bytesOf: (item: Item) => number,
     /** The most items in a page. Give less where an item costs the server more than its bytes. */
     private readonly largest: number = 1000,
-  ) {}
+    /** The items in the first page. Give more where they are known to be small. */
+    first = 2,
+  ) {
+    this.#ceiling = first;
+    this.#itemBytes = Math.ceil(2048 / first);
+  }
 
   /** How many items the next page asks for. */
   get size(): number {
-    const fitting = Math.floor(Math.min(pageBytes, this.bulk.windowBytes) / this.#itemBytes);
+    const { roundTripMs, windowBytes } = this.bulk;
+    const fitting = Math.floor(Math.min(pageBytes * (roundTripMs > farMs ? 4 : 1), windowBytes) / this.#itemBytes);
     return Math.max(1, Math.min(fitting, this.#ceiling, this.largest));
   }
 
