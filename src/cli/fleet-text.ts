@@ -1,12 +1,13 @@
 import { type Column, cellOf } from '../columns/column.ts';
+import { formatBoundCount } from '../columns/common.ts';
 import { queueColumns } from '../columns/queues.ts';
 import { serviceColumns } from '../columns/services.ts';
 import { ViewSnapshot } from '../columns/view-snapshot.ts';
 import { workerColumns } from '../columns/workers.ts';
-import { formatMetric, metricTitles } from '../fleet/figures.ts';
+import { formatBound, formatMetric, metricTitles } from '../fleet/figures.ts';
 import type { QueueRow, Snapshot } from '../fleet/snapshot.ts';
 import type { MetricName } from '../model/metrics.ts';
-import { formatCount, plural } from '../text/format.ts';
+import { plural } from '../text/format.ts';
 import { textOf } from '../text/styled.ts';
 import { formatTable, type TextColumn } from './table.ts';
 
@@ -52,10 +53,12 @@ export async function formatFleet(snapshot: Snapshot, listWorkers: boolean): Pro
   const rate = (name: MetricName): string => formatMetric(name, totals.metrics, totals.bounds);
   const headline = [
     plural(services.length, 'service'),
-    totals.workers === null ? 'workers unknown' : plural(totals.workers, 'worker'),
+    totals.workers === null
+      ? 'workers unknown'
+      : formatBound(plural(totals.workers, 'worker'), totals.workers, totals.bounds.workers),
     `${rate('jobsPerSec')} jobs/s`,
     `${rate('errorsPerSec')} errors/s`,
-    ...(totals.queued === null ? [] : [`${formatCount(totals.queued)} queued`]),
+    ...(totals.queued === null ? [] : [`${formatBoundCount(totals.queued, totals.bounds.queued)} queued`]),
   ];
   const trouble = findings.filter((finding) => finding.scope !== 'source').map((finding) => `! ${finding.text}`);
   return [

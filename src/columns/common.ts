@@ -1,7 +1,7 @@
 import type { Figures } from '../fleet/aggregate.ts';
-import { formatMetric, metricTitles } from '../fleet/figures.ts';
-import { type Bounds, errorRatio, type MetricName, type Metrics } from '../model/metrics.ts';
-import { formatAge, formatRate, unknown } from '../text/format.ts';
+import { formatBound, formatMetric, metricTitles } from '../fleet/figures.ts';
+import { type Bound, type Bounds, errorRatio, type MetricName, type Metrics } from '../model/metrics.ts';
+import { formatAge, formatCount, formatRate, unknown } from '../text/format.ts';
 import { muted, styled } from '../text/styled.ts';
 import { type ColumnOptions, countColumn, textColumn, type ValueColumn } from './column.ts';
 import { type State, stateCell, stateRank } from './states.ts';
@@ -42,6 +42,20 @@ export function metricColumn<Row extends Measured>(name: MetricName, options: Co
     },
     ...options,
   });
+}
+
+export function formatBoundCount(count: number | null, bound: Bound | undefined): string {
+  return formatBound(formatCount(count), count, bound);
+}
+
+/** A count that is marked when the row's `bounds` name it. */
+export function boundCountColumn<Row extends { readonly bounds?: Bounds }>(
+  name: string,
+  value: (row: Row) => number | null,
+  figure: keyof Bounds,
+  options: ColumnOptions<Row>,
+): ValueColumn<Row> {
+  return countColumn(name, value, { cell: (row) => formatBoundCount(value(row), row.bounds?.[figure]), ...options });
 }
 
 /** It is only as exact as the two rates that it comes from. */

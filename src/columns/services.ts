@@ -1,25 +1,36 @@
 import type { ServiceRow, ServiceState } from '../fleet/snapshot.ts';
 import { formatCount } from '../text/format.ts';
 import { type Column, countColumn, nameColumn, trendColumn } from './column.ts';
-import { errorRatioColumn, metricColumn, seenColumn, stateColumn } from './common.ts';
-import { stateRank } from './states.ts';
+import {
+  boundCountColumn,
+  errorRatioColumn,
+  formatBoundCount,
+  metricColumn,
+  seenColumn,
+  stateColumn,
+} from './common.ts';
+import { type State, stateRank } from './states.ts';
+import type { ViewSnapshot } from './view-snapshot.ts';
 
 /** Any other state is news during a restart, and stays in sight. */
 const explainedByRestart = new Set<ServiceState>(['ok', 'idle', 'short', 'busy', 'backlog']);
 
 const nameOf = (row: ServiceRow): string => row.name;
 
-export function formatWorkerCount({ workerCount, expectedWorkers }: ServiceRow): string {
-  return formatCount(workerCount) + (expectedWorkers === null ? '' : `/${formatCount(expectedWorkers)}`);
+export function formatWorkerCount({ workerCount, expectedWorkers, bounds }: ServiceRow): string {
+  return (
+    formatBoundCount(workerCount, bounds.workers) + (expectedWorkers === null ? '' : `/${formatCount(expectedWorkers)}`)
+  );
+}
+
+export function serviceState({ name, label, state }: ServiceRow, fleet: ViewSnapshot): State {
+  if (explainedByRestart.has(state) && fleet.rolling.includes(name)) return 'rolling';
+  return state === 'ok' && fleet.isUnjudged('service', label) ? 'partly ok' : state;
 }
 
 export const serviceColumns: readonly Column<ServiceRow>[] = [
   nameColumn('Service', (row) => row.label, { sortKey: 'S', plain: nameOf }),
-  stateColumn(
-    ({ name, state }, { rolling }) => (explainedByRestart.has(state) && rolling.includes(name) ? 'rolling' : state),
-    (row) => row.seenAt,
-    { value: (row) => stateRank(row.state), plain: (row) => row.state },
-  ),
+  stateColumn(serviceState, (row) => row.seenAt, { value: (row) => stateRank(row.state), plain: (row) => row.state }),
   countColumn('Workers', (row) => row.workerCount, { sortKey: 'W', cell: formatWorkerCount, drop: 4 }),
   metricColumn('jobsPerSec', { drop: 2 }),
   trendColumn('service', nameOf, 'jobsPerSec', 12),
@@ -32,6 +43,6 @@ export const serviceColumns: readonly Column<ServiceRow>[] = [
   metricColumn('cpuPercent', { drop: 6 }),
   metricColumn('memoryBytes', { drop: 8 }),
   trendColumn('service', nameOf, 'memoryBytes', 15),
-  countColumn('Queued', (row) => row.queued, { optional: true, drop: 7 }),
+  boundCountColumn('Queued', (row) => row.queued, 'queued', { optional: true, drop: 7 }),
   seenColumn(14),
 ];

@@ -1,12 +1,23 @@
 import { getOrAdd } from '../collections.ts';
 import { type History, historyMs, type Subject, type TrendName } from '../fleet/history.ts';
 import type { FleetEvent, ServiceRow, Snapshot } from '../fleet/snapshot.ts';
+import { findUnjudged, type Unjudged } from '../fleet/unjudged.ts';
+import { defaultThresholds, type Thresholds } from '../model/thresholds.ts';
 
 /** Oldest first. Null is a gap. */
 export type Trend = readonly (number | null)[];
 
 /** Trends start on a short period, so that the first seconds already show a shape. */
 const periodsMs = [30_000, 60_000, 120_000];
+
+/** What only a screen that has been watching knows. */
+type Context = {
+  readonly history?: History;
+  readonly events?: readonly FleetEvent[];
+  /** The services that this process is restarting. */
+  readonly rolling?: readonly string[];
+  readonly thresholds?: Thresholds;
+};
 
 /** A snapshot with the lookups and trends that columns need. A frozen screen keeps showing the same one. */
 export class ViewSnapshot {
@@ -16,14 +27,17 @@ export class ViewSnapshot {
   readonly #trends = new Map<string, Trend>();
   readonly #peaks = new Map<TrendName, number | null>();
   #services: ReadonlyMap<string, ServiceRow> | undefined;
+  #unjudged: readonly Unjudged[] | undefined;
+  #unjudgedRows: ReadonlySet<string> | undefined;
+  readonly events: readonly FleetEvent[];
+  readonly rolling: readonly string[];
 
-  /** `rolling` names the services that this process is restarting. */
   constructor(
     readonly snapshot: Snapshot,
-    private readonly history?: History,
-    readonly events: readonly FleetEvent[] = [],
-    readonly rolling: readonly string[] = [],
+    private readonly context: Context = {},
   ) {
+    const { history, events = [], rolling = [] } = context;
+    [this.events, this.rolling] = [events, rolling];
     const watchedMs = snapshot.time - (history?.startedAt ?? snapshot.time);
     this.#periodMs = periodsMs.find((period) => period >= watchedMs) ?? historyMs;
     this.periodLabel = this.#periodMs < 60_000 ? `${this.#periodMs / 1000}s` : `${this.#periodMs / 60_000}m`;
@@ -38,6 +52,18 @@ export class ViewSnapshot {
     return this.now - (seenAt ?? this.now);
   }
 
+  /** Where having no finding proves nothing. */
+  get unjudged(): readonly Unjudged[] {
+    this.#unjudged ??= findUnjudged(this.snapshot, this.context.thresholds ?? defaultThresholds);
+    return this.#unjudged;
+  }
+
+  /** `subject` is a service's label or a queue's name. */
+  isUnjudged(scope: 'service' | 'queue', subject: string): boolean {
+    this.#unjudgedRows ??= new Set(this.unjudged.flatMap((gap) => gap.subjects.map((name) => `${gap.scope} ${name}`)));
+    return this.#unjudgedRows.has(`${scope} ${subject}`);
+  }
+
   service(name: string): ServiceRow | undefined {
     this.#services ??= new Map(this.snapshot.services.map((service) => [service.name, service]));
     return this.#services.get(name);
@@ -50,7 +76,7 @@ export class ViewSnapshot {
 
   /** Of the fleet's total. Null if it has been unknown throughout. */
   peak(name: TrendName): number | null {
-    return getOrAdd(this.#peaks, name, () => this.history?.peak(name, this.now, this.#periodMs) ?? null);
+    return getOrAdd(this.#peaks, name, () => this.context.history?.peak(name, this.now, this.#periodMs) ?? null);
   }
 
   /** Cached, because the history moves on under a frozen screen. */
@@ -58,7 +84,7 @@ export class ViewSnapshot {
     return getOrAdd(
       this.#trends,
       `${subject} ${name} ${cells} ${key}`,
-      () => this.history?.trend(subject, key, name, this.now, this.#periodMs, cells) ?? [],
+      () => this.context.history?.trend(subject, key, name, this.now, this.#periodMs, cells) ?? [],
     );
   }
 }

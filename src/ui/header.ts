@@ -1,5 +1,5 @@
-import { formatErrorRatio } from '../columns/common.ts';
-import { findingText } from '../columns/states.ts';
+import { formatBoundCount, formatErrorRatio } from '../columns/common.ts';
+import { findingText, unjudgedText } from '../columns/states.ts';
 import type { ViewSnapshot } from '../columns/view-snapshot.ts';
 import { formatMetric } from '../fleet/figures.ts';
 import type { Finding, Snapshot, SourceStatus } from '../fleet/snapshot.ts';
@@ -64,7 +64,7 @@ function statusLine({ session, fleet, isFrozen }: HeaderState, width: number): L
   return spread([...left, gap, ...sources], right, width, 0);
 }
 
-function totalsLine({ services, totals, origins }: Snapshot, width: number): Line {
+function totalsLine({ services, totals, origins, sources }: Snapshot, width: number): Line {
   const { metrics, bounds, workers, staleWorkers, queued, coveredServices } = totals;
   const figure = (name: MetricName, label: string): Line => [
     strong(formatMetric(name, metrics, bounds)),
@@ -78,15 +78,22 @@ function totalsLine({ services, totals, origins }: Snapshot, width: number): Lin
   const isPartial = coveredServices > 0 && coveredServices < services.length;
   const cover = isPartial ? [styled('warning', `rates cover ${coveredServices} of ${services.length}`)] : [];
   const parts: Line[] = [
-    [strong(isKnown ? formatCount(services.length) : unknown), muted(services.length === 1 ? ' service' : ' services')],
     [
-      strong(knowsWorkers ? formatCount(workers) : unknown),
+      strong(
+        isKnown
+          ? formatBoundCount(services.length, sources.some(({ searching }) => searching) ? 'atLeast' : undefined)
+          : unknown,
+      ),
+      muted(services.length === 1 ? ' service' : ' services'),
+    ],
+    [
+      strong(knowsWorkers ? formatBoundCount(workers, bounds.workers) : unknown),
       muted(workers === 1 ? ' worker' : ' workers'),
       styled('warning', staleWorkers > 0 ? ` up, ${formatCount(staleWorkers)} unknown` : ''),
     ],
     figure('jobsPerSec', 'jobs/s'),
     [...figure('errorsPerSec', 'errors/s'), muted(ratio === unknown ? '' : ` (${ratio})`)],
-    queued === null ? [] : [strong(formatCount(queued)), muted(' queued')],
+    queued === null ? [] : [strong(formatBoundCount(queued, bounds.queued)), muted(' queued')],
     metrics.notificationsPerSec ? figure('notificationsPerSec', 'notifications/s') : [],
     ifKnown('loadPercent', 'load'),
     ifKnown('cpuPercent', 'CPU'),
@@ -98,14 +105,21 @@ function totalsLine({ services, totals, origins }: Snapshot, width: number): Lin
   return spread(joinLines(parts, gap), cover, width);
 }
 
+/** It is green only when everything could be judged. */
+function noFindings({ snapshot: { sources }, unjudged }: ViewSnapshot): Line {
+  if (sources.every(({ state }) => state === 'connecting')) return [muted('Waiting for the first answer')];
+  if (sources.some(({ searching }) => searching)) return [styled('warning', 'No findings so far; still searching')];
+  const [first, ...others] = unjudged;
+  if (!first) return [styled('good', 'No findings')];
+  return ['No findings', gap, unjudgedText(first), muted(others.length > 0 ? ` (${others.length} more: press i)` : '')];
+}
+
 /** Worst first, as many as fit. */
-function findingLines({ findings, sources }: Snapshot, width: number, mostRows: number): Line[] {
+function findingLines(fleet: ViewSnapshot, width: number, mostRows: number): Line[] {
+  const { findings, sources } = fleet.snapshot;
   const notices = sources.flatMap((source) => source.notices).length;
   const told = notices > 0 ? [muted(`${plural(notices, 'notice')}: press i`)] : [];
-  if (findings.length === 0) {
-    const isWhole = sources.every(({ state }) => state === 'connected');
-    return [spread([isWhole ? styled('good', 'No findings') : muted('Waiting for the first answer')], told, width)];
-  }
+  if (findings.length === 0) return [spread(noFindings(fleet), told, width)];
   const moreRoom = 18;
   const rows: Line[] = [];
   let shown = 0;
@@ -127,7 +141,7 @@ export function headerLines(state: HeaderState, { width: fullWidth, height }: Si
   const lines = [
     ...(height >= 4 ? [statusLine(state, width)] : []),
     ...(height >= 12 ? [totalsLine(snapshot, width)] : []),
-    ...(height >= 8 ? findingLines(snapshot, width, height >= 30 ? 2 : 1) : []),
+    ...(height >= 8 ? findingLines(state.fleet, width, height >= 30 ? 2 : 1) : []),
   ];
   return lines.map((line) => [' ', ...line]);
 }

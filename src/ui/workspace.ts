@@ -87,6 +87,11 @@ export class Workspace {
 
   #latest(): ViewSnapshot {
     const { snapshot, history, events } = this.session.fleet;
-    return new ViewSnapshot(snapshot, history, events.entries, this.changes.rolling);
+    return new ViewSnapshot(snapshot, {
+      history,
+      events: events.entries,
+      rolling: this.changes.rolling,
+      thresholds: this.session.settings.thresholds,
+    });
   }
 }

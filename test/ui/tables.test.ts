@@ -205,10 +205,14 @@ test('job classes get a tab only where a system has them', async () => {
   const fleet = smallFleet();
   const view = await openView(fleet);
   expect(view.text()).not.toContain('6 classes');
-  fleet.report = { jobClasses: [{ name: 'SendMail', jobsPerSec: 4, errorsPerSec: null, meanMs: 120 }] };
+  fleet.report = {
+    jobClasses: [
+      { name: 'SendMail', jobsPerSec: 4, errorsPerSec: null, meanMs: 120, duration: { p50Ms: 90, p95Ms: 2500 } },
+    ],
+  };
   await view.waitFor('6 classes');
   await view.press('6');
-  expect(view.cursor()).toMatch(/SendMail +4\.0 +- +120 ms/);
+  expect(view.cursor()).toMatch(/SendMail +4\.0 +- +120 ms +90\.0 ms +2\.5 s/);
 });
 
 test('the help lists every key', async () => {

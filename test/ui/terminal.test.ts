@@ -155,6 +155,8 @@ test('a terminal that stops reading does not hold up a restart', async () => {
   const terminal = await open({ columns: 240, rows: 70 });
   const before = await pids();
   await terminal.press('2', 'r');
+  await terminal.waitFor('yes, they do');
+  await terminal.press('a');
   await terminal.waitFor('> No <');
   terminal.child.pause();
   terminal.child.write('y');
@@ -170,6 +172,8 @@ test('quitting during a restart finishes the worker in hand, and leaves the summ
   const before = await pids();
   const terminal = await open();
   await terminal.press('r');
+  await terminal.waitFor('yes, they do');
+  await terminal.press('a');
   await terminal.waitFor('> No <');
   await terminal.press('y');
   await terminal.waitFor(/STARTING|SETTLING|DRAINING/);

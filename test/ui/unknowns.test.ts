@@ -59,3 +59,43 @@ test('a stopped service does not blame its system for its unknown figures', asyn
   await view.press('d');
   expect(view.line(/│ CPU/)).toContain('unknown: no worker is running');
 });
+
+test('what could not be judged is not green, and says why', async () => {
+  const fleet = smallFleet();
+  const view = await openView(fleet);
+  expect(view.raw()).toContain('\x1b[32mNo findings');
+  fleet.addWorker('cron', { metrics: { errorsPerSec: null } });
+  await view.waitFor('No findings   ? not judged: errors of cron');
+  expect(view.raw()).not.toContain('\x1b[32mNo findings');
+  expect(view.line(/^│ . cron/)).toMatch(/cron +\? ok/);
+  expect(view.line(/^│ . mail/)).toMatch(/mail +ok/);
+  await view.press('down', 'd');
+  expect(view.line(/^│ \? not judged/)).toContain('errors of cron');
+});
+
+test('an unfinished search shows its progress, and marks the totals', async () => {
+  const fleet = smallFleet();
+  fleet.addQueue('mail', { waiting: 12, failed: 3, bounds: { failed: 'atLeast' } });
+  fleet.report = { pending: [{ kind: 'search', done: 0.4 }] };
+  const view = await openView(fleet);
+  await view.waitFor(/test:\/\/fleet searching, 40%/);
+  expect(view.lines()[1]).toMatch(/≥2 services +≥5 workers .* ≥12 queued/);
+  expect(view.lines()[2]).toContain('still searching');
+  await view.press('5');
+  expect(view.cursor()).toMatch(/ ≥3 /);
+});
+
+test('of two queues with one name, only the unserved one shows it', async () => {
+  const fleet = smallFleet();
+  fleet.addQueue('default', { id: 'a', waiting: 5, consumers: 0, jobsPerSec: 0 });
+  fleet.addQueue('default', { id: 'b' });
+  const view = await openView(fleet);
+  await view.press('5');
+  await view.waitFor('! UNSERVED');
+  expect(view.text().match(/! UNSERVED/g)).toHaveLength(1);
+});
+
+test('the header names --insecure, however narrow it is', async () => {
+  const view = await openView(smallFleet(), { width: 40, settings: { tls: { insecure: true } } });
+  expect(view.lines()[0]).toContain('--insecure');
+});

@@ -8,6 +8,7 @@ import { fixedPage } from './text-page.ts';
 const signs = [
   ['- ·', 'unknown, and a gap in a trend; 0 and ▁ are measured'],
   ['≥ ≤ ~', 'at least, at most, about'],
+  ['? ok', 'no finding, but not all of it could be judged'],
   ['dimmed', 'the last figures from a source that is silent'],
 ] as const;
 

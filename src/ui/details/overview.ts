@@ -1,29 +1,30 @@
-import { findingText } from '../../columns/states.ts';
+import { findingText, unjudgedText } from '../../columns/states.ts';
 import type { ViewSnapshot } from '../../columns/view-snapshot.ts';
 import { formatClock, formatCount, formatWhen } from '../../text/format.ts';
 import { muted, styled } from '../../text/styled.ts';
 import type { LogBuffer } from '../logs/log-buffer.ts';
 import { type Entry, entries, sections } from '../text/blocks.ts';
-import type { Line } from '../text/line.ts';
+import { type Line, wrap } from '../text/line.ts';
 import type { Page } from '../view.ts';
 import { TextPage } from './text-page.ts';
 
 const mostFindingsListed = 500;
 
-function describe({ snapshot, now }: ViewSnapshot, logs: LogBuffer, width: number): Line[] {
+function describe({ snapshot, now, unjudged }: ViewSnapshot, logs: LogBuffer, width: number): Line[] {
   const findings = snapshot.findings
     .slice(0, mostFindingsListed)
     .map((finding): Entry => [`since ${formatClock(finding.since)}`, findingText(finding)]);
   const unlisted = snapshot.findings.length - findings.length;
   if (unlisted > 0) findings.push(['', muted(`and ${formatCount(unlisted)} more; hivetop check prints them all`)]);
   const sources = snapshot.sources.map(
-    ({ name, state, error, seenAt, progress, notices, looksFor }): [string, Line[]] => {
+    ({ name, state, error, seenAt, progress, unreadable, notices, looksFor }): [string, Line[]] => {
       const systems = snapshot.origins.filter(({ source }) => source === name).map(({ observation }) => observation);
       const lines: Entry[] = [
         ['State', [styled(state === 'connected' ? 'good' : 'warning', state), error ? `: ${error}` : '']],
         ['Busy with', progress],
         ['Last answer', formatWhen(seenAt, now)],
         ['Looks for', looksFor],
+        ...unreadable.map((text): Entry => ['Unreadable', styled('bad', text)]),
         ...notices.map((notice): Entry => ['Notice', styled('warning', notice)]),
         ...systems.flatMap(({ system, facts }): Entry[] => [['Found', system.name], ...Object.entries(facts ?? {})]),
       ];
@@ -32,6 +33,7 @@ function describe({ snapshot, now }: ViewSnapshot, logs: LogBuffer, width: numbe
   );
   return sections([
     ['Findings', findings.length > 0 ? entries(findings, width) : [[muted('None.')]]],
+    ['', unjudged.flatMap((gap) => wrap([unjudgedText(gap)], width))],
     ...sources,
     [
       'Notices about the logs',

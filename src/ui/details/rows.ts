@@ -1,8 +1,8 @@
 import { unique } from '../../collections.ts';
-import { metricLabels } from '../../columns/common.ts';
-import { drainCell } from '../../columns/queues.ts';
-import { formatWorkerCount } from '../../columns/services.ts';
-import { findingText, stateCell } from '../../columns/states.ts';
+import { formatBoundCount, metricLabels } from '../../columns/common.ts';
+import { drainCell, formatOldestWait } from '../../columns/queues.ts';
+import { formatWorkerCount, serviceState } from '../../columns/services.ts';
+import { findingText, stateCell, unjudgedText } from '../../columns/states.ts';
 import type { ViewSnapshot } from '../../columns/view-snapshot.ts';
 import { formatMetric } from '../../fleet/figures.ts';
 import type { Subject } from '../../fleet/history.ts';
@@ -10,15 +10,7 @@ import type { Finding, Origin, QueueRow, ServiceRow, WorkerRow } from '../../fle
 import { workerLabel } from '../../fleet/workers.ts';
 import { type Bounds, type Metrics, metricNames } from '../../model/metrics.ts';
 import { isPending } from '../../model/pending.ts';
-import {
-  formatClock,
-  formatCount,
-  formatDuration,
-  formatList,
-  formatSeconds,
-  formatWhen,
-  unknown,
-} from '../../text/format.ts';
+import { formatClock, formatCount, formatDuration, formatList, formatWhen, unknown } from '../../text/format.ts';
 import { muted, styled } from '../../text/styled.ts';
 import { queueHandlers, scaleHandlers, workerHandlers } from '../actions.ts';
 import type { Handlers } from '../keys.ts';
@@ -70,9 +62,11 @@ function figures(
   return [`Figures, and the last ${fleet.periodLabel}`, entries(lines, width)];
 }
 
-function findings(fleet: ViewSnapshot, scope: Finding['scope'], subject: string, width: number): Part {
-  const own = fleet.snapshot.findings.filter((finding) => finding.scope === scope && finding.subject === subject);
-  return ['', own.flatMap((finding) => wrap([findingText(finding)], width))];
+/** A row's findings, and what could not be judged of it. */
+function findings(fleet: ViewSnapshot, scope: Finding['scope'], rowId: string, subject: string, width: number): Part {
+  const own = fleet.snapshot.findings.filter((finding) => finding.scope === scope && finding.rowId === rowId);
+  const gaps = fleet.unjudged.filter((gap) => gap.scope === scope && gap.subjects.includes(subject));
+  return ['', [...own.map(findingText), ...gaps.map(unjudgedText)].flatMap((text) => wrap([text], width))];
 }
 
 function sources(origins: readonly Origin[], now: number, width: number): Part {
@@ -127,7 +121,7 @@ function serviceParts(row: ServiceRow, fleet: ViewSnapshot, width: number): Part
   const { now } = fleet;
   const about: Entry[] = [
     ['Name', row.name],
-    ['State', stateCell(row.state, fleet.ageOf(row.seenAt), false)],
+    ['State', stateCell(serviceState(row, fleet), fleet.ageOf(row.seenAt), false)],
     ['Workers', formatWorkerCount(row)],
     [
       'Queues',
@@ -135,14 +129,14 @@ function serviceParts(row: ServiceRow, fleet: ViewSnapshot, width: number): Part
         ? `${formatList(
             row.queues.map(({ name }) => name),
             20,
-          )}; ${formatCount(row.queued)} waiting`
+          )}; ${formatBoundCount(row.queued, row.bounds.queued)} waiting`
         : null,
     ],
     ...Object.entries(row.facts),
   ];
   const crashes = row.crashes.toSorted((a, b) => b.at - a.at).slice(0, 10);
   return [
-    findings(fleet, 'service', row.name, width),
+    findings(fleet, 'service', row.name, row.label, width),
     ['', entries(about, width)],
     figures(fleet, 'service', row.name, row, width),
     [
@@ -189,17 +183,17 @@ function queueParts(row: QueueRow, fleet: ViewSnapshot, width: number): Part[] {
   const about: Entry[] = [
     ['Problem', row.problem && styled('bad', row.problem)],
     ['Paused', row.paused === null ? null : row.paused ? 'yes' : 'no'],
-    ['Waiting', [...pad([formatCount(row.waiting)], 10), backlog]],
-    ['Oldest wait', formatSeconds(row.oldestWaitSec)],
+    ['Waiting', [...pad([formatBoundCount(row.waiting, row.bounds?.waiting)], 10), backlog]],
+    ['Oldest wait', formatOldestWait(row)],
     ['Time to drain', drainCell(row)],
-    ['Active', formatCount(row.active)],
-    ['Delayed', formatCount(row.delayed)],
-    ['Failed', formatCount(row.failed)],
-    ['Workers', formatCount(row.consumers)],
+    ['Active', formatBoundCount(row.active, row.bounds?.active)],
+    ['Delayed', formatBoundCount(row.delayed, row.bounds?.delayed)],
+    ['Failed', formatBoundCount(row.failed, row.bounds?.failed)],
+    ['Workers', formatBoundCount(row.consumers, row.bounds?.consumers)],
     ...Object.entries(row.facts ?? {}),
   ];
   return [
-    findings(fleet, 'queue', row.name, width),
+    findings(fleet, 'queue', row.id, row.name, width),
     ['', entries(about, width)],
     figures(fleet, 'queue', row.id, { metrics: { jobsPerSec, errorsPerSec }, bounds, origins: [origin] }, width),
     sources([origin], fleet.now, width),
