@@ -19,7 +19,7 @@ describe('the oldest wait', () => {
     const wait = new OldestWait();
     await wait.update(1, 0, async () => ({ readySince: 60_000 }));
     expect(wait.at(0)).toEqual({ sec: null });
-    await wait.update(1, 0, async () => ({ readySince: 1000, orLater: true }));
+    await wait.update(1, 0, async () => ({ readySince: 1000, bound: 'atMost' }));
     expect(wait.at(4000)).toEqual({ sec: 3, bound: 'atMost' });
   });
 

@@ -174,7 +174,7 @@ test('under hivetop run, workers have backlog and rates in one row, and a restar
     const [shop] = (await topJson(server.url)).services;
     return shop.workers === 2 && shop.queued > 0 && shop.jobsPerSec > 0;
   });
-  const restart = await hivetop(['restart', server.url, '--service', 'shop', '--yes']);
+  const restart = await hivetop(['restart', server.url, '--service', 'shop', '--yes', '--watch', '0']);
   expect(restart.code, restart.stdout + restart.stderr).toBe(0);
   await eventually(() => app.runs().length >= ids.length, 60_000);
   expect(

@@ -1,3 +1,5 @@
+import type { Bound } from '../../model/metrics.ts';
+
 /** A job from further in the future than this was stamped by a wrong clock. */
 const clockSlackMs = 3000;
 /** A job is fetched whole for its age. One of this size is fetched once a second, and larger ones less often. */
@@ -8,13 +10,13 @@ const longestRestMs = 60_000;
 export type NextJob = {
   /** Since when it has been ready to run. Null where nothing says. */
   readonly readySince: number | null;
-  /** `readySince` is only the earliest that it can be, as for a job that came back at a time that nothing records. */
-  readonly orLater?: boolean;
+  /** Set where the wait that follows from `readySince` is not exact, as for a job that came back at an unknown time. */
+  readonly bound?: Bound;
   /** How much had to be fetched to learn this. */
   readonly bytes?: number;
 };
 
-export type Wait = { readonly sec: number | null; readonly bound?: 'atMost' };
+export type Wait = { readonly sec: number | null; readonly bound?: Bound };
 
 /** How long a queue's next job has waited. All times are on one clock, the server's where it has one. */
 export class OldestWait<Job extends NextJob = NextJob> {
@@ -50,6 +52,7 @@ export class OldestWait<Job extends NextJob = NextJob> {
     if (readySince === null || readySince > now + clockSlackMs) return { sec: null };
     // Whatever clock stamped it, no job has waited since before its queue was empty.
     const sec = Math.max(0, now - Math.max(readySince, this.#emptyAt)) / 1000;
-    return this.next?.orLater || this.#isResting ? { sec, bound: 'atMost' } : { sec };
+    const bound = this.next?.bound ?? (this.#isResting ? 'atMost' : undefined);
+    return bound ? { sec, bound } : { sec };
   }
 }

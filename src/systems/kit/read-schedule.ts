@@ -7,6 +7,8 @@ export type ScheduleOptions = {
   readonly intervalMs?: number;
   /** The longest time between two reads of something that does not change. 5 s unless given. */
   readonly longestRestMs?: number;
+  /** Where changes are noticed in another way: among many things, the longest rest is this much for each. */
+  readonly restMsPerItem?: number;
 };
 
 type Turn = { dueAt: number; restMs: number; readAt: number; poll: number };
@@ -27,7 +29,7 @@ export class ReadSchedule<Item> {
    * anything changed. Items that are left out of `items` are forgotten.
    */
   async run(items: Iterable<Item>, read: (item: Item) => Promise<boolean>): Promise<void> {
-    const { intervalMs = 1000, longestRestMs = 5000 } = this.options;
+    const { intervalMs = 1000, longestRestMs = 5000, restMsPerItem = 0 } = this.options;
     const [startedAt, readAt, poll] = [performance.now(), Date.now(), ++this.#polls];
     const fresh = (): Turn => ({ dueAt: 0, restMs: 0, readAt, poll: 0 });
     this.#turns = new Map(Array.from(items, (item) => [item, this.#turns.get(item) ?? fresh()]));
@@ -35,9 +37,10 @@ export class ReadSchedule<Item> {
     const unread = due.filter(([, turn]) => turn.poll === 0);
     const again = due.filter(([, turn]) => turn.poll > 0).sort(([, a], [, b]) => a.dueAt - b.dueAt);
     const chosen = [...unread, ...again.slice(0, this.#limit)];
+    const longestMs = Math.max(longestRestMs, restMsPerItem * this.#turns.size);
     const reads = chosen.map(async ([item, turn], place) => {
       const changed = await read(item);
-      const restMs = changed ? 0 : Math.min(longestRestMs, 2 * Math.max(turn.restMs, intervalMs));
+      const restMs = changed ? 0 : Math.min(longestMs, 2 * Math.max(turn.restMs, intervalMs));
       // Rests differ a little, so that things that were found together do not stay due together.
       const dueInMs = Math.max(this.options.intervalMs ?? 0, restMs * (1 - (0.25 * place) / chosen.length));
       // Polls are not punctual, so what is nearly due counts as due.

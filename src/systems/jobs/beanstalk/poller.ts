@@ -142,7 +142,8 @@ export class Poller {
     if (!job) return null;
     // Age runs from the put, so it includes the delay and any time spent buried or reserved.
     const waitedSec = Math.max(0, figure(job, 'age') - figure(job, 'delay'));
-    return { readySince: Date.now() - waitedSec * 1000, orLater: figure(job, 'reserves') > 0, bytes: next?.bytes };
+    const bound = figure(job, 'reserves') > 0 ? 'atMost' : undefined;
+    return { readySince: Date.now() - waitedSec * 1000, bound, bytes: next?.bytes };
   }
 
   #describeTube(name: string, tube: Tube, now: number): QueueObservation {

@@ -3,7 +3,6 @@ import type { SourceAddress } from '../../../model/address.ts';
 import type { Connection, OpenSource } from '../../../model/source.ts';
 import { cleanName } from '../../../text/clean.ts';
 import { checkParams } from '../../../transports/address.ts';
-import { defaultPorts } from '../../../transports/endpoints.ts';
 import { BurialLog } from './burials.ts';
 import { Client } from './client.ts';
 import { queueControls } from './controls.ts';
@@ -75,6 +74,6 @@ export const open: OpenSource = (address, { intervalMs }) => {
     name: label,
     kind: 'beanstalk',
     looksFor: 'Beanstalkd tubes',
-    connect: (signal) => connect(signal, endpoint.host, endpoint.port ?? defaultPorts.beanstalk),
+    connect: (signal) => connect(signal, endpoint.host, endpoint.port as number),
   };
 };

@@ -1,115 +1,131 @@
-import { compareText, groupBy } from '../../../collections.ts';
+import { compareText, inBatches } from '../../../collections.ts';
 import type { Controls } from '../../../model/controls.ts';
 import type { Observation, SystemInfo } from '../../../model/observation.ts';
-import { pendingOf } from '../../../model/pending.ts';
+import { type Pending, pendingOf } from '../../../model/pending.ts';
 import { cleanName } from '../../../text/clean.ts';
 import { formatCount } from '../../../text/format.ts';
+import { tryReply, Unreadable } from '../../../transports/redis/replies.ts';
+import { KeyDiscovery } from '../../kit/key-discovery.ts';
+import { NameQualifier } from '../../kit/name-qualifier.ts';
+import { ReadSchedule } from '../../kit/read-schedule.ts';
 import type { CreateReader, RedisLink, RedisReader } from '../../redis/reader.ts';
 import { failedElsewhere, queueControls } from './jobs.ts';
-import { isTypicalKey, keyPattern, parseKey, type QueueKeys } from './keys.ts';
-import { isLaravelQueue, WatchedQueue } from './queue.ts';
+import { keyPatterns, parseKey } from './keys.ts';
+import { WatchedQueue } from './queue.ts';
+import { hasPollingWorkers, isLaravelQueue } from './recognise.ts';
 
 const maxQueues = 10_000;
 /** An empty queue has no keys, so it stays only because it is remembered. Past this many, empty ones are let go. */
 const mostRemembered = 2000;
-/** A queue that was empty when checked gets another chance; many keys that are no queue get it less often. */
-const recheckMsPerKey = 20;
-
-/** A BullMQ prefix such as "queues" makes a candidate of every job. */
-const checkedAtOnce = 2000;
+const idleQueuesAtOnce = 25;
+const workerCheckMs = 30_000;
+const defaultPrefixes = ['', 'laravel_database_', 'laravel-database-'];
 
 const fromOutput = 'Laravel counts nothing in Redis; run the workers under hivetop run or Supervisord';
+const unknown = {
+  jobsPerSec: fromOutput,
+  errorsPerSec: fromOutput,
+  workers: "Laravel's workers do not name their connections",
+};
+const facts = { 'Failed jobs': failedElsewhere };
 
-const system: SystemInfo = { id: 'laravel', name: 'Laravel', role: 'jobs' };
+const system: SystemInfo = { id: 'laravel', name: 'Laravel', role: 'jobs', hidesEmptyQueues: true };
 
 class LaravelReader implements RedisReader {
-  readonly patterns = [keyPattern];
-  #searching = false;
-  readonly #queues = new Map<string, WatchedQueue>();
+  readonly patterns = keyPatterns;
   readonly #controls: Controls;
-  #checked = new Set<string>();
-  #recheckAt = 0;
-  /** There are more than `maxQueues`. */
-  #cut = false;
+  readonly #queues: KeyDiscovery<WatchedQueue>;
+  readonly #schedule: ReadSchedule<WatchedQueue>;
+  readonly #names = new NameQualifier();
+  /** The queues of an earlier connection. */
+  readonly #remembered: readonly string[];
+  /** One command may name the keys of several queues, which a server with hash slots refuses. */
+  #canSpanQueues: boolean;
+  /** There are signs of Laravel, with or without a queue. */
+  #isInUse: boolean;
+  #checkWorkersAt = 0;
 
   constructor(private readonly link: RedisLink) {
+    const { client, prefix, remembered, intervalMs } = link;
     this.#controls = { queues: queueControls(link) };
-    for (const key of link.remembered) {
-      const keys = parseKey(key);
-      if (keys) this.#watch(keys);
-    }
+    this.#schedule = new ReadSchedule({ intervalMs, longestRestMs: 3000 });
+    this.#remembered = [...remembered];
+    this.#canSpanQueues = !client.isCluster;
+    this.#isInUse = /database[_-]$/.test(prefix ?? '');
+    this.#queues = new KeyDiscovery({
+      limit: maxQueues,
+      idOf(key) {
+        const keys = parseKey(key);
+        return keys && (prefix === null || [prefix, `${prefix}:`].includes(keys.prefix)) ? keys.list : null;
+      },
+      async examine(list) {
+        const keys = parseKey(list);
+        return keys && (remembered.has(list) || (await isLaravelQueue(client, list)))
+          ? new WatchedQueue(link, keys)
+          : null;
+      },
+    });
+  }
+
+  get pending(): Pending[] {
+    return pendingOf(this.#queues.isSearching && { kind: 'search' });
   }
 
   controls(systemId: string): Controls | undefined {
     return systemId === system.id ? this.#controls : undefined;
   }
 
-  keysOf(prefix: string, queue: string): string[] {
-    return [`${prefix}queues:${queue}`, `${prefix}:queues:${queue}`];
+  keysOf(prefix: string | null, queue: string): string[] {
+    const prefixes = prefix === null ? defaultPrefixes : [prefix, `${prefix}:`];
+    return prefixes.flatMap((start) => [`${start}queues:${queue}`, `${start}queues:{${queue}}`]);
   }
 
   async poll(): Promise<readonly Observation[]> {
-    await this.#discover();
-    if (this.#queues.size === 0) return [];
-    // Where two applications have a queue of one name, the prefix tells them apart.
-    const reads = [...groupBy(this.#queues.values(), ({ keys }) => keys.name).values()].flatMap((namesakes) =>
-      namesakes.map((queue) =>
-        queue.read(cleanName((namesakes.length > 1 ? queue.keys.prefix : '') + queue.keys.name)),
-      ),
+    const { found } = this.#queues;
+    const [added, empty] = await Promise.all([
+      this.#queues.update(this.#remembered, ...keyPatterns.map((pattern) => this.link.keys(pattern))),
+      this.#findStillEmpty([...found.values()].filter(({ isIdle }) => isIdle)),
+      this.#lookForWorkers(),
+    ]);
+    const watched = [...found.values()];
+    for (const { keys } of added) this.link.remembered.add(keys.list);
+    if (added.length > 0) this.#names.learn(watched.map(({ keys }) => keys));
+    this.#isInUse ||= watched.length > 0;
+    if (!this.#isInUse) return [];
+    await this.#schedule.run(
+      watched.filter((queue) => !empty.has(queue)),
+      (queue) => queue.read(),
     );
-    const queues = (await Promise.all(reads)).sort((a, b) => compareText(a.name, b.name));
-    for (const { id, waiting, delayed, active } of queues) {
-      if (this.#queues.size <= mostRemembered || waiting || delayed || active) continue;
-      this.#queues.delete(id);
-      this.link.remembered.delete(id);
+    const queues = watched
+      .map((queue) => queue.observe(cleanName(this.#names.label(queue.keys)), this.#schedule.seenAt(queue)))
+      .sort((a, b) => compareText(a.name, b.name));
+    const { isCut } = this.#queues;
+    for (const { isEmpty, keys } of watched) {
+      if (!isEmpty || found.size <= mostRemembered) continue;
+      this.#queues.drop(keys.list);
+      this.link.remembered.delete(keys.list);
     }
-    const unknown = {
-      jobsPerSec: fromOutput,
-      errorsPerSec: fromOutput,
-      workers: "Laravel's workers do not name their connections",
-    };
-    this.#cut &&= this.#queues.size >= maxQueues;
-    const notices = this.#cut ? [`Only the first ${formatCount(maxQueues)} Laravel queues are shown.`] : [];
-    const pending = pendingOf(this.#searching && { kind: 'search' });
-    return [{ system, workers: [], queues, unknown, notices, pending, facts: { 'Failed jobs': failedElsewhere } }];
+    const notices = isCut ? [`Only the first ${formatCount(maxQueues)} Laravel queues are shown.`] : [];
+    return [{ system, workers: [], queues, unknown, notices, facts, ...(isCut && { bounds: { queued: 'atLeast' } }) }];
   }
 
-  async #discover(): Promise<void> {
-    const found = this.link.keys(keyPattern);
-    const wasSearching = this.#searching;
-    this.#searching = false;
-    if (found.length === 0 || this.#cut) return;
-    if (performance.now() >= this.#recheckAt && !wasSearching) {
-      this.#checked = new Set();
-      this.#recheckAt = performance.now() + found.length * recheckMsPerKey;
-    }
-    const candidates = new Map<string, QueueKeys>();
-    const unchecked = found.filter((key) => !this.#checked.has(key));
-    for (const key of [...unchecked.filter(isTypicalKey), ...unchecked]) {
-      if (candidates.size >= checkedAtOnce) break;
-      this.#checked.add(key);
-      const keys = parseKey(key);
-      if (keys && !this.#queues.has(keys.list) && this.#isWanted(keys)) candidates.set(keys.list, keys);
-    }
-    const checks = [...candidates.values()].map(async (keys) => {
-      if (!(await isLaravelQueue(this.link.client, keys))) return;
-      if (this.#queues.size < maxQueues) this.#watch(keys);
-      else this.#cut = true;
+  /** One command answers for many idle queues, in the same poll. */
+  async #findStillEmpty(idle: readonly WatchedQueue[]): Promise<Set<WatchedQueue>> {
+    const askedAt = this.link.now();
+    const batches = inBatches(this.#canSpanQueues ? idle : [], idleQueuesAtOnce).map(async (batch) => {
+      const existing = await tryReply(this.link.client.exists(batch.flatMap(({ jobKeys }) => jobKeys)));
+      if (existing instanceof Unreadable) this.#canSpanQueues = false;
+      return existing === 0 ? batch : [];
     });
-    const watched = this.#queues.size;
-    await Promise.all(checks);
-    // Where this batch held queues, the keys left over are worth waiting for.
-    this.#searching = candidates.size >= checkedAtOnce && this.#queues.size > watched;
+    const empty = (await Promise.all(batches)).flat();
+    await Promise.all(empty.map((queue) => queue.noteEmpty(askedAt)));
+    return new Set(empty);
   }
 
-  #watch(keys: QueueKeys): void {
-    this.#queues.set(keys.list, new WatchedQueue(this.link, keys));
-    this.link.remembered.add(keys.list);
-  }
-
-  #isWanted({ prefix }: QueueKeys): boolean {
-    const wanted = this.link.prefix;
-    return wanted === null || prefix === wanted || prefix === `${wanted}:`;
+  async #lookForWorkers(): Promise<void> {
+    if (this.#isInUse || performance.now() < this.#checkWorkersAt) return;
+    this.#checkWorkersAt = performance.now() + workerCheckMs;
+    this.#isInUse = await hasPollingWorkers(this.link);
   }
 }
 
