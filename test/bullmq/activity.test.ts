@@ -2,14 +2,19 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { Activity } from '../../src/systems/jobs/bullmq/activity.ts';
 import { queueKeys } from '../../src/systems/jobs/bullmq/keys.ts';
 import { budgetOf, EventStream } from '../../src/systems/jobs/bullmq/stream.ts';
-import { database } from '../sidekiq/fixtures.ts';
+import { BulkReads } from '../../src/systems/kit/bulk-reads.ts';
+import { RemoteClock } from '../../src/systems/kit/remote-clock.ts';
+import { redisClient } from '../support/redis.ts';
+import { startRedis } from '../support/servers.ts';
 
 test('a queue that wakes after an hour has its rate over the usual window, and rests again', async () => {
-  const { client } = await database();
+  const client = redisClient(await startRedis());
   vi.useFakeTimers({ toFake: ['performance'] });
   onTestFinished(() => vi.useRealTimers());
-  const activity = new Activity(client, queueKeys('bull', 'mail'), new EventStream(client, 'bull:mail:events'));
-  const read = () => activity.read(budgetOf(1000), 10_000, Date.now);
+  const link = { client, bulk: new BulkReads(), clock: new RemoteClock() };
+  link.clock.observe(Date.now());
+  const activity = new Activity(link, queueKeys('bull', 'mail'), new EventStream(link, 'bull:mail:events'));
+  const read = () => activity.read({ rates: budgetOf(1000), searches: budgetOf(1000) }, 10_000);
   function rest(seconds) {
     for (let second = 0; second < seconds; second++) {
       vi.advanceTimersByTime(1000);
@@ -19,11 +24,11 @@ test('a queue that wakes after an hour has its rate over the usual window, and r
 
   await read();
   rest(3600);
-  expect([activity.isIdle, activity.rates.jobsPerSec]).toEqual([true, 0]);
+  expect(activity.rates.jobs).toBe(0);
   for (let id = 0; id < 50; id++) await client.xadd('bull:mail:events', '*', 'event', 'completed', 'jobId', id);
   vi.advanceTimersByTime(1000);
   await read();
-  expect([activity.isIdle, activity.rates.jobsPerSec]).toEqual([false, 10]);
+  expect(activity.rates.jobs).toBe(10);
   rest(5);
-  expect([activity.isIdle, activity.rates.jobsPerSec]).toEqual([true, 0]);
+  expect(activity.rates.jobs).toBe(0);
 });

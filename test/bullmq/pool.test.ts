@@ -38,7 +38,7 @@ describe.each([
     });
 
     const before = await pids();
-    const restart = await hivetop(['restart', server.url, '--service', name, '--yes']);
+    const restart = await hivetop(['restart', server.url, '--service', name, '--yes', '--watch', '0']);
     expect(restart.code, restart.stdout + restart.stderr).toBe(0);
     const after = await pids();
     expect([after.length, after.filter((pid) => before.includes(pid))]).toEqual([2, []]);

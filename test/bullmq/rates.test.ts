@@ -67,8 +67,8 @@ describe.each([5, 6])('BullMQ %i', (major) => {
     expect(entries.map(({ level, service, message }) => `${level} ${service} ${message}`).sort()).toEqual([
       'error mail charge (job 2) failed: card declined',
       'error mail charge (job 3) failed: card declined',
-      'error mail job 5 failed: card declined',
       'error mail refund (job 4) failed: no funds',
+      'error mail send (job 5) failed: card declined',
       'warning mail refund (job 4) failed and will be retried: no funds',
     ]);
     for (const { time } of [...entries, ...(await jobsJson('failed', server.url))]) {

@@ -1,195 +1,191 @@
-import type { Bounds } from '../../../model/metrics.ts';
+import type { Bound } from '../../../model/metrics.ts';
 import { RateMeter } from '../../../rate-meter.ts';
-import { Unreadable } from '../../../transports/redis/replies.ts';
+import { asAmount } from '../../../text/wire.ts';
+import { known, tryReply, Unreadable } from '../../../transports/redis/replies.ts';
 import type { RedisLink } from '../../redis/reader.ts';
-import type { Counts } from './counts.ts';
+import { type Attempt, type Ending, JobTracker } from './attempts.ts';
 import type { QueueKeys } from './keys.ts';
-import { type Outcomes, RetryChecker, sortOutcomes } from './outcomes.ts';
-import { adjacentId, type Budget, clockSlackMs, type EventStream, type QueueEvent } from './stream.ts';
+import { RetryChecker } from './retries.ts';
+import { type Budget, clockSlackMs, type EventStream, isSpent, type QueueEvent } from './stream.ts';
 
 const windowMs = 5000;
+/** How far back attempts count for a job class's percentiles. */
+export const recentMs = 300_000;
 /** A history that is shorter and has fewer events says too little, so the rate is sampled instead. */
 const shortestHistoryMs = 1000;
 const ampleHistory = 2000;
 
-const kinds = ['added', 'completed', 'failed', 'retried', 'stalled'] as const;
-type Kind = (typeof kinds)[number];
+/** What all queues may read in one poll: for rates, and for anything older. */
+export type Budgets = { readonly rates: Budget; readonly searches: Budget };
 
-export type Rates = Readonly<Record<Kind, number | null>> & {
-  readonly jobsPerSec: number | null;
-  readonly errorsPerSec: number | null;
-  readonly bounds: Bounds;
+/** What happened since the reading before. `at` is `performance.now()`. */
+type Reading = {
+  readonly at: number;
+  readonly added: number;
+  readonly attempts: readonly Attempt[];
+  readonly bounds: readonly Bound[];
 };
 
-/** What happened since the last reading. `missed` says that there was more. */
-export type News = Outcomes & { readonly started: boolean; readonly missed: boolean };
+/** The attempts of about the last 5 s. */
+export type Window = { readonly attempts: readonly Attempt[]; readonly seconds: number; readonly bound?: Bound };
 
-function meters<K extends string>(names: readonly K[]): Record<K, RateMeter> {
-  return Object.fromEntries(names.map((name) => [name, new RateMeter(windowMs)])) as Record<K, RateMeter>;
-}
+export type Rates = Readonly<Record<Ending | 'added' | 'jobs' | 'errors', number | null>> & { readonly bound?: Bound };
+
+/** `missed` says that there was more. */
+export type News = { readonly attempts: readonly Attempt[]; readonly started: boolean; readonly missed: boolean };
+
+const idleRates: Rates = { added: 0, completed: 0, failed: 0, retried: 0, stalled: 0, jobs: 0, errors: 0 };
 
 /** One queue's rates. The sizes of `completed` and `failed` are no counters, as jobs are removed from them. */
 export class Activity {
   /** Why the events cannot be read. */
   unreadable: Unreadable | null = null;
+  /** The newest entry seen, or 0-0 while the stream is empty. Null before the first reading. */
+  cursor: string | null = null;
+  /** On the server's clock. */
+  lastFinishedAt: number | null = null;
+  readonly tracker = new JobTracker();
 
-  /** The newest entry seen: null while the stream is empty, undefined before the first reading. */
-  #cursor: string | null | undefined;
-  #meters = meters(kinds);
-  /** Set while every rate is zero: the last time that this was seen. The meters are left alone meanwhile. */
-  #idleAt: number | null = null;
-  #sampledAt = 0;
-  readonly #totals: Record<Kind, number> = { added: 0, completed: 0, failed: 0, retried: 0, stalled: 0 };
+  /** The first only marks where the window begins. */
+  #readings: Reading[] = [];
+  #lastCount = 0;
   /** BullMQ's own counters. They leave out retries, and workers that have no `metrics` option. */
-  readonly #counters = meters(['completed', 'failed']);
-  readonly #inexactUntil = { atLeast: 0, atMost: 0 };
+  #counters: Partial<Record<Ending, RateMeter>> = {};
   readonly #retries: RetryChecker;
 
   constructor(
-    client: RedisLink['client'],
-    keys: QueueKeys,
+    private readonly link: Pick<RedisLink, 'client' | 'clock'>,
+    private readonly keys: QueueKeys,
     private readonly stream: EventStream,
   ) {
-    this.#retries = new RetryChecker(client, keys);
-  }
-
-  /** The id after which there would be news. Null while the stream has to be read in any case. */
-  get readTo(): string | null {
-    return this.#cursor === undefined ? null : (this.#cursor ?? '0-0');
-  }
-
-  /** Its rates are all zero, and stay so until there is news. */
-  get isIdle(): boolean {
-    return this.#idleAt !== null;
+    this.#retries = new RetryChecker(link.client, keys);
   }
 
   /** Takes note that nothing new was in the stream. */
   rest(at: number): void {
-    if (this.#idleAt === null) {
-      this.#sample(at);
-      const isExact = at >= Math.max(this.#inexactUntil.atLeast, this.#inexactUntil.atMost);
-      if (!isExact || kinds.some((kind) => this.#meters[kind].perSec !== 0)) return;
-    }
-    this.#idleAt = at;
+    this.#add({ at, added: 0, attempts: [], bounds: [] });
   }
 
-  /**
-   * Gives null when there is nothing new. `serverNow` is null where the server's clock is unknown:
-   * the age of stored events is then unknown too, and only new ones are counted.
-   */
-  async read(budget: Budget, maxLength: number, serverNow: () => number | null): Promise<News | null> {
-    const cursor = this.#cursor;
-    if (cursor === undefined) return this.#start(budget, serverNow);
-    const stretch = await this.stream.readBack(cursor === null ? '-' : adjacentId(cursor, 1), budget);
-    if (stretch instanceof Unreadable) return this.#lose(stretch);
+  /** Gives null when there is nothing new. The first reading gives the stored attempts. */
+  async read(budgets: Budgets, maxLength: number): Promise<News | null> {
+    const news = await (this.cursor === null ? this.#readHistory(budgets) : this.#readNew(budgets.rates, maxLength));
+    this.lastFinishedAt = news?.attempts.at(-1)?.event.at ?? this.lastFinishedAt;
+    if (this.#isPartial) await Promise.all([this.#readCounter('completed'), this.#readCounter('failed')]);
+    else this.#counters = {};
+    return news;
+  }
+
+  /** Its rates need another reading, and will then be known. */
+  get isSampling(): boolean {
+    return this.rates.jobs === null && (!this.unreadable || this.#counters.completed !== undefined);
+  }
+
+  /** Null until two readings lie far enough apart. */
+  get window(): Window | null {
+    const [first, ...readings] = this.#readings;
+    const spanMs = (readings.at(-1)?.at ?? 0) - (first?.at ?? 0);
+    if (spanMs < 200) return null;
+    const bounds = new Set(readings.flatMap((reading) => reading.bounds));
+    const bound = bounds.size > 1 ? 'about' : [...bounds][0];
+    return { attempts: readings.flatMap(({ attempts }) => attempts), seconds: spanMs / 1000, bound };
+  }
+
+  /** The very same object for as long as nothing happens. */
+  get rates(): Rates {
+    const { window } = this;
+    const added = this.#readings.slice(1).reduce((sum, reading) => sum + reading.added, 0);
+    if (window?.attempts.length === 0 && added === 0 && !window.bound) return idleRates;
+    const rate = (kind: Ending): number | null => {
+      const seen = window && window.attempts.filter(({ ending }) => ending === kind).length / window.seconds;
+      const counted = this.#counters[kind]?.perSec ?? null;
+      return counted === null ? seen : Math.max(counted, seen ?? 0);
+    };
+    const [completed, failed, retried, stalled] = [rate('completed'), rate('failed'), rate('retried'), rate('stalled')];
+    const errors = completed === null ? null : (failed ?? 0) + (retried ?? 0) + (stalled ?? 0);
+    const jobs = completed === null ? null : completed + (errors ?? 0);
+    const bound = jobs === null ? undefined : window ? window.bound : 'atLeast';
+    const arrivals = window && !this.#isPartial ? added / window.seconds : null;
+    return { added: arrivals, completed, failed, retried, stalled, jobs, errors, bound };
+  }
+
+  get #isPartial(): boolean {
+    return this.unreadable !== null || this.#readings.slice(1).some(({ bounds }) => bounds.includes('atLeast'));
+  }
+
+  async #readNew(budget: Budget, maxLength: number): Promise<News | null> {
+    const cursor = this.cursor as string;
+    const read = await this.stream.readBack(cursor, budget, 2 * this.#lastCount + 16);
+    if (read instanceof Unreadable) return this.#lose(read);
     const at = performance.now();
-    const { events, complete } = stretch;
-    if (!events[0]) {
+    const events = read.events.filter(({ id }) => id !== cursor).reverse();
+    this.#lastCount = events.length;
+    if (events.length === 0) {
       this.rest(at);
       return null;
     }
-    if (this.#idleAt !== null) {
-      // The samples that were skipped, as far back as the window goes.
-      for (let skipped = this.#idleAt - windowMs; skipped < this.#idleAt + 1; skipped += 1000) {
-        if (skipped > this.#sampledAt) this.#sample(skipped);
-      }
-      this.#idleAt = null;
-    }
-    this.#cursor = events[0].id;
+    this.cursor = events.at(-1)?.id ?? cursor;
     // The stream is trimmed from its old end, so nothing is missing while the last entry seen is still there.
     const missed =
-      !complete || (cursor === null ? events.length >= maxLength : !(await this.stream.hasBetween(cursor, cursor)));
-    if (missed) this.#markInexact('atLeast');
-    const outcomes = await this.#count(events);
-    this.#sample(at);
-    return { ...outcomes, missed, started: events.some((event) => event.name === 'active') };
+      cursor === '0-0' ? !read.complete || events.length >= maxLength : events.length === read.events.length;
+    if (missed) this.tracker.forgetTimes();
+    const attempts = await this.#count(events, at, missed);
+    return { attempts, missed, started: events.some(({ name }) => name === 'active') };
   }
 
-  addCounters({ completedTotal, failedTotal }: Counts): void {
-    if (completedTotal === null && failedTotal === null) return;
-    this.#counters.completed.add(completedTotal ?? 0);
-    this.#counters.failed.add(failedTotal ?? 0);
-  }
-
-  get rates(): Rates {
-    const now = performance.now();
-    const low = this.unreadable !== null || now < this.#inexactUntil.atLeast;
-    const high = now < this.#inexactUntil.atMost;
-    const finished = (kind: 'completed' | 'failed'): number | null => {
-      const seen = this.#meters[kind].perSec;
-      const counted = low ? this.#counters[kind].perSec : null;
-      return counted === null ? seen : Math.max(counted, seen ?? 0);
-    };
-    const [completed, failed] = [finished('completed'), finished('failed')];
-    const [retried, stalled] = [this.#meters.retried.perSec, this.#meters.stalled.perSec];
-    const errorsPerSec = failed === null ? null : failed + (retried ?? 0) + (stalled ?? 0);
-    const jobsPerSec = completed === null ? null : completed + (errorsPerSec ?? 0);
-    const bound = low ? (high ? 'about' : 'atLeast') : 'atMost';
-    const bounds = jobsPerSec !== null && (low || high) ? ({ jobsPerSec: bound, errorsPerSec: bound } as const) : {};
-    const added = low ? null : this.#meters.added.perSec;
-    return { added, completed, failed, retried, stalled, jobsPerSec, errorsPerSec, bounds };
-  }
-
-  /** Entry ids are times, so the stored events give a rate at once. */
-  async #start(budget: Budget, serverNow: () => number | null): Promise<null> {
+  /** Entry ids are times, so the stored events give a rate at once, where the server's clock is known. */
+  async #readHistory({ rates, searches }: Budgets): Promise<News | null> {
+    const { clock } = this.link;
     // Taken before asking: a slow answer would add time in which no event can have been counted.
-    const [at, now] = [performance.now(), serverNow()];
-    const newest = await this.stream.newest();
-    if (newest instanceof Unreadable) return this.#lose(newest);
+    const [askedAt, askedNow] = [performance.now(), clock.now()];
+    const read = await this.stream.readBack('-', rates, 2, (page, total) => {
+      const ageMs = askedNow - (page.at(-1)?.at ?? 0);
+      if (ageMs > windowMs) searches.entries -= page.length;
+      const isAmple = total >= ampleHistory && ageMs >= shortestHistoryMs;
+      return !clock.isKnown || isAmple || ageMs > (isSpent(searches) ? windowMs : recentMs);
+    });
+    if (read instanceof Unreadable) return this.#lose(read);
+    const events = read.events.toReversed();
+    const [oldest, newest] = [events[0], events.at(-1)];
     this.unreadable = null;
-    this.#cursor = newest?.id ?? null;
-    if (now !== null && (!newest || newest.at < now - windowMs)) this.#sample(at - windowMs);
-    else if (now !== null && newest && newest.at < now + clockSlackMs)
-      await this.#countHistory(budget, newest, at, now);
-    this.rest(at);
-    return null;
+    this.cursor = newest?.id ?? '0-0';
+    const now = Math.max(askedNow, newest?.at ?? 0);
+    const from = oldest && oldest.at > now - windowMs ? oldest.at : now - windowMs;
+    const at = askedAt + Math.min(now - askedNow, performance.now() - askedAt);
+    const isDated = clock.isKnown && now < clock.now() + clockSlackMs;
+    if (isDated && (now - from >= shortestHistoryMs || events.length >= ampleHistory)) this.rest(at - (now - from));
+    const attempts = await this.#count(events, at, false, from);
+    return { attempts, missed: false, started: false };
   }
 
-  async #countHistory(budget: Budget, newest: QueueEvent, at: number, now: number): Promise<void> {
-    const isAmple = (page: readonly QueueEvent[], total: number): boolean =>
-      total >= ampleHistory && now - (page.at(-1)?.at ?? now) >= shortestHistoryMs;
-    const stretch = await this.stream.readBack(String(now - windowMs), budget, isAmple);
-    if (stretch instanceof Unreadable) return;
-    const { events, complete } = stretch;
-    // Asked last, because a busy stream is trimmed while it is read.
-    const coversWindow = complete && (await this.stream.hasBetween('-', now - windowMs - 1));
-    const spanMs = Math.max(now, newest.at) - (coversWindow ? now - windowMs : (events.at(-1)?.at ?? now));
-    // What came after `newest` is left to the next reading.
-    const from = events.findIndex((event) => event.id === newest.id);
-    if (from < 0 || (spanMs < shortestHistoryMs && events.length - from < ampleHistory)) return;
-    this.#sample(at - spanMs);
-    await this.#count(events.slice(from));
-  }
-
-  async #count(newestFirst: readonly QueueEvent[]): Promise<Outcomes> {
-    const added = newestFirst.filter((event) => event.name === 'added');
+  /** Takes events oldest first and gives their attempts. Those from `from` on count for the rates. */
+  async #count(events: readonly QueueEvent[], at: number, missed: boolean, from = 0): Promise<Attempt[]> {
+    const added = events.filter((event) => event.name === 'added' && event.at >= from);
     for (const { jobId } of added) this.#retries.forget(jobId);
-    this.#totals.added += added.length;
-    const sorted = sortOutcomes(newestFirst.toReversed());
-    const { retried, bound } = await this.#retries.check(sorted.retried);
-    if (bound) this.#markInexact(bound);
-    this.#totals.completed += sorted.completed;
-    this.#totals.failed += sorted.failed.length;
-    this.#totals.stalled += sorted.stalled.length;
-    this.#totals.retried += retried.length;
-    return { ...sorted, retried };
+    const all = this.tracker.follow(events);
+    const { attempts, bound } = await this.#retries.check(all.filter(({ event }) => event.at >= from));
+    const bounds = [bound, missed ? ('atLeast' as const) : undefined].filter((one) => one !== undefined);
+    this.#add({ at, added: added.length, attempts, bounds });
+    return [...all.filter(({ event, ending }) => event.at < from && ending !== 'retried'), ...attempts];
   }
 
-  #sample(at: number): void {
-    this.#sampledAt = at;
-    for (const kind of kinds) this.#meters[kind].add(this.#totals[kind], at);
+  #add(reading: Reading): void {
+    const readings = this.#readings;
+    readings.push(reading);
+    while (readings.length > 2 && reading.at - (readings[1]?.at ?? 0) >= windowMs) readings.shift();
   }
 
-  /** For as long as this reading can be in the window, which runs back to the sample before it. */
-  #markInexact(bound: 'atLeast' | 'atMost'): void {
-    this.#inexactUntil[bound] = performance.now() + windowMs + 1000;
+  async #readCounter(kind: Ending): Promise<void> {
+    const total = asAmount(known(await tryReply(this.link.client.hget(`${this.keys.base}metrics:${kind}`, 'count'))));
+    if (total === null) return;
+    this.#counters[kind] ??= new RateMeter();
+    this.#counters[kind].add(total);
   }
 
   #lose(why: Unreadable): null {
     this.unreadable = why;
-    this.#cursor = undefined;
-    this.#idleAt = null;
-    this.#meters = meters(kinds);
+    this.cursor = null;
+    this.#readings = [];
+    this.tracker.forgetTimes();
     return null;
   }
 }

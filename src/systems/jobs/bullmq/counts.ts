@@ -32,7 +32,7 @@ export async function readMeta(client: RedisLink['client'], { base }: QueueKeys)
   };
 }
 
-const lists = ['wait', 'paused', 'active'] as const;
+const lists = ['active', 'wait', 'paused'] as const;
 const sortedSets = ['prioritized', 'delayed', 'failed', 'completed', 'waiting-children'] as const;
 type Part = (typeof lists | typeof sortedSets)[number];
 
@@ -42,8 +42,7 @@ export type Counts = {
   readonly waiting: number | null;
   /** The ids of the jobs that may have waited longest. */
   readonly heads: readonly string[];
-  readonly completedTotal: number | null;
-  readonly failedTotal: number | null;
+  readonly oldestActive: string | null;
   readonly problems: readonly string[];
 };
 
@@ -52,36 +51,36 @@ export function describeProblem(part: string, { kind, reason }: Unreadable): str
 }
 
 /** Plain reads: the library counts with a script, which a read-only user may not run, and which can write. */
-export async function readCounts(client: RedisLink['client'], { base }: QueueKeys): Promise<Counts> {
+export async function readCounts(
+  client: RedisLink['client'],
+  { base }: QueueKeys,
+  last?: Counts | null,
+): Promise<Counts> {
   const problems: string[] = [];
   const sizes = {} as Record<Part, number | null>;
-  const measure = async (part: Part, size: Promise<number>): Promise<void> => {
-    const reply = await tryReply(size);
-    if (reply instanceof Unreadable) problems.push(describeProblem(part, reply));
-    sizes[part] = known(reply);
+  const readEnds = async (part: Part): Promise<string[]> => {
+    // Of prioritized jobs, it is the last that starves.
+    const ends =
+      part === 'prioritized'
+        ? [client.zrange(base + part, 0, '0'), client.zrange(base + part, -1, '-1')]
+        : [client.lrange(base + part, -2, -1)];
+    return (await Promise.all(ends.map(tryReply))).flatMap((ids) => known(ids) ?? []);
   };
-  const total = async (kind: string): Promise<number | null> =>
-    asAmount(known(await tryReply(client.hget(`${base}metrics:${kind}`, 'count'))));
-  const [completedTotal, failedTotal] = await Promise.all([
-    total('completed'),
-    total('failed'),
-    ...lists.map((part) => measure(part, client.llen(base + part))),
-    ...sortedSets.map((part) => measure(part, client.zcard(base + part))),
-  ]);
-
-  const listHead = async (part: 'wait' | 'paused'): Promise<string[]> => {
-    const size = sizes[part];
-    if (!size) return [];
-    const ids = known(await tryReply(client.lrange(base + part, -2, -1))) ?? [];
-    if (isMarker(ids.at(-1) ?? '')) sizes[part] = size - 1;
-    return ids.filter((id) => !isMarker(id)).slice(-1);
+  const measure = async (part: Part): Promise<string[]> => {
+    const isList = lists.some((list) => list === part);
+    const hasEnds = isList || part === 'prioritized';
+    // A part that had jobs most likely has them still, and asking at once saves a round trip.
+    const [size, early] = await Promise.all([
+      tryReply(isList ? client.llen(base + part) : client.zcard(base + part)),
+      hasEnds && last?.sizes[part] ? readEnds(part) : null,
+    ]);
+    if (size instanceof Unreadable) problems.push(describeProblem(part, size));
+    const ids = early ?? (hasEnds && known(size) ? await readEnds(part) : []);
+    sizes[part] = size instanceof Unreadable ? null : Math.max(0, size - Number(isList && isMarker(ids.at(-1) ?? '')));
+    return isList ? ids.filter((id) => !isMarker(id)).slice(-1) : ids;
   };
-  // The lowest priority is the one that starves.
-  const priorityEnd = async (at: 0 | -1): Promise<string[]> =>
-    sizes.prioritized ? (known(await tryReply(client.zrange(`${base}prioritized`, at, String(at)))) ?? []) : [];
-  const heads = await Promise.all([listHead('wait'), listHead('paused'), priorityEnd(0), priorityEnd(-1)]);
-
+  const [active, ...heads] = await Promise.all([...lists, ...sortedSets].map(measure));
   const { wait, paused, prioritized } = sizes;
   const waiting = wait === null || paused === null || prioritized === null ? null : wait + paused + prioritized;
-  return { sizes, waiting, heads: unique(heads.flat()), completedTotal, failedTotal, problems };
+  return { sizes, waiting, heads: unique(heads.flat()), oldestActive: active?.[0] ?? null, problems };
 }

@@ -1,80 +1,72 @@
-import { groupBy, inBatches } from '../../../collections.ts';
-import { type LogEntry, levels } from '../../../model/log-entry.ts';
-import type { LogRequest } from '../../../model/source.ts';
-import { formatCount } from '../../../text/format.ts';
-import { onOurClock } from '../../../transports/redis/clock.ts';
+import { groupBy, inBatches, sumKnown } from '../../../collections.ts';
+import { withScores } from '../../../transports/redis/pages.ts';
 import { known, tryReply } from '../../../transports/redis/replies.ts';
-import type { News } from './activity.ts';
-import { type JobFields, readJob, showId } from './jobs.ts';
-import { failureTime, readFailures, scoredIds } from './listing.ts';
+import type { Failure } from '../../kit/failure-log.ts';
+import type { Attempt, Ending } from './attempts.ts';
+import { readJob, showId } from './jobs.ts';
 import type { WatchedQueue } from './queue.ts';
+import { budgetOf } from './stream.ts';
 
-const longestHistory = 2000;
 const queuesAtOnce = 20;
-/** Past this many in one poll, a queue's entries go without the job's name. */
-const namedAtOnce = 500;
+/** Past this many in one poll, a queue's entries go without what only the job itself holds. */
+const readAtOnce = 500;
 
-/** In the order in which one job can have them, which settles entries of the same millisecond. */
-const endings = {
-  retried: { level: levels.warning, text: 'failed and will be retried' },
-  stalled: { level: levels.warning, text: 'stalled: its worker died or lost the lock' },
-  failed: { level: levels.error, text: 'failed' },
+const texts = {
+  retried: 'failed and will be retried',
+  stalled: 'stalled: its worker died or lost the lock',
+  failed: 'failed',
 } as const;
-type Ending = keyof typeof endings;
 
-type Setback = { id: string; name: string | null; reason: string | null; time: number };
+type Failed = { id: string; name: string | null; reason: string | null; time: number };
 
-function toEntry(queue: WatchedQueue, ending: Ending, { id, name, reason, time }: Setback): LogEntry {
-  const { level, text } = endings[ending];
+function describe(queue: WatchedQueue, ending: Exclude<Ending, 'completed'>, failed: Failed): Failure {
+  const { id, name, reason, time } = failed;
   const job = name === null ? `job ${showId(id)}` : `${name} (job ${showId(id)})`;
-  const message = `${job} ${text}${reason && ending !== 'stalled' ? `: ${reason}` : ''}`;
-  return { time, level, service: queue.label, host: null, pool: null, pid: null, message };
+  const message = `${job} ${texts[ending]}${reason && ending !== 'stalled' ? `: ${reason}` : ''}`;
+  return { time, level: ending === 'failed' ? 'error' : 'warning', service: queue.label, message };
 }
 
 /** A stored failure and its live entry come out the same, so the two are shown once. */
-export async function logNews(queue: WatchedQueue, news: News, request: LogRequest): Promise<LogEntry[]> {
-  const { link, keys } = queue;
-  if (news.missed)
-    request.notice(`${queue.label}: events came faster than they could be read; failures may be missing`);
-  const setbacks = (Object.keys(endings) as Ending[]).flatMap((ending) =>
-    news[ending].map((event) => ({ ending, event })),
-  );
-  const jobs: readonly JobFields[] = await Promise.all(
-    setbacks.slice(0, namedAtOnce).map(({ event }) => readJob(link.client, keys.base + event.jobId)),
-  );
-  return setbacks.map(({ ending, event }, at) => {
-    const job = jobs[at];
-    const time =
-      ending === 'failed' ? failureTime(link, job?.finishedAt ?? null, event.at) : onOurClock(link, event.at);
-    const reason = event.reason ?? job?.error ?? null;
-    return toEntry(queue, ending, { id: event.jobId, name: job?.name ?? null, reason, time });
+export function describeAttempts(queue: WatchedQueue, attempts: readonly Attempt[]): Promise<Failure[]> {
+  const failed = attempts.flatMap(({ ending, ...attempt }) => (ending === 'completed' ? [] : { ...attempt, ending }));
+  const failures = failed.map(async ({ ending, event, name }, at) => {
+    const { jobId: id } = event;
+    const job = at < readAtOnce ? await readJob(queue.link.client, queue.keys.base + id) : null;
+    const time = queue.failedAt(id, ending === 'failed' ? (job?.finishedAt ?? null) : null, event.at);
+    return describe(queue, ending, { id, name: job?.name ?? name, reason: event.reason ?? job?.error ?? null, time });
   });
+  return Promise.all(failures);
 }
 
 /** The newest stored failures of all queues. */
-export async function readHistory(queues: readonly WatchedQueue[], request: LogRequest): Promise<LogEntry[]> {
-  // One more than is shown tells whether any are left out.
-  const wanted = Math.min(request.history, longestHistory + 1);
-  if (wanted === 0) return [];
-  let newest: { queue: WatchedQueue; id: string; score: number }[] = [];
-  for (const batch of inBatches(queues, queuesAtOnce)) {
+export async function readStoredFailures(
+  queues: readonly WatchedQueue[],
+  wanted: number,
+): Promise<{ failures: Failure[]; total: number }> {
+  let newest: { queue: WatchedQueue; member: string; score: number }[] = [];
+  const failing = queues.filter(({ counts }) => counts?.sizes.failed);
+  for (const batch of inBatches(failing, queuesAtOnce)) {
     // Once there are enough, only newer ones are asked for.
     const floor = newest[wanted - 1]?.score ?? '-inf';
     const pages = batch.map(async (queue) => {
       const key = `${queue.keys.base}failed`;
       const reply = queue.link.client.zrevrangebyscore(key, '+inf', floor, 'WITHSCORES', 'LIMIT', 0, wanted);
-      return scoredIds(known(await tryReply(reply)) ?? []).map((member) => ({ ...member, queue }));
+      return withScores(known(await tryReply(reply)) ?? []).map((member) => ({ ...member, queue }));
     });
     newest = [...newest, ...(await Promise.all(pages)).flat()].sort((a, b) => b.score - a.score).slice(0, wanted);
   }
-  if (newest.length > longestHistory) {
-    newest.pop();
-    request.notice(`Only BullMQ's last ${formatCount(longestHistory)} failures are read as history`);
-  }
-  const entries = [...groupBy(newest.reverse(), ({ queue }) => queue)].map(async ([queue, members]) =>
-    (await readFailures(queue, members)).map(({ id, job, time }) =>
-      toEntry(queue, 'failed', { id, name: job.name, reason: job.error ?? job.trouble, time }),
-    ),
-  );
-  return (await Promise.all(entries)).flat().sort((a, b) => a.time - b.time);
+  const budget = budgetOf(20_000);
+  const reads = [...groupBy(newest.reverse(), ({ queue }) => queue)].map(async ([queue, members]) => {
+    const ids = members.map(({ member }) => member);
+    const [jobs] = await Promise.all([
+      Promise.all(ids.map((id) => readJob(queue.link.client, queue.keys.base + id))),
+      queue.findFailures(ids, budget),
+    ]);
+    return members.map(({ member: id, score }, at) => {
+      const { name = null, error, trouble = null } = jobs[at] ?? {};
+      return describe(queue, 'failed', { id, name, reason: error ?? trouble, time: queue.failedAt(id, score) });
+    });
+  });
+  const total = sumKnown(failing.map(({ counts }) => counts?.sizes.failed)) ?? 0;
+  return { failures: (await Promise.all(reads)).flat(), total };
 }

@@ -2,12 +2,14 @@
 export type QueueKeys = {
   readonly prefix: string;
   readonly name: string;
+  /** The name in base64. */
+  readonly encodedName: string;
   /** Prefix and name, each with its colon. A job's hash is this and its id. */
   readonly base: string;
 };
 
 export function queueKeys(prefix: string, name: string): QueueKeys {
-  return { prefix, name, base: `${prefix}:${name}:` };
+  return { prefix, name, encodedName: Buffer.from(name).toString('base64'), base: `${prefix}:${name}:` };
 }
 
 /** A prefix may hold colons and a queue's name may not. */

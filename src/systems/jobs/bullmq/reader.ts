@@ -1,41 +1,49 @@
+import { compareText } from '../../../collections.ts';
 import { HivetopError } from '../../../errors.ts';
 import type { Controls } from '../../../model/controls.ts';
 import type { LogEntry } from '../../../model/log-entry.ts';
 import type { Observation, QueueObservation } from '../../../model/observation.ts';
 import { type Pending, pendingOf } from '../../../model/pending.ts';
 import type { LogRequest } from '../../../model/source.ts';
-import { known, tryReply } from '../../../transports/redis/replies.ts';
+import { cleanName } from '../../../text/clean.ts';
+import { formatCount, formatList } from '../../../text/format.ts';
+import { Unreadable } from '../../../transports/redis/replies.ts';
+import { type Failure, FailureLog } from '../../kit/failure-log.ts';
+import { KeyDiscovery } from '../../kit/key-discovery.ts';
+import { NameQualifier } from '../../kit/name-qualifier.ts';
+import { ReadSchedule } from '../../kit/read-schedule.ts';
 import type { CreateReader, RedisLink, RedisReader } from '../../redis/reader.ts';
-import { Catalogue, metaPattern, roundTripPolls } from './catalogue.ts';
-import { logNews, readHistory } from './failure-log.ts';
+import { readMeta } from './counts.ts';
+import { describeAttempts, readStoredFailures } from './failure-log.ts';
+import { IdleStreamProbe } from './idle-streams.ts';
 import { parseMetaKey } from './keys.ts';
 import { jobDetail, listJobs } from './listing.ts';
-import { Lookout } from './lookout.ts';
-import type { Round, WatchedQueue } from './queue.ts';
-import { Reports, system } from './report.ts';
+import { observe, system } from './observation.ts';
+import { WatchedQueue } from './queue.ts';
 import { budgetOf } from './stream.ts';
 import { WorkerList } from './workers.ts';
 
-/** How many silent queues have their counts read anyway in each poll, at least. */
-const leastRefreshed = 2;
+const defaultPrefix = 'bull';
+const maxQueues = 10_000;
 
 /** The writes and the library's scripts are loaded on first use. */
 const actions = (): Promise<typeof import('./actions.ts')> => import('./actions.ts');
 
 class BullReader implements RedisReader {
-  readonly patterns = [metaPattern];
-  readonly #catalogue: Catalogue;
+  /** The first keeps look-alikes of the second from crowding out the usual queues. */
+  readonly patterns = [`${defaultPrefix}:*:meta`, '*:meta'];
+  /** By their `base`. */
+  readonly #queues: KeyDiscovery<WatchedQueue>;
   readonly #workers: WorkerList;
-  readonly #lookout: Lookout;
-  readonly #reports: Reports;
-  /** Those that were read while the scan went on, which counts for the poll that follows. */
-  readonly #prepared = new Set<WatchedQueue>();
-  #round = this.#newRound();
-  #polls = 0;
-  #turn = 0;
-  #clockCheck: Promise<void> | undefined;
-  #hasClock = false;
-  #logs: LogRequest | null = null;
+  readonly #probe: IdleStreamProbe;
+  readonly #schedule: ReadSchedule<WatchedQueue>;
+  readonly #names = new NameQualifier();
+  readonly #log = new FailureLog(system.name, 2000);
+  /** `meta` keys that this user may not read. */
+  readonly #denied = new Set<string>();
+  /** In order of label. */
+  #sorted: readonly WatchedQueue[] = [];
+  #hasPolled = false;
 
   readonly #controls: Controls = {
     restart: () => ({
@@ -52,84 +60,104 @@ class BullReader implements RedisReader {
   };
 
   constructor(private readonly link: RedisLink) {
+    const wantedPrefix = link.prefix?.replace(/:$/, '');
     this.#workers = new WorkerList(link);
-    this.#lookout = new Lookout(link.client);
-    this.#reports = new Reports(this.#workers);
-    this.#catalogue = new Catalogue(link);
+    this.#probe = new IdleStreamProbe(link.client);
+    // An event makes a queue due at once, so these readings are only for the few changes that write none.
+    this.#schedule = new ReadSchedule({ intervalMs: link.intervalMs, longestRestMs: 8000, restMsPerItem: 30 });
+    this.#queues = new KeyDiscovery({
+      limit: maxQueues,
+      idOf(key) {
+        const keys = parseMetaKey(key);
+        return keys && keys.prefix === (wantedPrefix ?? keys.prefix) ? keys.base : null;
+      },
+      examine: (base) => this.#examine(`${base}meta`),
+    });
   }
 
   get pending(): Pending[] {
-    return pendingOf(this.#catalogue.searching && { kind: 'search' });
+    return pendingOf(this.#queues.isSearching && { kind: 'search' });
   }
 
   controls(systemId: string): Controls | undefined {
     return systemId === system.id ? this.#controls : undefined;
   }
 
-  keysOf(prefix: string, queue: string): string[] {
-    return [`${prefix.replace(/:?$/, ':')}${queue}:meta`];
-  }
-
-  async prepare(metaKeys: readonly string[]): Promise<void> {
-    const [queues] = await Promise.all([this.#catalogue.adopt(metaKeys.map(parseMetaKey)), this.#checkClock()]);
-    await Promise.all(queues.map((queue) => queue.poll(this.#round, false)?.then(() => this.#prepared.add(queue))));
+  keysOf(prefix: string | null, queue: string): string[] {
+    return [`${(prefix ?? defaultPrefix).replace(/:?$/, ':')}${queue}:meta`];
   }
 
   async poll(): Promise<readonly Observation[]> {
-    const catalogue = this.#catalogue;
-    const listing = this.#polls++ === 0 || catalogue.queues.size > 0;
-    const watched = [...catalogue.queues.values()].filter((queue) => !this.#prepared.has(queue));
-    const [silent] = await Promise.all([
-      this.#lookout.silent(watched),
-      listing && this.#workers.read(),
-      this.#checkClock(),
-    ]);
-    const found = await catalogue.discover(this.#workers);
-    if (catalogue.queues.size === 0) return [];
-    if (!listing) await this.#workers.read();
-    const queues = catalogue.sorted;
+    const listsWorkers = !this.#hasPolled || this.#sorted.length > 0;
+    this.#hasPolled = true;
+    const [idle] = await Promise.all([this.#probe.findIdle(this.#sorted), listsWorkers && this.#workers.read()]);
+    const probedAt = performance.now();
+    // Workers name their queues, which finds those long before a long search does.
+    const added = await this.#queues.update(this.#workers.metaKeys, ...this.patterns.map((one) => this.link.keys(one)));
+    if (added.length > 0) this.#sort();
+    if (added.length > 0 && !listsWorkers) await this.#workers.read();
 
-    const refreshed = Math.min(watched.length, Math.max(leastRefreshed, watched.length / roundTripPolls));
-    for (let count = 0; count < refreshed; count++) (watched[this.#turn++ % watched.length] as WatchedQueue).due = true;
-    const round = this.#round;
-    this.#round = this.#newRound();
-    this.#prepared.clear();
-    const reads: Promise<LogEntry[]>[] = [];
-    for (const queue of [...watched, ...found]) {
-      const read = queue.poll(round, silent.has(queue));
-      if (read) reads.push(read.then((news) => (news && this.#logs ? logNews(queue, news, this.#logs) : [])));
+    for (const queue of this.#sorted) {
+      if (idle.has(queue)) queue.activity.rest(probedAt);
+      if (queue.due || !idle.has(queue)) this.#schedule.wake(queue);
     }
-    for (const entry of (await Promise.all(reads)).flat().sort((a, b) => a.time - b.time)) this.#logs?.live?.(entry);
+    await this.#readDue(idle);
+    const gone = this.#sorted.filter((queue) => queue.gone);
+    for (const { keys } of gone) this.#queues.drop(keys.base);
+    if (gone.length > 0) this.#sort();
+    if (this.#sorted.length === 0) return [];
 
-    for (const queue of queues) if (queue.gone) catalogue.drop(queue);
-    if (catalogue.queues.size === 0) return [];
-    return [{ ...this.#reports.of(catalogue.sorted), notices: catalogue.notices }];
+    const { isCut } = this.#queues;
+    const notices = [
+      this.#denied.size > 0 &&
+        `This Redis user may not read ${formatList([...this.#denied], 3)}, so queues may be missing.`,
+      isCut && `Only the first ${formatCount(maxQueues)} BullMQ queues are shown.`,
+    ].filter((notice) => notice !== false);
+    // A stream without news confirms the figures that were read before.
+    const observation = observe(this.#sorted, this.#workers, (queue) =>
+      idle.has(queue) ? undefined : this.#schedule.seenAt(queue),
+    );
+    return [{ ...observation, notices, ...(isCut && { bounds: { queued: 'atLeast' } }) }];
   }
 
   readLogs(request: LogRequest): Promise<readonly LogEntry[]> {
-    if (request.live) this.#logs = request;
-    return readHistory(this.#catalogue.sorted, request);
+    return this.#log.read(request, (count) => readStoredFailures(this.#sorted, count));
   }
 
-  #newRound(): Round {
-    return {
-      rateBudget: budgetOf(60_000),
-      searchBudget: budgetOf(20_000),
-      serverNow: () => (this.#hasClock ? this.link.now() : null),
-    };
+  async #readDue(idle: ReadonlySet<WatchedQueue>): Promise<void> {
+    const budgets = { rates: budgetOf(60_000), searches: budgetOf(20_000) };
+    const failures: Failure[][] = [];
+    await this.#schedule.run(this.#sorted, async (queue) => {
+      const news = await queue.read(budgets, idle.has(queue), this.#workers.of(queue.keys).length > 0);
+      if (news?.missed)
+        this.#log.notice(`${queue.label}: events came faster than they could be read; failures may be missing`);
+      if (news && this.#log.isFollowed) failures.push(await describeAttempts(queue, news.attempts));
+      return false;
+    });
+    this.#log.send(failures.flat());
   }
 
-  #checkClock(): Promise<void> {
-    const check = async (): Promise<void> => {
-      const [node] = this.link.nodes();
-      this.#hasClock = Boolean(node && known(await tryReply(node.time())));
-    };
-    this.#clockCheck ??= check();
-    return this.#clockCheck;
+  async #examine(metaKey: string): Promise<WatchedQueue | null> {
+    const keys = parseMetaKey(metaKey);
+    const meta = keys && (await readMeta(this.link.client, keys));
+    if (meta instanceof Unreadable) this.#denied.add(cleanName(metaKey));
+    else this.#denied.delete(cleanName(metaKey));
+    return keys && meta && !(meta instanceof Unreadable) ? new WatchedQueue(this.link, keys, meta) : null;
+  }
+
+  #sort(): void {
+    const queues = [...this.#queues.found.values()];
+    const names = queues.map(({ keys: { prefix, name } }) => ({
+      prefix: prefix === defaultPrefix ? '' : `${prefix}:`,
+      name,
+    }));
+    this.#names.learn(names);
+    for (const [at, name] of names.entries()) (queues[at] as WatchedQueue).label = cleanName(this.#names.label(name));
+    this.#sorted = queues.sort((a, b) => compareText(a.label, b.label));
   }
 
   #find({ id, name }: QueueObservation): WatchedQueue {
-    const queue = this.#catalogue.queues.get(id);
+    const queue = this.#queues.found.get(id);
     if (!queue) throw new HivetopError(`the queue ${name} is gone`);
     return queue;
   }

@@ -1,4 +1,6 @@
+import { asName } from '../../../text/wire.ts';
 import { known, tryReply, Unreadable } from '../../../transports/redis/replies.ts';
+import { type Page, Pager } from '../../kit/pager.ts';
 import type { RedisLink } from '../../redis/reader.ts';
 import { describeFailure } from './jobs.ts';
 
@@ -8,99 +10,99 @@ export type QueueEvent = {
   readonly at: number;
   readonly name: string;
   readonly jobId: string;
+  /** Only an `added` event has it. */
+  readonly jobName: string | null;
   /** The state that the job left. */
   readonly prev: string;
   readonly reason: string | null;
 };
 
 /** Newest first. `complete` is false when the read stopped before the oldest entry that was asked for. */
-type Stretch = { readonly events: readonly QueueEvent[]; readonly complete: boolean };
+type Events = { readonly events: readonly QueueEvent[]; readonly complete: boolean };
 
-/** What several reads may take in together. Each still gets its first page. */
-export type Budget = { entries: number; bytes: number };
+type Entry = [id: string, fields: string[]];
 
-export function budgetOf(entries: number): Budget {
-  return { entries, bytes: entries * 1024 };
+/** What several reads may take together, in entries and in time. Each still gets its first page. */
+export type Budget = { entries: number; readonly until: number };
+
+export function budgetOf(entries: number, ms: number = 2000): Budget {
+  return { entries, until: performance.now() + ms };
 }
 
-export function isSpent({ entries, bytes }: Budget): boolean {
-  return entries <= 0 || bytes <= 0;
+export function isSpent({ entries, until }: Budget): boolean {
+  return entries <= 0 || performance.now() > until;
 }
 
 /** Clocks that differ by less than this are taken to agree. */
 export const clockSlackMs = 3000;
-
-const largestPage = 1000;
-const pageBytes = 1024 * 1024;
 
 export function parseEvent(id: string, fields: readonly string[]): QueueEvent {
   const value = (name: string): string | undefined => {
     for (let at = 0; at < fields.length; at += 2) if (fields[at] === name) return fields[at + 1];
     return undefined;
   };
-  const reason = value('failedReason');
+  const [name = '', reason] = [value('event'), value('failedReason')];
   return {
     id,
     at: Number.parseInt(id, 10),
-    name: value('event') ?? '',
+    name,
     jobId: value('jobId') ?? '',
+    jobName: name === 'added' ? (asName(value('name')) ?? '(no name)') : null,
     prev: value('prev') ?? '',
     reason: reason === undefined ? null : describeFailure(Buffer.byteLength(reason), reason),
   };
 }
 
-/** The id next to `id`. Redis has exclusive ranges only from 6.2 on. */
-export function adjacentId(id: string, step: 1 | -1): string {
+/** Redis has exclusive ranges only from 6.2 on. */
+function idBefore(id: string): string {
   const [ms = 0n, sequence = 0n] = id.split('-').map(BigInt);
-  return sequence === 0n && step < 0 ? `${ms - 1n}` : `${ms}-${sequence + BigInt(step)}`;
+  return sequence === 0n ? `${ms - 1n}` : `${ms}-${sequence - 1n}`;
 }
 
 /** A queue's event stream, read from its newest entry back. */
 export class EventStream {
-  /** Entries carry whole return values, so pages start small and grow only while entries stay light. */
-  #pageSize = 16;
+  /** Entries carry whole return values, so their size is not known beforehand. */
+  readonly #pager: Pager<Entry>;
 
   constructor(
-    private readonly client: RedisLink['client'],
+    private readonly link: Pick<RedisLink, 'client' | 'bulk'>,
     readonly key: string,
-  ) {}
-
-  async newest(): Promise<QueueEvent | null | Unreadable> {
-    const page = await tryReply(this.client.xrevrange(this.key, '+', '-', 'COUNT', 1));
-    if (page instanceof Unreadable) return page;
-    return page[0] ? parseEvent(...page[0]) : null;
+  ) {
+    this.#pager = new Pager(link.bulk, ([, fields]) => fields.reduce((sum, { length }) => sum + length + 8, 16), 2000);
   }
 
-  /** Whether an entry lies between two ids or times. */
-  async hasBetween(first: string | number, last: string | number): Promise<boolean> {
-    return Boolean(known(await tryReply(this.client.xrange(this.key, first, last, 'COUNT', 1)))?.length);
+  /** The time of the first entry between two times. */
+  async firstBetween(from: number | '-', to: number | '+'): Promise<number | null> {
+    const [entry] = known(await tryReply(this.link.client.xrange(this.key, from, to, 'COUNT', 1))) ?? [];
+    return entry ? Number.parseInt(entry[0], 10) : null;
   }
 
-  /** Reads back to `oldest`, until the budget is spent or `isEnough` says so of a page. */
+  /**
+   * Reads back to the entry `oldest`, until the budget is spent or `isEnough` says so of a page.
+   * `expected` sizes the first page, so that many small reads fit on the link at once.
+   */
   async readBack(
     oldest: string,
     budget: Budget,
+    expected: number,
     isEnough?: (page: readonly QueueEvent[], total: number) => boolean,
-  ): Promise<Stretch | Unreadable> {
+  ): Promise<Events | Unreadable> {
     const events: QueueEvent[] = [];
     for (let from = '+'; ; ) {
-      const count = this.#pageSize;
-      const entries = await tryReply(this.client.xrevrange(this.key, from, oldest, 'COUNT', count));
-      if (entries instanceof Unreadable) return entries;
-      const page = entries.map(([id, fields]) => parseEvent(id, fields));
+      const fetch = (count: number): Promise<Entry[]> =>
+        this.link.client.xrevrange(this.key, from, oldest, 'COUNT', count);
+      const reply: Page<Entry> | Unreadable = await tryReply(
+        this.#pager.read(fetch, Math.max(expected, 32 * events.length)),
+      );
+      if (reply instanceof Unreadable) return reply;
+      const page = reply.items.map(([id, fields]) => parseEvent(id, fields));
       const last = page.at(-1);
       if (!last) return { events, complete: true };
       events.push(...page);
-      let bytes = 1;
-      for (const [, fields] of entries) for (const field of fields) bytes += field.length;
       budget.entries -= page.length;
-      budget.bytes -= bytes;
-      const fitting = Math.max(4, Math.floor((pageBytes * page.length) / bytes));
-      this.#pageSize = Math.min(fitting, largestPage, page.length === count ? count * 8 : count);
-      const enough = isEnough?.(page, events.length);
-      const complete = page.length < count;
-      if (complete || enough || isSpent(budget)) return { events, complete };
-      from = adjacentId(last.id, -1);
+      const complete = !reply.isFull || last.id === oldest;
+      if (isEnough?.(page, events.length) || complete || isSpent(budget)) return { events, complete };
+      from = idBefore(last.id);
     }
   }
 
@@ -109,7 +111,7 @@ export class EventStream {
     const times = new Map<string, number>();
     if (jobIds.length === 0 || isSpent(budget)) return times;
     const wanted = new Set(jobIds);
-    await this.readBack('-', budget, (page, total) => {
+    await this.readBack('-', budget, 32, (page, total) => {
       for (const event of page) if (event.name === name && wanted.delete(event.jobId)) times.set(event.jobId, event.at);
       return wanted.size === 0 || total >= reach;
     });

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { JobTracker } from '../../src/systems/jobs/bullmq/attempts.ts';
 import { parseBacktrace, showId, storedId } from '../../src/systems/jobs/bullmq/jobs.ts';
 import { parseMetaKey, queueKeys } from '../../src/systems/jobs/bullmq/keys.ts';
-import { sortOutcomes } from '../../src/systems/jobs/bullmq/outcomes.ts';
 import { parseEvent } from '../../src/systems/jobs/bullmq/stream.ts';
 import { parseClientList } from '../../src/systems/jobs/bullmq/workers.ts';
 import { cleanName, cleanText } from '../../src/text/clean.ts';
@@ -35,7 +35,7 @@ test('workers are picked from a client list by name and database', () => {
       const line = (client, db) => `id=7 addr=[::1]:500 laddr=[::2]:6379 fd=8 name=${client} age=3 idle=0 db=${db}`;
       const list = [line(name ? `${own}:w:${name}` : own, 1), line(own, 11), line(`${own}:qe`, 1), line('', 1), noise];
       expect(parseClientList(list.join('\n'), 1, 'node', 5000)).toMatchObject([
-        { queue: queueKeys(prefix, queue), name, host: '::1', connectedAt: 2000 },
+        { queue: own, name, host: '::1', connectedAt: 2000 },
       ]);
     }),
   );
@@ -61,6 +61,8 @@ test('each ending of an attempt is counted once, in any order', () => {
     completed: [['completed', 'active']],
     failed: [['failed', 'active'], ['retries-exhausted']],
     retriedAtOnce: [['waiting', 'active']],
+    retriedByVersion4: [['active'], ['waiting', 'failed']],
+    broughtBackByHand: [['waiting', 'failed']],
     retriedLater: [['delayed'], ['waiting', 'delayed']],
     stalled: [['waiting', 'active'], ['stalled']],
     addedWithDelay: [['added'], ['delayed']],
@@ -71,10 +73,10 @@ test('each ending of an attempt is counted once, in any order', () => {
         endings[ending].map(([name, prev = '']) => parseEvent('1-0', ['event', name, 'jobId', `${id}`, 'prev', prev])),
       );
       const count = (start) => picked.filter((ending) => ending.startsWith(start)).length;
-      const { completed, failed, retried, stalled } = sortOutcomes(events);
-      expect([completed, failed.length, retried.length, stalled.length]).toEqual(
-        ['completed', 'failed', 'retried', 'stalled'].map(count),
-      );
+      const attempts = new JobTracker().follow(events);
+      for (const kind of ['completed', 'failed', 'retried', 'stalled']) {
+        expect(attempts.filter(({ ending }) => ending === kind)).toHaveLength(count(kind));
+      }
     }),
   );
 });
