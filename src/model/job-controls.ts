@@ -9,6 +9,19 @@ export const allJobSets = ['waiting-children', 'delayed', 'waiting', 'active', '
 export type JobSet = (typeof jobSets)[number];
 export type AnyJobSet = (typeof allJobSets)[number];
 
+/** The words that choose jobs by state: each set, and the systems' own words for a set or a part of one. */
+export const jobStates: Readonly<Record<string, AnyJobSet>> = {
+  ...Object.fromEntries(allJobSets.map((set) => [set, set])),
+  retry: 'failed',
+  dead: 'failed',
+  buried: 'failed',
+  ready: 'waiting',
+  prioritized: 'waiting',
+  paused: 'waiting',
+  scheduled: 'delayed',
+  reserved: 'active',
+};
+
 export const jobActionNames = ['retry', 'delete', 'promote'] as const;
 export type JobActionName = (typeof jobActionNames)[number];
 
@@ -44,6 +57,8 @@ export type JobRun = {
 /** A job as its system has just read it. */
 export type StoredJob<Ref = unknown> = Omit<JobSummary, 'queue'> & {
   readonly queueId: string;
+  /** Given by a shared set, which may name a queue that has no row. */
+  readonly queueName?: string;
   /** Whole and as stored: src/operations masks, cleans and cuts them. Null unless asked for. */
   readonly arguments: string | null;
   readonly run?: JobRun;
@@ -51,9 +66,11 @@ export type StoredJob<Ref = unknown> = Omit<JobSummary, 'queue'> & {
   readonly ref: Ref;
 };
 
+export type StoredDetail = Pick<JobDetail, 'arguments' | 'backtrace' | 'logs' | 'facts'>;
+
 export type JobRead = {
-  /** One queue, or any number where the set is among `sharedSets`. */
-  readonly queueIds: readonly string[];
+  /** One queue. For one of the `sharedSets`, any number, or null for all. */
+  readonly queueIds: readonly string[] | null;
   readonly set: AnyJobSet;
   /** Only jobs with these ids are wanted. Others may still be given. */
   readonly ids?: readonly string[];
@@ -72,6 +89,8 @@ export type StoredPage<Ref = unknown> = {
   readonly jobs: readonly StoredJob<Ref>[];
   /** How many jobs were looked at for this page. */
   readonly read: number;
+  /** How many there are to look at, where the queue's row does not say. */
+  readonly total?: number;
   /** Why some jobs of the set are missing. */
   readonly gap?: string;
 };
@@ -111,8 +130,10 @@ export type JobToRestore = {
 export type JobControls<Ref = unknown> = {
   /** The sets that it can list, and for each the actions that it can take on those jobs. */
   readonly sets: Readonly<Partial<Record<AnyJobSet, readonly JobActionName[]>>>;
-  /** Sets that hold the jobs of all queues together. Their failed jobs come in no order. */
+  /** Sets that are read for all queues in one go. */
   readonly sharedSets?: readonly AnyJobSet[];
+  /** `read` cannot give the failed jobs in order, so the newest are known only at the end. */
+  readonly hasUnsortedFailures?: true;
   /** Why a set or an action that users may look for is not offered. */
   readonly lacks: Readonly<Partial<Record<AnyJobSet | JobActionName | 'pause', string>>>;
   /**
@@ -120,13 +141,11 @@ export type JobControls<Ref = unknown> = {
    * and go, each that stays is given exactly once.
    */
   read(request: JobRead): AsyncIterable<StoredPage<Ref>>;
-  /** What a list leaves out. */
-  detail(
-    job: StoredJob<Ref>,
-  ): Promise<(Pick<JobDetail, 'backtrace' | 'logs' | 'facts'> & { readonly arguments: string | null }) | null>;
+  /** Null when the job has gone, or is no longer as it was read. */
+  detail(job: StoredJob<Ref>): Promise<StoredDetail | null>;
   plan(
     action: JobActionName,
-    queue: QueueObservation,
+    queue: Pick<QueueObservation, 'id' | 'name'> & Partial<QueueObservation>,
     jobs: readonly StoredJob<Ref>[],
   ): Promise<JobWriter<JobToChange<Ref>> | Refusal>;
   /** For each job, all that `restore` needs, as plain JSON. Null for one that has gone. */

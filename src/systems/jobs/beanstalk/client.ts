@@ -3,7 +3,11 @@ import { describeError, SourceError } from '../../../errors.ts';
 import { parseStats, parseTubes, type Reply, ReplyReader, type Stats } from './replies.ts';
 
 /** `take` gives whether that was the last reply that it awaited. */
-type Waiter = { readonly take: (reply: Reply) => boolean; readonly reject: (error: Error) => void };
+type Waiter = {
+  readonly wantsWhole: boolean;
+  readonly take: (reply: Reply) => boolean;
+  readonly reject: (error: Error) => void;
+};
 
 const failures: ReadonlySet<string> = new Set(['OUT_OF_MEMORY', 'INTERNAL_ERROR', 'BAD_FORMAT', 'UNKNOWN_COMMAND']);
 
@@ -16,7 +20,10 @@ export class Client {
   #failure: SourceError | null = null;
 
   constructor(host: string, port: number) {
-    const reader = new ReplyReader((reply) => this.#take(reply));
+    const reader = new ReplyReader(
+      (reply) => this.#take(reply),
+      () => this.#waiters[this.#answered]?.wantsWhole ?? false,
+    );
     let heard = false;
     const hungUp = (): void =>
       this.close(`the server closed the connection${heard ? '' : ' at once; is it Beanstalkd?'}`);
@@ -33,6 +40,10 @@ export class Client {
       .on('close', hungUp);
   }
 
+  get bytesReceived(): number {
+    return this.#socket.bytesRead;
+  }
+
   close(cause: unknown = 'the connection was closed'): void {
     this.#failure ??= cause instanceof SourceError ? cause : new SourceError(describeError(cause));
     this.#socket.destroy();
@@ -43,8 +54,12 @@ export class Client {
     return (await this.sendAll([command], (reply) => reply))[0] as Reply;
   }
 
-  /** `keep` takes what is wanted of each reply as it comes, so that the bodies are never all held. */
-  sendAll<Kept>(commands: readonly string[], keep: (reply: Reply, at: number) => Kept): Promise<Kept[]> {
+  /** Commands are Latin-1, so a body can hold any bytes. `keep` takes what is wanted of each reply as it comes, so that the bodies are never all held. */
+  sendAll<Kept>(
+    commands: readonly string[],
+    keep: (reply: Reply, at: number) => Kept,
+    wantsWhole = false,
+  ): Promise<Kept[]> {
     if (this.#failure) return Promise.reject(this.#failure);
     if (commands.length === 0) return Promise.resolve([]);
     if (this.#unsent === '') queueMicrotask(() => this.#flush());
@@ -56,7 +71,7 @@ export class Client {
         resolve(kept);
         return true;
       };
-      this.#waiters.push({ take, reject });
+      this.#waiters.push({ wantsWhole, take, reject });
     });
   }
 
@@ -74,6 +89,18 @@ export class Client {
     return reply.status === 'OK' ? parseStats(reply.body) : null;
   }
 
+  /** Null for a job that has gone. */
+  jobStats(ids: readonly number[]): Promise<(Stats | null)[]> {
+    const commands = ids.map((id) => `stats-job ${id}`);
+    return this.sendAll(commands, ({ status, body }) => (status === 'OK' ? parseStats(body) : null));
+  }
+
+  /** Each job's whole body, or null. */
+  bodies(ids: readonly number[]): Promise<(Buffer | null)[]> {
+    const commands = ids.map((id) => `peek ${id}`);
+    return this.sendAll(commands, ({ whole }) => whole ?? null, true);
+  }
+
   /** For each tube, the id of the job that is first in line. Using a tube keeps it alive, so it is let go at once. */
   async firstJobs(tubes: readonly string[], state: 'ready' | 'delayed' | 'buried'): Promise<(number | null)[]> {
     if (tubes.length === 0) return [];
@@ -87,7 +114,7 @@ export class Client {
   }
 
   #flush(): void {
-    if (!this.#failure) this.#socket.write(this.#unsent);
+    if (!this.#failure) this.#socket.write(this.#unsent, 'latin1');
     this.#unsent = '';
   }
 

@@ -4,12 +4,14 @@ import { cleanName } from '../../../text/clean.ts';
 export type Reply = {
   /** The first word of the reply, such as OK or NOT_FOUND. */
   readonly status: string;
-  /** The id that FOUND names. */
+  /** The job's id, where the reply names one. */
   readonly id: string | null;
   /** Of a job, only the first `maxJobBytes`. */
   readonly body: string;
   /** The length of the whole body. */
   readonly bytes: number;
+  /** The whole body, where it was asked for. */
+  readonly whole?: Buffer;
 };
 
 export const maxJobBytes = 65_536;
@@ -18,9 +20,9 @@ const maxTubes = 20_000;
 const maxListBytes = 16 * 1024 * 1024;
 const maxLineBytes = 256;
 
-const withBody = /^(?:OK|FOUND (\d+)) (\d+)$/;
+const withBody = /^(?:OK|(?:FOUND|RESERVED) (\d+)) (\d+)$/;
 const withoutBody =
-  /^(NOT_FOUND|DELETED|KICKED|PAUSED|USING|WATCHING|OUT_OF_MEMORY|INTERNAL_ERROR|BAD_FORMAT|UNKNOWN_COMMAND)(?: \S+)?$/;
+  /^(NOT_FOUND|DELETED|KICKED|PAUSED|USING|WATCHING|OUT_OF_MEMORY|INTERNAL_ERROR|BAD_FORMAT|UNKNOWN_COMMAND|INSERTED|BURIED|JOB_TOO_BIG|DRAINING)(?: (\S+))?$/;
 
 function notBeanstalkd(start: string): SourceError {
   return new RefusedError(`this is not a Beanstalkd server: it answered "${cleanName(start.slice(0, 40))}"`);
@@ -33,7 +35,11 @@ export class ReplyReader {
   #lineStart: Buffer | null = null;
   #open: OpenReply | null = null;
 
-  constructor(private readonly onReply: (reply: Reply) => void) {}
+  /** `wantsWhole` says whether the body of the next reply is to be kept byte for byte, however large. */
+  constructor(
+    private readonly onReply: (reply: Reply) => void,
+    private readonly wantsWhole: () => boolean = () => false,
+  ) {}
 
   push(chunk: Buffer): void {
     const data = this.#lineStart ? Buffer.concat([this.#lineStart, chunk]) : chunk;
@@ -55,30 +61,32 @@ export class ReplyReader {
     if (sized) {
       const id = sized[1] ?? null;
       const bytes = Number(sized[2]);
-      const status = id === null ? 'OK' : 'FOUND';
+      const status = id === null ? 'OK' : line.slice(0, line.indexOf(' '));
       if (id === null && bytes > maxListBytes) throw new SourceError('the list of tubes is larger than 16 MiB');
-      if (bytes <= maxJobBytes && end + bytes + 3 <= data.length) {
+      if (bytes <= maxJobBytes && end + bytes + 3 <= data.length && !this.wantsWhole()) {
         this.onReply({ status, id, bytes, body: data.toString('utf8', end + 1, end + 1 + bytes) });
         return end + bytes + 3;
       }
       this.#open = { status, id, bytes, read: 0, parts: [] };
     } else {
-      const status = withoutBody.exec(line)?.[1];
+      const [, status, word = null] = withoutBody.exec(line) ?? [];
       if (!status) throw notBeanstalkd(line);
-      this.onReply({ status, id: null, body: '', bytes: 0 });
+      this.onReply({ status, id: status === 'INSERTED' ? word : null, body: '', bytes: 0 });
     }
     return end + 1;
   }
 
   #readBody(open: OpenReply, data: Buffer, at: number): number {
     const { status, id, bytes, parts } = open;
-    const kept = id === null ? bytes : Math.min(bytes, maxJobBytes);
+    const isWhole = this.wantsWhole();
+    const kept = id === null || isWhole ? bytes : Math.min(bytes, maxJobBytes);
     const end = Math.min(data.length, at + bytes + 2 - open.read);
     if (open.read < kept) parts.push(data.subarray(at, Math.min(end, at + kept - open.read)));
     open.read += end - at;
     if (open.read === bytes + 2) {
       this.#open = null;
-      this.onReply({ status, id, bytes, body: Buffer.concat(parts).toString() });
+      const body = Buffer.concat(parts);
+      this.onReply({ status, id, bytes, ...(isWhole ? { body: '', whole: body } : { body: body.toString() }) });
     }
     return end;
   }

@@ -65,19 +65,19 @@ export class Payload {
     return asTime(this.fields?.enqueued_at) ?? asTime(this.fields?.created_at);
   }
 
-  /** The text of the arguments, exactly as stored. */
+  /** The text of the arguments, exactly as stored, and so not yet safe to print. */
   get arguments(): string | null {
     const { text, fields } = this;
-    if (!fields) return cleanText(text);
+    if (!fields) return text;
     let span = member(members(text), 'args');
     if (!span) return null;
     if (fields.encrypt) {
       const last = members(text, span.start).at(-1);
-      return last ? `${cleanText(text.slice(span.start, last.start))}(encrypted)]` : null;
+      return last ? `${text.slice(span.start, last.start)}(encrypted)]` : null;
     }
     const wrapper = this.#activeJob && members(text, span.start)[0];
     if (wrapper) span = member(members(text, wrapper.start), 'arguments') ?? span;
-    return cleanText(text.slice(span.start, span.end));
+    return text.slice(span.start, span.end);
   }
 
   get backtrace(): string[] {
@@ -171,7 +171,24 @@ export function forRetry(stored: Buffer, now: number): Buffer {
     if (span && Number.isFinite(old)) text = text.slice(0, span.start) + change(old) + text.slice(span.end);
   };
   replace('retry_count', (count) => String(count - 1));
-  // Sidekiq 8 takes any integer for milliseconds, so seconds keep a decimal point.
-  replace('enqueued_at', (time) => (isMilliseconds(time) ? String(Math.round(now)) : (now / 1000).toFixed(3)));
+  replace('enqueued_at', (time) => stampLike(time, now));
   return Buffer.from(text, 'latin1');
+}
+
+/** Sidekiq 8 takes any integer for milliseconds, so seconds keep a decimal point. */
+function stampLike(other: number, now: number): string {
+  return isMilliseconds(other) ? String(Math.round(now)) : (now / 1000).toFixed(3);
+}
+
+/** The payload of a scheduled job that is to run now: its wait starts here. `stored` must be a JSON object. */
+export function forPromotion(stored: Buffer, now: number): Buffer {
+  const text = stored.toString('latin1');
+  const spans = members(text);
+  const [created, enqueued] = [member(spans, 'created_at'), member(spans, 'enqueued_at')];
+  const stamp = stampLike(created ? Number(text.slice(created.start, created.end)) : 0, now);
+  const end = text.lastIndexOf('}');
+  const changed = enqueued
+    ? text.slice(0, enqueued.start) + stamp + text.slice(enqueued.end)
+    : `${text.slice(0, end)},"enqueued_at":${stamp}${text.slice(end)}`;
+  return Buffer.from(changed, 'latin1');
 }
