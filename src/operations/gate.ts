@@ -21,6 +21,9 @@ export type Preview = {
   readonly drainQuestion?: string | null;
 };
 
+/** As much of an origin as a write needs. A restore may reach a system that has nothing to observe. */
+export type SystemRef = Pick<Origin, 'key' | 'source' | 'stale'>;
+
 export const readOnlyRefusal = 'this session is read-only';
 
 /** All that stands against a write is said at once, so that one more try is enough. */
@@ -28,7 +31,7 @@ export function joinRefusals(...refusals: readonly (string | null)[]): string | 
   return refusals.filter((text) => text !== null).join('. Also, ') || null;
 }
 
-export function staleRefusal({ source }: Origin): string {
+export function staleRefusal({ source }: SystemRef): string {
   return `${source} is not answering, and nothing is done on old data`;
 }
 

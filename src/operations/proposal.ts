@@ -9,7 +9,7 @@ import { cleanName } from '../text/clean.ts';
 import { formatList } from '../text/format.ts';
 import { withDeadline } from '../time.ts';
 import { type DrainOptions, judgeDrains } from './drains.ts';
-import { admit, contextLine, joinRefusals, type Preview, record, staleRefusal } from './gate.ts';
+import { admit, contextLine, joinRefusals, type Preview, record, type SystemRef, staleRefusal } from './gate.ts';
 import { dutyLabels, leftUnserved } from './served.ts';
 
 const planDeadlineMs = 20_000;
@@ -30,14 +30,16 @@ export type Request = {
   readonly title: string;
   readonly subject: string;
   /** Applied in order, stopping at the first failure. */
-  readonly parts: readonly { readonly origin: Origin; plan(): Promise<PlannedWrite | Refusal> }[];
+  readonly parts: readonly { readonly origin: SystemRef; plan(): Promise<PlannedWrite | Refusal> }[];
+  /** Further sources that a part writes to. */
+  readonly alsoWritesTo?: readonly { readonly source: string }[];
   /** The workers that it takes out of service, beside those that its parts name. */
   readonly takesOut?: readonly WorkerRow[];
 };
 
 /** Bounds a question to a source, and turns any failure into one line. */
 export async function ask<T>(
-  origin: Origin,
+  origin: SystemRef,
   question: (signal: AbortSignal) => Promise<T>,
   session?: Session,
 ): Promise<T> {
@@ -87,7 +89,9 @@ export async function propose(session: Session, request: Request, options: Propo
       return change;
     }),
   );
-  const sources = unique(parts.map((part) => part.origin.source));
+  const sources = unique(
+    [...parts.map((part) => part.origin), ...(request.alsoWritesTo ?? [])].map(({ source }) => source),
+  );
   const fleet = session.fleet.whole();
   const stopped = stoppedBy(fleet, request, changes);
   const servicesThatDrain = (drains: Drains): ServiceRow[] =>

@@ -90,7 +90,7 @@ export function buildObservation(roster: Roster, context: ObservationContext): O
         kind: 'rates',
         timeoutMs: samplingMs,
       },
-      (unconfirmed.length > 0 || !roster.hasHeardRound(now)) && { kind: 'workers' },
+      (unconfirmed.length > 0 || !roster.hasHeardRound(now)) && { kind: 'workers', timeoutMs: samplingMs },
     ),
     notices: [...notices(roster, context)],
     facts: {
