@@ -43,7 +43,7 @@ export type Invocation<F extends Flags> = {
   readonly rest: readonly string[];
 };
 
-/** A command's file is loaded at every start, so `run` imports what is heavy when it is called. */
+/** Every command's file is loaded at every start, so only the screen and the pool runner are behind `import()`. */
 export type Command<F extends Flags = Flags> = {
   readonly name: string;
   readonly summary: string;

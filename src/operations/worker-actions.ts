@@ -75,9 +75,10 @@ export async function proposeWorkerAction(
   options: ProposalOptions = {},
 ): Promise<Proposal> {
   const request = (action === 'kill' && killUnlisted(session, target)) || requestFor(session, action, target);
+  const keys = new Set(request.parts.map(({ origin }) => origin.key));
   await prepare(
     session,
-    request.parts.map(({ origin }) => origin),
+    session.fleet.whole().origins.filter(({ key }) => keys.has(key)),
   );
   return propose(session, request, options);
 }

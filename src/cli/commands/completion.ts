@@ -1,5 +1,6 @@
 import { exitCodes, UsageError } from '../../errors.ts';
 import { type Command, commonFlags, defineCommand } from '../command.ts';
+import { complete, scripts } from '../completion.ts';
 import { print } from '../output.ts';
 
 /** `allCommands` gives the list that this one is in. */
@@ -17,7 +18,6 @@ export const completion = (allCommands: () => readonly Command[]): Command =>
     ],
     async run({ verb, operands, rest }) {
       if (operands.length > 0) throw new UsageError('hivetop completion takes one shell');
-      const { complete, scripts } = await import('../completion.ts');
       print(rest.length > 0 ? await complete(allCommands(), rest) : (scripts[verb] as string));
       return exitCodes.done;
     },

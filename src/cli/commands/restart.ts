@@ -1,5 +1,11 @@
+import { proposeRestart } from '../../operations/restart/plan.ts';
+import { Rollout } from '../../operations/restart/rollout.ts';
+import { requireTarget, sessionNeeds } from '../../operations/targets.ts';
 import { commonFlags, defineCommand } from '../command.ts';
+import { canAsk, confirm, planAsking } from '../confirm.ts';
 import { stopFlags, targetFlags, writeFlags } from '../flags.ts';
+import { followRollout } from '../follow-rollout.ts';
+import { withSession } from '../with-session.ts';
 
 const day = 86_400;
 
@@ -58,21 +64,6 @@ export const restart = defineCommand({
   ],
   async run(invocation) {
     const { flags } = invocation;
-    const [
-      { withSession },
-      { canAsk, confirm, planAsking },
-      { followRollout },
-      { proposeRestart },
-      { Rollout },
-      { requireTarget, sessionNeeds },
-    ] = await Promise.all([
-      import('../with-session.ts'),
-      import('../confirm.ts'),
-      import('../follow-rollout.ts'),
-      import('../../operations/restart/plan.ts'),
-      import('../../operations/restart/rollout.ts'),
-      import('../../operations/targets.ts'),
-    ]);
     requireTarget(flags);
     // Queues tell whether there is work for a replacement.
     return withSession(invocation, { ...sessionNeeds(flags), once: true, needs: 'health' }, async (session) => {

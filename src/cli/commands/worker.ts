@@ -1,5 +1,8 @@
 import { type WorkerActionName, workerActionNames } from '../../model/controls.ts';
+import { sessionNeeds } from '../../operations/targets.ts';
+import { proposeWorkerAction } from '../../operations/worker-actions.ts';
 import { commonFlags, defineCommand } from '../command.ts';
+import { carryOut } from '../confirm.ts';
 import { stopFlags, targetFlags, writeFlags } from '../flags.ts';
 
 export const worker = defineCommand({
@@ -14,11 +17,6 @@ export const worker = defineCommand({
   ],
   async run(invocation) {
     const { verb, flags } = invocation;
-    const [{ carryOut }, { proposeWorkerAction }, { sessionNeeds }] = await Promise.all([
-      import('../confirm.ts'),
-      import('../../operations/worker-actions.ts'),
-      import('../../operations/targets.ts'),
-    ]);
     return carryOut(
       invocation,
       (session, options) => proposeWorkerAction(session, verb as WorkerActionName, flags, options),
