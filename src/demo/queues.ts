@@ -2,7 +2,6 @@ import { once } from 'node:events';
 import { type AddressInfo, createServer, type Socket } from 'node:net';
 import { createInterface } from 'node:readline';
 import type { Observation, QueueObservation } from '../model/observation.ts';
-import { RateMeter } from '../rate-meter.ts';
 import { demoServices } from './services.ts';
 
 const tickMs = 50;
@@ -16,8 +15,6 @@ class Queue {
   #askers: Socket[] = [];
   readonly #workers = new Set<Socket>();
   #taken = 0;
-  readonly #arrivals = new RateMeter();
-  readonly #departures = new RateMeter();
 
   constructor(
     readonly name: string,
@@ -43,7 +40,7 @@ class Queue {
     this.#askers = this.#askers.filter((other) => other !== worker);
   }
 
-  report(): QueueObservation {
+  observe(): QueueObservation {
     const [oldest = Date.now()] = this.#waiting;
     return {
       id: this.name,
@@ -54,9 +51,9 @@ class Queue {
       failed: null,
       oldestWaitSec: (Date.now() - oldest) / 1000,
       paused: null,
-      jobsPerSec: this.#departures.add(this.#taken),
+      jobsPerSec: null,
       errorsPerSec: null,
-      arrivalsPerSec: this.#arrivals.add(this.#taken + this.#waiting.length),
+      counters: { at: performance.now(), jobs: this.#taken, arrivals: this.#taken + this.#waiting.length },
       consumers: this.#taken === 0 ? null : this.#workers.size,
     };
   }
@@ -69,7 +66,7 @@ class Queue {
   }
 }
 
-type DemoQueues = { readonly port: number; report(): Observation; close(): void };
+type DemoQueues = { readonly port: number; observe(): Observation; close(): void };
 
 /** Holds the demo's jobs, on a loopback port, so that a service's workers share its load. */
 export async function startQueues(): Promise<DemoQueues> {
@@ -91,7 +88,7 @@ export async function startQueues(): Promise<DemoQueues> {
   const system = { id: 'queues', name: 'demo queues', role: 'jobs' } as const;
   return {
     port: (server.address() as AddressInfo).port,
-    report: () => ({ system, workers: [], queues: queues.map((queue) => queue.report()) }),
+    observe: () => ({ system, workers: [], queues: queues.map((queue) => queue.observe()) }),
     close() {
       clearInterval(producer);
       server.close();

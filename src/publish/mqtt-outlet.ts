@@ -8,7 +8,7 @@ import { mqttTopics, type PoolStatus, protocolVersion } from '../protocols/pool/
 import { asAmount, type Fields } from '../text/wire.ts';
 import { connectLink } from '../transports/mqtt/connect.ts';
 import type { Link } from '../transports/mqtt/link.ts';
-import type { OpenOutlet, Outlet, Parcel, Subject } from './outlet.ts';
+import type { Delivery, OpenOutlet, Outlet, Publishable } from './outlet.ts';
 
 /** Tells hivetop that these rows of a supervisor's table are ones it knows better from their pool. */
 const mark = { hivetop: protocolVersion };
@@ -24,7 +24,7 @@ class MqttOutlet implements Outlet {
   constructor(
     private readonly link: Link,
     private readonly bus: Bus,
-    private readonly subject: Subject,
+    private readonly subject: Publishable,
   ) {
     this.#rpc = new Rpc(link, bus);
     this.#topics = mqttTopics(bus.role);
@@ -49,7 +49,7 @@ class MqttOutlet implements Outlet {
     ]);
   }
 
-  async deliver({ status, entries }: Parcel): Promise<number> {
+  async deliver({ status, entries }: Delivery): Promise<number> {
     for (const entry of entries) this.link.send(logTopic(entry), encodeLog(entry));
     if (status) {
       this.#status = status;

@@ -6,7 +6,7 @@ import type { Fields } from '../text/wire.ts';
 import type { LogRing } from './log-ring.ts';
 
 /** A pool, or a worker that reports for itself. */
-export type Subject = {
+export type Publishable = {
   readonly id: string;
   readonly logs: LogRing;
   /** Called when the status has changed. */
@@ -16,7 +16,7 @@ export type Subject = {
 };
 
 /** What one round takes to the broker. */
-export type Parcel = {
+export type Delivery = {
   readonly status: PoolStatus | null;
   readonly entries: readonly LogEntry[];
   /** The number of the first entry. */
@@ -28,7 +28,7 @@ export type Outlet = {
   /** An operator is at work, and the next command is heard only in a round. */
   readonly expectsCommand?: boolean;
   /** Resolves once the broker has taken it, with the number of entries that it had no memory to spare for. */
-  deliver(parcel: Parcel): Promise<number>;
+  deliver(delivery: Delivery): Promise<number>;
   /** Takes the status away at once. */
   withdraw(): Promise<void>;
   close(): void;
@@ -40,7 +40,7 @@ export type BrokerOptions = {
   readonly maxLogMb?: number;
 };
 
-export type ConnectOutlet = (subject: Subject, signal: AbortSignal) => Promise<Outlet>;
+export type ConnectOutlet = (subject: Publishable, signal: AbortSignal) => Promise<Outlet>;
 
 /** Throws a UsageError for an address that it cannot use. */
 export type OpenOutlet = (address: SourceAddress, options: BrokerOptions) => ConnectOutlet;

@@ -4,7 +4,7 @@ import { cleanName } from '../text/clean.ts';
 import { plural } from '../text/format.ts';
 import { sleep, withDeadline } from '../time.ts';
 import type { Broker } from './broker.ts';
-import type { Outlet, Subject } from './outlet.ts';
+import type { Outlet, Publishable } from './outlet.ts';
 
 /** Log entries are batched for this long, and a command that the outlet expects is looked for as often. */
 const roundMs = 200;
@@ -13,7 +13,7 @@ const leastGapMs = 10;
 const roundEntries = 2000;
 const deadlineMs = 10_000;
 const retryMs = 1000;
-const farewellMs = 2000;
+const closeTimeoutMs = 2000;
 const noRoomCause = "to leave the broker's memory to the application";
 
 /**
@@ -33,7 +33,7 @@ export class Publisher {
   readonly #running: Promise<void>;
 
   constructor(
-    private readonly subject: Subject,
+    private readonly subject: Publishable,
     private readonly broker: Broker,
     private readonly notice: (text: string) => void,
   ) {
@@ -53,7 +53,7 @@ export class Publisher {
   async close(): Promise<void> {
     this.#closing = true;
     this.#wakeWithin(0);
-    const timer = setTimeout(() => this.#ended.abort(), farewellMs);
+    const timer = setTimeout(() => this.#ended.abort(), closeTimeoutMs);
     await this.#running;
     clearTimeout(timer);
   }

@@ -5,7 +5,7 @@ import { parseFields } from '../text/wire.ts';
 import { connectRedis } from '../transports/redis/connect.ts';
 import { describeRedisError, replyCode } from '../transports/redis/replies.ts';
 import { parseRedisTarget } from '../transports/redis/target.ts';
-import type { OpenOutlet, Outlet, Parcel, Subject } from './outlet.ts';
+import type { Delivery, OpenOutlet, Outlet, Publishable } from './outlet.ts';
 import { RedisLogStream } from './redis-log-stream.ts';
 
 const commandsPerRound = 50;
@@ -17,7 +17,7 @@ class RedisOutlet implements Outlet {
   constructor(
     private readonly client: Redis | Cluster,
     private readonly keys: ReturnType<typeof redisKeys>,
-    private readonly subject: Subject,
+    private readonly subject: Publishable,
     maxLogBytes: number | undefined,
   ) {
     this.#logs = new RedisLogStream(client, keys.logs, maxLogBytes);
@@ -27,7 +27,7 @@ class RedisOutlet implements Outlet {
     return performance.now() - this.#commandedAt < leaseMs;
   }
 
-  async deliver({ status, first, entries }: Parcel): Promise<number> {
+  async deliver({ status, first, entries }: Delivery): Promise<number> {
     try {
       const [, dropped] = await Promise.all([
         status && this.#announce(status),

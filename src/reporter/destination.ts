@@ -1,17 +1,22 @@
+import { Console } from 'node:console';
 import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
 import { basename } from 'node:path';
-import { notify, print } from '../cli/output.ts';
 import { describeError } from '../errors.ts';
 import { levels } from '../model/log-entry.ts';
 import { protocolVersion, type SelfReport, selfReportPrefix } from '../protocols/pool/protocol.ts';
 import { openBroker } from '../publish/broker.ts';
 import { LogRing } from '../publish/log-ring.ts';
-import type { Subject } from '../publish/outlet.ts';
+import type { Publishable } from '../publish/outlet.ts';
 import { Publisher } from '../publish/publisher.ts';
 import { RateMeter } from '../rate-meter.ts';
 import { cleanName, cleanText, maxTextLength } from '../text/clean.ts';
 import type { LogLevel, ReporterOptions } from './types.ts';
+
+/** Of our own, as an application may have replaced the global one. A reader that has gone does not make it throw. */
+const streams = new Console(process.stdout, process.stderr);
+const print = (line: string): void => streams.log('%s', line);
+const notify = (text: string): void => streams.error('hivetop: %s', text);
 
 /** Where a reporter's figures and entries go. */
 type Destination = {
@@ -42,7 +47,7 @@ export function toBroker(url: string, options: ReporterOptions): Destination {
   const { pid } = process;
   const host = hostname();
   let latest = { report: {} as SelfReport, draining: false };
-  const subject: Subject = {
+  const subject: Publishable = {
     id: randomBytes(8).toString('hex'),
     logs: new LogRing(),
     listeners: new Set(),

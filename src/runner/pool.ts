@@ -14,7 +14,7 @@ import { asAmount, asName, type Fields } from '../text/wire.ts';
 import { Guardian } from './guardian.ts';
 import { Service } from './service.ts';
 import type { PoolSpec, ServiceSpec } from './spec.ts';
-import type { Surroundings } from './worker.ts';
+import type { WorkerContext } from './worker.ts';
 import type { StreamName } from './worker-output.ts';
 
 /** Where a pool with no screen shows what happens. */
@@ -66,12 +66,12 @@ export class Pool {
   ) {
     this.#name = cleanName(spec.name);
     this.#services = spec.services.map(
-      (service) => new Service(this.#surroundings({ ...withProfile(service), name: cleanName(service.name, 200) })),
+      (service) => new Service(this.#contextFor({ ...withProfile(service), name: cleanName(service.name, 200) })),
     );
   }
 
   start(): void {
-    for (const service of this.#services) service.scale(service.around.spec.count);
+    for (const service of this.#services) service.scale(service.context.spec.count);
     // After the pool was suspended, what the workers printed meanwhile must be read before it is counted.
     this.#beat = setInterval(() => setImmediate(() => this.#measure()), beatMs);
   }
@@ -143,7 +143,7 @@ export class Pool {
     if (leftMs > ackLifeMs) throw new Error("the command expires too far ahead of the pool's clock");
     const refusal = this.#refusal();
     if (refusal) throw new Error(refusal);
-    const service = this.#services.find(({ around }) => around.spec.name === order.service);
+    const service = this.#services.find(({ context }) => context.spec.name === order.service);
     if (!service) throw new Error(`it has no service ${order.service}`);
     return service.execute(order);
   }
@@ -154,7 +154,7 @@ export class Pool {
   }
 
   #notices(): string[] {
-    const uncounted = this.#services.flatMap(({ around: { spec, matcher } }) =>
+    const uncounted = this.#services.flatMap(({ context: { spec, matcher } }) =>
       matcher.problem ? [`${spec.name} is not counted for now: ${matcher.problem}`] : [],
     );
     return this.#tableProblem ? [...uncounted, `CPU and memory are unknown: ${this.#tableProblem}`] : uncounted;
@@ -186,9 +186,9 @@ export class Pool {
     this.#changed();
   }
 
-  #surroundings(spec: ServiceSpec): Surroundings {
+  #contextFor(spec: ServiceSpec): WorkerContext {
     const [service, host, pool] = [spec.name, this.#host, this.#name];
-    const entry: Surroundings['entry'] = (pid, level, message, time) =>
+    const entry: WorkerContext['entry'] = (pid, level, message, time) =>
       this.logs.add({ time, level, service, host, pool, pid, message });
     return {
       spec,

@@ -9,7 +9,7 @@ import {
   type WorkerVerb,
 } from '../protocols/pool/protocol.ts';
 import { formatDuration } from '../text/format.ts';
-import { type Exit, type Surroundings, Worker } from './worker.ts';
+import { type Exit, Worker, type WorkerContext } from './worker.ts';
 
 /** One of a service's places. It outlives the workers that fill it. */
 type Slot = {
@@ -43,7 +43,7 @@ export class Service {
   #holder: string | null = null;
   #leaseTimer: NodeJS.Timeout | undefined;
 
-  constructor(readonly around: Surroundings) {}
+  constructor(readonly context: WorkerContext) {}
 
   scale(count: number): void {
     this.#count = count;
@@ -55,7 +55,7 @@ export class Service {
       slot.current.stop();
       slot.candidate?.stop();
     }
-    this.around.changed();
+    this.context.changed();
   }
 
   /** Resolves when every process has gone. */
@@ -69,7 +69,7 @@ export class Service {
   execute(order: Order): string | undefined {
     switch (order.action) {
       case 'scale':
-        this.around.tell(null, levels.notice, `scaling from ${this.#count} to ${order.count}`);
+        this.context.tell(null, levels.notice, `scaling from ${this.#count} to ${order.count}`);
         this.scale(order.count);
         return undefined;
       case 'lease':
@@ -87,7 +87,7 @@ export class Service {
   }
 
   status(): ServiceStatus {
-    const { name, queues = [], signal, stopFirst = false, settle, killAfter } = this.around.spec;
+    const { name, queues = [], signal, stopFirst = false, settle, killAfter } = this.context.spec;
     const counted = new Set(this.#slots.map(({ current }) => current));
     const all = new Set([...counted, ...this.#slots.flatMap(({ candidate }) => candidate ?? []), ...this.living]);
     return {
@@ -113,7 +113,7 @@ export class Service {
         setImmediate(() => this.#grow());
         return;
       }
-      const name = `${this.around.spec.name}-${++this.#serial}.`;
+      const name = `${this.context.spec.name}-${++this.#serial}.`;
       this.#slots.push({ name, current: this.#start(name), candidate: null, failures: 0 });
     }
   }
@@ -136,11 +136,11 @@ export class Service {
     else if (verb === 'replace' && current.exit) this.#refill(slot);
     else if (current.id !== id || current.exit) return;
     else if (verb === 'replace') {
-      if (this.around.spec.stopFirst) throw new Error('this service stops a worker before it starts the next');
+      if (this.context.spec.stopFirst) throw new Error('this service stops a worker before it starts the next');
       if (!standsBy) slot.candidate = this.#start(slot.name);
       this.#awaitOperator();
     } else {
-      if (!standsBy && !this.around.spec.stopFirst) throw new Error('its replacement has gone, so it keeps running');
+      if (!standsBy && !this.context.spec.stopFirst) throw new Error('its replacement has gone, so it keeps running');
       if (standsBy) this.#refill(slot);
       current.stop();
     }
@@ -156,14 +156,14 @@ export class Service {
     clearTimeout(this.#leaseTimer);
     this.#holder = null;
     for (const slot of this.#slots) this.#discard(slot);
-    this.around.changed();
+    this.context.changed();
   }
 
   #discard(slot: Slot): void {
     const { candidate, current } = slot;
     slot.candidate = null;
     if (!candidate || candidate.exit) return;
-    this.around.tell(candidate.pid, levels.warning, `the restart was given up, and worker ${current.pid} stays`);
+    this.context.tell(candidate.pid, levels.warning, `the restart was given up, and worker ${current.pid} stays`);
     candidate.stop();
   }
 
@@ -171,31 +171,31 @@ export class Service {
     clearTimeout(slot.respawn);
     slot.current = slot.candidate?.exit === null ? slot.candidate : this.#start(slot.name);
     slot.candidate = null;
-    this.around.changed();
+    this.context.changed();
   }
 
   #start(slotName: string): Worker {
-    const worker = new Worker(`${slotName}${++this.#serial}`, this.around);
+    const worker = new Worker(`${slotName}${++this.#serial}`, this.context);
     this.living.add(worker);
-    if (worker.pid) this.around.tell(worker.pid, levels.notice, 'started');
+    if (worker.pid) this.context.tell(worker.pid, levels.notice, 'started');
     const ended = async (): Promise<void> => {
       const exit = await worker.exited;
       const { how, reason, heldJobs, asked } = exit;
       const record = { workerId: worker.id, at: Date.now(), how, reason, heldJobs, asked: asked || undefined };
       this.#exits = [...this.#exits.slice(1 - keptExits), record];
       // A stop-first worker's successor waits for its port or lock, which any of its processes may hold.
-      if (this.around.spec.stopFirst) await worker.gone;
+      if (this.context.spec.stopFirst) await worker.gone;
       this.#onExit(worker, exit);
       await worker.gone;
       this.living.delete(worker);
-      this.around.changed();
+      this.context.changed();
     };
     void ended();
     return worker;
   }
 
   #onExit(worker: Worker, { crashed, asked, reason, livedMs }: Exit): void {
-    const { tell, changed } = this.around;
+    const { tell, changed } = this.context;
     const slot = this.#slots.find(({ current }) => current === worker);
     const onTrial = this.#slots.find(({ candidate }) => candidate === worker);
     if (onTrial && !crashed && !asked) onTrial.candidate = this.#start(onTrial.name);

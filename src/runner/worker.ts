@@ -20,7 +20,7 @@ import { type OutputSink, type StreamName, WorkerOutput } from './worker-output.
 import { WorkerStop } from './worker-stop.ts';
 
 /** What the workers of one service need from their pool. */
-export type Surroundings = Pick<OutputSink, 'redact' | 'lines'> & {
+export type WorkerContext = Pick<OutputSink, 'redact' | 'lines'> & {
   readonly spec: ServiceSpec;
   readonly matcher: OutputMatcher;
   readonly pool: string;
@@ -79,21 +79,21 @@ export class Worker {
 
   constructor(
     readonly id: string,
-    private readonly around: Surroundings,
+    private readonly context: WorkerContext,
   ) {
-    this.#output = new WorkerOutput(around.matcher, {
-      redact: around.redact,
-      lines: around.lines,
-      entry: (level, message, time) => around.entry(this.pid, level, message, time),
+    this.#output = new WorkerOutput(context.matcher, {
+      redact: context.redact,
+      lines: context.lines,
+      entry: (level, message, time) => context.entry(this.pid, level, message, time),
     });
     let launched: Launched | undefined;
     const ending = new Promise<Ending>((resolve, reject) => {
-      launched = launch(around.spec, around.pool);
+      launched = launch(context.spec, context.pool);
       if (launched.child.on('error', reject).pid) resolve(this.#follow(launched));
-    }).catch((error): Ending => ({ how: 'error', reason: explainLaunchError(around.spec, error) }));
+    }).catch((error): Ending => ({ how: 'error', reason: explainLaunchError(context.spec, error) }));
     this.pid = launched?.child.pid ?? null;
     if (this.pid)
-      this.#check = new StopCheck(this.pid, around.spec, launched?.pipes ?? null, this.#output, around.evidence);
+      this.#check = new StopCheck(this.pid, context.spec, launched?.pipes ?? null, this.#output, context.evidence);
     this.#tellGuardian();
     this.exited = ending.then(({ how, reason, heldJobs }) => {
       const livedMs = performance.now() - this.#born;
@@ -113,9 +113,11 @@ export class Worker {
 
   /** Sends the stop signal: between jobs, where an idle pattern tells and the worker is not known to drain. */
   stop(): void {
-    const { matcher } = this.around;
+    const { matcher } = this.context;
     if (this.leaving && this.#askedInBootAt !== null && performance.now() - this.#askedInBootAt > repeatAfterMs) {
-      this.#repeatStop();
+      // It held no job when it was first asked. If it had heeded that, it would hold none now.
+      this.#askedInBootAt = null;
+      this.#stop?.repeat();
     }
     if (this.leaving || !this.pid) return;
     if (this.#condition().state === 'starting') this.#askedInBootAt = performance.now();
@@ -125,13 +127,13 @@ export class Worker {
     this.#checkNow();
     // One that never became ready has no job, and may never print its idle line.
     this.#beginStop(this.#output.ready || !matcher.has('ready'));
-    this.around.tell(this.pid, levels.notice, `stopping: ${this.#drainNote()}`);
+    this.context.tell(this.pid, levels.notice, `stopping: ${this.#drainNote()}`);
   }
 
   kill(): void {
     if (!this.pid || this.#phase === 'gone') return;
     this.#phase = 'leaving';
-    this.around.tell(this.pid, levels.warning, 'killing it, as asked');
+    this.context.tell(this.pid, levels.warning, 'killing it, as asked');
     this.#beginStop(false)?.kill();
   }
 
@@ -160,7 +162,7 @@ export class Worker {
   #condition(): Pick<WorkerStatus, 'state' | 'reason'> {
     if (this.leaving) return { state: 'draining', reason: this.#drainNote() };
     if (this.#suspended) return { state: 'stuck', reason: 'its process is suspended' };
-    if (this.around.matcher.has('ready')) {
+    if (this.context.matcher.has('ready')) {
       if (!this.#output.ready) return { state: 'starting', reason: 'it has not printed its ready line' };
     } else if (performance.now() - this.#born < startingMs) return { state: 'starting' };
     const silentMs = this.#output.reports.silentMs ?? 0;
@@ -169,7 +171,7 @@ export class Worker {
   }
 
   #drainNote(): string {
-    const { signal = this.around.spec.signal, onStop } = this.#check?.status ?? {};
+    const { signal = this.context.spec.signal, onStop } = this.#check?.status ?? {};
     if (this.exit) return 'waiting for processes that it started';
     if (this.#check?.idle && !this.#stop?.status) return `waiting for its next idle line before sending ${signal}`;
     const members = this.#stop?.tree.progress.members ?? [];
@@ -181,7 +183,7 @@ export class Worker {
 
   /** The last beat's check may be from before it had set its handler. */
   #checkNow(): void {
-    if (this.around.spec.idle === undefined) return;
+    if (this.context.spec.idle === undefined) return;
     try {
       const processes = new ProcessList();
       this.#check?.update(
@@ -204,26 +206,20 @@ export class Worker {
     return this.#stop;
   }
 
-  /** It held no job when it was first asked. If it had heeded that, it would hold none now. */
-  #repeatStop(): void {
-    this.#askedInBootAt = null;
-    this.#stop?.repeat();
-  }
-
   #tellGuardian(): void {
     const { pid } = this;
-    const { signal, killAfter, idle: pattern } = this.around.spec;
+    const { signal, killAfter, idle: pattern } = this.context.spec;
     const writer = this.#check?.idle?.writer;
     const progress = this.#stop?.status ? this.#stop.tree.progress : undefined;
     const news = JSON.stringify([writer, progress?.members]);
     if (!pid || news === this.#toldGuardian) return;
     this.#toldGuardian = news;
     const idle = writer && pattern !== undefined ? { pattern, writer } : undefined;
-    this.around.guardian.watch({ pid, signal, killAfter, idle, progress });
+    this.context.guardian.watch({ pid, signal, killAfter, idle, progress });
   }
 
   #armKill(): void {
-    const { killAfter } = this.around.spec;
+    const { killAfter } = this.context.spec;
     if (killAfter !== undefined) this.#killTimer ??= setTimeout(() => this.kill(), killAfter * 1000);
   }
 
@@ -231,7 +227,7 @@ export class Worker {
     const found = this.#output.take(stream, piece);
     if (found & marks.ok) this.#hasWorked = true;
     if (found && this.#check) this.#check.hasBooted = true;
-    if (found & marks.ready) this.around.changed();
+    if (found & marks.ready) this.context.changed();
   }
 
   async #follow(launched: Launched): Promise<Ending> {
@@ -259,7 +255,7 @@ export class Worker {
   }
 
   #explain({ how, reason }: Ending): Ending {
-    const { ok, start, idle } = this.around.spec;
+    const { ok, start, idle } = this.context.spec;
     const words = how === 'error' || how === 'unknown' ? this.#output.lastWords : null;
     // Where only the idle line ends a job, a worker that drains leaves without printing it.
     const printsEnds = ok !== undefined && ok !== start && idle === undefined;
@@ -281,6 +277,6 @@ export class Worker {
     await stop?.done;
     clearTimeout(this.#killTimer);
     this.#phase = 'gone';
-    if (this.pid) this.around.guardian.forget(this.pid);
+    if (this.pid) this.context.guardian.forget(this.pid);
   }
 }

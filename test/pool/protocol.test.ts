@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { decodeOrder, decodeStatus } from '../../src/protocols/pool/decode.ts';
 import { decodeBatch, encodeBatches } from '../../src/protocols/pool/log-batch.ts';
 import { LogRing } from '../../src/publish/log-ring.ts';
-import { PoolReports } from '../../src/systems/keepers/pool/reports.ts';
+import { PoolObserver } from '../../src/systems/keepers/pool/observer.ts';
 import { spread } from '../../src/systems/keepers/pool/scale.ts';
 import { hivetop, jsonLines, topJson } from '../support/cli.ts';
 import { eventually } from '../support/processes.ts';
@@ -50,7 +50,7 @@ describe('messages', () => {
     fc.assert(
       fc.property(message, (fields) => {
         const status = decodeStatus(fields);
-        const reports = new PoolReports(null).of(status ? [{ status, at: Date.now() }] : []);
+        const reports = new PoolObserver(null).observe(status ? [{ status, at: Date.now() }] : []);
         expect(JSON.stringify(reports)).not.toContain('\\u001b');
         for (const figure of reports
           .flatMap(({ workers }) => workers)

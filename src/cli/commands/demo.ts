@@ -10,5 +10,5 @@ export const demo = defineCommand({
     ...commonFlags,
   },
   examples: ['hivetop demo', 'hivetop demo --to redis://localhost'],
-  run: async (invocation) => (await import('../../demo/demo.ts')).runDemo(invocation),
+  run: async (invocation) => (await import('../run-demo.ts')).runDemo(invocation),
 });

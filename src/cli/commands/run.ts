@@ -68,5 +68,5 @@ export const run = defineCommand({
     'hivetop run --name poller --count 4 --ok processing --idle polling --to redis://localhost -- perl daemon.pl',
     'hivetop run --file pool.json --to mqtt://broker',
   ],
-  run: async (invocation) => (await import('../../runner/run.ts')).runPool(invocation),
+  run: async (invocation) => (await import('../run-pool.ts')).runPool(invocation),
 });

@@ -103,7 +103,7 @@ function decodeExit(fields: Fields): WorkerExit | null {
   };
 }
 
-function decodeKeeping(fields: Fields | null): SupervisionSpec | undefined {
+function decodeSupervision(fields: Fields | null): SupervisionSpec | undefined {
   const count = asAmount(fields?.count);
   if (!fields || count === null) return undefined;
   return {
@@ -124,7 +124,7 @@ function decodeService(fields: Fields): ServiceStatus | null {
     name,
     queues: listOf(fields.queues, asName),
     workers: [...new Map(recordsOf(fields.workers, decodeWorker).map((worker) => [worker.id, worker])).values()],
-    keeping: decodeKeeping(asFields(fields.keeping)),
+    keeping: decodeSupervision(asFields(fields.keeping)),
   };
 }
 

@@ -1,6 +1,6 @@
 import { appendFileSync, mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { auditPath } from '../../operations/audit.ts';
+import { stateFolder } from '../../state-folder.ts';
 import { type Fields, parseFields } from '../../text/wire.ts';
 
 /** Past this many, the older half is forgotten. */
@@ -18,7 +18,7 @@ export class JsonlStore<Note> {
     private readonly parse: (fields: Fields) => Note | null,
     private readonly keyOf: (note: Note) => string,
   ) {
-    this.#file = join(dirname(auditPath()), name);
+    this.#file = join(stateFolder(), name);
   }
 
   /** By key, oldest first. */

@@ -1,12 +1,12 @@
 import type { Leases } from '../../../model/controls.ts';
-import { branchesOf, refusalOf } from './branches.ts';
 import { command, type PoolChannel } from './channel.ts';
+import { poolServices, refusalOf } from './pool-services.ts';
 
 /** Every pool of a service holds the lease itself, so that it knows when an operator has gone. */
 export function poolLeases(channel: PoolChannel): Leases {
   const ask = async (action: 'lease' | 'release', service: string, holder: string): Promise<string | null> => {
-    const branches = branchesOf(await channel.read(), service).filter((branch) => !refusalOf(branch));
-    const [first, ...others] = branches.map(({ heard }) => heard.status.id).sort();
+    const parts = poolServices(await channel.read(), service).filter((part) => !refusalOf(part));
+    const [first, ...others] = parts.map(({ received }) => received.status.id).sort();
     const askOne = async (id: string): Promise<string | undefined> =>
       (await command(channel, id, { action, service, holder })).heldBy;
     if (first === undefined) return null;

@@ -1,16 +1,27 @@
+import type { LogEntry } from '../../../model/log-entry.ts';
 import type { Observation } from '../../../model/observation.ts';
 import type { LogRequest, Source } from '../../../model/source.ts';
-import type { Pool } from '../../../runner/pool.ts';
+import type { PoolCommand, PoolStatus } from '../../../protocols/pool/protocol.ts';
 import type { PoolChannel } from './channel.ts';
-import { PoolReports } from './reports.ts';
+import { PoolObserver } from './observer.ts';
+
+type Pool = {
+  readonly logs: { readonly listeners: Set<(entry: LogEntry) => void>; newest(count: number): LogEntry[] };
+  status(): PoolStatus;
+  execute(command: PoolCommand): void;
+};
 
 /** The pool of this very process. */
-export function localSource(name: string, pool: Pool, moreReports: () => readonly Observation[] = () => []): Source {
+export function localSource(
+  name: string,
+  pool: Pool,
+  moreObservations: () => readonly Observation[] = () => [],
+): Source {
   const channel: PoolChannel = {
     read: async () => [{ status: pool.status(), at: Date.now() }],
     send: async (_id, command) => pool.execute(command),
   };
-  const reports = new PoolReports(channel);
+  const observer = new PoolObserver(channel);
   return {
     name,
     kind: 'pool',
@@ -18,8 +29,8 @@ export function localSource(name: string, pool: Pool, moreReports: () => readonl
     async connect() {
       let follower: LogRequest['live'] = null;
       return {
-        poll: async () => [...reports.of(await channel.read()), ...moreReports()],
-        controls: (id) => reports.controls(id),
+        poll: async () => [...observer.observe(await channel.read()), ...moreObservations()],
+        controls: (id) => observer.controls(id),
         async readLogs({ history, live }) {
           follower = live;
           if (live) pool.logs.listeners.add(live);

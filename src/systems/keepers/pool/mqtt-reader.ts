@@ -8,36 +8,37 @@ import { decodeStatus } from '../../../protocols/pool/decode.ts';
 import { mqttTopics, statusLifeMs } from '../../../protocols/pool/protocol.ts';
 import { formatList } from '../../../text/format.ts';
 import { sleep } from '../../../time.ts';
+import { waitFor } from '../../kit/wait-for.ts';
+import { awaitPools } from './await-pools.ts';
 import { poolLabel, type ReceivedStatus } from './channel.ts';
 import { PoolHistory } from './mqtt-history.ts';
-import { malformedNotice, PoolReports } from './reports.ts';
-import { rollCall } from './roll-call.ts';
+import { malformedNotice, PoolObserver } from './observer.ts';
 
 /** How long the first pool, and then each further one, is given to answer a hello. */
 const firstAnswerMs = 600;
 const nextAnswerMs = 200;
-const noReports: readonly Observation[] = [];
+const noObservations: readonly Observation[] = [];
 
 /** Hears the `hivetop run` pools on one link. */
 export class MqttPoolReader {
   readonly #topics: ReturnType<typeof mqttTopics>;
   readonly #pools = new Map<string, ReceivedStatus>();
-  readonly #reports: PoolReports;
+  readonly #observer: PoolObserver;
   #found: Promise<void> | undefined;
   #newcomerAt = Number.NEGATIVE_INFINITY;
   #malformed = 0;
 
-  /** `expected` is for the roll call, and outlives the link. */
+  /** `expected` is for `awaitPools`, and outlives the link. */
   constructor(
     private readonly rpc: Rpc,
     private readonly expected: Set<string>,
   ) {
     const { link, bus } = rpc;
     this.#topics = mqttTopics(bus.role);
-    this.#reports = new PoolReports({
+    this.#observer = new PoolObserver({
       // Rejects once the link has failed, so that nobody acts on what was last heard.
       read: (id) =>
-        link.whileOpen((resolve) => resolve(this.#heard().filter(({ status }) => (id ?? status.id) === status.id))),
+        link.whileOpen((resolve) => resolve(this.#received().filter(({ status }) => (id ?? status.id) === status.id))),
       send: async (id, command) => {
         await link.publish(this.#topics.commands(id), JSON.stringify(command), { token: bus.tokens.admin });
       },
@@ -45,16 +46,16 @@ export class MqttPoolReader {
   }
 
   controls(systemId: string): Controls | undefined {
-    return this.#reports.controls(systemId);
+    return this.#observer.controls(systemId);
   }
 
   async poll(): Promise<readonly Observation[]> {
     await this.#find();
-    await rollCall(this.expected, async () => this.#heard());
+    await awaitPools(this.expected, async () => this.#received());
     // A silent broker must not pass for silent pools.
     if (this.#pools.size > 0) await this.rpc.link.ping();
-    else if (this.#malformed === 0) return noReports;
-    return this.#reports.of(this.#heard(), malformedNotice(this.#malformed));
+    else if (this.#malformed === 0) return noObservations;
+    return this.#observer.observe(this.#received(), malformedNotice(this.#malformed));
   }
 
   /** What the pools themselves have kept, oldest first. */
@@ -69,7 +70,7 @@ export class MqttPoolReader {
     return entries;
   }
 
-  #heard(): ReceivedStatus[] {
+  #received(): ReceivedStatus[] {
     for (const [id, { at }] of this.#pools) if (Date.now() - at > statusLifeMs) this.#pools.delete(id);
     return [...this.#pools.values()];
   }
@@ -82,7 +83,7 @@ export class MqttPoolReader {
   /** Pools report every second anyway. The hello only spares the wait, and says when there are none. */
   async #greet(): Promise<void> {
     const { link } = this.rpc;
-    const [, heard] = await Promise.all([
+    const [, hasListeners] = await Promise.all([
       link.subscribe(this.#topics.status('+'), (payload) => this.#hear(payload)),
       link.publish(this.#topics.hello, '{}'),
     ]).catch(async (error) => {
@@ -91,9 +92,8 @@ export class MqttPoolReader {
       await link.ping();
       return [];
     });
-    if (!heard) return;
-    const deadline = performance.now() + firstAnswerMs;
-    while (this.#pools.size === 0 && performance.now() < deadline) await sleep(20);
+    if (!hasListeners) return;
+    await waitFor(() => this.#pools.size > 0, { timeoutMs: firstAnswerMs, everyMs: 20 });
     const leftMs = (): number => this.#newcomerAt + nextAnswerMs - performance.now();
     while (leftMs() > 0) await sleep(leftMs());
   }

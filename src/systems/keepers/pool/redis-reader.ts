@@ -6,14 +6,14 @@ import { parseFields } from '../../../text/wire.ts';
 import { readSet } from '../../../transports/redis/collections.ts';
 import { describeRedisError, known, tryReply, Unreadable } from '../../../transports/redis/replies.ts';
 import type { CreateReader } from '../../redis/reader.ts';
+import { awaitPools } from './await-pools.ts';
 import type { PoolChannel, ReceivedStatus } from './channel.ts';
+import { malformedNotice, PoolObserver } from './observer.ts';
 import { PoolLogs } from './redis-logs.ts';
-import { malformedNotice, PoolReports } from './reports.ts';
-import { rollCall } from './roll-call.ts';
 
 const maxPools = 10_000;
 
-function isHeard(answer: ReceivedStatus | 'malformed' | null): answer is ReceivedStatus {
+function isReceived(answer: ReceivedStatus | 'malformed' | null): answer is ReceivedStatus {
   return answer !== null && answer !== 'malformed';
 }
 
@@ -46,16 +46,16 @@ export const createReader: CreateReader = (link) => {
         ? [`Only ${plural(answers.length, 'pool')} are shown; there are more.`]
         : []),
     ];
-    return answers.filter(isHeard);
+    return answers.filter(isReceived);
   }
 
-  const readAll = (): Promise<readonly ReceivedStatus[]> => rollCall(link.remembered, readListed);
+  const readAll = (): Promise<readonly ReceivedStatus[]> => awaitPools(link.remembered, readListed);
 
   const channel: PoolChannel = {
     async read(id) {
       if (id === undefined) return readAll();
       const answer = await readOne(id);
-      return isHeard(answer) ? [answer] : (await readAll()).filter(({ status }) => status.id === id);
+      return isReceived(answer) ? [answer] : (await readAll()).filter(({ status }) => status.id === id);
     },
     async send(id, command) {
       const key = keys.commands(id);
@@ -66,12 +66,12 @@ export const createReader: CreateReader = (link) => {
       );
     },
   };
-  const reports = new PoolReports(channel);
+  const observer = new PoolObserver(channel);
 
   return {
     patterns: [],
-    poll: async () => reports.of(await readAll(), notices),
-    controls: (id) => reports.controls(id),
+    poll: async () => observer.observe(await readAll(), notices),
+    controls: (id) => observer.controls(id),
     readLogs: async (request) =>
       known(await tryReply(new PoolLogs(link, keys.logs, request, closed.signal).start())) ?? [],
     close: () => closed.abort(),

@@ -2,8 +2,8 @@ import type { RestartSteps } from '../../../model/controls.ts';
 import { isRefusal, type Refusal } from '../../../model/write.ts';
 import { type SupervisionSpec, slotOf, type WorkerStatus, type WorkerVerb } from '../../../protocols/pool/protocol.ts';
 import { formatDuration } from '../../../text/format.ts';
-import type { PoolService } from './branches.ts';
 import { command, type PoolChannel } from './channel.ts';
+import type { PoolService } from './pool-services.ts';
 
 /** What stopping such a worker means for its job. */
 export function describeStop(
@@ -33,19 +33,19 @@ export function describeStop(
 /** Asks for one step on one worker. */
 export function step(
   channel: PoolChannel,
-  { heard, service }: PoolService,
+  { received, service }: PoolService,
   worker: WorkerStatus,
   action: WorkerVerb,
 ): RestartSteps['stop'] {
   return async (signal) => {
-    await command(channel, heard.status.id, { action, service: service.name, worker: worker.id }, signal);
+    await command(channel, received.status.id, { action, service: service.name, worker: worker.id }, signal);
   };
 }
 
-export function restartSteps(channel: PoolChannel, branch: PoolService, worker: WorkerStatus): RestartSteps | Refusal {
-  const { heard, service, keeping } = branch;
-  const slot = `${heard.status.id}/${slotOf(worker.id)}`;
-  const ask = (action: WorkerVerb): RestartSteps['stop'] => step(channel, branch, worker, action);
+export function restartSteps(channel: PoolChannel, part: PoolService, worker: WorkerStatus): RestartSteps | Refusal {
+  const { received, service, keeping } = part;
+  const slot = `${received.status.id}/${slotOf(worker.id)}`;
+  const ask = (action: WorkerVerb): RestartSteps['stop'] => step(channel, part, worker, action);
   const common = {
     respawns: true,
     settleMs: keeping.settleMs,

@@ -3,9 +3,9 @@ import { HivetopError } from '../../../errors.ts';
 import { isRefusal, type PlannedWrite, type Refusal } from '../../../model/write.ts';
 import { maxWorkers, type WorkerStatus } from '../../../protocols/pool/protocol.ts';
 import { formatCount, plural } from '../../../text/format.ts';
-import { sleep } from '../../../time.ts';
-import { branchesOf, type PoolService, refusalOf } from './branches.ts';
+import { waitFor } from '../../kit/wait-for.ts';
 import { command, type PoolChannel, poolLabel } from './channel.ts';
+import { type PoolService, poolServices, refusalOf } from './pool-services.ts';
 import { describeStop, step } from './restart.ts';
 
 const effectMs = 60_000;
@@ -20,52 +20,51 @@ export function spread(counts: readonly number[], total: number): number[] {
   return shares;
 }
 
-/** Watches some branches until `waitingFor` names nothing more for any of them. */
+/** Watches some pools' parts of a service until `waitingFor` names nothing more for any of them. */
 async function awaitEffect<Before extends PoolService>(
   channel: PoolChannel,
-  branches: readonly Before[],
+  parts: readonly Before[],
   waitingFor: (before: Before, now: PoolService) => string | null,
   ...[signal, progress]: Parameters<PlannedWrite['apply']>
 ): Promise<void> {
-  const deadline = performance.now() + effectMs;
-  for (let told = ''; ; await sleep(200, signal)) {
-    signal.throwIfAborted();
-    const present = branchesOf(await channel.read(), branches[0]?.service.name);
-    const notes = branches.map((before) => {
-      const now = present.find(({ heard }) => heard.status.id === before.heard.status.id);
-      if (!now) throw new HivetopError(`${poolLabel(before.heard.status)} has gone`);
+  let note: string | null | undefined;
+  const hasSettled = async (): Promise<boolean> => {
+    const present = poolServices(await channel.read(), parts[0]?.service.name);
+    const notes = parts.map((before) => {
+      const now = present.find(({ received }) => received.status.id === before.received.status.id);
+      if (!now) throw new HivetopError(`${poolLabel(before.received.status)} has gone`);
       return waitingFor(before, now);
     });
-    const note = notes.find(Boolean);
-    if (!note) return;
-    if (performance.now() > deadline)
-      throw new HivetopError(`still ${note} after ${effectMs / 1000} s; the pool goes on waiting`);
-    if (note !== told) progress(note);
-    told = note;
-  }
+    const told = note;
+    note = notes.find(Boolean);
+    if (note && note !== told) progress(note);
+    return !note;
+  };
+  if (await waitFor(hasSettled, { timeoutMs: effectMs, everyMs: 200, signal })) return;
+  throw new HivetopError(`still ${note} after ${effectMs / 1000} s; the pool goes on waiting`);
 }
 
-/** A branch as it was, and how many workers it is to have. */
+/** A pool's part of a service as it was, and how many workers it is to have. */
 type Move = PoolService & { readonly share: number };
 
-function describeMove({ heard, keeping: { count, signal }, share }: Move): string {
-  const label = poolLabel(heard.status);
+function describeMove({ received, keeping: { count, signal }, share }: Move): string {
+  const label = poolLabel(received.status);
   if (share === count) return `${label} stays at ${plural(share, 'worker')}`;
   const how = share > count ? `start ${share - count}` : `stop ${count - share} with ${signal}, and wait for that`;
   return `${label} goes from ${count} to ${plural(share, 'worker')}: ${how}`;
 }
 
-function waitingForMove(before: Move, { heard, service, keeping }: PoolService): string | null {
+function waitingForMove(before: Move, { received, service, keeping }: PoolService): string | null {
   if (keeping.count !== before.share) throw new HivetopError(`someone else has scaled ${service.name} meanwhile`);
   const counted = service.workers.filter(({ surplus }) => !surplus);
   const crash = keeping.crashes.findLast(
-    ({ at }) => before.share > before.keeping.count && at > before.heard.status.time,
+    ({ at }) => before.share > before.keeping.count && at > before.received.status.time,
   );
   const failure = counted.find(({ state }) => state === 'failed') ?? crash;
   if (failure)
     throw new HivetopError(`a worker of ${service.name} does not stay up (${failure.reason}); the pool keeps trying`);
 
-  const cut = keeping.exits?.find(({ at, asked, heldJobs }) => asked && heldJobs && at > before.heard.status.time);
+  const cut = keeping.exits?.find(({ at, asked, heldJobs }) => asked && heldJobs && at > before.received.status.time);
   if (cut) throw new HivetopError(`a job was cut: a worker of ${service.name} left while it held one (${cut.reason})`);
 
   const earlier = new Map(before.service.workers.map((worker) => [worker.id, worker]));
@@ -73,7 +72,7 @@ function waitingForMove(before: Move, { heard, service, keeping }: PoolService):
   if (leaving) return `waiting for worker ${leaving.pid} to leave (${leaving.reason})`;
   const settled = counted.filter(
     ({ id, state, startedAt }) =>
-      earlier.has(id) || (state !== 'starting' && heard.status.time - (startedAt ?? 0) >= keeping.settleMs),
+      earlier.has(id) || (state !== 'starting' && received.status.time - (startedAt ?? 0) >= keeping.settleMs),
   );
   return settled.length < before.share
     ? `waiting for ${plural(before.share - settled.length, 'new worker')} to settle`
@@ -81,23 +80,23 @@ function waitingForMove(before: Move, { heard, service, keeping }: PoolService):
 }
 
 export async function planScale(channel: PoolChannel, name: string, count: number): Promise<PlannedWrite | Refusal> {
-  const branches = branchesOf(await channel.read(), name);
-  if (branches.length === 0) return { refusal: `no pool runs ${name} any more` };
-  const refusal = branches.map(refusalOf).find(Boolean);
+  const parts = poolServices(await channel.read(), name);
+  if (parts.length === 0) return { refusal: `no pool runs ${name} any more` };
+  const refusal = parts.map(refusalOf).find(Boolean);
   if (refusal) return refusal;
-  if (count > maxWorkers * branches.length) {
+  if (count > maxWorkers * parts.length) {
     return { refusal: `a pool runs at most ${formatCount(maxWorkers)} workers of one service` };
   }
 
-  const counts = branches.map(({ keeping }) => keeping.count);
+  const counts = parts.map(({ keeping }) => keeping.count);
   const shares = spread(counts, count);
-  const moves = branches.map((branch, index): Move => ({ ...branch, share: shares[index] ?? 0 }));
-  const leaving = moves.flatMap(({ heard, service, keeping, share }) =>
+  const moves = parts.map((part, index): Move => ({ ...part, share: shares[index] ?? 0 }));
+  const leaving = moves.flatMap(({ received, service, keeping, share }) =>
     // A pool gives up its empty slots first, then its newest.
     service.workers
       .filter(({ surplus, pid }) => !surplus && pid)
       .slice(share)
-      .map((worker) => ({ id: `${heard.status.id}/${worker.id}`, effect: describeStop(worker, keeping) })),
+      .map((worker) => ({ id: `${received.status.id}/${worker.id}`, effect: describeStop(worker, keeping) })),
   );
   const refused = leaving.map(({ effect }) => effect).find(isRefusal);
   if (refused) return refused;
@@ -109,8 +108,8 @@ export async function planScale(channel: PoolChannel, name: string, count: numbe
     stops: drains && { workerIds: leaving.map(({ id }) => id), drains },
     async apply(signal, progress) {
       await Promise.all(
-        moves.map(({ heard, share }) =>
-          command(channel, heard.status.id, { action: 'scale', service: name, count: share }, signal),
+        moves.map(({ received, share }) =>
+          command(channel, received.status.id, { action: 'scale', service: name, count: share }, signal),
         ),
       );
       await awaitEffect(channel, moves, waitingForMove, signal, progress);
@@ -120,7 +119,7 @@ export async function planScale(channel: PoolChannel, name: string, count: numbe
 }
 
 /** For a worker that will not leave. */
-export function planKill(channel: PoolChannel, branch: PoolService, worker: WorkerStatus): PlannedWrite | Refusal {
+export function planKill(channel: PoolChannel, part: PoolService, worker: WorkerStatus): PlannedWrite | Refusal {
   if (worker.pid === null) return { refusal: 'it has no process' };
   return {
     effects: [
@@ -129,10 +128,10 @@ export function planKill(channel: PoolChannel, branch: PoolService, worker: Work
     ],
     downtime: 'a job that it has in hand is lost',
     async apply(signal, progress) {
-      await step(channel, branch, worker, 'kill')(signal);
+      await step(channel, part, worker, 'kill')(signal);
       const waitingFor = (_: PoolService, { service }: PoolService): string | null =>
         service.workers.some(({ id, pid }) => id === worker.id && pid) ? 'waiting for it to end' : null;
-      await awaitEffect(channel, [branch], waitingFor, signal, progress);
+      await awaitEffect(channel, [part], waitingFor, signal, progress);
       return `worker ${worker.pid} has ended`;
     },
   };

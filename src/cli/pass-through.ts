@@ -1,8 +1,8 @@
-import { notify, print, tell } from '../cli/output.ts';
+import type { Console } from '../runner/pool.ts';
+import type { StreamName } from '../runner/worker-output.ts';
 import { exitQuietlyAfterHangUp, setBlocking } from '../terminal.ts';
 import { plural } from '../text/format.ts';
-import type { Console } from './pool.ts';
-import type { StreamName } from './worker-output.ts';
+import { notify, print, tell } from './output.ts';
 
 const maxUnreadBytes = 8 * 1024 * 1024;
 

@@ -1,11 +1,11 @@
 import { basename } from 'node:path';
-import type { FlagValues, Invocation } from '../cli/command.ts';
-import { type runFlags, serviceFlags } from '../cli/commands/run.ts';
-import { flagName } from '../cli/flags.ts';
 import { UsageError } from '../errors.ts';
-import { hasTerminal, hostPool } from './host.ts';
-import type { PoolFile } from './pool-file.ts';
-import { type PoolSpec, type StopSignal, serviceDefaults } from './spec.ts';
+import type { PoolFile } from '../runner/pool-file.ts';
+import { type PoolSpec, type StopSignal, serviceDefaults } from '../runner/spec.ts';
+import type { FlagValues, Invocation } from './command.ts';
+import { type runFlags, serviceFlags } from './commands/run.ts';
+import { flagName } from './flags.ts';
+import { hasTerminal, hostPool } from './host-pool.ts';
 
 /** The script's name, else the program's. Other words are left alone, as they may hold a secret. */
 function nameOf(command: readonly string[]): string {
@@ -30,7 +30,7 @@ async function fromFile(file: string, { flags, rest }: Invocation<typeof runFlag
     const given = [flags[key]].flat().some((value) => value !== undefined && value !== false);
     if (given) throw new UsageError(`${flagName(key)} does not go with --file; set it for a service in the file`);
   }
-  return (await import('./pool-file.ts')).readPoolFile(file);
+  return (await import('../runner/pool-file.ts')).readPoolFile(file);
 }
 
 export async function runPool(invocation: Invocation<typeof runFlags>): Promise<number> {

@@ -1,9 +1,9 @@
 import { fileURLToPath } from 'node:url';
+import { startQueues } from '../demo/queues.ts';
+import { demoServices } from '../demo/services.ts';
 import { UsageError } from '../errors.ts';
-import { type HostOptions, hasTerminal, hostPool } from '../runner/host.ts';
 import type { ServiceSpec } from '../runner/spec.ts';
-import { startQueues } from './queues.ts';
-import { demoServices } from './services.ts';
+import { type HostOptions, hasTerminal, hostPool } from './host-pool.ts';
 
 type DemoInvocation = {
   readonly flags: HostOptions['flags'] & { readonly to: string | undefined };
@@ -30,7 +30,7 @@ export async function runDemo({ flags, operands }: DemoInvocation): Promise<numb
   const withoutScreen = to === undefined ? 'once' : 'output';
   const view = hasTerminal() ? 'dashboard' : withoutScreen;
   try {
-    return await hostPool({ name: 'demo', services }, { flags, to, view, moreReports: () => [queues.report()] });
+    return await hostPool({ name: 'demo', services }, { flags, to, view, moreObservations: () => [queues.observe()] });
   } finally {
     queues.close();
   }

@@ -12,14 +12,13 @@ import { pendingOf } from '../../../model/pending.ts';
 import type { Refusal } from '../../../model/write.ts';
 import type { ServiceStatus, StopKind, WorkerStatus } from '../../../protocols/pool/protocol.ts';
 import { formatDuration, plural } from '../../../text/format.ts';
-import { branchesOf, type PoolService, refusalOf } from './branches.ts';
+import { RemoteClock } from '../../kit/remote-clock.ts';
 import { isLate, type PoolChannel, poolLabel, type ReceivedStatus } from './channel.ts';
 import { poolLeases } from './leases.ts';
+import { type PoolService, poolServices, refusalOf } from './pool-services.ts';
 import { restartSteps } from './restart.ts';
 import { planKill, planScale } from './scale.ts';
 
-/** A smaller difference between two clocks cannot be told from the time a message takes. */
-const skewSlackMs = 1000;
 /** By then a worker has been measured twice. */
 const measuredAfterMs = 2500;
 
@@ -59,30 +58,30 @@ function silenceOf({ at }: ReceivedStatus, { keeping }: ServiceStatus): string {
   return `${keeping ? 'its pool has' : 'it has'} not reported for ${formatDuration(Date.now() - at)}`;
 }
 
-function workerReport(
-  heard: ReceivedStatus,
-  skewMs: number,
+function observeWorker(
+  received: ReceivedStatus,
+  toLocal: (received: ReceivedStatus, time: number) => number,
   service: ServiceStatus,
   worker: WorkerStatus,
 ): WorkerObservation {
-  const { id, host, pool } = heard.status;
+  const { id, host, pool } = received.status;
   const { pid, startedAt, state, reason, childPids, busy } = worker;
   const { jobsPerSec, errorsPerSec, loadPercent, cpuPercent, memoryBytes } = worker;
-  const isSilent = isLate(heard) && pid !== null;
+  const isSilent = isLate(received) && pid !== null;
   return {
     id: `${id}/${worker.id}`,
     service: service.name,
     host,
     pool,
     pid,
-    startedAt: startedAt === null ? null : startedAt + skewMs,
+    startedAt: startedAt === null ? null : toLocal(received, startedAt),
     identities: processesOn(host, childPids),
     bounds: worker.bounds,
     surplus: worker.surplus,
     queues: service.queues.length > 0 ? service.queues : undefined,
     state: isSilent ? 'stuck' : state,
-    reason: isSilent ? silenceOf(heard, service) : reason,
-    seenAt: isSilent ? heard.at : undefined,
+    reason: isSilent ? silenceOf(received, service) : reason,
+    seenAt: isSilent ? received.at : undefined,
     busy: isSilent ? undefined : (busy ?? undefined),
     metrics: isSilent ? {} : { jobsPerSec, errorsPerSec, loadPercent, cpuPercent, memoryBytes },
     facts: isSilent ? undefined : factsOf(worker, service),
@@ -94,20 +93,19 @@ export function malformedNotice(count: number): string[] {
   return count > 0 ? [`Skipped ${skipped} malformed or too large.`] : [];
 }
 
-/** Turns what pools say into reports and controls, whatever carried it. */
-export class PoolReports {
-  /** Our clock less each pool's. */
-  #skews = new Map<string, number>();
+/** Turns what pools say into observations and controls, whatever carried it. */
+export class PoolObserver {
+  #clocks = new Map<string, RemoteClock>();
   #pools: readonly ReceivedStatus[] = [];
   readonly #controls: Controls;
 
   constructor(channel: PoolChannel) {
     this.#controls = {
-      restart: (worker) => this.#with(worker, (branch, status) => restartSteps(channel, branch, status)),
+      restart: (worker) => this.#with(worker, (part, status) => restartSteps(channel, part, status)),
       leases: poolLeases(channel),
       scale: (service, count) => planScale(channel, service, count),
       workerActions: {
-        kill: async (worker) => this.#with(worker, (branch, status) => planKill(channel, branch, status)),
+        kill: async (worker) => this.#with(worker, (part, status) => planKill(channel, part, status)),
       },
     };
   }
@@ -116,48 +114,45 @@ export class PoolReports {
     return systemId === keeper.id ? this.#controls : undefined;
   }
 
-  of(pools: readonly ReceivedStatus[], notices: readonly string[] = []): Observation[] {
+  observe(pools: readonly ReceivedStatus[], notices: readonly string[] = []): Observation[] {
     this.#pools = pools;
-    this.#skews = new Map(pools.map((heard) => [heard.status.id, this.#skewOf(heard)]));
+    const known = this.#clocks;
+    this.#clocks = new Map(pools.map(({ status: { id } }) => [id, known.get(id) ?? new RemoteClock()]));
+    for (const { status, at } of pools) this.#clocks.get(status.id)?.observe(status.time, { answeredAt: at });
     const bySystem = groupBy(pools, ({ status }) =>
       status.services.some(({ keeping }) => keeping) ? keeper : selfReporting,
     );
     if (bySystem.size === 0 && notices.length > 0) bySystem.set(keeper, []);
     return Array.from(bySystem, ([system, members], index) =>
-      this.#report(system, members, index === 0 ? notices : []),
+      this.#observeSystem(system, members, index === 0 ? notices : []),
     );
   }
 
-  /** The last figure is kept while it fits, so that start times do not jitter. */
-  #skewOf({ status, at }: ReceivedStatus): number {
-    const known = this.#skews.get(status.id) ?? 0;
-    return Math.abs(at - status.time - known) < skewSlackMs ? known : Math.round(at - status.time);
-  }
-
-  #report(system: SystemInfo, pools: readonly ReceivedStatus[], notices: readonly string[]): Observation {
-    const skewOf = ({ status }: ReceivedStatus): number => this.#skews.get(status.id) ?? 0;
-    const workers = pools.flatMap((heard) =>
-      heard.status.services.flatMap((service) =>
-        service.workers.map((worker) => workerReport(heard, skewOf(heard), service, worker)),
+  #observeSystem(system: SystemInfo, pools: readonly ReceivedStatus[], notices: readonly string[]): Observation {
+    const toLocal = ({ status }: ReceivedStatus, time: number): number =>
+      this.#clocks.get(status.id)?.toLocal(time) ?? time;
+    const workers = pools.flatMap((received) =>
+      received.status.services.flatMap((service) =>
+        service.workers.map((worker) => observeWorker(received, toLocal, service, worker)),
       ),
     );
     const services = Array.from(
-      groupBy(branchesOf(pools), ({ service }) => service.name),
-      ([name, branches]): ServiceObservation => ({
+      groupBy(poolServices(pools), ({ service }) => service.name),
+      ([name, parts]): ServiceObservation => ({
         name,
-        expectedWorkers: branches.reduce((sum, { keeping }) => sum + keeping.count, 0),
-        crashes: branches
-          .flatMap(({ heard, keeping }) =>
-            keeping.crashes.map(({ at, reason }) => ({ at: at + skewOf(heard), reason })),
+        expectedWorkers: parts.reduce((sum, { keeping }) => sum + keeping.count, 0),
+        crashes: parts
+          .flatMap(({ received, keeping }) =>
+            keeping.crashes.map(({ at, reason }) => ({ at: toLocal(received, at), reason })),
           )
           .sort((a, b) => a.at - b.at),
-        exits: branches.every(({ keeping }) => keeping.exits)
-          ? branches
-              .flatMap(({ heard, keeping: { exits = [] } }) =>
+        exits: parts.every(({ keeping }) => keeping.exits)
+          ? parts
+              .flatMap(({ received, keeping: { exits = [] } }) =>
                 exits.map((exit) => ({
                   ...exit,
-                  workerId: `${heard.status.id}/${exit.workerId}`,
-                  at: exit.at + skewOf(heard),
+                  workerId: `${received.status.id}/${exit.workerId}`,
+                  at: toLocal(received, exit.at),
                 })),
               )
               .sort((a, b) => a.at - b.at)
@@ -182,12 +177,12 @@ export class PoolReports {
   }
 
   /** A worker that has left is still known by its pool and slot, so a rollout can go on after a reconnect. */
-  #with<T>(report: WorkerObservation, use: (branch: PoolService, worker: WorkerStatus) => T): T | Refusal {
-    const pools = this.#pools.filter(({ status }) => report.id.startsWith(`${status.id}/`));
-    const [branch] = branchesOf(pools, report.service);
-    if (!branch) return { refusal: 'its pool has gone' };
-    const id = report.id.slice(branch.heard.status.id.length + 1);
-    const worker = branch.service.workers.find((known) => known.id === id) ?? { ...report, id };
-    return refusalOf(branch) ?? use(branch, worker);
+  #with<T>(observed: WorkerObservation, use: (part: PoolService, worker: WorkerStatus) => T): T | Refusal {
+    const pools = this.#pools.filter(({ status }) => observed.id.startsWith(`${status.id}/`));
+    const [part] = poolServices(pools, observed.service);
+    if (!part) return { refusal: 'its pool has gone' };
+    const id = observed.id.slice(part.received.status.id.length + 1);
+    const worker = part.service.workers.find((known) => known.id === id) ?? { ...observed, id };
+    return refusalOf(part) ?? use(part, worker);
   }
 }

@@ -1,15 +1,15 @@
-import type { CommonFlags } from '../cli/command.ts';
-import { notify } from '../cli/output.ts';
 import { explainSettings } from '../config/resolve.ts';
 import type { Settings } from '../config/settings.ts';
 import { exitCodes } from '../errors.ts';
 import type { Observation } from '../model/observation.ts';
 import { openBroker } from '../publish/broker.ts';
 import { Publisher } from '../publish/publisher.ts';
+import { Pool } from '../runner/pool.ts';
+import type { PoolSpec } from '../runner/spec.ts';
 import { plural } from '../text/format.ts';
+import type { CommonFlags } from './command.ts';
+import { notify } from './output.ts';
 import { passThrough } from './pass-through.ts';
-import { Pool } from './pool.ts';
-import type { PoolSpec } from './spec.ts';
 
 export type HostOptions = {
   readonly flags: CommonFlags & { readonly ascii?: boolean };
@@ -17,8 +17,8 @@ export type HostOptions = {
   readonly maxLogMb?: number;
   /** `output` passes on what the workers print until a signal comes; `once` prints the figures and ends. */
   readonly view: 'dashboard' | 'output' | 'once';
-  /** Shown beside the pool's own report. */
-  readonly moreReports?: () => readonly Observation[];
+  /** Shown beside the pool's own observation. */
+  readonly moreObservations?: () => readonly Observation[];
 };
 
 /** npm and sudo pass on a Ctrl-C that we got from the terminal too. */
@@ -41,12 +41,12 @@ async function prepareView(
     import('../systems/keepers/pool/local.ts'),
   ]);
   const open = (): InstanceType<typeof Session> =>
-    new Session({ ...settings, sources: [] }, [localSource(name, pool, options.moreReports)]);
+    new Session({ ...settings, sources: [] }, [localSource(name, pool, options.moreObservations)]);
   if (options.view === 'dashboard') {
     const { showDashboard } = await import('../ui/dashboard.ts');
     return () => showDashboard(open(), { ascii: options.flags.ascii });
   }
-  const { printSession } = await import('../cli/print-fleet.ts');
+  const { printSession } = await import('./print-fleet.ts');
   return () => {
     const session = open();
     return printSession(session, { window: 3.5 }).finally(() => session.close());
