@@ -10,5 +10,5 @@ export async function startStack(worker, configOf = () => ({})) {
   const server = await startSupervisord({
     mailer: { command, directory: app.dir, numprocs: 2, autorestart: true, stopwaitsecs: 1, ...configOf(app) },
   });
-  return { app, server, urls: [beanstalkd.url, server.url] };
+  return { app, beanstalkd, server, urls: [beanstalkd.url, server.url] };
 }

@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { hivetop, jsonLines, topJson } from '../support/cli.ts';
 import { eventually } from '../support/processes.ts';
+import { startSupervisord, watch } from '../support/supervisord.ts';
 import { openHivetop } from '../support/terminal.ts';
 import { startStack } from './laravel-stack.ts';
 
@@ -50,6 +51,46 @@ describe('Laravel on Beanstalkd under Supervisord', () => {
     const [service] = (await topJson(...urls)).services;
     expect(service.errorsPerSec).toBeGreaterThan(1);
     expect(service.errorsPerSec).toBe(service.jobsPerSec);
+  });
+
+  test('a worker whose queue is not named, or is elsewhere, is given no tube', async () => {
+    const { app, beanstalkd } = await startStack({});
+    await app.push({ count: 7 });
+    const fake = (words) => ({ command: `perl -e "sleep 600" artisan queue:work ${words}` });
+    const server = await startSupervisord({
+      plain: fake(''),
+      sqs: fake('sqs --queue=default'),
+      redis: fake('redis --queue=default'),
+    });
+    const { services, totals } = await topJson(beanstalkd.url, server.url);
+    const queued = Object.fromEntries(services.map((service) => [service.name, service.queued]));
+    expect([queued, totals.queued]).toMatchObject([{ plain: null, sqs: null, redis: null }, 7]);
+  });
+
+  test('two programs of one group, each on a log of its own, show no errors in bursts', async () => {
+    const { app } = await startStack({ queue: 'unused' });
+    const program = (queue, numprocs) => ({
+      command: app.workerCommand({ queue }).join(' '),
+      numprocs,
+      stdout_logfile: join(app.dir, `${queue}.log`),
+    });
+    const server = await startSupervisord(
+      { a: program('a', 3), b: program('b', 1) },
+      { extra: '[group:shop]\nprograms=a,b\n' },
+    );
+    const snapshot = await watch(server.url);
+    const seen = [];
+    for (const burst of [1, 2]) {
+      await Promise.all([app.push({ queue: 'a', ms: 1500, count: 3 }), app.push({ queue: 'b', ms: 100, count: 10 })]);
+      await eventually(
+        () => seen.push(snapshot().services[0].metrics) && app.runs('done').length === 13 * burst,
+        40_000,
+      );
+    }
+    expect([seen.some(({ jobsPerSec }) => jobsPerSec > 0), seen.some(({ errorsPerSec }) => errorsPerSec > 0)]).toEqual([
+      true,
+      false,
+    ]);
   });
 
   test('the dashboard has the whole stack on one line, with its logs below', async () => {

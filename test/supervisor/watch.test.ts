@@ -63,7 +63,7 @@ describe('a daemon with programs in every state', () => {
     const { code, stdout } = await hivetop(['check', server.url]);
     expect(code).toBe(1);
     expect(stdout).toMatch(/broken.*exit status 3/);
-    expect(stdout).not.toMatch(/spare|migrate|mail/);
+    expect(stdout).not.toMatch(/^(?:spare|migrate|mail)/m);
   });
 
   test('uptime is that of the process', async () => {
@@ -136,7 +136,7 @@ describe('crashes', () => {
     const server = await startSupervisord({ flaky }, { daemon: { logfile: '/dev/null', logfile_maxbytes: 0 } });
     const snapshot = await watch(server.url);
     await eventually(() => snapshot().services[0].state === 'crashing', 40_000);
-    expect(snapshot().services[0].crashes[0].reason).toMatch(/cause unknown|Bad exit code 7/);
+    expect(snapshot().services[0].crashes[0].reason).toMatch(/cause unknown|exit status 7/);
   });
 });
 

@@ -91,6 +91,17 @@ function addExit(daemon: Daemon, counts: JobCounts, past: Past, exit: Exit, seen
   if (!exit.expected && !asked && !isByStopSignal(daemon, exit)) addCrash(past, at, cause);
 }
 
+/** Without the daemon's log, the cause is lost as soon as the next process starts. */
+function addUnloggedExit(daemon: Daemon, past: Past, run: Run, { stop }: Slot): void {
+  const asked = past.last.state === 'STOPPING' || daemon.signalSentTo(run) !== undefined || undefined;
+  const [at, lifeSec] = [stop * 1000, stop - run.start];
+  const reason = `ended after ${formatDuration(lifeSec * 1000)}, cause unknown`;
+  past.exits = [...past.exits, { workerId: runId(run), at, how: 'unknown', reason, asked } as const].slice(
+    -keptPerSlot,
+  );
+  if (!asked && lifeSec < shortLifeSec) addCrash(past, at, reason);
+}
+
 /** The restarts and exits of each slot. It outlives connections. */
 export class SlotHistory {
   #pasts = new Map<string, Past>();
@@ -113,10 +124,7 @@ export class SlotHistory {
       const news = (exits.get(slot) ?? []).filter(({ at }) => at > (past.exits.at(-1)?.at ?? 0));
       const own = left && news.find(({ at, run }) => at >= left.start * 1000 && (run?.pid ?? left.pid) === left.pid);
       for (const exit of news) addExit(daemon, counts, past, exit, left && exit === own ? left : undefined);
-      const lifeSec = slot.stop - last.start;
-      const wasAsked = last.state === 'STOPPING' || daemon.signalSentTo(last);
-      if (!logged && left && slot.pid !== null && lifeSec < shortLifeSec && !wasAsked)
-        addCrash(past, slot.stop * 1000, `ended after ${formatDuration(lifeSec * 1000)}, cause unknown`);
+      if (!logged && left && slot.pid !== null) addUnloggedExit(daemon, past, left, slot);
       past.last = slot;
       this.#pasts.set(slot.address, past);
     }

@@ -12,6 +12,8 @@ type Stream = {
   readonly counter: JobCounter;
   slots: readonly Slot[];
   figures?: OutputFigures;
+  /** Since watching began, and since its file was last rotated. */
+  hasLines: boolean;
   /** The counter's `unended` before the last poll, and how many of those the exits of its workers explain. */
   unendedBefore: number;
   unendedAtExits: number;
@@ -112,13 +114,15 @@ export class JobCounts {
     const at = performance.now();
     if (daemon.slots.length === 0) return at;
     for (const { file, lines, gap } of await this.#follower.read(daemon, this.#files)) {
-      const counter = this.#streams.get(keyOf(file))?.counter;
-      counter?.add(lines, at);
-      if (gap) counter?.markGap(at);
+      const stream = this.#streams.get(keyOf(file)) as Stream;
+      stream.counter.add(lines, at);
+      if (gap) stream.counter.markGap(at);
+      stream.hasLines = lines.length > 0 || (stream.hasLines && !gap);
     }
-    // Once a shared file has been rotated, some slots write to its copies, which Supervisord does not serve.
+    // Supervisord does not serve rotated copies. Some slots of a shared file write to those, and an empty one's may.
     for (const file of this.#files) {
-      if (file.slots.length > 1 && !this.#follower.isOnDisk(file)) this.#streams.get(keyOf(file))?.counter.markGap(at);
+      const { counter, hasLines } = this.#streams.get(keyOf(file)) as Stream;
+      if ((file.slots.length > 1 || !hasLines) && !this.#follower.isOnDisk(file)) counter.markGap(at);
     }
     return at;
   }
@@ -177,7 +181,7 @@ export class JobCounts {
       const counter = new JobCounter(matcher, isOwn && command?.profile?.retriesSilently);
       // A framework's own patterns need no proof, unless a wrapper may send its output elsewhere.
       counter.hasMatched = isOwn && !daemon.programOf(first)?.wrapperRefusal;
-      stream = { counter, slots, unendedBefore: 0, unendedAtExits: 0 };
+      stream = { counter, slots, hasLines: false, unendedBefore: 0, unendedAtExits: 0 };
     }
     stream.slots = slots;
     stream.counter.writers = Math.max(1, slots.filter(({ state }) => state !== 'STOPPED' && state !== 'FATAL').length);

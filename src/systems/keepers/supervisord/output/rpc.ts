@@ -1,11 +1,16 @@
-import { asAmount } from '../../../../text/wire.ts';
 import type { Client } from '../client.ts';
+import { readSizes } from '../log-sizes.ts';
 import { type Chunk, cursorAfter, type LogFile, markBytes, noBytes, tooFast, type Wanted } from './files.ts';
-import { badByte, logCall, Range, readRanges } from './ranges.ts';
+import { badByte, Range, readRanges } from './ranges.ts';
 import { fairShare } from './shares.ts';
 
 /** The most that one read takes, over all files. */
 export const rpcBytes = 4 * 2 ** 20;
+
+/** On a thin link a read takes only what comes through in this time, so that the figures stay live. */
+const readMs = 3000;
+const leastBudget = 2 ** 16;
+const budgets = new WeakMap<Client, number>();
 
 type Attempt = { readonly wanted: Wanted; readonly size: number; readonly gap: string | null };
 
@@ -13,10 +18,10 @@ function firstOffset({ wanted: { cursor, limit }, size }: Attempt): number {
   return Math.max(cursor?.offset ?? 0, size - limit);
 }
 
-function withinLimit(attempts: readonly Attempt[]): Attempt[] {
+function withinLimit(client: Client, attempts: readonly Attempt[]): Attempt[] {
   const share = fairShare(
     attempts.map((attempt) => attempt.size - firstOffset(attempt)),
-    rpcBytes,
+    budgets.get(client) ?? rpcBytes,
   );
   return attempts.map((attempt) => ({
     ...attempt,
@@ -35,7 +40,15 @@ async function readNew(client: Client, attempts: readonly Attempt[], chunks: Map
       attempt.size,
     );
   });
+  const began = performance.now();
   await readRanges(client, ranges);
+  const bytes = ranges.reduce((sum, range) => sum + range.bytes.length, 0);
+  // The time of a small read tells only the round trip.
+  if (bytes >= leastBudget / 2)
+    budgets.set(
+      client,
+      Math.floor(Math.min(rpcBytes, Math.max(leastBudget, (bytes * readMs) / (performance.now() - began)))),
+    );
   return attempts.filter((attempt, at) => {
     const { file, cursor } = attempt.wanted;
     const range = ranges[at] as Range;
@@ -69,16 +82,15 @@ function fromStart({ wanted, size }: Attempt): Attempt {
 /** Reads logs through Supervisord, by byte offsets. A file with nothing new is left out. */
 export async function readOverRpc(client: Client, files: readonly Wanted[]): Promise<Map<LogFile, Chunk>> {
   if (files.length === 0) return new Map();
-  const sizes = await client.batch(files.map(({ file }) => logCall('tail', file, 0, 0)));
+  const sizes = await readSizes(client, files);
   const attempts = files.flatMap((wanted, at): Attempt[] => {
-    const result = sizes[at];
-    const size = Array.isArray(result) ? asAmount(result[1]) : null;
-    if (size === null || !Number.isInteger(size) || size === wanted.cursor?.offset) return [];
+    const size = sizes[at] ?? null;
+    if (size === null || size === wanted.cursor?.offset) return [];
     const attempt = { wanted, size, gap: null };
     return [size < (wanted.cursor?.offset ?? 0) ? fromStart(attempt) : attempt];
   });
   const chunks = new Map<LogFile, Chunk>();
-  const rotated = await readNew(client, withinLimit(attempts), chunks);
-  await readNew(client, withinLimit(rotated.map(fromStart)), chunks);
+  const rotated = await readNew(client, withinLimit(client, attempts), chunks);
+  await readNew(client, withinLimit(client, rotated.map(fromStart)), chunks);
   return chunks;
 }
