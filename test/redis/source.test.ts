@@ -6,7 +6,7 @@ import { KeySearch } from '../../src/systems/redis/key-search.ts';
 import { database, watch } from '../sidekiq/fixtures.ts';
 import { hivetop, topJson } from '../support/cli.ts';
 import { eventually } from '../support/processes.ts';
-import { redisClient, startCluster, startSentinel } from '../support/redis.ts';
+import { addKeys, redisClient, startCluster, startSentinel } from '../support/redis.ts';
 import { startRedis } from '../support/servers.ts';
 import { failedJob, writeHeartbeat } from '../support/sidekiq.ts';
 
@@ -14,9 +14,6 @@ function searchOf(client, patterns, roundTripMs = 0) {
   const bulk = Object.defineProperty(new BulkReads(), 'roundTripMs', { value: roundTripMs });
   return new KeySearch({ nodes: () => [client], bulk, prefix: null }, patterns);
 }
-
-const addKeys = (client, count) =>
-  client.eval("for n = 1, ARGV[1] do redis.call('SET', 'cache:' .. n, 1) end", 0, count);
 
 test('an empty database says that nothing was found, and what was looked for', async () => {
   const { code, stdout, stderr } = await hivetop(['top', '--json', (await startRedis()).url]);
@@ -38,7 +35,7 @@ test.each([9000, 33_000, 45_000])('several cursors find every one of %i keys on 
   const { client } = await database();
   await addKeys(client, count);
   const search = searchOf(client, ['cache:*'], 150);
-  await search.advance(20_000);
+  await search.advance().then(() => search.waitForFirstPass(20_000));
   expect([search.isComplete, search.keys('cache:*').length]).toEqual([true, count]);
 });
 
@@ -50,7 +47,7 @@ test('a server whose cursors are plain offsets is searched with one cursor', asy
       return [end < count ? String(end) : '0', keys.slice(Number(cursor), end)];
     };
     const search = searchOf({ scan, dbsize: async () => count }, ['cache:*'], 150);
-    await search.advance(20_000);
+    await search.advance().then(() => search.waitForFirstPass(20_000));
     expect(search.keys('cache:*')).toHaveLength(count);
   }
 });
@@ -86,7 +83,7 @@ test('patterns match as they do in Redis', async () => {
     fc.asyncProperty(pattern, pattern, async (...both) => {
       const globs = both.map((parts) => parts.join(''));
       const scanner = searchOf(client, globs);
-      await scanner.advance(20_000);
+      await scanner.advance().then(() => scanner.waitForFirstPass(20_000));
       for (const glob of globs) expect(scanner.keys(glob)).toEqual((await client.keys(glob)).sort());
     }),
   );

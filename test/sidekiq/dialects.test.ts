@@ -76,9 +76,17 @@ test.each([
 });
 
 test.each([
-  ['7.3.10', (day, hour, minute) => `j|${day}|${hour}:${Number(minute)}`],
-  ['8.1.7', (day, hour, minute) => `j|${day.slice(2)}|${hour}:${minute}`],
-])('Sidekiq %s gives rates at once, by class too, from its minutes', async (version, keyOf) => {
+  [
+    '7.3.10',
+    (day, hour, minute) => `j|${day}|${hour}:${Number(minute)}`,
+    (day, hour, minute) => `A::Mail-${day.slice(6)}-${hour}:${Number(minute)}`,
+  ],
+  [
+    '8.1.7',
+    (day, hour, minute) => `j|${day.slice(2)}|${hour}:${minute}`,
+    (day, hour, minute) => `h|A::Mail-${Number(day.slice(6))}-${Number(hour)}:${Number(minute)}`,
+  ],
+])('Sidekiq %s gives rates at once, by class too, from its minutes', async (version, keyOf, histogramOf) => {
   const { url, client } = await database();
   const capsules = { default: { concurrency: 4, weights: { mail: 0 } } };
   await writeHeartbeat(client, 7, {
@@ -98,10 +106,26 @@ test.each([
     })) {
       await client.hincrby(keyOf(day, Number(hour), minute), field, count);
     }
+    await client.call(
+      'bitfield',
+      histogramOf(day, hour, minute),
+      'INCRBY',
+      'u16',
+      '#0',
+      120,
+      'INCRBY',
+      'u16',
+      '#4',
+      30,
+    );
   }
   const { services, jobClasses, queues, sources } = await topJson(url);
   expect(services).toMatchObject([{ jobsPerSec: 21, errorsPerSec: 5, loadPercent: 25 }]);
-  expect(jobClasses).toContainEqual({ name: 'A::Mail', jobsPerSec: 20, errorsPerSec: 5, meanMs: 10 });
+  expect(jobClasses).toContainEqual(
+    expect.objectContaining({ name: 'A::Mail', jobsPerSec: 20, errorsPerSec: 5, meanMs: 10 }),
+  );
+  const { duration } = (await watch(url)).fleet().jobClasses.find(({ name }) => name === 'A::Mail');
+  expect(duration).toEqual({ p50Ms: 12.5, p95Ms: 91.25 });
   expect(queues).toMatchObject([{ name: 'mail', consumers: 1, active: null }]);
   expect(sources[0].notices.join()).toMatch(/averages over the last/);
 });

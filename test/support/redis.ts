@@ -1,4 +1,6 @@
+import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
+import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
 import { Redis } from 'ioredis';
 import { eventually, freePort, onCleanup, startServer, tempDir } from './processes.ts';
@@ -61,4 +63,24 @@ export async function startCluster({ password, startNode = startRedis } = {}) {
   client.on('error', () => {});
   onCleanup(() => client.disconnect());
   return { nodes, client, url: `redis+cluster://${password ? `:${password}@` : ''}127.0.0.1:${nodes[0].port}` };
+}
+
+/** Adds `count` string keys, named by the Lua expression `name` of `n`. */
+export function addKeys(client, count, name = "'cache:' .. n") {
+  return client.eval(`for n = 1, ${count} do redis.call('SET', ${name}, 1) end`, 0);
+}
+
+/** A relay that words the refusals of a server as a provider might. */
+export async function startRewordingRelay(server, wording) {
+  const relay = createServer((client) => {
+    const upstream = connect(server.port, '127.0.0.1');
+    for (const socket of [client, upstream]) socket.on('error', () => {});
+    client.pipe(upstream);
+    upstream.on('data', (data) => {
+      client.write(data.toString('latin1').replace(/^-ERR unknown command.*$/gm, `-${wording}`), 'latin1');
+    });
+  }).listen(0, '127.0.0.1');
+  await once(relay, 'listening');
+  onCleanup(() => relay.close());
+  return `redis://127.0.0.1:${relay.address().port}`;
 }

@@ -38,7 +38,8 @@ end
 class FailJob
   include Sidekiq::Job
 
-  def perform(message, *)
+  def perform(message, seconds = 0, *)
+    sleep seconds
     raise ArgumentError, message
   end
 end

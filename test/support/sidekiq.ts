@@ -169,3 +169,38 @@ export async function largeSidekiq(client) {
   };
   return { beatOne, beat: () => Promise.all(all.map(beatOne)) };
 }
+
+/**
+ * Stands in for running processes: each of `infos` beats every `beatMs`, and not all at once. `onBeat(at)` runs just
+ * before a process's heartbeat, as its counts are flushed. Gives the function that stops them.
+ */
+export async function keepBeating(client, infos, { beatMs = 5000, onBeat = async (_at) => {} } = {}) {
+  const startedAt = Date.now() / 1000 - 600;
+  const beat = (at, agoSec = 0) =>
+    writeHeartbeat(client, 1000 + at, {
+      ttl: 60 - agoSec,
+      clockSec: -agoSec,
+      info: { started_at: startedAt, ...infos[at] },
+    });
+  const stepMs = beatMs / infos.length;
+  await Promise.all(infos.map((_, at) => beat(at, (beatMs - (at + 1) * stepMs) / 1000)));
+  const began = performance.now();
+  let beats = 0;
+  const timer = setInterval(() => {
+    for (; (beats + 1) * stepMs <= performance.now() - began; beats++) {
+      const at = beats % infos.length;
+      onBeat(at)
+        .then(() => beat(at))
+        .catch(() => {});
+    }
+  }, 20);
+  onCleanup(() => clearInterval(timer));
+  return () => clearInterval(timer);
+}
+
+/** Adds `count` failed jobs of about 1 kB to the retry or dead set, the first at score `from` and one every `stepSec`. */
+export function fillFailures(client, set, count, from, stepSec = 1) {
+  const job = `'{"queue":"default","class":"A","jid":"old' .. n .. '","args":["' .. string.rep('x', 880) .. '"],"error_message":"no answer","retry_count":3,"failed_at":' .. (ARGV[2] - 1000 - n) .. '}'`;
+  const fill = `for n = 1, ${count} do redis.call('ZADD', KEYS[1], ARGV[1] + n * ${stepSec}, ${job}) end`;
+  return client.eval(fill, 1, set, from, Math.floor(Date.now() / 1000));
+}

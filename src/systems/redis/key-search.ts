@@ -1,6 +1,6 @@
 import { unique } from '../../collections.ts';
 import { formatCount } from '../../text/format.ts';
-import { sleep } from '../../time.ts';
+import { waitAtMost } from '../kit/wait-at-most.ts';
 import { combineGlobs, escapeGlob, globRegex } from './glob.ts';
 import type { RedisLink } from './reader.ts';
 import { ScanPass } from './scan-pass.ts';
@@ -78,17 +78,21 @@ export class KeySearch {
       .map(([pattern]) => `Only ${formatCount(maxKeysPerPattern)} of the keys like ${pattern} are used. ${advice}.`);
   }
 
-  /** Call it in each poll. The first pass runs by itself, and is awaited for up to `waitMs`; later ones read a page. */
-  async advance(waitMs: number): Promise<void> {
+  /** Call it in each poll. The first pass then runs by itself; later ones read a page. */
+  async advance(): Promise<void> {
     if (!this.isComplete) {
       this.#firstPass ??= Promise.all(this.#beginPass().map((pass) => pass.finish())).then(() => this.#endPass());
-      const waited = new AbortController();
-      await Promise.race([this.#firstPass, sleep(waitMs, waited.signal)]).finally(() => waited.abort());
+      // Its failure is met by whoever waits for it next.
+      this.#firstPass.catch(() => {});
     } else if (!this.refusal && this.#pollsToRest-- <= 0) {
       const unfinished = this.#passes.filter(({ isDone }) => !isDone);
       await Promise.all((unfinished.length > 0 ? unfinished : this.#beginPass()).map((pass) => pass.step()));
       if (this.#passes.every(({ isDone }) => isDone)) this.#endPass();
     }
+  }
+
+  async waitForFirstPass(ms: number): Promise<void> {
+    if (this.#firstPass && !this.isComplete) await waitAtMost(ms, this.#firstPass);
   }
 
   #sum(figure: 'visited' | 'total'): number {

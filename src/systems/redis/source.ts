@@ -4,7 +4,7 @@ import { SourceError } from '../../errors.ts';
 import type { Controls } from '../../model/controls.ts';
 import type { LogEntry } from '../../model/log-entry.ts';
 import type { Observation } from '../../model/observation.ts';
-import { type Pending, pendingOf } from '../../model/pending.ts';
+import { isPending, type Pending, pendingOf } from '../../model/pending.ts';
 import type { Connection, LogRequest, OpenSource, SourceOptions } from '../../model/source.ts';
 import type { Refusal } from '../../model/write.ts';
 import { connectRedis } from '../../transports/redis/connect.ts';
@@ -29,6 +29,7 @@ const systems: Readonly<Record<string, CreateReader>> = {
 
 /** How long a poll waits for the first search of the keys. A command that has its first answer only waits for that. */
 const searchWaitMs = { usual: 300, waiting: 1000 };
+const searchingPollMs = 250;
 const hintEveryPolls = 30;
 
 type NamedReader = { readonly name: string; readonly reader: RedisReader };
@@ -40,6 +41,7 @@ const asPart = keepUnchanged(
 
 class RedisConnection implements Connection {
   notices: readonly string[] = [];
+  unreadable: readonly string[] = [];
   pending: readonly Pending[] = [];
   readonly #server = new ServerStatus();
   readonly #link: Omit<RedisLink, 'remembered'>;
@@ -89,6 +91,10 @@ class RedisConnection implements Connection {
     return this.#link.nodes().reduce((sum, node) => sum + (node.stream?.bytesRead ?? 0), 0);
   }
 
+  get pollMs(): number | undefined {
+    return isPending(this, 'search') ? searchingPollMs : undefined;
+  }
+
   get stale(): Connection['stale'] {
     return this.#server.stale;
   }
@@ -107,28 +113,25 @@ class RedisConnection implements Connection {
     const [server, search, onlyQueue] = [this.#server, this.#search, this.#onlyQueue];
     const [node] = this.#link.nodes();
     if (!node) throw new SourceError('the server closed the connection');
-    const waitMs = this.#link.once && this.#observations ? searchWaitMs.waiting : searchWaitMs.usual;
-    await Promise.all([server.refresh(node), onlyQueue ?? search.advance(waitMs)]);
+    await Promise.all([server.refresh(node), onlyQueue ?? search.advance()]);
+    await search.waitForFirstPass(this.#searchWaitMs());
     // Read on, its workers would seem to die as their heartbeats grow old.
     if (server.stale && this.#observations) return this.#observations;
     // The search may end while the readers work, on keys that they have not seen.
     const isSearching = onlyQueue === undefined && !search.isComplete;
     const gaps = this.target.queues.length > 0 ? [] : search.gaps;
-    const faults: string[] = [];
+    const [unreadable, denied]: [string[], string[]] = [[], []];
     const observations = await this.#fromEachReader(
       async (reader) => (await reader.poll()).map((one) => (reader.keysOf && gaps.length > 0 ? asPart(one) : one)),
-      (fault, name, error) => {
-        faults.push(fault);
-        return error instanceof SourceError ? [] : [unreadSystem(name)];
-      },
+      (text, error) => (error instanceof SourceError ? denied : unreadable).push(text),
     );
     if (onlyQueue !== undefined && !observations.some(({ queues }) => queues?.some(({ name }) => name === onlyQueue))) {
       // The search finds the names to suggest instead.
       this.#onlyQueue = undefined;
       return this.#poll();
     }
-    const isEmpty = observations.every(({ system }) => system.id.startsWith(unreadId));
-    if (isEmpty && faults.length > 0) throw new SourceError(faults.join('; '));
+    const isEmpty = observations.length === 0;
+    if (isEmpty && unreadable.length + denied.length > 0) throw new SourceError([...unreadable, ...denied].join('; '));
     if (isEmpty && !isSearching && this.#emptyPolls++ % hintEveryPolls === 0)
       this.#hint = await otherDatabasesHint(node, this.target.db);
     // With nothing to read, no reader may have noticed that the server has gone.
@@ -138,13 +141,20 @@ class RedisConnection implements Connection {
       ...this.#readers.flatMap(({ reader }) => reader.pending ?? []),
     );
     this.notices = [
-      ...faults.map((fault) => `Redis: ${fault}.`),
+      ...denied.map((fault) => `Redis: ${fault}.`),
       ...gaps,
       ...server.notices,
       ...(isEmpty ? this.#hint : []),
     ];
+    this.unreadable = unreadable;
     this.#observations = observations;
     return observations;
+  }
+
+  /** On a far server the search takes longer than anyone should wait for the first rows. */
+  #searchWaitMs(): number {
+    const { once, bulk } = this.#link;
+    return once && this.#observations ? searchWaitMs.waiting : searchWaitMs.usual - 2 * bulk.roundTripMs;
   }
 
   async #ping(): Promise<void> {
@@ -155,10 +165,7 @@ class RedisConnection implements Connection {
     if (!this.#observations) await this.poll();
     const history = await this.#fromEachReader(
       async (reader) => reader.readLogs?.(request) ?? [],
-      (fault) => {
-        request.notice(fault);
-        return [];
-      },
+      (text) => request.notice(text),
     ).catch(failLink);
     return history.sort((a, b) => a.time - b.time).slice(Math.max(0, history.length - request.history));
   }
@@ -166,13 +173,14 @@ class RedisConnection implements Connection {
   /** One reader's fault does not hide what the others found. */
   async #fromEachReader<T>(
     read: (reader: RedisReader) => Promise<readonly T[]>,
-    onFault: (text: string, name: string, error: unknown) => readonly T[],
+    onFault: (text: string, error: unknown) => void,
   ): Promise<T[]> {
     const results = this.#readers.map(({ name, reader }) =>
       read(reader).catch(async (error) => {
         if (isOutage(error)) throw error;
         await this.#ping();
-        return onFault(`cannot read ${name}: ${describeRedisError(error)}`, name, error);
+        onFault(`cannot read ${name}: ${describeRedisError(error)}`, error);
+        return [];
       }),
     );
     return (await Promise.all(results)).flat();
@@ -182,17 +190,6 @@ class RedisConnection implements Connection {
     for (const { reader } of this.#readers) reader.close?.();
     this.#link.client.disconnect();
   }
-}
-
-const unreadId = 'unread:';
-
-/** Stands in for a system whose reader failed, so that the totals are marked as a part and `check` does not pass. */
-function unreadSystem(name: string): Observation {
-  return {
-    system: { id: unreadId + name, name, role: 'jobs' },
-    workers: [],
-    bounds: { workers: 'atLeast', queued: 'atLeast' },
-  };
 }
 
 /** The same things are offered, and each is refused when it is planned. Queue controls ask the link themselves. */

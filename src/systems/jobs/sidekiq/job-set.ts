@@ -1,61 +1,57 @@
-import { getOrAdd } from '../../../collections.ts';
 import { formatCount } from '../../../text/format.ts';
-import { nextPageSize, withScores } from '../../../transports/redis/pages.ts';
+import { waitAtMost } from '../../kit/wait-at-most.ts';
+import { type Budget, IndexUpdater } from './index-updater.ts';
 import type { Keyspace } from './keyspace.ts';
-import { glance } from './payload.ts';
-import { type Entry, intoSegments, isLight, type Segment } from './segments.ts';
+import { allScores, type Entry, justAbove, type Range, ScoreIndex, splitRange } from './score-index.ts';
 
 /** Past this many jobs a set is not split by queue. */
-export const maxIndexed = 200_000;
-/** A job can replace another without a count changing, so one segment is read afresh this often. */
-const auditMs = 10_000;
-const sliceMs = 500;
-const readThroughMs = 7000;
-const largestPage = 1000;
-/** The counts by queue may trail a changing set by this share of its jobs. */
+const maxIndexed = 200_000;
+/** A set of this size is read whole even for a caller that needs only the latest failures. */
+const smallSet = 300;
+const mostRecentJobs = 2000;
+/** A long read stops this often to take in the latest failures. */
+const sliceMs = 3000;
+/** A job can replace another without a count changing, so at every so many reads a few are read again. */
+const audit = { everyReads: 10, jobs: 50, bytes: 100_000, countedTogether: 200 };
+/** A first failure is tried again within this many seconds, unless its class says otherwise. */
+const firstRetrySec = 30;
+/** While an update runs, the counts by queue may trail the set by this share of its jobs, or by `smallSet`. */
 const tolerance = 0.02;
 
-/** A score as Redis reads it. */
-export const scoreBound = (score: number): string => String(score).replace('Infinity', 'inf');
-const fingerprint = ({ score, length, mark }: Entry): string => `${score} ${length} ${mark}`;
+export type SetState = 'retry' | 'dead' | 'scheduled';
 
-/** A small number that stands for a job's id, and takes far less memory. Ids may share one. */
-export function markOf(jid: string): number {
-  let mark = 0;
-  for (let at = 0; at < jid.length; at++) mark = (Math.imul(mark, 31) + jid.charCodeAt(at)) & 0x3fff_ffff;
-  return mark;
-}
+/** `isNew` says that it cannot be an old job that is only now being read. */
+export type OnJob = (job: { set: JobSet; entry: Entry; text: string; isNew: boolean }) => void;
 
 /**
- * One of Sidekiq's sorted sets, which mix the jobs of all queues. Telling them apart means reading every
- * payload, so that is done once, a page at a time. After that ZCOUNT shows which ranges of scores have
- * changed, and only those are read again.
+ * One of Sidekiq's sorted sets, which mix the jobs of all queues. Telling them apart means reading every payload.
+ * That is done once, beside the polls, and after that only what changes is read.
  */
 export class JobSet {
   /** Null when it cannot be read. */
   size: number | null = null;
-  /** Every part of it has been read, so the counts by queue are known. */
-  isIndexed = false;
-  /** Hears of each job that was not there before. `isFirstRead` says that it may be an old one. */
-  onJob: ((entry: Entry, text: string, isFirstRead: boolean) => void) | null = null;
-  /** How many jobs each queue has in it. */
-  readonly counts = new Map<string, number>();
-  /** Goes up whenever the counts may have changed. */
-  revision = 0;
-  #segments: Segment[] = [{ min: Number.NEGATIVE_INFINITY, entries: [], stale: true, readAt: null, ties: [] }];
-  #byQueue: Map<string, Entry[]> | null = null;
-  readonly #queueNames = new Map<string, string>();
-  #pageSize = 8;
-  #throughUntil = 0;
-  #auditAt = performance.now() + auditMs;
-  #turn: Promise<unknown> = Promise.resolve();
+  readonly index = new ScoreIndex();
+  /** The latest failures have been read at least once. */
+  hasRecent = false;
+  readonly #updater: IndexUpdater;
+  #running: Promise<unknown> | null = null;
+  #isDue = true;
+  /** The whole set has been read; and checked since, so that whatever turns up now is new. */
+  #isWhole = false;
+  #isChecked = false;
+  #reads = 0;
+  #audited = { reads: 0, revision: 0, place: 0 };
 
   constructor(
     private readonly space: Keyspace,
     readonly name: string,
     /** The word for a job in it. */
-    readonly state: 'retry' | 'dead' | 'scheduled',
-  ) {}
+    readonly state: SetState,
+    onJob: OnJob,
+  ) {
+    const announce = (entry: Entry, text: string): void => onJob({ set: this, entry, text, isNew: this.#isChecked });
+    this.#updater = new IndexUpdater(space.link, this.key, this.index, announce, state === 'retry');
+  }
 
   get key(): string {
     return this.space.key(this.name);
@@ -65,39 +61,22 @@ export class JobSet {
     return `the ${this.name} set`;
   }
 
-  /** In order of score. */
-  get byQueue(): ReadonlyMap<string, readonly Entry[]> {
-    if (!this.#byQueue) {
-      this.#byQueue = new Map();
-      for (const { entries } of this.#segments) {
-        for (const entry of entries) getOrAdd(this.#byQueue, entry.queue, () => []).push(entry);
-      }
-    }
-    return this.#byQueue;
+  /** It is read whole. Of any other, only the latest failures are. */
+  get isWanted(): boolean {
+    const most = { everything: maxIndexed, health: smallSet, workers: smallSet, jobs: 0 }[this.space.link.needs];
+    return this.size !== null && this.size <= most;
   }
 
-  /**
-   * Catches up for about `budgetMs`. `suspicion` says how hard to look when the size is as before:
-   * jobs have `failed` since the last time, or the answer must be `exact`.
-   */
-  refresh(budgetMs: number, suspicion: 'none' | 'failed' | 'exact'): Promise<void> {
-    const deadline = performance.now() + budgetMs;
-    const turn = this.#turn.then(async () => {
-      this.size = await this.space.read(this.subject, this.#catchUp(deadline, suspicion));
-      this.isIndexed = this.size !== null && this.#covers(this.size);
-    });
-    this.#turn = turn.catch(() => {});
-    return turn;
+  /** The counts by queue are known. */
+  get isIndexed(): boolean {
+    const { size } = this;
+    if (size === null || !this.#isWhole || !this.isWanted) return false;
+    return Math.abs(this.index.entries.length - size) <= Math.max(smallSet, tolerance * size);
   }
 
-  /** For a list or an action: reads all that has changed, in slices between which polls get their turn. */
-  async readThrough(): Promise<void> {
-    const began = performance.now();
-    if (began < this.#throughUntil) return;
-    do await this.refresh(sliceMs, 'exact');
-    while (this.size !== null && this.#nextStale() && performance.now() - began < readThroughMs);
-    // One who lists a thousand queues in a row need not have the set checked a thousand times.
-    this.#throughUntil = performance.now() + Math.min(1000, 10 * (performance.now() - began));
+  /** How many of its jobs have been read. */
+  get jobsRead(): number {
+    return this.index.entries.length + this.#updater.underWay;
   }
 
   /** Why its jobs are not all known, if they are not. */
@@ -105,175 +84,104 @@ export class JobSet {
     if (this.isIndexed) return undefined;
     if (this.size === null) return `cannot read ${this.subject}: ${this.space.problem(this.subject)}`;
     const reason =
-      this.size > maxIndexed ? `at most ${formatCount(maxIndexed)} are read` : 'not all have been read yet';
+      this.size > maxIndexed
+        ? `at most ${formatCount(maxIndexed)} are read`
+        : `${formatCount(this.jobsRead)} have been read so far`;
     return `${this.subject} holds ${formatCount(this.size)} jobs, and ${reason}`;
   }
 
-  async #catchUp(deadline: number, suspicion: 'none' | 'failed' | 'exact'): Promise<number> {
-    const size = await this.space.client.zcard(this.key);
-    if (size > maxIndexed && suspicion !== 'exact') return size;
-    const isAuditDue = performance.now() >= this.#auditAt;
-    if (size === 0) {
-      if (this.size !== 0 || this.counts.size > 0) this.#clear();
-    } else if (size !== this.size || suspicion !== 'none' || isAuditDue) {
-      await this.#compareCounts();
-      // First retries come and go in the first segment, and a full dead set swaps old jobs for new.
-      if (suspicion !== 'none') this.#doubt(this.#segments[0]);
-      if (isAuditDue) {
-        this.#auditAt = performance.now() + auditMs;
-        this.#doubt(this.#segments.toSorted((a, b) => (a.readAt ?? 0) - (b.readAt ?? 0)).find(isLight));
-      }
+  /** Gives whether it has changed. */
+  async readSize(): Promise<boolean> {
+    const before = this.size;
+    this.size = await this.space.read(this.subject, this.space.client.zcard(this.key));
+    this.#reads++;
+    this.#isDue ||= this.size !== before || (this.size !== 0 && this.#isAuditDue);
+    return this.size !== before;
+  }
+
+  /** Says that it may have changed though its size has not. */
+  suspectChange(): void {
+    this.#isDue ||= this.size !== 0;
+  }
+
+  /** Starts an update if one is due, and waits for it for up to `waitMs`. `now` gives the time on the workers' clocks. */
+  async catchUp(waitMs: number, now: () => number): Promise<void> {
+    if (this.#isDue && !this.#running && this.size !== null) {
+      this.#isDue = false;
+      // A lost connection fails the next poll, and a refusal shows among the notices.
+      this.#running = this.space
+        .read(`the jobs in ${this.subject}`, this.#update(now))
+        .catch(() => {})
+        .finally(() => {
+          this.#running = null;
+          this.hasRecent = true;
+        });
     }
-    if (size > 2 * largestPage && size <= maxIndexed && this.#segments.length === 1) await this.#halve(size);
-    if (!this.#nextStale()) return size;
-    const taken = new Set<Segment>();
-    const lane = async (): Promise<void> => {
-      for (let next = this.#nextStale(taken); next; next = this.#nextStale(taken)) {
-        taken.add(next);
-        await this.#readPage(next);
-        taken.delete(next);
-        if (performance.now() >= deadline) return;
-      }
+    if (this.#running) await waitAtMost(waitMs, this.#running);
+  }
+
+  get #isAuditDue(): boolean {
+    return this.#reads - this.#audited.reads >= audit.everyReads;
+  }
+
+  async #update(now: () => number): Promise<void> {
+    const { index } = this;
+    const { revision } = index;
+    for (;;) {
+      if (!this.isWanted) this.#isWhole = this.#isChecked = false;
+      if (!this.isIndexed && (!this.isWanted || (this.size ?? 0) > smallSet)) await this.#updateRecent(now() / 1000);
+      if (!this.isWanted) break;
+      const budget: Budget = { until: performance.now() + sliceMs, jobs: Number.POSITIVE_INFINITY };
+      if (this.size === 0) index.replace(allScores, []);
+      else await this.#updateAll(now() / 1000, budget);
+      if (budget.isSpent) continue;
+      this.#isWhole = true;
+      if (this.#isChecked || !budget.isRough) break;
+      if (performance.now() > budget.until) continue;
+      await this.#updateAll(now() / 1000, budget);
+      break;
+    }
+    this.#isChecked = this.#isWhole;
+    // While jobs come and go, the size may stay the same.
+    this.#isDue ||= index.revision !== revision && this.size !== 0;
+  }
+
+  async #updateRecent(nowSec: number): Promise<void> {
+    const recent: Range =
+      this.state === 'dead'
+        ? { ...allScores, min: nowSec - firstRetrySec }
+        : { min: nowSec - firstRetrySec, max: nowSec + firstRetrySec };
+    if (!this.isWanted) {
+      for (const range of splitRange(allScores, [recent.min, recent.max]))
+        if (range.min !== recent.min) this.index.replace(range, []);
+      this.#audited.reads = this.#reads;
+    }
+    const isOfUse =
+      this.state !== 'scheduled' && this.space.link.needs !== 'jobs' && this.index.entries.length < maxIndexed;
+    if (isOfUse) await this.#updater.update(recent, { until: performance.now() + sliceMs, jobs: mostRecentJobs });
+    this.hasRecent = true;
+  }
+
+  async #updateAll(nowSec: number, budget: Budget): Promise<void> {
+    const { entries, revision } = this.index;
+    // Jobs leave a set when they are due or oldest, and join it later or last. Counted together, they would cancel out.
+    const cuts = entries.length > 0 ? [nowSec, justAbove(entries.at(-1)?.score ?? 0)] : [];
+    const isAuditing = this.#isAuditDue && this.#isWhole;
+    if (isAuditing && revision !== this.#audited.revision)
+      for (let at = 0; at < entries.length; at += audit.countedTogether) cuts.push(entries[at]?.score ?? 0);
+    await Promise.all(splitRange(allScores, cuts).map((range) => this.#updater.update(range, budget)));
+    if (isAuditing) await this.#rereadSome(budget);
+  }
+
+  async #rereadSome(budget: Budget): Promise<void> {
+    const { entries, revision } = this.index;
+    const place = this.#audited.place < entries.length ? this.#audited.place : 0;
+    this.#audited = { reads: this.#reads, revision, place: place + audit.jobs };
+    const range = {
+      min: place > 0 ? (entries[place]?.score ?? 0) : allScores.min,
+      max: entries[place + audit.jobs]?.score ?? allScores.max,
     };
-    // With two pages under way, the server works on one while the other is taken in.
-    await Promise.all([lane(), lane()]);
-    return size;
-  }
-
-  /** Gives the second lane somewhere to start in a set that is yet to be read. */
-  async #halve(size: number): Promise<void> {
-    const [whole] = this.#segments;
-    if (!whole?.stale || whole.entries.length + whole.ties.length > 0) return;
-    const [middle] = withScores(await this.space.client.zrange(this.key, size >> 1, String(size >> 1), 'WITHSCORES'));
-    if (middle) this.#segments.push({ ...whole, min: middle.score, entries: [], ties: [] });
-  }
-
-  #covers(size: number): boolean {
-    if (size > maxIndexed || this.#segments.some(({ readAt }) => readAt === null)) return false;
-    const indexed = this.#segments.reduce((sum, { entries }) => sum + entries.length, 0);
-    return !this.#nextStale() || Math.abs(indexed - size) <= tolerance * size;
-  }
-
-  #clear(): void {
-    this.#segments = [
-      { min: Number.NEGATIVE_INFINITY, entries: [], stale: false, readAt: performance.now(), ties: [] },
-    ];
-    this.#byQueue = null;
-    this.counts.clear();
-    this.revision++;
-    this.#queueNames.clear();
-  }
-
-  #doubt(segment: Segment | undefined): void {
-    if (segment && isLight(segment)) segment.stale = true;
-  }
-
-  /** The one read longest ago goes first, so that none starves while a flood changes them all. */
-  #nextStale(taken?: ReadonlySet<Segment>): Segment | undefined {
-    let next: Segment | undefined;
-    let indexed = 0;
-    for (const segment of this.#segments) {
-      indexed += segment.entries.length + segment.ties.length;
-      if (indexed > maxIndexed) break;
-      if (segment.stale && !taken?.has(segment) && (!next || (segment.readAt ?? 0) < (next.readAt ?? 0)))
-        next = segment;
-    }
-    return next;
-  }
-
-  #range(at: number): [string, string] {
-    const [segment, following] = [this.#segments[at], this.#segments[at + 1]];
-    return [scoreBound(segment?.min ?? 0), following ? `(${scoreBound(following.min)}` : '+inf'];
-  }
-
-  async #compareCounts(): Promise<void> {
-    // An emptied segment's range falls to the one before it, unless that is costly to read again.
-    this.#segments = this.#segments.filter(({ entries, stale }, at, all) => {
-      const previous = all[at - 1];
-      return !previous || stale || entries.length > 0 || !isLight(previous);
-    });
-    await Promise.all(
-      this.#segments.map(async (segment, at) => {
-        segment.stale ||= (await this.space.client.zcount(this.key, ...this.#range(at))) !== segment.entries.length;
-      }),
-    );
-  }
-
-  async #readPage(segment: Segment): Promise<void> {
-    const { ties } = segment;
-    const pageSize = this.#pageSize;
-    const reply = await this.space.client.zrangebyscore(
-      this.key,
-      ...this.#range(this.#segments.indexOf(segment)),
-      'WITHSCORES',
-      'LIMIT',
-      ties.length,
-      pageSize,
-    );
-    const texts = new Map<Entry, string>();
-    let length = 1;
-    for (const { member, score } of withScores(reply)) {
-      const before = ties[ties.length - 1];
-      const entry = this.#entry(member, score, before?.score === score ? before.place + 1 : 0);
-      if (this.onJob) texts.set(entry, member);
-      ties.push(entry);
-      length += member.length;
-    }
-    const isFull = reply.length === 2 * pageSize;
-    if (isFull) this.#pageSize = Math.max(2, nextPageSize(pageSize, length, largestPage));
-    const lastScore = ties.at(-1)?.score ?? 0;
-    if (isFull && ties[0]?.score === lastScore) {
-      this.#announce(segment, texts);
-      return;
-    }
-    // The last score of a full page may go on in the next, so it is left to a new segment.
-    const read = isFull ? ties.filter(({ score }) => score < lastScore) : ties;
-    for (const entry of texts.keys()) if (isFull && entry.score === lastScore) texts.delete(entry);
-    this.#announce(segment, texts);
-    const rest = isFull
-      ? [{ ...segment, min: lastScore, entries: segment.entries.filter(({ score }) => score >= lastScore), ties: [] }]
-      : [];
-    // Another lane may have moved it meanwhile.
-    const at = this.#segments.indexOf(segment);
-    const nextMin = rest[0]?.min ?? this.#segments[at + 1]?.min;
-    this.#segments.splice(at, 1, ...intoSegments(segment.min, nextMin, read), ...rest);
-    this.#count(read, 1);
-    this.#count(isFull ? segment.entries.filter(({ score }) => score < lastScore) : segment.entries, -1);
-    this.#byQueue = null;
-    this.revision++;
-  }
-
-  #count(entries: readonly Entry[], step: 1 | -1): void {
-    for (const { queue } of entries) {
-      const count = (this.counts.get(queue) ?? 0) + step;
-      if (count > 0) this.counts.set(queue, count);
-      else this.counts.delete(queue);
-    }
-  }
-
-  #announce(segment: Segment, texts: ReadonlyMap<Entry, string>): void {
-    if (texts.size === 0) return;
-    const before = new Set(segment.entries.map(fingerprint));
-    for (const [entry, text] of texts)
-      if (!before.has(fingerprint(entry))) this.onJob?.(entry, text, segment.readAt === null);
-  }
-
-  #entry(text: string, score: number, place: number): Entry {
-    const { jid, queue: name, failedAt } = glance(text);
-    let queue = this.#queueNames.get(name);
-    if (queue === undefined) {
-      // A piece of a string keeps the whole payload alive; the copy lets it go.
-      queue = structuredClone(name);
-      this.#queueNames.set(queue, queue);
-    }
-    return {
-      set: this,
-      score,
-      place,
-      queue,
-      length: text.length,
-      mark: markOf(jid ?? ''),
-      time: (this.state === 'retry' ? failedAt : null) ?? score * 1000,
-    };
+    const bytes = entries.slice(...this.index.span(range)).reduce((sum, { length }) => sum + length, 0);
+    if (bytes > 0 && bytes <= audit.bytes) await this.#updater.update(range, budget, true);
   }
 }

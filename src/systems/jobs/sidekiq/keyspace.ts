@@ -1,5 +1,4 @@
 import { cleanName } from '../../../text/clean.ts';
-import { onOurClock } from '../../../transports/redis/clock.ts';
 import { tryReply, Unreadable } from '../../../transports/redis/replies.ts';
 import type { RedisLink } from '../../redis/reader.ts';
 
@@ -22,9 +21,14 @@ export class Keyspace {
     return cleanName(this.prefix.slice(0, -1));
   }
 
+  /** What is put in front of a name that another namespace has too. */
+  get label(): string {
+    return this.prefix && `${this.namespace}:`;
+  }
+
   /** Turns a time on the server's clock into one on ours. */
   toLocal(time: number): number {
-    return onOurClock(this.link, Math.round(time));
+    return this.link.clock.toLocal(time);
   }
 
   key(name: string): string {

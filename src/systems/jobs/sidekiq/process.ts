@@ -12,7 +12,7 @@ import { asTime, Payload } from './payload.ts';
 export const hashFields = ['info', 'beat', 'busy', 'quiet', 'quit', 'rss', 'rtt_us', 'concurrency'] as const;
 
 /** A smaller difference between two clocks cannot be told from the delay of a heartbeat on its way. */
-const leastSkewMs = 1500;
+export const leastSkewMs = 1500;
 
 /** What one heartbeat says. Times are on the Redis server's clock. */
 export type Heartbeat = {
@@ -41,16 +41,25 @@ function queuesOf(info: Fields): string[] {
   return unique([...listed, ...weighted]).filter((name): name is string => typeof name === 'string' && name !== '');
 }
 
-/** `ttlMs` is what PTTL gave at `now`. Null for a hash that no worker wrote. */
-export function parseHeartbeat(identity: string, hash: Fields, ttlMs: number | null, now: number): Heartbeat | null {
+/** What tells a heartbeat's age: what PTTL gave at `now`, or how far its worker's clock is known to be ahead. */
+export type Timing = { readonly ttlMs: number | null; readonly now: number } | { readonly skewMs: number };
+
+function skewOf(stamped: number, dialect: Dialect, timing: Timing): number {
+  if ('skewMs' in timing) return timing.skewMs;
+  const { ttlMs, now } = timing;
+  // Each beat renews the hash's expiry, which thus tells its age whatever the worker's clock says.
+  const expires = ttlMs !== null && ttlMs >= 0 && ttlMs <= dialect.ttlMs;
+  const aheadMs = expires ? stamped - (now - (dialect.ttlMs - ttlMs)) : Math.max(0, stamped - now);
+  return Math.abs(aheadMs) < leastSkewMs ? 0 : aheadMs;
+}
+
+/** Null for a hash that no worker wrote. */
+export function parseHeartbeat(identity: string, hash: Fields, timing: Timing): Heartbeat | null {
   const info = typeof hash.info === 'string' ? parseFields(hash.info) : null;
   const stamped = asTime(hash.beat);
   if (!info || stamped === null) return null;
   const dialect = dialectOf(info, hash);
-  // Each beat renews the hash's expiry, which thus tells its age whatever the worker's clock says.
-  const expires = ttlMs !== null && ttlMs >= 0 && ttlMs <= dialect.ttlMs;
-  const aheadMs = expires ? stamped - (now - (dialect.ttlMs - ttlMs)) : Math.max(0, stamped - now);
-  const skewMs = Math.abs(aheadMs) < leastSkewMs ? 0 : aheadMs;
+  const skewMs = skewOf(stamped, dialect, timing);
   const startedAt = asTime(info.started_at);
   const roundTripUs = asAmount(hash.rtt_us);
   return {
@@ -84,7 +93,7 @@ export function parseWork(text: string, { dialect, skewMs }: Heartbeat): Work {
 }
 
 /** A killed process leaves its keys behind, so only the age of its last heartbeat tells. */
-export function pulseOf({ beatAt, dialect }: Heartbeat, now: number): 'alive' | 'late' | 'silent' {
+export function livenessOf({ beatAt, dialect }: Heartbeat, now: number): 'alive' | 'late' | 'silent' {
   const beats = (now - beatAt) / dialect.beatMs;
   return beats > 3 ? 'silent' : beats > 2.2 ? 'late' : 'alive';
 }
@@ -115,7 +124,7 @@ function factsOf(beat: Heartbeat): Facts {
   return facts;
 }
 
-export function workerReport(beat: Heartbeat, work: readonly Work[] | null, space: Keyspace): WorkerObservation {
+export function workerObservation(beat: Heartbeat, work: readonly Work[] | null, space: Keyspace): WorkerObservation {
   const toLocal = (time: number | null): number | null => (time === null ? null : space.toLocal(time));
   const { info, busy, concurrency } = beat;
   return {
@@ -135,6 +144,7 @@ export function workerReport(beat: Heartbeat, work: readonly Work[] | null, spac
     },
     busy: busy ?? undefined,
     jobs: work?.map(({ payload, queue, startedAt }) => ({
+      id: payload.id,
       name: payload.name,
       queue: asName(queue),
       startedAt: toLocal(startedAt),

@@ -2,12 +2,15 @@ import { SourceError } from '../../../errors.ts';
 import type { Controls } from '../../../model/controls.ts';
 import type { LogEntry } from '../../../model/log-entry.ts';
 import type { Observation } from '../../../model/observation.ts';
+import { type Pending, pendingOf } from '../../../model/pending.ts';
 import type { LogRequest } from '../../../model/source.ts';
 import { Unreadable } from '../../../transports/redis/replies.ts';
+import { type Failure, FailureLog } from '../../kit/failure-log.ts';
+import { KeyDiscovery } from '../../kit/key-discovery.ts';
+import { NameQualifier } from '../../kit/name-qualifier.ts';
 import type { CreateReader, RedisLink, RedisReader } from '../../redis/reader.ts';
-import { Installation } from './installation.ts';
+import { Installation, systemIdStart } from './installation.ts';
 import { Keyspace } from './keyspace.ts';
-import { Namesakes } from './namesakes.ts';
 import { recognise } from './recognise.ts';
 
 /** Only Sidekiq and its clones keep a counter for each day, so that key alone gives a namespace away. */
@@ -15,92 +18,114 @@ const dailyCounter = '*:stat:processed:????-*';
 const hints = ['*:processes', '*:queues'];
 const suffix = /(?:stat:processed:\d{4}-[\d-]+|processes|queues)$/;
 
-/** How many prefixes that may be namespaces are examined in one poll, and how soon one is examined again. */
-const probesPerPoll = 50;
-const probeAgainMs = 10_000;
-/** How soon the place where Sidekiq is expected is examined again. */
-const homeAgainMs = 3000;
+const maxNamespaces = 1000;
+const maxHistory = 20_000;
+/** While Sidekiq is not where it is expected, that place is examined in every so many polls. */
+const homeEveryPolls = 5;
 
 class SidekiqReader implements RedisReader {
   readonly patterns: readonly string[];
+  /** Where Sidekiq is expected: under the URL's prefix, or under none. */
   readonly #home: string;
-  readonly #installations = new Map<string, Installation>();
-  readonly #namesakes = new Namesakes();
-  #homeProbe: { readonly at: number; readonly verdict: boolean | Unreadable } | null = null;
-  #probedAt = new Map<string, number>();
-  #following: { readonly live: (entry: LogEntry) => void; readonly since: number } | null = null;
+  #atHome: Installation | Unreadable | null = null;
+  readonly #namespaces: KeyDiscovery<Installation>;
+  readonly #names = { services: new NameQualifier(), queues: new NameQualifier() };
+  readonly #log = new FailureLog('Sidekiq', maxHistory);
+  #followedSince = Number.POSITIVE_INFINITY;
+  #polls = 0;
 
   constructor(private readonly link: RedisLink) {
     this.patterns = link.prefix === null ? [dailyCounter, ...hints] : [];
     this.#home = link.prefix?.replace(/:?$/, ':') ?? '';
+    this.#namespaces = new KeyDiscovery({
+      idOf: (key) => (suffix.test(key) ? key.replace(suffix, '') : null),
+      examine: async (prefix) => {
+        const isSure = link.keys(dailyCounter).some((key) => key.startsWith(`${prefix}stat:processed:`));
+        return (await recognise(new Keyspace(link, prefix), isSure)) === true ? this.#install(prefix) : null;
+      },
+      limit: maxNamespaces,
+    });
+  }
+
+  get pending(): Pending[] {
+    return pendingOf(this.#namespaces.isSearching && { kind: 'search' });
+  }
+
+  get #installations(): Installation[] {
+    return [...(this.#atHome instanceof Installation ? [this.#atHome] : []), ...this.#namespaces.found.values()];
   }
 
   controls(systemId: string): Controls | undefined {
-    return [...this.#installations.values()].find(({ id }) => id === systemId)?.controls;
+    if (!systemId.startsWith(systemIdStart)) return undefined;
+    // Deleted jobs can be restored to a namespace of which no key is left.
+    return (
+      this.#installations.find(({ id }) => id === systemId) ?? this.#install(systemId.slice(systemIdStart.length))
+    ).controls;
   }
 
   async poll(): Promise<readonly Observation[]> {
-    await Promise.all([this.#probeHome(), ...this.#candidates().map(([prefix, sure]) => this.#probe(prefix, sure))]);
-    if (this.#installations.size === 0) {
-      const verdict = this.#homeProbe?.verdict;
-      if (verdict instanceof Unreadable) throw new SourceError(verdict.reason);
-      return [];
-    }
-    const installations = [...this.#installations.values()];
-    const reports = await Promise.all(installations.map((installation) => installation.poll()));
-    this.#namesakes.learn(reports);
-    return reports.map((report, at) => this.#namesakes.qualify(installations[at]?.space.namespace ?? '', report));
+    await Promise.all([this.#examineHome(), this.#namespaces.update(...this.patterns.map(this.link.keys))]);
+    const installations = this.#installations;
+    if (installations.length === 0 && this.#atHome instanceof Unreadable) throw new SourceError(this.#atHome.reason);
+    const observations = await Promise.all(installations.map((installation) => installation.poll()));
+    if (observations.length < 2) return observations;
+    const prefixed = observations.map((observation, at) => ({
+      observation,
+      prefix: installations[at]?.space.label ?? '',
+    }));
+    const { services, queues } = this.#names;
+    services.learn(
+      prefixed.flatMap(({ prefix, observation }) =>
+        observation.workers.map(({ service }) => ({ prefix, name: service })),
+      ),
+    );
+    queues.learn(
+      prefixed.flatMap(({ prefix, observation }) => (observation.queues ?? []).map(({ name }) => ({ prefix, name }))),
+    );
+    return prefixed.map(({ prefix, observation }) => (prefix ? this.#qualify(prefix, observation) : observation));
   }
 
-  async readLogs(request: LogRequest): Promise<readonly LogEntry[]> {
-    const logs = [...this.#installations.values()].map(({ log }) => log);
-    const { live } = request;
-    if (live) {
-      const since = Date.now();
-      this.#following = { live, since };
-      for (const log of logs) log.follow(live, since);
-    }
-    return (await Promise.all(logs.map((log) => log.history(request)))).flat();
+  readLogs(request: LogRequest): Promise<readonly LogEntry[]> {
+    if (request.live) this.#followedSince = Date.now();
+    return this.#log.read(request, async (count) => {
+      const histories = await Promise.all(
+        this.#installations.map((installation) => installation.history(count, request.notice)),
+      );
+      return {
+        failures: histories.flatMap(({ failures }) => failures),
+        total: histories.reduce((sum, { total }) => sum + total, 0),
+      };
+    });
   }
 
-  /** The prefixes to examine now, those left longest first, each with whether it is sure to be Sidekiq's. */
-  #candidates(): [string, boolean][] {
-    const found = new Map<string, boolean>();
-    for (const pattern of this.patterns) {
-      for (const key of this.link.keys(pattern)) {
-        const prefix = key.replace(suffix, '');
-        if (prefix !== key && !found.has(prefix) && !this.#installations.has(prefix))
-          found.set(prefix, pattern === dailyCounter);
-      }
-    }
-    if (found.size === 0) return [];
-    const now = performance.now();
-    const lastAt = (prefix: string): number => this.#probedAt.get(prefix) ?? -probeAgainMs;
-    const due = [...found]
-      .filter(([prefix]) => now - lastAt(prefix) >= probeAgainMs)
-      .sort(([a], [b]) => lastAt(a) - lastAt(b));
-    const chosen = due.slice(0, this.link.once ? 20 * probesPerPoll : probesPerPoll);
-    this.#probedAt = new Map([...this.#probedAt].filter(([prefix]) => found.has(prefix)));
-    for (const [prefix] of chosen) this.#probedAt.set(prefix, now);
-    return chosen;
+  async #examineHome(): Promise<void> {
+    if (this.#atHome instanceof Installation || this.#polls++ % homeEveryPolls > 0) return;
+    const verdict = await recognise(new Keyspace(this.link, this.#home), true);
+    this.#atHome = verdict === true ? this.#install(this.#home) : verdict || null;
   }
 
-  async #probeHome(): Promise<void> {
-    const at = performance.now();
-    if (this.#homeProbe && at - this.#homeProbe.at < homeAgainMs) return;
-    this.#homeProbe = { at, verdict: await this.#probe(this.#home, true) };
-  }
-
-  async #probe(prefix: string, expected: boolean): Promise<boolean | Unreadable> {
-    if (this.#installations.has(prefix)) return true;
+  #install(prefix: string): Installation {
     const space = new Keyspace(this.link, prefix);
-    const verdict = await recognise(space, expected);
-    if (verdict === true) {
-      const installation = new Installation(space, this.#namesakes);
-      if (this.#following) installation.log.follow(this.#following.live, this.#following.since);
-      this.#installations.set(prefix, installation);
-    }
-    return verdict;
+    return new Installation(space, {
+      followedSince: () => this.#followedSince,
+      send: (failure: Failure) => this.#log.send([failure]),
+      serviceLabel: (name) => this.#names.services.label({ prefix: space.label, name }),
+    });
+  }
+
+  #qualify(prefix: string, observation: Observation): Observation {
+    const service = (name: string): string => this.#names.services.label({ prefix, name });
+    const queue = (name: string): string => this.#names.queues.label({ prefix, name });
+    return {
+      ...observation,
+      workers: observation.workers.map((worker) => ({
+        ...worker,
+        service: service(worker.service),
+        queues: worker.queues?.map(queue),
+      })),
+      services: observation.services?.map((one) => ({ ...one, name: service(one.name) })),
+      queues: observation.queues?.map((one) => ({ ...one, name: queue(one.name) })),
+    };
   }
 }
 

@@ -2,10 +2,9 @@ import { HivetopError } from '../../../errors.ts';
 import type { RestartSteps } from '../../../model/controls.ts';
 import type { WorkerObservation } from '../../../model/observation.ts';
 import type { PlannedWrite, Refusal } from '../../../model/write.ts';
-import { cleanName } from '../../../text/clean.ts';
-import { formatDuration, formatList } from '../../../text/format.ts';
-import { pause } from '../../../time.ts';
+import { formatDuration } from '../../../text/format.ts';
 import { describeRedisError } from '../../../transports/redis/replies.ts';
+import { waitFor } from '../../kit/wait-for.ts';
 import type { Keyspace } from './keyspace.ts';
 import { type Heartbeat, signalRefusal } from './process.ts';
 import type { Roster } from './roster.ts';
@@ -26,17 +25,12 @@ export class Signals {
     const beat = this.#controllable(worker);
     if ('refusal' in beat) return beat;
     const { beatMs } = beat.dialect;
-    const orphans = this.#servedOnlyBy(beat);
     const queues = new Set(worker.queues);
     return {
       order: 'stop-first',
       summary: 'quiet it (which cannot be undone), wait until its jobs are done, then stop it',
       drains: 'yes',
       respawns: false,
-      warnings:
-        orphans.length > 0
-          ? [`no other process serves ${formatList(orphans)}, so jobs there wait until its replacement is up`]
-          : [],
       // Failures show only once every process has beaten after the replacement's first full heartbeat.
       settleMs: 2 * beatMs,
       // Each signal waits for one heartbeat and shows in the next, and a large application boots slowly.
@@ -45,7 +39,7 @@ export class Signals {
       quiet: async () => {
         if (!beat.quiet) await this.#send(beat, 'TSTP');
       },
-      stop: () => this.#send(beat, 'TERM'),
+      stop: () => this.#stop(beat),
       // One tag may cover processes with quite different queues.
       isReplacement: (candidate) => queues.size === 0 || (candidate.queues ?? []).some((name) => queues.has(name)),
     };
@@ -55,11 +49,10 @@ export class Signals {
     const beat = this.#controllable(worker);
     if ('refusal' in beat) return beat;
     if (beat.quiet) return { refusal: 'it is quiet already' };
-    const orphans = this.#servedOnlyBy(beat);
     return {
       effects: ['It finishes the jobs in hand and takes no new ones.'],
       warnings: ['Quieting cannot be undone: only a restart makes it work again.'],
-      downtime: orphans.length > 0 ? `no other process serves ${formatList(orphans)}` : undefined,
+      stops: { workerIds: [worker.id], drains: 'yes' },
       apply: async (signal, progress) => {
         await this.#send(beat, 'TSTP');
         progress(`waiting for two heartbeats, up to ${formatDuration(2 * beat.dialect.beatMs)}`);
@@ -90,13 +83,12 @@ export class Signals {
     return reason ? { refusal: `${reason}; use what started it, or run it under Supervisord or hivetop run` } : beat;
   }
 
-  /** The queues that would have no one to take their jobs. */
-  #servedOnlyBy({ identity, queues }: Heartbeat): string[] {
-    const others = this.roster.workers.filter(({ id, state }) => id !== identity && state === 'running');
-    return queues
-      .map((name) => cleanName(name))
-      .filter((name) => !others.some((other) => other.queues?.includes(name)))
-      .map((name) => `queue ${name}`);
+  /** Sidekiq cuts the jobs that outlast its shutdown timeout, so only a process that has none is stopped. */
+  async #stop(beat: Heartbeat): Promise<void> {
+    const latest = await this.roster.reread(beat.identity);
+    if (latest && (!latest.quiet || latest.busy))
+      throw new HivetopError('it still takes or holds jobs, so it was not stopped');
+    await this.#send(beat, 'TERM');
   }
 
   #key({ identity }: Heartbeat): string {
@@ -124,15 +116,14 @@ export class Signals {
 
   async #awaitEffect(beat: Heartbeat, signal: AbortSignal, hasHappened: () => Promise<boolean>): Promise<void> {
     const waitMs = 5 * beat.dialect.beatMs;
-    const deadline = performance.now() + waitMs;
-    while (!(await hasHappened())) {
+    const look = async (): Promise<boolean> => {
+      if (await hasHappened()) return true;
       if (!this.roster.workers.some(({ id }) => id === beat.identity)) throw new HivetopError('the process has gone');
-      if (performance.now() > deadline) {
-        throw new HivetopError(
-          `no effect was seen in ${formatDuration(waitMs)}; the signal may still be taken for up to a minute`,
-        );
-      }
-      await pause(lookEveryMs, signal);
-    }
+      return false;
+    };
+    if (await waitFor(look, { timeoutMs: waitMs, everyMs: lookEveryMs, signal })) return;
+    throw new HivetopError(
+      `no effect was seen in ${formatDuration(waitMs)}; the signal may still be taken for up to a minute`,
+    );
   }
 }

@@ -1,12 +1,15 @@
-import { type Heartbeat, pulseOf } from './process.ts';
+import { type Heartbeat, livenessOf } from './process.ts';
 
 export type Counts = { readonly jobs: number; readonly errors: number };
 
+/** On the server's clock. */
+export type TimeSpan = { readonly from: number; readonly to: number };
+
 /** Jobs that ran at some time between `from` and `to`. */
-type Flush = Counts & { readonly from: number; readonly to: number };
+type Flush = Counts & TimeSpan;
 
 /** From one heartbeat of a process to its next. */
-type Span = { readonly identity: string; readonly from: number; readonly to: number };
+type BeatSpan = TimeSpan & { readonly identity: string };
 
 /** Rates are averages over this many heartbeats. */
 const windowBeats = 3;
@@ -19,6 +22,8 @@ const longestBeatMs = 10_000;
  * process has accounted for. So it neither swings with the heartbeats nor depends on when it is asked.
  */
 export class ThroughputMeter {
+  /** The time that the latest rates cover. */
+  span: TimeSpan | null = null;
   #flushes: Flush[] = [];
   #beats = new Map<string, number>();
   /** The jobs a millisecond that were put down to each process at its last heartbeat. */
@@ -32,7 +37,7 @@ export class ThroughputMeter {
 
   /** Gives rates a second, or null until each process has beaten once more. `counts` must be read after `beats`. */
   add(counts: Counts, beats: readonly Heartbeat[], now: number): Counts | null {
-    const alive = beats.filter((beat) => pulseOf(beat, now) === 'alive');
+    const alive = beats.filter((beat) => livenessOf(beat, now) === 'alive');
     if (this.#mustStartOver(counts, alive, now)) {
       this.#flushes = [];
       this.#paces.clear();
@@ -43,10 +48,13 @@ export class ThroughputMeter {
     this.#beats = new Map(beats.map(({ identity, beatAt }) => [identity, beatAt]));
     this.#readAt = now;
 
+    this.span = null;
     if (alive.length === 0) return now - this.#since < longestBeatMs ? null : this.#average(now, longestBeatMs);
     const accountedTo = Math.min(...alive.map(({ beatAt }) => beatAt));
     const beatMs = Math.max(...alive.map(({ dialect }) => dialect.beatMs));
     const rates = this.#average(accountedTo, windowBeats * beatMs);
+    const from = Math.min(accountedTo - beatMs, Math.max(this.#since, accountedTo - windowBeats * beatMs));
+    if (rates) this.span = { from, to: accountedTo };
     if (accountedTo - this.#since >= beatMs) return rates;
     // Where processes beat within one poll, a second's jobs may be put down to the wrong one. That would sway
     // a short stretch, though not the first, which lies within one heartbeat of each.
@@ -93,7 +101,7 @@ export class ThroughputMeter {
   }
 
   /** Several processes may have made one jump. Each is taken to have kept its pace, and the rest is the others'. */
-  #sharesOf(spans: readonly Span[], jobs: number): number[] {
+  #sharesOf(spans: readonly BeatSpan[], jobs: number): number[] {
     let [rest, otherMs] = [jobs, 0];
     for (const { identity, from, to } of spans) {
       const pace = this.#paces.get(identity);
