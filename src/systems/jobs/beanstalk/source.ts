@@ -7,6 +7,7 @@ import { BurialLog } from './burials.ts';
 import { Client } from './client.ts';
 import { queueControls } from './controls.ts';
 import { TubeCounters } from './counters.ts';
+import { jobControls } from './jobs/controls.ts';
 import { Poller } from './poller.ts';
 import { isTubeName } from './replies.ts';
 
@@ -51,10 +52,16 @@ export const open: OpenSource = (address, { intervalMs }) => {
       signal.removeEventListener('abort', abort);
     }
     const counters = new TubeCounters();
-    const controls = { queues: queueControls(client, counters) };
+    const controls = {
+      jobs: jobControls(client, (tube) => counters.restart(tube)),
+      queues: queueControls(client, counters),
+    };
     const poller = new Poller(client, counters, watched);
     let tubes = 0;
     return {
+      get bytesReceived() {
+        return client.bytesReceived;
+      },
       get pollMs() {
         return Math.min(longestPollMs, Math.max(1000, tubes * pollMsPerTube));
       },

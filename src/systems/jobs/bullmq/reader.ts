@@ -16,6 +16,7 @@ import type { CreateReader, RedisLink, RedisReader } from '../../redis/reader.ts
 import { readMeta } from './counts.ts';
 import { describeAttempts, readStoredFailures } from './failure-log.ts';
 import { IdleStreamProbe } from './idle-streams.ts';
+import { jobControls } from './jobs/controls.ts';
 import { parseMetaKey } from './keys.ts';
 import { jobDetail, listJobs } from './listing.ts';
 import { observe, system } from './observation.ts';
@@ -45,22 +46,24 @@ class BullReader implements RedisReader {
   #sorted: readonly WatchedQueue[] = [];
   #hasPolled = false;
 
-  readonly #controls: Controls = {
-    restart: () => ({
-      refusal: 'BullMQ cannot stop a worker from outside; start the workers with hivetop run --queue NAME',
-    }),
-    queues: {
-      jobs: async (queue, set, limit) => listJobs(this.#find(queue), set, limit),
-      detail: async (queue, job) => jobDetail(this.#find(queue), job),
-      retry: async (queue, jobs) => (await actions()).changeJobs(this.#find(queue), 'retry', jobs),
-      delete: async (queue, jobs) => (await actions()).changeJobs(this.#find(queue), 'delete', jobs),
-      pause: async (queue) => (await actions()).pause(this.#find(queue)),
-      resume: async (queue) => (await actions()).resume(this.#find(queue)),
-    },
-  };
+  readonly #controls: Controls;
 
   constructor(private readonly link: RedisLink) {
     const wantedPrefix = link.prefix?.replace(/:$/, '');
+    this.#controls = {
+      restart: () => ({
+        refusal: 'BullMQ cannot stop a worker from outside; start the workers with hivetop run --queue NAME',
+      }),
+      jobs: jobControls(link, (id) => this.#queues.found.get(id)),
+      queues: {
+        jobs: async (queue, set, limit) => listJobs(this.#find(queue), set, limit),
+        detail: async (queue, job) => jobDetail(this.#find(queue), job),
+        retry: async (queue, jobs) => (await actions()).changeJobs(this.#find(queue), 'retry', jobs),
+        delete: async (queue, jobs) => (await actions()).changeJobs(this.#find(queue), 'delete', jobs),
+        pause: async (queue) => (await actions()).pause(this.#find(queue)),
+        resume: async (queue) => (await actions()).resume(this.#find(queue)),
+      },
+    };
     this.#workers = new WorkerList(link);
     this.#probe = new IdleStreamProbe(link.client);
     // An event makes a queue due at once, so these readings are only for the few changes that write none.

@@ -1,7 +1,7 @@
+import { parsePayload } from '../../../protocols/laravel/payload.ts';
 import { known, tryReply, Unreadable } from '../../../transports/redis/replies.ts';
 import type { NextJob } from '../../kit/oldest-wait.ts';
 import type { RedisLink } from '../../redis/reader.ts';
-import { parsePayload } from './payload.ts';
 
 /** Times that are this close agree: `createdAt` has whole seconds, and comes from another clock. */
 const slackMs = 10_000;

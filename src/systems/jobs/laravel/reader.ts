@@ -9,6 +9,7 @@ import { KeyDiscovery } from '../../kit/key-discovery.ts';
 import { NameQualifier } from '../../kit/name-qualifier.ts';
 import { ReadSchedule } from '../../kit/read-schedule.ts';
 import type { CreateReader, RedisLink, RedisReader } from '../../redis/reader.ts';
+import { jobControls } from './jobs/controls.ts';
 import { failedElsewhere, queueControls } from './jobs.ts';
 import { keyPatterns, parseKey } from './keys.ts';
 import { WatchedQueue } from './queue.ts';
@@ -47,7 +48,7 @@ class LaravelReader implements RedisReader {
 
   constructor(private readonly link: RedisLink) {
     const { client, prefix, remembered, intervalMs } = link;
-    this.#controls = { queues: queueControls(link) };
+    this.#controls = { jobs: jobControls(link), queues: queueControls(link) };
     this.#schedule = new ReadSchedule({ intervalMs, longestRestMs: 3000 });
     this.#remembered = [...remembered];
     this.#canSpanQueues = !client.isCluster;

@@ -1,6 +1,6 @@
+import { parsePayload } from '../../../protocols/laravel/payload.ts';
 import { known, tryReply } from '../../../transports/redis/replies.ts';
 import type { RedisLink } from '../../redis/reader.ts';
-import { parsePayload } from './payload.ts';
 
 /** The SHA-1 of the script with which a worker takes a job. It is the same from Laravel 8 to 13. */
 const popScript = '230148430cb441a76f6486ae084405a674e00385';
