@@ -42,6 +42,8 @@ describe(`connecting, to ${beekeeperName}`, () => {
       'TLS with a client certificate',
       () => [over('mqtts', ports.mutual), '--ca', tls.ca, '--cert', tls.cert, '--key', tls.key],
     ],
+    ['TLS with --insecure', () => [over('mqtts'), '--insecure']],
+    ['WebSockets with --insecure', () => [over('wss'), '--insecure']],
     ['WebSockets', () => [over('ws')]],
     ['WebSockets with TLS and a path', () => [over('wss').replace('?', '/mqtt?'), '--ca', tls.ca]],
     ['a host list whose first member is down', () => [app.url.replace('@', `@127.0.0.1:${ports.closed},`)]],

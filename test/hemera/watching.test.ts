@@ -172,6 +172,7 @@ test('a certificate is verified', async () => {
   const { url } = await startNats(['--tls', '--tlscert', cert, '--tlskey', key]);
   expect(await failure(url)).toMatch(/self.signed certificate/);
   expect((await topJson(url, '--ca', ca)).sources[0].state).toBe('connected');
+  expect((await topJson(url, '--insecure')).sources[0].state).toBe('connected');
 });
 
 test('a closed monitor port, or the wrong kind of server on either port, gives one clear line', async () => {
@@ -204,4 +205,5 @@ test('a monitor port with TLS is read once its certificate is trusted', async ()
   expect(await failure(url)).toMatch(/certificate/);
   const { sources } = await topJson(url, '--ca', ca, '--window', '0');
   expect(sources).toMatchObject([{ state: 'connected' }]);
+  expect((await topJson(url, '--insecure', '--window', '0')).sources).toMatchObject([{ state: 'connected' }]);
 });

@@ -1,3 +1,5 @@
+import { describeSettings, formatParts } from '../../config/describe.ts';
+import { explainSettings } from '../../config/resolve.ts';
 import { exitCodes } from '../../errors.ts';
 import { commonFlags, defineCommand } from '../command.ts';
 import { print } from '../output.ts';
@@ -12,8 +14,6 @@ export const config = defineCommand({
   },
   examples: ['hivetop config', 'hivetop config --context prod', 'hivetop config redis://cache-1:6379'],
   async run({ flags, operands }) {
-    const { explainSettings } = await import('../../config/resolve.ts');
-    const { describeSettings, formatParts } = await import('../../config/describe.ts');
     const parts = describeSettings(await explainSettings(operands, flags));
     print(flags.json ? JSON.stringify(parts) : formatParts(parts));
     return exitCodes.done;

@@ -2,6 +2,7 @@ import { HivetopError } from '../../errors.ts';
 import type { WholeFleet } from '../../fleet/fleet.ts';
 import { formatDuration, plural } from '../../text/format.ts';
 import { exitOf } from './exits.ts';
+import type { Offer } from './method.ts';
 import { partId, type StepObserver } from './step-observer.ts';
 import type { PlannedStep, RestartOptions } from './types.ts';
 
@@ -38,11 +39,15 @@ export class Drain {
       await observer.ask(async (method, signal) => {
         await Promise.all(method.quieters.map(({ steps }) => steps.quiet?.(signal)));
       });
-      const ids = new Set(quieters.map(({ part }) => partId(part)));
-      const isDrained = (fleet: WholeFleet): boolean =>
-        (observer.oldRow(fleet)?.parts ?? []).every(
-          (part) => !ids.has(partId(part)) || (part.worker.state === 'draining' && !part.worker.busy),
-        );
+      // A worker that has missed its heartbeats drops out of its job system's list, and may still hold a job.
+      const isDrained = (fleet: WholeFleet): boolean => {
+        const row = observer.oldRow(fleet);
+        const isIdle = ({ part }: Offer): boolean => {
+          const worker = row?.parts.find((other) => partId(other) === partId(part))?.worker;
+          return worker?.state === 'draining' && !worker.busy;
+        };
+        return !row || quieters.every(isIdle);
+      };
       if (!(await this.#waitUntil(isDrained))) return false;
     }
     if (!observer.oldRow(observer.fleet)) return true;

@@ -8,6 +8,8 @@ export type Traffic = {
   readonly meanMs: number | null;
   /** Requests that had no reply in time, since listening began. */
   readonly unanswered: number;
+  /** Some lately had none, and may yet have failed. */
+  readonly isPartial: boolean;
 };
 
 export const replyWaitMs = 10_000;
@@ -18,6 +20,7 @@ class TopicCounter {
   errors = 0;
   latencyMs = 0;
   unanswered = 0;
+  unansweredAt = Number.NEGATIVE_INFINITY;
   /** When a request last went unjudged: its reply was not JSON, went where we do not listen, or was one too many. */
   missedAt = Number.NEGATIVE_INFINITY;
   readonly #meters = [new RateMeter(), new RateMeter(), new RateMeter()] as const;
@@ -31,6 +34,7 @@ class TopicCounter {
       errorsPerSec: now - this.missedAt < replyWaitMs ? null : errors,
       meanMs: replies && latencyMs !== null ? latencyMs / replies : null,
       unanswered: this.unanswered,
+      isPartial: now - this.unansweredAt < replyWaitMs,
     };
   }
 }
@@ -65,6 +69,7 @@ export class Listener {
     for (const [subject, { counter, at }] of this.#pending) {
       if (at > overdue) break;
       counter.unanswered++;
+      counter.unansweredAt = performance.now();
       this.#pending.delete(subject);
     }
     return new Map(this.problem ? [] : [...this.#topics].map(([topic, { counter }]) => [topic, counter.read()]));

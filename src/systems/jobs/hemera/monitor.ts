@@ -34,6 +34,10 @@ export class Monitor {
     this.#clients = new Map(urls.map((url) => [url, clientFor(url, tls)]));
   }
 
+  get bytesReceived(): number {
+    return [...this.#clients.values()].reduce((sum, client) => sum + client.bytesReceived, 0);
+  }
+
   close(): void {
     for (const client of this.#clients.values()) client.close();
   }

@@ -163,6 +163,7 @@ export class Poller {
     return {
       name,
       metrics: { ...(memoryBytes !== null && { memoryBytes }), ...(errorsPerSec !== null && { errorsPerSec }) },
+      bounds: heard.some((topic) => topic?.isPartial) ? { errorsPerSec: 'atLeast' } : undefined,
       facts: {
         ...delayFact(infos.map((info) => info.eventLoopDelayMs)),
         ...Object.fromEntries(latencies),

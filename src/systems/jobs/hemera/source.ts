@@ -84,6 +84,9 @@ export const open: OpenSource = (address, { tls }) => {
     return {
       poll: async () => poller.observe(...(await Promise.all([monitor.instances(), readServers()]))),
       controls: () => controls,
+      get bytesReceived() {
+        return monitor.bytesReceived;
+      },
       ping,
       close() {
         monitor.close();
