@@ -6,10 +6,13 @@ import { openBroker } from '../publish/broker.ts';
 import { Publisher } from '../publish/publisher.ts';
 import { Pool } from '../runner/pool.ts';
 import type { PoolSpec } from '../runner/spec.ts';
+import { Session } from '../session.ts';
+import { localSource } from '../systems/keepers/pool/local.ts';
 import { plural } from '../text/format.ts';
 import type { CommonFlags } from './command.ts';
 import { notify } from './output.ts';
 import { passThrough } from './pass-through.ts';
+import { printSession } from './print-fleet.ts';
 
 export type HostOptions = {
   readonly flags: CommonFlags & { readonly ascii?: boolean };
@@ -36,17 +39,12 @@ async function prepareView(
   settings: Settings,
   options: HostOptions,
 ): Promise<() => Promise<number>> {
-  const [{ Session }, { localSource }] = await Promise.all([
-    import('../session.ts'),
-    import('../systems/keepers/pool/local.ts'),
-  ]);
-  const open = (): InstanceType<typeof Session> =>
+  const open = (): Session =>
     new Session({ ...settings, sources: [] }, [localSource(name, pool, options.moreObservations)]);
   if (options.view === 'dashboard') {
     const { showDashboard } = await import('../ui/dashboard.ts');
     return () => showDashboard(open(), { ascii: options.flags.ascii });
   }
-  const { printSession } = await import('./print-fleet.ts');
   return () => {
     const session = open();
     return printSession(session, { window: 3.5 }).finally(() => session.close());

@@ -59,6 +59,7 @@ export function reporter(options: ReporterOptions = {}): Reporter {
   if (!(concurrency >= 1)) throw new RangeError('concurrency must be a number of 1 or more');
   const destination = to && !HIVETOP_SERVICE ? toBroker(to, options) : toOutput(Boolean(HIVETOP_SERVICE));
   const hooks: (() => unknown)[] = [];
+  let hasWrapped = false;
   let draining = false;
   let closed: Promise<void> | undefined;
 
@@ -69,7 +70,8 @@ export function reporter(options: ReporterOptions = {}): Reporter {
   if (HIVETOP_SERVICE) process.on('exit', report);
 
   function report(): void {
-    const figures = meter.figures();
+    // A process that wraps no handler has no figures, and zeros would take the place of its pool's.
+    const figures = hasWrapped ? meter.figures() : {};
     if (!closed) destination.report({ pid: process.pid, drains: hooks.length > 0, ...figures }, draining);
   }
 
@@ -95,7 +97,13 @@ export function reporter(options: ReporterOptions = {}): Reporter {
   }
 
   return {
-    wrap: (handler) => measured(meter, handler) as typeof handler,
+    wrap(handler) {
+      if (!hasWrapped) {
+        hasWrapped = true;
+        report();
+      }
+      return measured(meter, handler) as typeof handler;
+    },
     log: (level, message, fields) => destination.log(level, String(message), showFields(fields)),
     onDrain(hook) {
       if (hooks.push(hook) > 1) return;

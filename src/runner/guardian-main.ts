@@ -1,6 +1,7 @@
 import { constants } from 'node:os';
 import { json } from 'node:stream/consumers';
 import { OutputMatcher } from '../process/output/patterns.ts';
+import { ProcessList } from '../process/process-list.ts';
 import { sendSignal } from '../process/signals.ts';
 import type { GuardedWorker } from './guardian.ts';
 import { IdleStop } from './idle-stop.ts';
@@ -10,8 +11,10 @@ import { stopOptions, WorkerStop } from './worker-stop.ts';
 
 /* Stops the workers of a pool that was killed. It reads their output meanwhile, so that no job waits to print. */
 
+const processes = new ProcessList();
+
 async function stopOrphan({ pid, signal, killAfter, idle, progress }: GuardedWorker): Promise<void> {
-  const pipes = reopenPipes(pid);
+  const pipes = reopenPipes(process.platform === 'linux' ? processes.inGroup(pid).map((stat) => stat.pid) : []);
   const sink = { redact: (line: string) => line, lines() {}, entry() {} };
   const output = new WorkerOutput(new OutputMatcher({ idle: idle?.pattern }), sink);
   for (const name of ['stdout', 'stderr'] as const) {

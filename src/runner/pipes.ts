@@ -1,15 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import {
-  closeSync,
-  constants,
-  mkdtempSync,
-  openSync,
-  readlinkSync,
-  readSync,
-  rmSync,
-  statSync,
-  writeSync,
-} from 'node:fs';
+import { closeSync, constants, mkdtempSync, openSync, readlinkSync, readSync, rmSync, writeSync } from 'node:fs';
 import { Socket, type SocketConstructorOpts } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -79,16 +69,16 @@ export function makePipes(): Pipes | null {
   }
 }
 
-/** The pipes of a worker whose pool has gone. Those that cannot be reached are left out. */
-export function reopenPipes(pid: number): Partial<Pipes> {
-  const [stdout, stderr] = [`/proc/${pid}/fd/1`, `/proc/${pid}/fd/2`];
-  try {
-    const [first, second] = [statSync(stdout), statSync(stderr)];
-    // Only the pool's own FIFOs: a pipe that the worker has put in their place has a reader already.
-    const open = (path: string): Pipe | undefined =>
-      readlinkSync(path).includes('hivetop-pipes-') ? new Pipe(path) : undefined;
-    return { stdout: open(stdout), stderr: first.ino === second.ino ? undefined : open(stderr) };
-  } catch {
-    return {};
+/** The pipes of a worker whose pool has gone, found among its processes. Those that are not found are left out. */
+export function reopenPipes(pids: readonly number[]): Partial<Pipes> {
+  const found: { stdout?: Pipe; stderr?: Pipe } = {};
+  for (const path of pids.flatMap((pid) => [`/proc/${pid}/fd/1`, `/proc/${pid}/fd/2`])) {
+    try {
+      const name = /\/hivetop-pipes-\w+\/(stdout|stderr)/.exec(readlinkSync(path))?.[1] as keyof Pipes | undefined;
+      if (name) found[name] ??= new Pipe(path);
+    } catch {
+      // The process has gone, or there is no /proc.
+    }
   }
+  return found;
 }

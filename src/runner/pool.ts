@@ -195,7 +195,7 @@ export class Pool {
       pool,
       matcher: new OutputMatcher(spec),
       guardian: this.#guardian,
-      evidence: { handlesSignal: false },
+      evidence: { handlesSignal: false, hasMatched: false },
       redact: (line) => this.options.secrets.reduce((text, secret) => text.replaceAll(secret, '***'), line),
       lines: (stream, lines) => this.console?.lines(stream, lines),
       entry,

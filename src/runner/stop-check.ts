@@ -17,7 +17,7 @@ const planLifeMs = 10_000;
 const bootMs = 10_000;
 
 /** What the workers of one service have shown. */
-export type ServiceEvidence = { handlesSignal: boolean };
+export type ServiceEvidence = { handlesSignal: boolean; hasMatched: boolean };
 
 /** Keeps track of what stopping one worker would do. */
 export class StopCheck {

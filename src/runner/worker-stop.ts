@@ -1,7 +1,7 @@
 import { constants } from 'node:os';
 import { ProcessList } from '../process/process-list.ts';
 import { sendSignal } from '../process/signals.ts';
-import type { StopOptions } from '../process/stop/plan.ts';
+import type { JobHolder, StopOptions } from '../process/stop/plan.ts';
 import { type StopProgress, type StopStatus, TreeStop } from '../process/stop/tree-stop.ts';
 import { readCommand } from '../systems/profiles/command.ts';
 import { sleep } from '../time.ts';
@@ -9,6 +9,8 @@ import type { IdleStop } from './idle-stop.ts';
 import type { StopSignal } from './spec.ts';
 
 const stepMs = 100;
+/** After this many steps in a row in which ps failed, the stop goes on without it. */
+const blindAfterSteps = 10;
 
 let nextStep: Promise<ProcessList> | undefined;
 
@@ -33,6 +35,8 @@ type WorkerStopOptions = {
   readonly stop: StopOptions;
   /** Given for a worker that is to get its signal between jobs. */
   readonly idle?: IdleStop;
+  /** Who held the jobs when the tree was last seen. */
+  readonly holders?: readonly JobHolder[];
   readonly earlier?: StopProgress;
   /** Called after each step. */
   onStep?(): void;
@@ -47,6 +51,7 @@ export class WorkerStop {
   readonly done: Promise<void>;
   readonly #hurry = new AbortController();
   #isKilled = false;
+  #failures = 0;
   #isRepeatDue = false;
 
   constructor(
@@ -80,15 +85,23 @@ export class WorkerStop {
   }
 
   #step(processes: ProcessList): void {
-    try {
-      if (this.#isKilled) this.tree.kill(processes);
-      if (this.#isRepeatDue) this.tree.repeat(processes);
-      this.#isRepeatDue = false;
-      this.status = this.tree.step(processes);
-    } catch {
-      // Without ps nothing shows but the process group, and a worker that cannot be found is better left running.
-      if (sendSignal(-this.pid, 0) === 'gone') this.status = { left: [], holders: [] };
-    }
+    if (this.#failures < blindAfterSteps) {
+      try {
+        if (this.#isKilled) this.tree.kill(processes);
+        if (this.#isRepeatDue) this.tree.repeat(processes);
+        this.#isRepeatDue = false;
+        this.status = this.tree.step(processes);
+        this.#failures = 0;
+      } catch {
+        if (++this.#failures === blindAfterSteps && !this.status) this.#signalUnseen();
+      }
+    } else if (sendSignal(-this.pid, 0) !== 'sent') this.status = { left: [], holders: [] };
     this.options.onStep?.();
+  }
+
+  #signalUnseen(): void {
+    const { holders = [], stop } = this.options;
+    if (holders.length === 0) sendSignal(this.pid, stop.signal);
+    for (const { stat, signal } of holders) sendSignal(stat.pid, signal);
   }
 }

@@ -142,7 +142,9 @@ export class Worker {
     this.#cpuPercents = usage ? this.#cpuPercents.concat(usage.cpuPercent ?? []).slice(-cpuBeats) : [];
     const cpuSum = sumKnown(this.#cpuPercents);
     this.#usage = usage && { ...usage, cpuPercent: cpuSum && cpuSum / this.#cpuPercents.length };
-    this.#figures = this.#output.measure();
+    const figures = this.#output.measure();
+    // Until a pattern has matched, zero may only mean that it is wrong, or that the output goes elsewhere.
+    this.#figures = this.context.evidence.hasMatched ? figures : this.#output.reports.figures();
     if (!this.pid || !table || this.leaving || this.exit) return;
     if (this.#check?.update(table, usage?.childPids ?? [])) this.#tellGuardian();
     const pids = [this.pid, ...(this.#check?.plan?.holders ?? []).map(({ stat }) => stat.pid)];
@@ -197,12 +199,17 @@ export class Worker {
 
   #beginStop(mayWaitForIdle: boolean): WorkerStop | undefined {
     if (!this.pid || !this.#check) return undefined;
-    const { options, idle } = this.#check;
+    const { options, idle, plan } = this.#check;
     const onStep = (): void => {
       if (this.#stop?.status?.left.length) this.#phase = 'leaving';
       this.#tellGuardian();
     };
-    this.#stop ??= new WorkerStop(this.pid, { stop: options, idle: mayWaitForIdle ? idle : undefined, onStep });
+    this.#stop ??= new WorkerStop(this.pid, {
+      stop: options,
+      idle: mayWaitForIdle ? idle : undefined,
+      holders: plan?.holders,
+      onStep,
+    });
     return this.#stop;
   }
 
@@ -227,6 +234,7 @@ export class Worker {
     const found = this.#output.take(stream, piece);
     if (found & marks.ok) this.#hasWorked = true;
     if (found && this.#check) this.#check.hasBooted = true;
+    if (found & ~marks.ready) this.context.evidence.hasMatched = true;
     if (found & marks.ready) this.context.changed();
   }
 

@@ -22,9 +22,13 @@ import { planKill, planScale } from './scale.ts';
 /** By then a worker has been measured twice. */
 const measuredAfterMs = 2500;
 
+/** A service whose only pool fell silent and vanished shows as down for this long. */
+const lostLifeMs = 3_600_000;
+
 const unknown: Observation['unknown'] = {
-  jobsPerSec: 'give `hivetop run` an --ok pattern for the line that a job prints, or use hivetop/reporter',
-  errorsPerSec: 'give `hivetop run` a --fail pattern for the line that a failure prints, or use hivetop/reporter',
+  jobsPerSec:
+    'no line has matched; give `hivetop run` an --ok pattern for the line that a job prints, or use hivetop/reporter',
+  errorsPerSec: 'it needs a --fail pattern on `hivetop run`, once some line has matched; or use hivetop/reporter',
   loadPercent: 'give `hivetop run` a --start pattern beside --ok or --idle, or use hivetop/reporter',
   notificationsPerSec: 'a pool counts only jobs',
 };
@@ -88,6 +92,11 @@ function observeWorker(
   };
 }
 
+function observeLost({ received, service, keeping }: PoolService): ServiceObservation {
+  const facts = { Pool: `${poolLabel(received.status)} fell silent without shutting down` };
+  return { name: service.name, expectedWorkers: keeping.count, facts };
+}
+
 export function malformedNotice(count: number): string[] {
   const skipped = plural(count, 'pool status that is', 'pool statuses that are');
   return count > 0 ? [`Skipped ${skipped} malformed or too large.`] : [];
@@ -97,6 +106,8 @@ export function malformedNotice(count: number): string[] {
 export class PoolObserver {
   #clocks = new Map<string, RemoteClock>();
   #pools: readonly ReceivedStatus[] = [];
+  /** By name, the services of pools that vanished without having shut down. */
+  readonly #lost = new Map<string, PoolService>();
   readonly #controls: Controls;
 
   constructor(channel: PoolChannel) {
@@ -114,7 +125,9 @@ export class PoolObserver {
     return systemId === keeper.id ? this.#controls : undefined;
   }
 
+  /** Each of the `notices` says that some pools were left out. */
   observe(pools: readonly ReceivedStatus[], notices: readonly string[] = []): Observation[] {
+    this.#noteLost(pools);
     this.#pools = pools;
     const known = this.#clocks;
     this.#clocks = new Map(pools.map(({ status: { id } }) => [id, known.get(id) ?? new RemoteClock()]));
@@ -122,10 +135,19 @@ export class PoolObserver {
     const bySystem = groupBy(pools, ({ status }) =>
       status.services.some(({ keeping }) => keeping) ? keeper : selfReporting,
     );
-    if (bySystem.size === 0 && notices.length > 0) bySystem.set(keeper, []);
+    if (!bySystem.has(keeper) && (this.#lost.size > 0 || (bySystem.size === 0 && notices.length > 0)))
+      bySystem.set(keeper, []);
     return Array.from(bySystem, ([system, members], index) =>
       this.#observeSystem(system, members, index === 0 ? notices : []),
     );
+  }
+
+  #noteLost(pools: readonly ReceivedStatus[]): void {
+    for (const part of poolServices(this.#pools.filter(isLate))) {
+      if (part.keeping.count > 0) this.#lost.set(part.service.name, part);
+    }
+    for (const { service } of this.#lost.size > 0 ? poolServices(pools) : []) this.#lost.delete(service.name);
+    for (const [name, { received }] of this.#lost) if (Date.now() - received.at > lostLifeMs) this.#lost.delete(name);
   }
 
   #observeSystem(system: SystemInfo, pools: readonly ReceivedStatus[], notices: readonly string[]): Observation {
@@ -162,7 +184,8 @@ export class PoolObserver {
     return {
       system,
       workers,
-      services,
+      services: system === keeper ? [...services, ...Array.from(this.#lost.values(), observeLost)] : services,
+      bounds: notices.length > 0 ? { workers: 'atLeast' } : undefined,
       unknown: system === keeper ? unknown : undefined,
       pending: pendingOf(
         workers.some(({ startedAt }) => startedAt !== null && Date.now() - startedAt < measuredAfterMs) && {

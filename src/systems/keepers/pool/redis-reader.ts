@@ -22,6 +22,7 @@ export const createReader: CreateReader = (link) => {
   const keys = redisKeys(link.prefix);
   const closed = new AbortController();
   let notices: readonly string[] = [];
+  let hasPools = false;
 
   /** How long a status has left to live tells its age, with no clock involved. */
   async function readOne(id: string): Promise<ReceivedStatus | 'malformed' | null> {
@@ -39,6 +40,7 @@ export const createReader: CreateReader = (link) => {
     // A user who may not read these keys is here for another system.
     const listing = known(await tryReply(readSet(client, keys.pools, maxPools)));
     const ids = [...(listing?.items ?? [])].sort();
+    hasPools = ids.length > 0;
     const answers = await Promise.all(ids.slice(0, maxPools).map(readOne));
     notices = [
       ...malformedNotice(answers.filter((answer) => answer === 'malformed').length),
@@ -72,8 +74,11 @@ export const createReader: CreateReader = (link) => {
     patterns: [],
     poll: async () => observer.observe(await readAll(), notices),
     controls: (id) => observer.controls(id),
-    readLogs: async (request) =>
-      known(await tryReply(new PoolLogs(link, keys.logs, request, closed.signal).start())) ?? [],
+    async readLogs(request) {
+      const history = await tryReply(new PoolLogs(link, keys.logs, request, closed.signal).start());
+      if (history instanceof Unreadable && hasPools) request.notice(`cannot read the pools' logs: ${history.reason}`);
+      return known(history) ?? [];
+    },
     close: () => closed.abort(),
   };
 };

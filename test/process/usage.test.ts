@@ -38,3 +38,17 @@ test('the CPU of short-lived children is counted exactly once', async () => {
   expect(seconds).toBeGreaterThan(1.05);
   expect(seconds).toBeLessThan(1.45);
 });
+
+test('memory that forks share counts once, or is marked as a bound', async () => {
+  const code = '$x = "x"; $x x= 100 * 2**20; for (1 .. 8) { fork or sleep } syswrite STDOUT, "up"; sleep';
+  const master = start('perl', ['-e', code]);
+  await eventually(() => master.stdout);
+  const usage = new ProcessSampler().sample([master.pid]).get(master.pid);
+  expect(usage).toMatchObject({ bounds: undefined, childPids: { length: 8 } });
+  expect(usage.memoryBytes / 2 ** 20).toBeGreaterThan(100);
+  expect(usage.memoryBytes / 2 ** 20).toBeLessThan(120);
+  // Nor does ps tell the time of children that have ended, as those of a worker that forks for each job.
+  const { bounds } = new ProcessSampler(psTable).sample([master.pid]).get(master.pid);
+  expect(bounds).toEqual({ memoryBytes: 'atMost', cpuPercent: 'atLeast' });
+  await master.kill();
+});
