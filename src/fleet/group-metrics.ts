@@ -52,30 +52,46 @@ function soleService(rows: readonly WorkerRow[]): string | null {
   return rows.every((row) => row.service === name) ? name : null;
 }
 
-/** Gives the groups, and the rows that remain once a queue's indirect workers have given way to a keeper's. */
-export function collectGroups(
+export type GroupedWorkers = {
+  readonly groups: readonly GroupMetrics[];
+  /** By merged service. A queue's indirect workers have given way to a keeper's. */
+  readonly rowsOf: ReadonlyMap<string, readonly WorkerRow[]>;
+};
+
+export function groupWorkers(
   systems: readonly ObservedSystem[],
   rows: readonly WorkerRow[],
   index: QueueIndex,
-): { groups: GroupMetrics[]; rows: readonly WorkerRow[] } {
+): GroupedWorkers {
   const consumers = index.keptConsumers(rows);
+  const rowsOf = groupBy(rows, (row) => row.service);
+  const withWorkers = systems.filter(({ observation }) => observation.workers.length > 0);
   const replaced = new Set<WorkerRow>();
   const groups: GroupMetrics[] = [];
   for (const { origin, observation } of systems) {
     const { services = [], totals, bounds } = observation;
     if (services.length === 0 && !totals) continue;
-    const byService = groupBy(rows, (row) => row.parts.find((part) => part.origin === origin)?.worker.service);
-    byService.delete(undefined);
+    // A system that is alone names every row itself.
+    const isAlone = withWorkers.length === 1 && observation.workers.length > 0;
+    const byOwnName: Map<string | undefined, WorkerRow[]> = isAlone
+      ? rowsOf
+      : groupBy(rows, (row) => row.parts.find((part) => part.origin === origin)?.worker.service);
+    byOwnName.delete(undefined);
     if (totals) {
-      const all = [...byService.values()].flat();
+      const all = [...byOwnName.values()].flat();
       groups.push({ origin, observed: { metrics: totals, bounds }, rows: all, service: soleService(all) });
     }
     for (const observed of services) {
-      const own = byService.get(observed.name) ?? [];
+      const own = byOwnName.get(observed.name) ?? [];
       const queues = observed.consumersOf === undefined ? [] : index.named(origin, observed.consumersOf);
       const kept = queues.flatMap((queue) => consumers.get(queue) ?? []);
       if (kept.length === 0) {
-        groups.push({ origin, observed, rows: own, service: own.length > 0 ? soleService(own) : observed.name });
+        groups.push({
+          origin,
+          observed,
+          rows: own,
+          service: isAlone || own.length === 0 ? observed.name : soleService(own),
+        });
         continue;
       }
       for (const row of own) if (row.parts[0]?.worker.indirect) replaced.add(row);
@@ -87,5 +103,14 @@ export function collectGroups(
       });
     }
   }
-  return { groups, rows: replaced.size > 0 ? rows.filter((row) => !replaced.has(row)) : rows };
+  return {
+    groups,
+    rowsOf:
+      replaced.size > 0
+        ? groupBy(
+            rows.filter((row) => !replaced.has(row)),
+            (row) => row.service,
+          )
+        : rowsOf,
+  };
 }

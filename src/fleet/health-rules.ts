@@ -126,7 +126,8 @@ function stuckJobs({ jobs, metrics, queued }: ServiceRow, context: RuleContext):
   return describeLongJob(oldest, context);
 }
 
-function memory({ workers, name }: ServiceRow, { history, now, thresholds }: RuleContext): string | null {
+function memory({ workers, name, metrics }: ServiceRow, { history, now, thresholds }: RuleContext): string | null {
+  if (metrics.memoryBytes === null) return null;
   const limit = (thresholds.memoryMiB ?? Number.POSITIVE_INFINITY) * mebibyte;
   const large = Number.isFinite(limit) && workers.find((row) => (row.metrics.memoryBytes ?? 0) > limit);
   if (large)

@@ -169,10 +169,11 @@ export class Health {
     const { thresholds, history } = this;
     const now = this.#now;
     const before = this.#before[scope].get(rowId) ?? noneRaised;
+    const context = { now, thresholds, history, hasStuckQueue, raised: false };
     let raised = noneRaised;
     for (const { kind, check, isUnknown } of rules) {
-      const known = before.find(({ finding }) => finding.kind === kind);
-      const phrase = check(row, { now, thresholds, history, hasStuckQueue, raised: known !== undefined });
+      const known = before.length > 0 ? before.find(({ finding }) => finding.kind === kind) : undefined;
+      const phrase = check(row, known ? { ...context, raised: true } : context);
       if (phrase !== null) {
         const { id, since } = known?.finding ?? { id: `${kind} ${scope} ${rowId}`, since: now };
         const finding = {

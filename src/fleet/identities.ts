@@ -1,5 +1,4 @@
 import { getOrAdd, groupBy } from '../collections.ts';
-import { processesOn } from '../model/identity.ts';
 import type { WorkerObservation } from '../model/observation.ts';
 import type { ObservedSystem, WorkerPart } from './snapshot.ts';
 
@@ -71,7 +70,7 @@ function findParents(workers: readonly MatchedWorker[]): void {
   const namesParents = workers.some(({ parts }) => parts.some(({ worker }) => worker.parentId));
   for (const worker of workers) {
     for (const part of worker.parts) {
-      const { id, host: own, childPids, identities = processesOn(own, childPids) ?? [] } = part.worker;
+      const { id, identities = [] } = part.worker;
       if (namesParents) byId.set(`${part.origin.key} ${id}`, worker);
       for (const { host, pid } of identities) {
         const size = pid === null ? Number.MAX_SAFE_INTEGER : identities.length;

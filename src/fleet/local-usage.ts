@@ -43,12 +43,13 @@ export class LocalUsage {
       const workers = observation.workers.map((worker): WorkerObservation => {
         const usage = this.#isCandidate(worker) && this.#usage.get(this.#pids.get(worker.id) ?? 0);
         if (!usage) return worker;
-        const { cpuPercent, memoryBytes, childPids } = usage;
+        const { cpuPercent, memoryBytes, childPids, bounds } = usage;
         needsSecondSample ||= cpuPercent === null;
         return {
           identities: processesOn(worker.host, childPids),
           ...worker,
           metrics: { ...worker.metrics, cpuPercent, memoryBytes },
+          bounds: bounds ? { ...worker.bounds, ...bounds } : worker.bounds,
         };
       });
       return needsSecondSample

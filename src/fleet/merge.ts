@@ -1,8 +1,8 @@
-import { compareText, groupBy, unique } from '../collections.ts';
+import { groupBy, unique } from '../collections.ts';
 import { type Metrics, unknownMetrics } from '../model/metrics.ts';
 import type { QueueObservation } from '../model/observation.ts';
 import { keepUnchanged } from '../systems/kit/unchanged.ts';
-import { collectGroups, type GroupMetrics, QueueIndex } from './group-metrics.ts';
+import { type GroupMetrics, groupWorkers, QueueIndex } from './group-metrics.ts';
 import { ServiceRows } from './service-rows.ts';
 import type {
   MergedFleet,
@@ -89,18 +89,20 @@ export class FleetMerger {
       ),
     );
     const index = new QueueIndex(allQueues);
-    let { groups, rows } = collectGroups(systems, this.#workers.merge(systems), index);
+    let { groups, rowsOf } = groupWorkers(systems, this.#workers.merge(systems), index);
     const shared = sharedMetricsOf(groups, scope);
     const byPlace = scope.host !== undefined || scope.pool !== undefined;
     if (byPlace) {
-      rows = rows.filter((row) => isAt(row, scope));
+      rowsOf = groupBy(
+        [...rowsOf.values()].flat().filter((row) => isAt(row, scope)),
+        (row) => row.service,
+      );
       groups = groups.flatMap((group) => narrow(group, scope));
     }
-    const rowsOf = groupBy(rows, (row) => row.service);
     const groupsOf = groupBy(groups, (group) => group.service);
     const inputs = unique([...rowsOf.keys(), ...groupsOf.keys()])
       .filter((name) => name !== null)
-      .sort(compareText)
+      .sort()
       .map((name) => ({
         name,
         workers: rowsOf.get(name) ?? [],

@@ -125,7 +125,11 @@ function serviceRow(inputs: ServiceInputs, { names, queueNames }: Naming, queues
 }
 
 function isSameGroup(a: GroupMetrics, b: GroupMetrics): boolean {
-  return a.origin === b.origin && isSameList(a.rows, b.rows) && isDeepStrictEqual(a.observed, b.observed);
+  return (
+    a.origin === b.origin &&
+    isSameList(a.rows, b.rows) &&
+    (a.observed === b.observed || isDeepStrictEqual(a.observed, b.observed))
+  );
 }
 
 function isSameInput(a: ServiceInputs, b: ServiceInputs): boolean {

@@ -114,11 +114,7 @@ export class WorkerRows {
   merge(systems: readonly ObservedSystem[]): WorkerRow[] {
     this.#forgetDeparted(systems);
     const [only, ...others] = systems.filter(({ observation }) => observation.workers.length > 0);
-    if (
-      only &&
-      others.length === 0 &&
-      !only.observation.workers.some((one) => one.identities || one.childPids || one.parentId)
-    ) {
+    if (only && others.length === 0 && !only.observation.workers.some((one) => one.identities || one.parentId)) {
       return only.observation.workers.map((worker) => this.#rowOf([{ origin: only.origin, worker }]));
     }
     const workers = matchWorkers(systems);

@@ -72,7 +72,6 @@ export type WorkerObservation = {
    * one of these is the same worker behind a wrapper, or a child.
    */
   readonly identities?: readonly Identity[];
-  readonly childPids?: readonly number[];
   /** The worker of this system that runs it, and whose figures include its own. */
   readonly parentId?: string;
   readonly facts?: Facts;

@@ -1,5 +1,6 @@
 import { commonFlags, defineCommand } from '../command.ts';
 import { reportFlags, scopeFlags } from '../flags.ts';
+import { printFindings } from '../print-fleet.ts';
 
 export const check = defineCommand({
   name: 'check',
@@ -7,9 +8,8 @@ export const check = defineCommand({
   usage: '[SOURCE…]',
   flags: { ...scopeFlags, ...reportFlags, ...commonFlags },
   examples: ['hivetop check redis://localhost', 'hivetop check --context prod --service payments --window 30 --json'],
-  async run(invocation) {
+  run(invocation) {
     const { host, pool, service } = invocation.flags;
-    const { printFindings } = await import('../print-fleet.ts');
     return printFindings(invocation, { host, pool, service });
   },
 });

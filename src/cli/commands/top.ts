@@ -1,5 +1,7 @@
 import { commonFlags, defineCommand } from '../command.ts';
 import { reportFlags, scopeFlags } from '../flags.ts';
+import { printFleet } from '../print-fleet.ts';
+import { watchFleet } from '../watch-fleet.ts';
 
 export const top = defineCommand({
   name: 'top',
@@ -19,15 +21,11 @@ export const top = defineCommand({
     'hivetop top --context prod --service payments --list',
     'hivetop top mqtt://broker --json',
   ],
-  async run(invocation) {
+  run(invocation) {
     const { flags } = invocation;
     const scope = { host: flags.host, pool: flags.pool, service: flags.service };
     const once = flags.batch || flags.json || !process.stdout.isTTY || !process.stdin.isTTY;
-    if (!once) {
-      const { watchFleet } = await import('../watch-fleet.ts');
-      return watchFleet(invocation, scope, { startOnWorkers: flags.list, ascii: flags.ascii });
-    }
-    const { printFleet } = await import('../print-fleet.ts');
+    if (!once) return watchFleet(invocation, scope, { startOnWorkers: flags.list, ascii: flags.ascii });
     return printFleet(invocation, scope);
   },
 });
