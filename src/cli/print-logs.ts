@@ -1,15 +1,19 @@
 import { createWriteStream } from 'node:fs';
 import type { Writable } from 'node:stream';
-import { describeError, exitCodes, HivetopError } from '../errors.ts';
+import { describeError, exitCodes, HivetopError, UsageError } from '../errors.ts';
+import { changesIn } from '../logs/changes.ts';
 import type { FeedSink } from '../logs/feed.ts';
 import { LogFilter, type LogQuery, type Term } from '../logs/filter.ts';
-import { parseLevel, parseSince } from '../logs/options.ts';
+import { parseField, parseLevel, parseSince } from '../logs/options.ts';
+import { PatternTable } from '../logs/patterns.ts';
 import { LogPrinter } from '../logs/printer.ts';
+import type { LogEntry } from '../model/log-entry.ts';
 import type { Session } from '../session.ts';
 import { formatCount } from '../text/format.ts';
 import type { FlagValues, Invocation } from './command.ts';
-import type { logsFlags } from './commands/logs.ts';
+import type { logsFlags } from './logs-flags.ts';
 import { notify } from './output.ts';
+import { patternsAsJson, patternsAsText } from './print-patterns.ts';
 import { reportFailures, withSession } from './with-session.ts';
 
 type LogsFlags = FlagValues<typeof logsFlags>;
@@ -17,6 +21,8 @@ type LogsFlags = FlagValues<typeof logsFlags>;
 const defaultNumber = 10;
 /** How many of each source's stored entries a filter looks through. */
 const searchDepth = 100_000;
+/** How many matches are printed, at most, from a source that searches all it has. */
+const maxMatches = 1_000_000;
 
 function queryOf(flags: LogsFlags): LogQuery {
   const terms = (field: Term['field'], include: readonly string[], exclude: readonly string[]): Term[] => [
@@ -26,6 +32,7 @@ function queryOf(flags: LogsFlags): LogQuery {
   return {
     terms: [
       ...terms('message', flags.message, flags.exclude),
+      ...flags.field.map(parseField),
       ...terms('service', flags.service, flags.excludeService),
       ...terms('host', flags.host, flags.excludeHost),
       ...terms('pool', flags.pool, flags.excludePool),
@@ -66,22 +73,41 @@ async function tail(session: Session, flags: LogsFlags, query: LogQuery, filter:
   const ended = new Promise<number>((resolve, reject) => {
     [finish, fail] = [resolve, reject];
   });
-  const number = flags.number ?? (query.since === undefined ? defaultNumber : Infinity);
-  const searches = number > 0 && (query.terms.length > 0 || query.level !== undefined || query.since !== undefined);
+  const { patterns, follow } = flags;
+  const isPiped = session.settings.sources.every((source) => /^(?:-|stdin:)/.test(source));
+  const number = flags.number ?? (query.since !== undefined || patterns || isPiped ? Infinity : defaultNumber);
+  const isFiltered = query.terms.length > 0 || query.level !== undefined || query.since !== undefined;
+  const searches = number === Infinity || (number > 0 && isFiltered);
   const history = searches ? Math.max(flags.number ?? 0, searchDepth) : number;
+  const table = new PatternTable();
+  const select = (entries: readonly LogEntry[]): LogEntry[] => {
+    if (patterns) for (const { service, time } of entries) table.noteLogged(service, time);
+    const matches = filter.select(entries);
+    if (!patterns || number < Infinity) return matches;
+    // Counted at once and not kept, so that a file of any size can be folded.
+    for (const entry of matches) table.add(entry);
+    return [];
+  };
+  const search = { limit: Math.min(number, maxMatches), since: query.since, required: filter.required, select };
   const colour = process.stdout.isTTY && !process.env.NO_COLOR && process.env.TERM !== 'dumb';
   const printer = new LogPrinter({ ...flags, output, filter, number, colour, notice: write, onError: fail });
   const notice = (text: string): void => {
     printer.flush();
     write(text);
   };
+  let stop = (_code: number): void => {};
+  const stopped = new Promise<number>((resolve) => {
+    stop = resolve;
+  });
   const unreadable = new Set<string>();
   const sink: FeedSink = {
     history(entries) {
-      if (searches && entries.length >= history)
-        notice(`only the last ${formatCount(history)} entries of a source are searched`);
-      printer.history(entries);
+      if (number === Infinity && entries.length >= maxMatches)
+        notice(`only the last ${formatCount(maxMatches)} entries of a source are shown`);
+      if (patterns) for (const entry of number > 0 ? select(entries).slice(-number) : []) table.add(entry);
+      else printer.history(entries);
     },
+    ended: () => stop(exitCodes.done),
     entry: (entry) => printer.entry(entry),
     notice,
     failure(text, sources) {
@@ -92,12 +118,16 @@ async function tail(session: Session, flags: LogsFlags, query: LogQuery, filter:
   const read = async (): Promise<number> => {
     const [code] = await Promise.all([
       reportFailures(session),
-      session.readLogs({ history, follow: flags.follow, sink }),
+      session.readLogs({ history, follow, sink, ...(searches && { search }) }),
     ]);
-    const hopeless = session.fleet.whole().sources.every(({ name }) => unreadable.has(name));
-    if (!flags.follow || hopeless) return unreadable.size > 0 ? exitCodes.source : code;
+    if (patterns) {
+      const list = table.list(changesIn(session.fleet.publish()));
+      output.write(flags.json ? patternsAsJson(list) : await patternsAsText(list, flags.verbose));
+    }
+    const noneIsReadable = session.fleet.whole().sources.every(({ name }) => unreadable.has(name));
+    if (!flags.follow || noneIsReadable) return unreadable.size > 0 ? exitCodes.source : code;
     reportLinks(session, notice);
-    return ended;
+    return stopped;
   };
   const interrupt = (): void => {
     // Whoever presses Ctrl-C does not want to watch the backlog scroll by.
@@ -125,9 +155,11 @@ async function tail(session: Session, flags: LogsFlags, query: LogQuery, filter:
 
 export function printLogs(invocation: Invocation<typeof logsFlags>): Promise<number> {
   const { flags } = invocation;
+  if (flags.patterns && flags.follow)
+    throw new UsageError('--patterns counts what is stored, so it cannot follow; leave out -f');
   const query = queryOf(flags);
   const filter = new LogFilter(query);
-  return withSession(invocation, { logsOnly: true, once: !flags.follow }, (session) =>
+  return withSession(invocation, { logsOnly: !flags.patterns, once: !flags.follow }, (session) =>
     tail(session, flags, query, filter),
   );
 }

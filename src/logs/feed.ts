@@ -1,27 +1,32 @@
 import { describeError } from '../errors.ts';
 import type { LogEntry } from '../model/log-entry.ts';
-import type { Connection, LogSink } from '../model/source.ts';
-import { formatClock, formatList, plural } from '../text/format.ts';
+import type { Connection, LogSearchRequest, LogSink } from '../model/source.ts';
+import { mergeByTime } from '../process/output/stamps.ts';
+import { formatClock, formatCount, formatList, plural } from '../text/format.ts';
 import { LogDeduplicator } from './deduplicator.ts';
+import { RecentErrors } from './recent-errors.ts';
 
 export type FeedSink = LogSink & {
   /** Takes what was logged before the start, in place of `entry`. A source that is late gets a call of its own. */
   history?(entries: readonly LogEntry[]): void;
   /** Takes, in place of `notice`, the news that the logs of these sources could not be read. */
   failure?(text: string, sources: readonly string[]): void;
+  /** Every source's live stream has ended for good. */
+  ended?(): void;
 };
 
 export type FeedOptions = {
   readonly sources: readonly string[];
   /** How many stored entries to ask each source for. */
   readonly history: number;
+  readonly search?: LogSearchRequest;
   readonly follow: boolean;
   readonly sink: FeedSink;
 };
 
 /** How long live entries wait for a history. */
 const holdMs = 1000;
-/** How long a history is waited for when nothing else is wanted. */
+/** How long a history may make no progress when nothing else is wanted. */
 const historyDeadlineMs = 10_000;
 /** How far back to look, at least, for what was logged while a link was down. */
 const refillEntries = 10_000;
@@ -29,6 +34,7 @@ const refillEntries = 10_000;
 type Link = {
   /** Live entries that wait for the history. Null once they flow. */
   held: LogEntry[] | null;
+  readonly mayRepeat: boolean;
   timer?: NodeJS.Timeout;
 };
 
@@ -39,6 +45,7 @@ type Stream = {
   /** Its first history, until all sources have theirs. Null while that is awaited. */
   opening: readonly LogEntry[] | null;
   hasLogs: boolean;
+  hasEnded: boolean;
   /** How many entries its first history held. Null until that has come. */
   firstHistory: number | null;
 };
@@ -47,17 +54,19 @@ type Stream = {
 export class LogFeed {
   /** The history has been delivered. */
   readonly ready: Promise<void>;
+  readonly errors = new RecentErrors();
   readonly #options: FeedOptions;
   readonly #streams: readonly Stream[];
   readonly #deduplicator: LogDeduplicator;
   #opened = false;
+  #closed = false;
   #openTimer: NodeJS.Timeout | undefined;
   #resolveReady = (): void => {};
 
   constructor(options: FeedOptions) {
     this.#options = options;
     this.#streams = options.sources.map((name) => {
-      return { name, link: null, lostAt: null, opening: null, hasLogs: true, firstHistory: null };
+      return { name, link: null, lostAt: null, opening: null, hasLogs: true, hasEnded: false, firstHistory: null };
     });
     this.#deduplicator = new LogDeduplicator(Math.max(options.history, refillEntries));
     this.ready = new Promise((resolve) => {
@@ -76,7 +85,7 @@ export class LogFeed {
       this.#setOpening(stream, []);
       return;
     }
-    const link: Link = { held: [] };
+    const link: Link = { held: [], mayRepeat: !connection.logsNeverRepeat };
     stream.link = link;
     if (this.#opened) link.timer = setTimeout(() => this.#release(stream), holdMs);
     else if (this.#options.follow) this.#openTimer ??= setTimeout(() => this.#open(), holdMs);
@@ -108,16 +117,23 @@ export class LogFeed {
     for (const stream of this.#streams) clearTimeout(stream.link?.timer);
     for (const stream of this.#streams) stream.link = null;
     this.#opened = true;
+    this.#closed = true;
     this.#resolveReady();
   }
 
   async #read(stream: Stream, link: Link, connection: Connection): Promise<void> {
-    const { history, follow, sink } = this.#options;
+    const { history, search, follow, sink } = this.#options;
     const refill = stream.firstHistory !== null;
     const live = (entry: LogEntry): void => {
-      if (stream.link !== link) return;
+      // An entry that was waiting for its further lines may come just after its link was lost.
+      if (this.#closed || (stream.link ?? link) !== link) return;
       if (link.held) link.held.push(entry);
-      else if (this.#deduplicator.admit(stream.name, entry)) sink.entry(entry);
+      else this.#deliverLive(stream, link, entry);
+    };
+    let didSearch = false;
+    const select = (entries: readonly LogEntry[]): LogEntry[] => {
+      didSearch = true;
+      return search?.select(entries) ?? [];
     };
     let stored: readonly LogEntry[] | undefined;
     try {
@@ -127,6 +143,12 @@ export class LogFeed {
           history: Math.max(history, refill ? refillEntries : 1),
           live: follow ? live : null,
           notice: (text) => stream.link === link && sink.notice(text),
+          search: search && { ...search, select },
+          progress: () => (link.timer ?? this.#openTimer)?.refresh(),
+          ended: () => {
+            stream.hasEnded = true;
+            void this.ready.then(() => this.#streams.every(({ hasEnded }) => hasEnded) && sink.ended?.());
+          },
         }),
       );
     } catch (error) {
@@ -134,16 +156,21 @@ export class LogFeed {
     }
     if (!stored || stream.link !== link) return;
     clearTimeout(link.timer);
-    const fresh = this.#deduplicator.admitHistory(stream.name, stored, Boolean(stream.firstHistory));
+    const isCut = stored.length >= history && (stored[0]?.time ?? 0) >= (search?.since ?? 0);
+    if (search && !didSearch && !refill && isCut)
+      sink.notice(`only the last ${formatCount(history)} entries of a source are searched`);
+    const fresh = link.mayRepeat
+      ? this.#deduplicator.admitHistory(stream.name, stored, Boolean(stream.firstHistory))
+      : stored;
     stream.firstHistory ??= stored.length;
-    const wanted = refill ? fresh : fresh.slice(Math.max(0, fresh.length - history));
+    const wanted = refill || search ? fresh : fresh.slice(Math.max(0, fresh.length - history));
     if (!this.#opened) {
       this.#setOpening(stream, wanted);
       return;
     }
     if (wanted.length > 0) {
       sink.notice(`${plural(wanted.length, 'earlier entry', 'earlier entries')} read from ${stream.name}`);
-      if (refill) for (const entry of wanted) sink.entry(entry);
+      if (refill) for (const entry of wanted) this.#deliver(entry);
       else this.#deliverHistory(wanted);
     }
     this.#release(stream);
@@ -180,14 +207,11 @@ export class LogFeed {
     if (streams.length > 0 && !streams.some((stream) => stream.hasLogs)) {
       const names = streams.map((stream) => stream.name);
       this.#reportFailure(
-        `no logs are kept at ${formatList(names)}; add the Supervisord or the pool that runs the workers`,
+        `no logs are kept at ${formatList(names)}; add the workers' log files, or the Supervisord or the pool that runs them`,
         names,
       );
     }
-    const history = streams.flatMap((stream) => stream.opening ?? []);
-    // One source's own order is truer than its workers' clocks.
-    if (streams.filter((stream) => stream.opening?.length).length > 1) history.sort((a, b) => a.time - b.time);
-    this.#deliverHistory(history);
+    this.#deliverHistory(mergeByTime(streams.map((stream) => stream.opening ?? [])));
     for (const stream of streams) {
       stream.opening = [];
       this.#release(stream);
@@ -197,15 +221,26 @@ export class LogFeed {
 
   #deliverHistory(entries: readonly LogEntry[]): void {
     const { sink } = this.#options;
+    for (const entry of entries) this.errors.add(entry);
     if (sink.history) sink.history(entries);
     else for (const entry of entries) sink.entry(entry);
   }
 
-  #release({ link, name }: Stream): void {
+  #deliverLive({ name }: Stream, link: Link, entry: LogEntry): void {
+    if (!link.mayRepeat || this.#deduplicator.admit(name, entry)) this.#deliver(entry);
+  }
+
+  #deliver(entry: LogEntry): void {
+    this.errors.add(entry);
+    this.#options.sink.entry(entry);
+  }
+
+  #release(stream: Stream): void {
+    const { link } = stream;
     if (!link?.held) return;
     const { held } = link;
     link.held = null;
     clearTimeout(link.timer);
-    for (const entry of held) if (this.#deduplicator.admit(name, entry)) this.#options.sink.entry(entry);
+    for (const entry of held) this.#deliverLive(stream, link, entry);
   }
 }

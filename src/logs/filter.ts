@@ -1,12 +1,11 @@
+import { groupBy } from '../collections.ts';
 import { type LogEntry, levels } from '../model/log-entry.ts';
+import { logNamesOf } from '../systems/registry.ts';
 import { guarded, Pattern, type Range } from '../text/pattern.ts';
 import { type Chunk, chunkCharacters, chunkEntries, type Writer } from './chunk.ts';
+import { FieldTest, type LogField, requiredWords, type Term, writerParts } from './terms.ts';
 
-const writerFields = ['service', 'host', 'pool'] as const;
-export type LogField = 'message' | (typeof writerFields)[number];
-
-/** An entry needs one match for each field that has includes, and no match among the excludes. */
-export type Term = { readonly field: LogField | 'any'; readonly regex: string; readonly exclude: boolean };
+export { type LogField, parseTerms, type Term } from './terms.ts';
 
 /** Exact names. An entry is selected when any of them is its own. */
 export type Selection = {
@@ -22,34 +21,15 @@ export type LogQuery = {
   readonly level?: number;
   readonly since?: number;
   readonly only?: Selection;
+  /** A last test, such as whether an entry is of a pattern. A search starts over when it is another function. */
+  readonly keeps?: (entry: Pick<LogEntry, 'level' | 'message'>) => boolean;
 };
 
-/** A name runs to the next space; other text, spaces and all, to the next "!" or field. */
-const termSyntax =
-  /(!?)(?:(service|host|pool):(\S*)|(?:(message):)?(.*?)(?=\s+(?:!(?![=\s])|(?:service|host|pool|message):)|$))\s*/gy;
-
-/** Reads a filter as it is typed: `timed out|refused !healthcheck host:app-1 !service:cron`. */
-export function parseTerms(text: string): Term[] {
-  return [...text.trimStart().matchAll(termSyntax)]
-    .map(([, not, nameField, name, textField, rest]) => ({
-      field: (nameField ?? textField ?? 'any') as Term['field'],
-      regex: name ?? rest ?? '',
-      exclude: not === '!',
-    }))
-    .filter((term) => term.regex !== '');
-}
-
-/** Perl workers log under a short form of their class: Shop::Cart::Worker as shop-cart. */
-function shortName(name: string): string {
-  return name.replace(/(?<=\w)::Worker\b/gi, '').replace(/(?<=\w)::/g, '-');
-}
-
-function selector({ services, hosts, pools, workers }: Selection): (writer: Writer) => boolean {
-  const logNames = services?.flatMap((name) => (name.includes('::') ? [name, shortName(name).toLowerCase()] : name));
-  const names = [logNames, hosts, pools].map((list) => new Set<string | null>(list));
+export function selector({ services, hosts, pools, workers }: Selection): (writer: Writer) => boolean {
+  const names = [services?.flatMap(logNamesOf), hosts, pools].map((list) => new Set<string | null>(list));
   const processes = new Set(workers?.map(({ host, pid }) => `${pid} ${host}`));
   return (writer) =>
-    writerFields.some((field, index) => names[index]?.has(writer[field])) ||
+    writerParts.some((field, index) => names[index]?.has(writer[field])) ||
     (writer.pid !== null && processes.has(`${writer.pid} ${writer.host}`));
 }
 
@@ -63,11 +43,22 @@ type Patterns = Readonly<Record<Term['field'], Pattern[]>>;
 
 function compile(terms: readonly Term[]): Patterns {
   const patterns: Patterns = { any: [], message: [], service: [], host: [], pool: [] };
-  for (const { field, regex } of terms) {
-    patterns[field].push(new Pattern(regex));
-    if (field === 'service' && shortName(regex) !== regex) patterns.service.push(new Pattern(shortName(regex)));
+  for (const { field, key, regex } of terms) {
+    if (key !== undefined) continue;
+    for (const source of field === 'service' ? logNamesOf(regex) : [regex]) patterns[field].push(new Pattern(source));
   }
   return patterns;
+}
+
+function compileFields(terms: readonly Term[]): FieldTest[] {
+  return [...groupBy(terms, ({ key }) => key)].flatMap(([key, own]) =>
+    key === undefined
+      ? []
+      : new FieldTest(
+          key,
+          own.map(({ regex }) => regex),
+        ),
+  );
 }
 
 /** What an entry's writer settles: it is out, its message must match an `any` term, or it need not. */
@@ -77,19 +68,32 @@ type Verdict = 'out' | 'open' | 'in';
 export class LogFilter {
   readonly #include: Patterns;
   readonly #exclude: Patterns;
+  readonly #wantedFields: readonly FieldTest[];
+  readonly #unwantedFields: readonly FieldTest[];
+  readonly #keeps: LogQuery['keeps'];
   readonly #level: number;
   readonly #since: number;
   readonly #selects: ((writer: Writer) => boolean) | undefined;
   readonly #hasPatterns: boolean;
   readonly #verdicts = new WeakMap<Writer, Verdict>();
 
-  constructor({ terms, level = levels.trace, since = -Infinity, only }: LogQuery) {
-    this.#include = compile(terms.filter((term) => !term.exclude));
-    this.#exclude = compile(terms.filter((term) => term.exclude));
+  constructor({ terms, level = levels.trace, since = -Infinity, only, keeps }: LogQuery) {
+    const [includes, excludes] = [terms.filter((term) => !term.exclude), terms.filter((term) => term.exclude)];
+    this.#include = compile(includes);
+    this.#exclude = compile(excludes);
+    this.#wantedFields = compileFields(includes);
+    this.#unwantedFields = compileFields(excludes);
+    this.#keeps = keeps;
     this.#level = level;
     this.#since = since;
     this.#selects = only && selector(only);
-    this.#hasPatterns = terms.length > 0;
+    this.#hasPatterns = terms.length > 0 || keeps !== undefined;
+  }
+
+  /** Cheap regexes that the raw text of every entry which passes must match. */
+  get required(): RegExp[] {
+    const inMessage = requiredWords(this.#include.message.map(({ source }) => source).join('|'));
+    return this.#wantedFields.flatMap((test) => test.required).concat(inMessage ?? []);
   }
 
   /** The sequence numbers that match, of those in `chunk` from `from` up to but not including `to`. Call it in `guard`. */
@@ -105,7 +109,8 @@ export class LogFilter {
         verdict = this.#verdicts.get(writer) ?? this.#remember(writer);
       }
       if (verdict === 'out') continue;
-      if (!this.#hasPatterns || this.#passes(chunk.message(index), verdict)) found.push(start + index);
+      if (!this.#hasPatterns || this.#passes(levels[index] as number, chunk.message(index), verdict))
+        found.push(start + index);
     }
     return found;
   }
@@ -115,7 +120,7 @@ export class LogFilter {
     const matches = (entry: LogEntry): boolean => {
       if (entry.level > this.#level || entry.time < this.#since) return false;
       const verdict = this.#judge(entry);
-      return verdict !== 'out' && this.#passes(entry.message, verdict);
+      return verdict !== 'out' && this.#passes(entry.level, entry.message, verdict);
     };
     const found: LogEntry[] = [];
     for (let from = 0, to = 0; from < entries.length; from = to) {
@@ -147,7 +152,7 @@ export class LogFilter {
   #judge(writer: Writer): Verdict {
     if (this.#selects?.(writer) === false) return 'out';
     let named = this.#include.any.length === 0;
-    for (const field of writerFields) {
+    for (const field of writerParts) {
       const [name, wanted] = [writer[field], this.#include[field]];
       if (wanted.length > 0 && !anyMatch(wanted, name)) return 'out';
       if (anyMatch(this.#exclude[field], name) || anyMatch(this.#exclude.any, name)) return 'out';
@@ -156,12 +161,15 @@ export class LogFilter {
     return named ? 'in' : 'open';
   }
 
-  #passes(message: string, verdict: Verdict): boolean {
+  #passes(level: number, message: string, verdict: Verdict): boolean {
     return (
       (verdict === 'in' || anyMatch(this.#include.any, message)) &&
       (this.#include.message.length === 0 || anyMatch(this.#include.message, message)) &&
       !anyMatch(this.#exclude.message, message) &&
-      !anyMatch(this.#exclude.any, message)
+      !anyMatch(this.#exclude.any, message) &&
+      this.#wantedFields.every((test) => test.passes(message)) &&
+      !this.#unwantedFields.some((test) => test.passes(message)) &&
+      (this.#keeps?.({ level, message }) ?? true)
     );
   }
 }

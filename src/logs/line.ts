@@ -1,6 +1,7 @@
 import { type LogEntry, levelNames, levels } from '../model/log-entry.ts';
 import { formatClock } from '../text/format.ts';
 import type { Range } from '../text/pattern.ts';
+import { fieldsOf } from './fields.ts';
 
 export type LineStyle = { readonly verbose: boolean; readonly colour: boolean };
 
@@ -57,7 +58,18 @@ export function textLines({ verbose, colour }: LineStyle): (entry: LogEntry, ran
   };
 }
 
-export function jsonLine({ time, level, service, host, pool, pid, message }: LogEntry): string {
-  const line = { time: new Date(time).toJSON(), level: levelNames[level - 1], service, host, pool, pid, message };
+export function jsonLine({ time, level, service, host, pool, pid, message }: LogEntry, patternId?: string): string {
+  const fields = Object.fromEntries(fieldsOf(message));
+  const line = {
+    time: new Date(time).toJSON(),
+    level: levelNames[level - 1],
+    service,
+    host,
+    pool,
+    pid,
+    message,
+    fields,
+    patternId,
+  };
   return `${JSON.stringify(line)}\n`;
 }

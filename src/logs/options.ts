@@ -1,6 +1,7 @@
 import { UsageError } from '../errors.ts';
 import { levelNames } from '../model/log-entry.ts';
 import { cleanName } from '../text/clean.ts';
+import type { Term } from './terms.ts';
 
 /** A level's number, its name, or the start of its name: "warn". */
 export function parseLevel(text: string): number {
@@ -45,4 +46,10 @@ export function parseSince(typed: string, now: number): number {
   throw new UsageError(
     `--since takes a span or a time, as in 90s, 1h30m, 03:05 or 2027-01-31T03:05, not "${cleanName(text, 40)}"`,
   );
+}
+
+export function parseField(typed: string): Term {
+  const [, key, regex = ''] = /^([^=\s]+)=(.*)$/s.exec(typed.trim()) ?? [];
+  if (!key) throw new UsageError(`--field takes KEY=REGEX, as in jobId=568, not "${cleanName(typed, 40)}"`);
+  return { field: 'message', key, regex, exclude: false };
 }

@@ -4,6 +4,7 @@ import type { LogEntry } from '../model/log-entry.ts';
 import { plural } from '../text/format.ts';
 import type { LogFilter } from './filter.ts';
 import { jsonLine, type LineStyle, textLines } from './line.ts';
+import { PatternIds } from './pattern-ids.ts';
 
 type PrinterOptions = LineStyle & {
   readonly output: Writable;
@@ -29,6 +30,7 @@ const maxBacklogBytes = 16 * 1024 * 1024;
 export class LogPrinter {
   readonly #options: PrinterOptions;
   readonly #textLine: ReturnType<typeof textLines>;
+  readonly #patternIds: PatternIds | null;
   readonly #pending: LogEntry[] = [];
   #pendingCharacters = 0;
   #timer: NodeJS.Timeout | undefined;
@@ -39,6 +41,7 @@ export class LogPrinter {
   constructor(options: PrinterOptions) {
     this.#options = options;
     this.#textLine = textLines(options);
+    this.#patternIds = options.json && options.verbose ? new PatternIds() : null;
     options.output.on('drain', () => {
       this.#historyBytes = 0;
       this.#reportMissed();
@@ -99,9 +102,12 @@ export class LogPrinter {
 
   #write(entries: readonly LogEntry[]): void {
     const { output, filter, json, colour } = this.#options;
-    for (const batch of inBatches(entries, writeEntries)) {
+    const ids = this.#patternIds?.of(entries);
+    for (const [number, batch] of inBatches(entries, writeEntries).entries()) {
       const ranges = colour && !json ? filter.ranges(batch.map((entry) => entry.message)) : [];
-      const lines = batch.map((entry, index) => (json ? jsonLine(entry) : this.#textLine(entry, ranges[index])));
+      const lines = batch.map((entry, index) =>
+        json ? jsonLine(entry, ids?.[number * writeEntries + index]) : this.#textLine(entry, ranges[index]),
+      );
       output.write(Buffer.from(lines.join('')));
     }
   }

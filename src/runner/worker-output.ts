@@ -1,7 +1,7 @@
 import { levels } from '../model/log-entry.ts';
 import { JobCounter } from '../process/output/counter.ts';
+import { LiveAssembler } from '../process/output/entries.ts';
 import { LineSplitter } from '../process/output/lines.ts';
-import { parseLine } from '../process/output/parse.ts';
 import { marks, type OutputMatcher } from '../process/output/patterns.ts';
 import { JobRateMeter } from '../process/output/rates.ts';
 import { beatMs, type JobFigures, selfReportPrefix } from '../protocols/pool/protocol.ts';
@@ -17,11 +17,12 @@ export type OutputSink = {
 };
 
 const defaultLevels = { stdout: levels.info, stderr: levels.warning } as const;
+const traceWaitMs = 1000;
 const stalledMs = 2 * beatMs;
 /** An older complaint than this does not explain an exit. */
 const lastWordsMs = 2000;
 /** Stack frames, closing brackets and Node's parting line follow the cause, and do not tell it. */
-const saysNothing = /^(?:\s+at |[\s\]})^]*$|Node\.js v\d|\(Use `node --trace-)/;
+const isTraceFiller = /^(?:\s+at |[\s\]})^]*$|Node\.js v\d|\(Use `node --trace-)/;
 
 /** Reads all that one worker prints. */
 export class WorkerOutput {
@@ -33,19 +34,21 @@ export class WorkerOutput {
   /** Where it prints its idle line, once it has. */
   idleStream: StreamName | null = null;
   readonly #splitters = { stdout: new LineSplitter(), stderr: new LineSplitter() };
+  readonly #assemblers = { stdout: this.#assembler('stdout'), stderr: this.#assembler('stderr') };
   readonly #counter: JobCounter;
   readonly #rates = new JobRateMeter();
   #measuredAt = performance.now();
   #idle = false;
   /** Reads of each stream that brought other than an idle line, in this turn of the event loop and the last. */
   readonly #justActive = { stdout: 0, stderr: 0 };
-  #complaint: { readonly text: string; readonly isError: boolean; readonly time: number } | null = null;
+  #lastError: { readonly text: string; readonly isError: boolean; readonly time: number } | null = null;
 
   constructor(
     private readonly matcher: OutputMatcher,
     private readonly sink: OutputSink,
+    retriesSilently = false,
   ) {
-    this.#counter = new JobCounter(matcher);
+    this.#counter = new JobCounter(matcher, retriesSilently);
   }
 
   /** The very last thing it printed was its idle line. */
@@ -55,7 +58,7 @@ export class WorkerOutput {
 
   /** What it complained of just now. */
   get lastWords(): string | null {
-    return this.#complaint && Date.now() - this.#complaint.time < lastWordsMs ? this.#complaint.text : null;
+    return this.#lastError && Date.now() - this.#lastError.time < lastWordsMs ? this.#lastError.text : null;
   }
 
   /** Call it at a steady pace. */
@@ -75,7 +78,19 @@ export class WorkerOutput {
     const lines = (piece ? splitter.push(piece) : splitter.end()).filter(
       (line) => !(line.startsWith(selfReportPrefix) && this.reports.add(line)),
     );
-    if (lines.length === 0) return 0;
+    const allMarks = lines.length > 0 ? this.#takeLines(stream, lines) : 0;
+    if (!piece) this.#assemblers[stream].flush();
+    return allMarks;
+  }
+
+  #assembler(stream: StreamName): LiveAssembler {
+    return new LiveAssembler(
+      ({ level, message, readAt }) => this.sink.entry(level ?? defaultLevels[stream], message, readAt),
+      traceWaitMs,
+    );
+  }
+
+  #takeLines(stream: StreamName, lines: readonly string[]): number {
     const found = this.#counter.add(lines);
     const allMarks = found?.reduce((all, bits) => all | bits, 0) ?? 0;
     if (allMarks & marks.ready) this.ready = true;
@@ -84,15 +99,16 @@ export class WorkerOutput {
 
     const shown = lines.map(this.sink.redact);
     const time = Date.now();
-    for (const line of shown) {
-      const { level, message } = parseLine(line);
+    const assembler = this.#assemblers[stream];
+    for (const [at, line] of shown.entries()) {
+      const { level, message } = assembler.add(line, found?.[at] ?? 0, time);
       const isError = level !== null && level <= levels.error;
-      const mayExplain = stream === 'stderr' && !(this.#complaint?.isError && this.lastWords);
-      if (isError || (mayExplain && !saysNothing.test(line))) {
-        this.#complaint = { text: message, isError, time };
+      const mayExplain = stream === 'stderr' && !(this.#lastError?.isError && this.lastWords);
+      if (isError || (mayExplain && !isTraceFiller.test(line))) {
+        this.#lastError = { text: message, isError, time };
       }
-      this.sink.entry(level ?? defaultLevels[stream], message, time);
     }
+    assembler.flushAfterPause();
     this.sink.lines(stream, shown);
     return allMarks;
   }

@@ -28,13 +28,14 @@ export class Pattern {
   readonly mayRunAway: boolean;
   readonly #regex: RegExp;
 
-  /** Throws a PatternError. */
-  constructor(source: string, flags: 'i' | '' = 'i') {
+  /** Throws a PatternError. With `wholeWords`, a match may not begin or end inside a word. */
+  constructor(source: string, flags: 'i' | '' = 'i', wholeWords = false) {
     this.source = source;
     this.mayRunAway = /[*+?{(]/.test(source);
     try {
       // A leading ".*" changes no verdict, but makes the time grow with the square of a line's length.
       this.#regex = new RegExp(source.replace(/^\.\*\??(?![*+?{])/, ''), flags);
+      if (wholeWords) this.#regex = new RegExp(`(?<!\\w(?=\\w))(?:${source})(?!(?<=\\w)\\w)`, flags);
     } catch (error) {
       const reason = (error as Error).message.split(': ').at(-1);
       throw new PatternError(source, `is not a valid regex: ${reason?.toLowerCase()}`);

@@ -73,7 +73,7 @@ describe(`hivetop logs on ${beekeeperName}`, () => {
     expect(await run()).toMatch(/^2020-02-03 04:05:06.070 ERROR {4}shop-cart/);
     expect(JSON.parse(await run('--json'))).toEqual({
       ...{ time: '2020-02-03T04:05:06.070Z', level: 'error', service: 'shop-cart' },
-      ...{ host: 'app-1', pool: 'batch', pid: 41, message: 'two\nlines red\n' },
+      ...{ fields: {}, host: 'app-1', pool: 'batch', pid: 41, message: 'two\nlines red\n' },
     });
   });
 
@@ -90,7 +90,7 @@ describe(`hivetop logs on ${beekeeperName}`, () => {
     [['-m', '('], '/(/ is not a valid regex'],
     [['-m', '(z+)+$'], '/(z+)+$/ was stopped'],
     [['-f', '-m', '(z+)+$'], '/(z+)+$/ was stopped'],
-    [['-m', ''], '--message needs a value'],
+    [['-m', ''], '-m needs a value'],
   ])('%j is refused', async (args, message) => {
     const { code, stderr } = await hivetop(['logs', app.url, ...args]);
     expect([code, stderr]).toEqual([2, expect.stringContaining(message)]);

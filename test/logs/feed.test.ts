@@ -82,8 +82,8 @@ test.each([0, 2])('a reconnect fills the gap, and repeats nothing, after a histo
   await first.history(1, 2, 3);
   first.live(4);
   feed.detach('a');
-  first.live(99);
   const second = connect('a');
+  first.live(99);
   second.live(8, 9);
   await second.history(1, 2, 3, 4, 5, 6, 7, 8);
   expect(shown).toEqual([2, 3, 4, 5, 6, 7, 8, 9].slice(2 - history));

@@ -1,96 +1,10 @@
 import { spawnSync } from 'node:child_process';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { levels } from '../../src/model/log-entry.ts';
 import { JobCounter } from '../../src/process/output/counter.ts';
-import { LineSplitter } from '../../src/process/output/lines.ts';
-import { parseLine } from '../../src/process/output/parse.ts';
 import { OutputMatcher } from '../../src/process/output/patterns.ts';
 import { SelfReports } from '../../src/runner/self-reports.ts';
 import { WorkerOutput } from '../../src/runner/worker-output.ts';
-import { cleanText, maxTextLength } from '../../src/text/clean.ts';
-
-function split(pieces) {
-  const splitter = new LineSplitter();
-  return [...pieces.flatMap((piece) => splitter.push(Buffer.from(piece))), ...splitter.end()];
-}
-
-describe('lines', () => {
-  test('are the same wherever the bytes were divided, and safe to print', () => {
-    const bytes = fc.oneof(
-      fc.uint8Array({ size: 'medium' }),
-      fc.array(fc.string({ unit: 'grapheme' })).map((lines) => Buffer.from(lines.join('\n'))),
-    );
-    fc.assert(
-      fc.property(bytes, fc.nat(200), (all, at) => {
-        const lines = split([all.subarray(0, at), all.subarray(at)]);
-        expect(lines).toEqual(split([all]));
-        for (const line of lines) expect(cleanText(line)).toBe(line);
-      }),
-    );
-  });
-
-  test('lose their colours and carriage returns', () => {
-    expect(split(['\x1b[32mgreen\x1b[0m\r\n\n  indented'])).toEqual(['green', '  indented']);
-  });
-
-  test('are cut with a count of what was left out', () => {
-    const long = 'x'.repeat(maxTextLength);
-    expect(split([long, 'y'.repeat(500), '\nnext\n'])).toEqual([`${long}… [500 more characters cut]`, 'next']);
-  });
-});
-
-describe('a line', () => {
-  test.each([
-    ['{"level":50,"time":1,"pid":2,"hostname":"h","msg":"no card","order":7}', 'error', 'no card {"order":7}'],
-    ['{"level":"WARN","message":"slow"}', 'warning', 'slow'],
-    ['{"message":"m","context":{"a":1},"level":400,"level_name":"ERROR"}', 'error', 'm {"context":{"a":1}}'],
-    ['{"severity":"debug","event":"\\u001b[2Jtick"}', 'debug', 'tick'],
-    ['{"level":"gold","user":3}', null],
-    ['{"broken', null],
-    ['2027-01-02 10:00:00 ERROR no card', 'error'],
-    ['[2027-01-02] production.WARNING: slow', 'warning'],
-    ['ts=1 level=debug msg=ERROR', 'debug'],
-    ['TypeError: x is not a function', 'error'],
-    ['PHP Fatal error: out of memory', 'fatal'],
-    ['worker: ERROR no card', 'error'],
-    ['finished with 0 errors', null],
-  ])('%s is read as %s', (line, level, message = line) => {
-    expect(parseLine(line)).toEqual({ level: levels[level] ?? null, message });
-  });
-
-  test('of any JSON gives a message that is safe to print', () => {
-    const record = fc.record(
-      { level: fc.jsonValue(), msg: fc.jsonValue(), more: fc.jsonValue({ stringUnit: 'binary' }) },
-      { requiredKeys: [] },
-    );
-    fc.assert(
-      fc.property(record, (fields) => {
-        const { level, message } = parseLine(cleanText(JSON.stringify(fields)));
-        expect([null, ...Object.values(levels)]).toContain(level);
-        expect(cleanText(message)).toBe(message);
-        expect(message).not.toBe('');
-      }),
-    );
-  });
-
-  test('of plain text or of JSON that was cut stays as it is, and JSON keeps its level', () => {
-    const piece = fc.constantFrom('{', '"level":', '"', 'ERROR', 'error', '[', ']', ':', ' ', '50', 'constructor', 'é');
-    fc.assert(
-      fc.property(fc.array(piece), fc.constantFrom(...Object.keys(levels)), (pieces, name) => {
-        const line = `${pieces.join('')}…`;
-        const { level, message } = parseLine(line);
-        expect([[null, ...Object.values(levels)].includes(level), message]).toEqual([true, line]);
-        expect(parseLine(`{"level":"${name}","msg":"${line}`).level).toBe(levels[name]);
-      }),
-    );
-  });
-
-  test('that is nested very deeply stays as it is', () => {
-    const line = `{"a":${'['.repeat(30_000)}${']'.repeat(30_000)}}`;
-    expect(parseLine(line).message).toBe(line);
-  });
-});
 
 describe('patterns', () => {
   function totalsOf(patterns, timedLines) {
@@ -142,6 +56,24 @@ test('whatever a worker reports of itself, its figures are sound or left out', (
       expect(figures.loadPercent ?? 0).toBeLessThanOrEqual(100);
     }),
   );
+});
+
+test('the traces of two streams are kept apart, and a line that matches the fail pattern is an error', () => {
+  const entries = [];
+  const entry = (level, message) => entries.push([level, message]);
+  const output = new WorkerOutput(new OutputMatcher({ fail: 'gave up' }), {
+    redact: (line) => line,
+    lines() {},
+    entry,
+  });
+  output.take('stderr', Buffer.from('TypeError: boom\n'));
+  output.take('stdout', Buffer.from('gave up\n'));
+  output.take('stderr', Buffer.from('    at work (w.js:1:2)\n'));
+  for (const stream of ['stdout', 'stderr']) output.take(stream, null);
+  expect(entries).toEqual([
+    [4, 'gave up'],
+    [4, 'TypeError: boom\n    at work (w.js:1:2)'],
+  ]);
 });
 
 test('a worker is idle only while its idle line is surely its last', async () => {

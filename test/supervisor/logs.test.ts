@@ -54,14 +54,22 @@ describe.each([
     server.complain('2020-05-06T07:08:09.123Z ERROR it broke\n  at somewhere');
     const all = await eventually(async () => {
       const entries = await stored(server.url + query, '-n', '5000');
-      return entries.length === 3002 && entries;
+      return entries.length === 3001 && entries;
     });
-    expect(all.slice(0, 2)).toMatchObject([
-      { time: '2020-05-06T07:08:09.123Z', level: 'error', service: 'echo', pool: 'echo', pid: null },
-      { time: '2020-05-06T07:08:09.123Z', level: 'warning', message: '  at somewhere' },
-    ]);
-    expect(messages(all.slice(2))).toEqual(numbered(0, 3000));
+    expect(all[0]).toMatchObject({
+      ...{ time: '2020-05-06T07:08:09.123Z', level: 'error', service: 'echo', pool: 'echo', pid: null },
+      message: '2020-05-06T07:08:09.123Z ERROR it broke\n  at somewhere',
+    });
+    expect(messages(all.slice(1))).toEqual(numbered(0, 3000));
     expect(messages(await stored(server.url + query, '-n', '3'))).toEqual(numbered(2997, 3000));
+  });
+
+  test('lines in the time of another zone are as fresh as they are', async () => {
+    const server = await startEcho();
+    const inChicago = (agoMs) => new Date(Date.now() - agoMs).toLocaleString('sv', { timeZone: 'America/Chicago' });
+    server.printLines([`${inChicago(3_000_000)} INFO old`, `${inChicago(0)} INFO fresh`]);
+    await eventually(async () => (await stored(server.url + query)).length === 2);
+    expect(messages(await stored(server.url + query, '--since', '10m'))).toEqual([expect.stringContaining('fresh')]);
   });
 
   test('any bytes come through as text, once', async () => {

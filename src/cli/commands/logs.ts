@@ -1,32 +1,6 @@
-import { commonFlags, defineCommand, type Flags } from '../command.ts';
-
-const regex = { type: 'string', value: 'REGEX', multiple: true } as const;
-
-export const logsFlags = {
-  number: {
-    type: 'number',
-    short: 'n',
-    aliases: ['tail'],
-    whole: true,
-    max: 1_000_000,
-    value: 'N',
-    summary: 'start with the last N entries that match (default 10; all with --since)',
-  },
-  follow: { type: 'boolean', short: 'f', summary: 'go on with new entries as they come' },
-  level: { type: 'string', short: 'l', value: 'LEVEL', summary: 'only this level and worse: a name, or 1 to 9' },
-  since: { type: 'string', value: 'TIME', summary: 'only entries since then: 10m, 03:05 or an ISO time' },
-  host: { ...regex, short: 'H', aliases: ['Host'], summary: 'only hosts that match' },
-  pool: { ...regex, short: 'p', summary: 'only pools that match' },
-  service: { ...regex, short: 's', aliases: ['class'], summary: 'only services that match' },
-  message: { ...regex, short: 'm', aliases: ['include'], summary: 'only messages that match' },
-  exclude: { ...regex, short: 'e', summary: 'leave out messages that match' },
-  excludeHost: { ...regex, summary: 'leave out hosts that match' },
-  excludePool: { ...regex, summary: 'leave out pools that match' },
-  excludeService: { ...regex, summary: 'leave out services that match' },
-  verbose: { type: 'boolean', short: 'v', summary: 'also show the date, host, pool and pid' },
-  json: { type: 'boolean', summary: 'print JSON, one entry a line' },
-  ...commonFlags,
-} as const satisfies Flags;
+import { defineCommand } from '../command.ts';
+import { logsFlags } from '../logs-flags.ts';
+import { printLogs } from '../print-logs.ts';
 
 export const logs = defineCommand({
   name: 'logs',
@@ -36,7 +10,9 @@ export const logs = defineCommand({
   examples: [
     'hivetop logs mqtt://broker-1 -f',
     "hivetop logs -f -l warning -s payments -m 'timeout|refused' -e healthcheck",
+    "hivetop logs 'file:///var/log/shop/*.log' --since 10m --patterns",
+    'hivetop logs --field jobId=568',
     'hivetop logs --context prod --since 15m --json',
   ],
-  run: async (invocation) => (await import('../print-logs.ts')).printLogs(invocation),
+  run: printLogs,
 });

@@ -1,11 +1,16 @@
 import { StringDecoder } from 'node:string_decoder';
 import { cleanText, markCut, maxTextLength } from '../../text/clean.ts';
 
-/** Turns a program's output into cleaned lines. A longer line than the limit is cut, and says so. */
+/**
+ * Turns a program's output into cleaned lines. A longer line than the limit is cut, and says so.
+ * Of a line that is redrawn after carriage returns, as a progress bar is, the last state is kept.
+ */
 export class LineSplitter {
   readonly #decoder = new StringDecoder();
   #partial = '';
   #cut = 0;
+  /** The last thing seen was a carriage return, so the next text replaces the line. */
+  #returned = false;
 
   /** A line has begun and not ended. */
   get midLine(): boolean {
@@ -34,6 +39,19 @@ export class LineSplitter {
   }
 
   #append(text: string): void {
+    if (!this.#returned && !text.includes('\r')) {
+      this.#extend(text);
+      return;
+    }
+    for (const [at, part] of text.split('\r').entries()) {
+      this.#returned ||= at > 0;
+      if (part === '') continue;
+      if (this.#returned) [this.#partial, this.#cut, this.#returned] = ['', 0, false];
+      this.#extend(part);
+    }
+  }
+
+  #extend(text: string): void {
     const room = maxTextLength - this.#partial.length;
     this.#partial += text.length > room ? text.slice(0, room) : text;
     this.#cut += Math.max(0, text.length - room);
@@ -41,8 +59,10 @@ export class LineSplitter {
 
   #finish(lines: string[]): void {
     const line = cleanText(this.#cut > 0 ? markCut(this.#partial, this.#cut) : this.#partial.trimEnd());
-    if (line !== '') lines.push(line);
+    // A file may begin with a byte order mark.
+    if (line !== '') lines.push(line.charCodeAt(0) === 0xfeff ? line.slice(1) : line);
     this.#partial = '';
     this.#cut = 0;
+    this.#returned = false;
   }
 }

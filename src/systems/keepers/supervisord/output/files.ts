@@ -1,5 +1,5 @@
 import { getOrAdd } from '../../../../collections.ts';
-import { formatBytes } from '../../../../text/format.ts';
+import { type Chunk as FileChunk, markBytes, noBytes, tooFast } from '../../../../process/output/chunk.ts';
 import type { Slot } from '../slots.ts';
 
 type Channel = 'stdout' | 'stderr';
@@ -9,6 +9,7 @@ export type LogFile = {
   readonly path: string;
   readonly channel: Channel;
   readonly slots: readonly [Slot, ...Slot[]];
+  readonly isShared?: boolean;
 };
 
 /** How far a file has been read. */
@@ -16,36 +17,14 @@ export type Cursor = {
   readonly offset: number;
   /** The bytes just before the offset. A file without them there has been rotated or emptied. */
   readonly mark: Buffer;
-  /** Known on this machine only. */
-  readonly inode?: number;
-  readonly changedAt?: number;
-  /** The sizes of a shared file's rotated copies, by inode. */
-  readonly copies?: ReadonlyMap<number, number>;
 };
 
-export type Chunk = {
-  readonly bytes: Buffer;
-  readonly cursor: Cursor;
-  /** The bytes may begin in the middle of a line. */
-  readonly midLine: boolean;
-  /** What was missed before them, as a phrase. */
-  readonly gap: string | null;
-  /** How many bytes of that are known to have been passed over. */
-  readonly skipped: number;
-  /** When the file was last written, where that is known. */
-  readonly writtenAt: number | null;
-};
+export type Chunk = FileChunk & { readonly cursor: Cursor };
 
 /** From `cursor` on, or else the file's last `limit` bytes. A reader further behind than `limit` skips ahead. */
 export type Wanted = { readonly file: LogFile; readonly cursor: Cursor | null; readonly limit: number };
 
-export const markBytes = 48;
-export const noBytes: Buffer = Buffer.alloc(0);
-export const fileStart: Cursor = { offset: 0, mark: noBytes };
-
-export function tooFast(bytes: number): string {
-  return `${formatBytes(bytes)} came too fast and were skipped`;
-}
+export { markBytes, noBytes, tooFast };
 
 /** The cursor after `bytes`, which end at `offset`. */
 export function cursorAfter(bytes: Buffer, offset: number): Cursor {
@@ -70,7 +49,7 @@ export function logFiles(slots: readonly Slot[]): LogFile[] {
       if (file.slots.at(-1) !== slot) file.slots.push(slot);
     }
   }
-  return [...files.values()];
+  return [...files.values()].map((file) => ({ ...file, isShared: file.slots.length > 1 }));
 }
 
 /** The one service that writes to it. Null when several do. */

@@ -1,30 +1,38 @@
-import { unique } from '../../../../collections.ts';
+import { getOrAdd, unique } from '../../../../collections.ts';
 import { type LogEntry, levels } from '../../../../model/log-entry.ts';
 import type { LogRequest } from '../../../../model/source.ts';
-import { parseLine } from '../../../../process/output/parse.ts';
-import { marks } from '../../../../process/output/patterns.ts';
+import { assembleEntries, LiveAssembler, type OutputEntry } from '../../../../process/output/entries.ts';
+import { GapNotices } from '../../../../process/output/follower.ts';
+import { LogClock, mergeByTime } from '../../../../process/output/stamps.ts';
 import { formatList } from '../../../../text/format.ts';
 import type { Daemon } from '../daemon.ts';
-import { type Slot, slotLabel } from '../slots.ts';
+import { slotLabel } from '../slots.ts';
 import { isKept, type LogFile, logFiles, ownerOf } from './files.ts';
 import { type Batch, Follower } from './follower.ts';
 import type { Matchers } from './matchers.ts';
-import { timesOf } from './stamps.ts';
 
 const leastBytesPerFile = 2 ** 17;
 const leastBytes = 2 ** 22;
 const bytesPerLine = 2048;
-/** A file that keeps losing lines says so only this often. */
-const gapNoticeMs = 10_000;
+/** Longer than two polls. */
+const traceWaitMs = 1200;
 
 function describeFile({ slots, channel }: LogFile): string {
   return `the ${channel} log of ${slots.length > 1 ? slots[0].group : slotLabel(slots[0])}`;
 }
 
+/** Supervisord does not tell when a file was written: this is the latest that it can have been. */
+function lastWriteOf(daemon: Daemon, { slots }: LogFile): number {
+  const hasStopped = slots.every(({ pid, stop }) => pid === null && stop > 0);
+  return Math.min(Date.now(), hasStopped ? daemon.toOurClock((slots[0].stop + 1) * 1000) : Number.POSITIVE_INFINITY);
+}
+
 /** The workers' stdout and stderr as log entries. It keeps its place across connections, so nothing comes twice. */
 export class LogTail {
   #following: { readonly follower: Follower; request: LogRequest; daemon: Daemon } | null = null;
-  #lastGapAt = new Map<string, number>();
+  readonly #gaps = new GapNotices();
+  /** By path: the file's last writer, and the entry that it has in hand. */
+  readonly #writers = new Map<string, { readonly pid: number | null; readonly assembler: LiveAssembler }>();
 
   constructor(
     private readonly matchers: Matchers,
@@ -49,15 +57,20 @@ export class LogTail {
     });
     const batches = new Map((await follower.read(daemon, files)).map((batch) => [batch.file, batch]));
     if (request.live) this.#following = { follower, request, daemon };
+    else follower.close();
     let untimed = false;
-    const history = files.flatMap((file) => {
-      const batch = batches.get(file);
-      if (batch?.gap) request.notice(`${describeFile(file)}: ${batch.gap}`);
-      const lines = (batch?.lines ?? []).concat(request.live ? [] : follower.unfinished(file));
-      const stored = this.#stored(daemon, file, lines.slice(-request.history), batch?.writtenAt ?? null);
-      untimed ||= !stored.timed && lines.length > 0;
-      return stored.entries;
-    });
+    const history = mergeByTime(
+      files.map((file) => {
+        const batch = batches.get(file);
+        if (batch?.gap) request.notice(`${describeFile(file)}: ${batch.gap}`);
+        const lines = (batch?.lines ?? []).concat(request.live ? [] : follower.unfinished(file));
+        const clock = new LogClock(batch?.writtenAt ?? lastWriteOf(daemon, file));
+        const entries = this.#stored(daemon, file, lines, clock).slice(-request.history);
+        untimed ||= !clock.hasStamp && lines.length > 0;
+        if (clock.zoneNotice && request.history > 1) request.notice(`${describeFile(file)}: ${clock.zoneNotice}`);
+        return entries;
+      }),
+    );
     const cut = [...batches.values()].filter((batch) => batch.cut && batch.lines.length < request.history);
     if (cut.length > 0 && history.length < request.history) {
       request.notice(
@@ -70,7 +83,7 @@ export class LogTail {
     if (untimed && request.history > 1) {
       request.notice('Supervisord keeps no times: an earlier line that prints none has the latest time it can be from');
     }
-    return history.sort((a, b) => a.time - b.time).slice(-request.history);
+    return history.slice(-request.history);
   }
 
   isFollowing(daemon: Daemon): boolean {
@@ -85,67 +98,48 @@ export class LogTail {
     const following = this.#following;
     const batches = following?.daemon === daemon ? await following.follower.read(daemon, logFiles(daemon.slots)) : [];
     return () => {
-      if (following) for (const batch of batches) this.#send(daemon, following.request, batch);
+      if (following) for (const batch of batches) this.#send(daemon, batch);
     };
   }
 
-  #send(daemon: Daemon, { live, notice }: LogRequest, { file, lines, gap }: Batch): void {
-    const time = Date.now();
-    if (gap && time - (this.#lastGapAt.get(file.path) ?? 0) > gapNoticeMs) {
-      this.#lastGapAt = new Map([...this.#lastGapAt].filter(([, at]) => time - at < gapNoticeMs)).set(file.path, time);
-      notice(`${describeFile(file)}: ${gap}`);
-    }
+  #send(daemon: Daemon, { file, lines, gap }: Batch): void {
+    if (gap && this.#gaps.isDue(file.path)) this.#following?.request.notice(`${describeFile(file)}: ${gap}`);
     const [before] = file.slots;
     const after = daemon.slotAt(before.address) ?? before;
     const isOneRun = after.start === before.start && (after.pid ?? before.pid) === before.pid;
-    const pid = isOneRun ? before.pid : before.pid === null ? after.pid : null;
-    for (const entry of this.#entries(daemon, file, lines, () => ({ time, pid }))) live?.(entry);
+    const pid = file.isShared ? null : isOneRun ? before.pid : before.pid === null ? after.pid : null;
+    if (gap || this.#writers.get(file.path)?.pid !== pid) {
+      this.#writers.get(file.path)?.assembler.flush();
+      this.#writers.delete(file.path);
+    }
+    const { assembler } = getOrAdd(this.#writers, file.path, () => {
+      const toEntry = this.#entryMaker(daemon, file);
+      const send = (entry: OutputEntry): void => this.#following?.request.live?.(toEntry(entry, entry.readAt, pid));
+      return { pid, assembler: new LiveAssembler(send, traceWaitMs) };
+    });
+    assembler.addAll(lines, this.#marksOf(daemon, file, lines));
   }
 
-  #stored(
-    daemon: Daemon,
-    file: LogFile,
-    lines: readonly string[],
-    writtenAt: number | null,
-  ): { entries: LogEntry[]; timed: boolean } {
+  #stored(daemon: Daemon, file: LogFile, lines: readonly string[], clock: LogClock): LogEntry[] {
     const [slot] = file.slots;
-    const stoppedAt = file.slots.every(({ pid, stop }) => pid === null && stop > 0)
-      ? daemon.toOurClock((slot.stop + 1) * 1000)
-      : null;
-    const latest = writtenAt ?? Math.min(Date.now(), stoppedAt ?? Number.POSITIVE_INFINITY);
-    const times = timesOf(lines, latest);
-    const startedAt = daemon.toOurClock(slot.start * 1000);
+    const entries = assembleEntries(lines, this.#marksOf(daemon, file, lines));
+    const toEntry = this.#entryMaker(daemon, file);
     // The file may hold the lines of earlier processes too.
-    const entries = this.#entries(daemon, file, lines, (at) => {
-      const time = times?.[at] ?? latest;
-      return { time, pid: times && time >= startedAt + (slot.stop === 0 ? 0 : 1000) ? slot.pid : null };
+    const ownFrom = daemon.toOurClock(slot.start * 1000) + (slot.stop === 0 ? 0 : 1000);
+    return clock.timesOf(entries).map((time, at) => {
+      const isOwn = clock.hasStamp && time >= ownFrom && !file.isShared;
+      return toEntry(entries[at] as OutputEntry, time, isOwn ? slot.pid : null);
     });
-    return { entries, timed: times !== null };
   }
 
-  #entries(
-    daemon: Daemon,
-    file: LogFile,
-    lines: readonly string[],
-    origin: (at: number) => Pick<LogEntry, 'time' | 'pid'>,
-  ): LogEntry[] {
-    const writer: Slot | undefined = file.slots.length === 1 ? file.slots[0] : undefined;
+  #marksOf(daemon: Daemon, { slots }: LogFile, lines: readonly string[]): Uint8Array | null | undefined {
+    return this.matchers.for(daemon.programOf(slots[0])?.command)?.match(lines);
+  }
+
+  #entryMaker(daemon: Daemon, file: LogFile): (entry: OutputEntry, time: number, pid: number | null) => LogEntry {
     const service = ownerOf(file) ?? formatList(unique(file.slots.map((slot) => slot.group)), 3);
-    const found = this.matchers.for(daemon.programOf(file.slots[0])?.command)?.match(lines);
-    const host = this.hostOf(daemon);
+    const [host, pool] = [this.hostOf(daemon), file.isShared ? null : file.slots[0].name];
     const usual = file.channel === 'stdout' ? levels.info : levels.warning;
-    return lines.map((line, at) => {
-      const { level, message } = parseLine(line);
-      const { time, pid } = origin(at);
-      return {
-        time,
-        level: level ?? ((found?.[at] ?? 0) & marks.fail ? levels.error : usual),
-        service,
-        host,
-        pool: writer?.name ?? null,
-        pid: writer ? pid : null,
-        message,
-      };
-    });
+    return ({ level, message }, time, pid) => ({ time, level: level ?? usual, service, host, pool, pid, message });
   }
 }

@@ -1,0 +1,181 @@
+import {
+  closeSync,
+  constants,
+  existsSync,
+  fstatSync,
+  openSync,
+  readdirSync,
+  readSync,
+  type Stats,
+  statSync,
+} from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import { type Chunk, markBytes, noBytes, tooFast } from './chunk.ts';
+
+/** An open file that has, or once had, the followed name. */
+type Segment = { readonly fd: number; stat: Stats; offset: number; mark: Buffer; grewAt: number };
+
+/** A rotated file is let go once its successor is in use and it has been quiet for this long. */
+const quietMs = 60_000;
+const maxSegments = 64;
+
+export function readRange(fd: number, from: number, to: number): Buffer {
+  if (to <= from) return noBytes;
+  const bytes = Buffer.allocUnsafe(to - from);
+  return bytes.subarray(0, readSync(fd, bytes, 0, bytes.length, from));
+}
+
+/** Whether `name` is what rotation makes of `original`: app.log.1, app.log-20270102. */
+export function isRotatedName(name: string, original: string): boolean {
+  return name.startsWith(original) && /^[.-]\d[\d_.-]*$/.test(name.slice(original.length));
+}
+
+/** Null for what is missing, unreadable or not a regular file. */
+function openSegment(path: string): Segment | null {
+  try {
+    if (!statSync(path, { throwIfNoEntry: false })?.isFile()) return null;
+    const fd = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
+    return { fd, stat: fstatSync(fd), offset: 0, mark: noBytes, grewAt: performance.now() };
+  } catch {
+    return null;
+  }
+}
+
+function holds(fd: number, { offset, mark }: Segment): boolean {
+  return readRange(fd, offset - mark.length, offset).equals(mark);
+}
+
+/**
+ * Follows one path on this machine. It holds the file open, so it goes on reading one that was renamed or deleted,
+ * for as long as a writer that has not reopened its log writes there.
+ */
+export class DiskFile {
+  /** Oldest first. */
+  #segments: Segment[] = [];
+  #gap: string | null = null;
+
+  /** In a shared file each writer rotates by itself, and the others go on writing to what is then a copy. */
+  constructor(
+    private readonly path: string,
+    private readonly isShared: boolean,
+  ) {}
+
+  /** The file that has the name now, and how far it has been read. */
+  get position(): { readonly fd: number; readonly offset: number; readonly stat: Stats } | undefined {
+    return this.#segments.at(-1);
+  }
+
+  /** Whether it is following this file, under whatever name. */
+  has({ dev, ino }: Stats): boolean {
+    return this.#segments.some(({ stat }) => stat.ino === ino && stat.dev === dev);
+  }
+
+  /** The newest `limit` bytes of what has not been read. With `isPast`, that reaches into the rotated copies. */
+  read(limit: number, isPast: boolean): Chunk | null {
+    const named = statSync(this.path, { throwIfNoEntry: false });
+    if (named && !this.has(named)) this.#openNew(isPast ? limit : 0);
+    if (isPast && this.#segments.length < 2 && !named?.size) this.#openLastRotated();
+    for (const segment of [...this.#segments]) this.#refresh(segment);
+    let excess = this.#segments.reduce((sum, { stat, offset }) => sum + stat.size - offset, -limit);
+    const skipped = Math.max(0, excess);
+    const parts: Buffer[] = [];
+    let midLine = false;
+    let writtenAt = 0;
+    for (const segment of this.#segments) {
+      const { fd, stat, offset } = segment;
+      if (stat.size === offset) continue;
+      const from = Math.min(stat.size, offset + Math.max(0, excess));
+      excess -= from - offset;
+      midLine ||= from > offset && from < stat.size;
+      const bytes = readRange(fd, from, stat.size);
+      const end = from + bytes.length;
+      parts.push(bytes);
+      writtenAt = Math.max(writtenAt, Math.round(stat.mtimeMs));
+      Object.assign(segment, { offset: end, mark: readRange(fd, Math.max(0, end - markBytes), end) });
+      segment.grewAt = performance.now();
+    }
+    this.#closeFinished();
+    const gap = skipped > 0 && !isPast ? tooFast(skipped) : this.#gap;
+    this.#gap = null;
+    if (parts.length === 0 && !gap) return null;
+    return { bytes: Buffer.concat(parts), midLine, gap, skipped, writtenAt: writtenAt || null };
+  }
+
+  close(): void {
+    for (const { fd } of this.#segments.splice(0)) closeSync(fd);
+  }
+
+  /** Opens the file of that name, and the numbered copies that came since the last read or fill `pastBytes`. */
+  #openNew(pastBytes: number): void {
+    const last = this.#segments.at(-1);
+    const found: Segment[] = [];
+    let size = 0;
+    let isJoined = false;
+    // While copies are being renamed, one number is missing.
+    for (let number = 0, missing = 0; missing < 2 && !isJoined; number++) {
+      if (!last && number > 0 && (pastBytes === 0 || (size >= pastBytes && !this.isShared))) break;
+      const segment = openSegment(number === 0 ? this.path : `${this.path}.${number}`);
+      missing = segment ? 0 : missing + 1;
+      if (!segment) continue;
+      isJoined = this.has(segment.stat);
+      const isOlder = last && number > 0 && segment.stat.mtimeMs < last.stat.mtimeMs;
+      if (isJoined || isOlder || found.some(({ stat }) => stat.ino === segment.stat.ino)) closeSync(segment.fd);
+      else found.unshift(segment);
+      size += segment.stat.size;
+    }
+    if (last && !isJoined && found.length > 0 && fstatSync(last.fd).nlink === 0) {
+      this.#gap = 'it was deleted or rotated away, so lines may be missing';
+    }
+    this.#segments.push(...found);
+  }
+
+  /** Nothing has been written since the last rotation, so the writer may still have the old file open. */
+  #openLastRotated(): void {
+    const [newest, ...older] = this.#openRotated().sort((a, b) => b.stat.mtimeMs - a.stat.mtimeMs);
+    for (const { fd } of older) closeSync(fd);
+    if (newest) this.#segments.unshift(newest);
+  }
+
+  #openRotated(): Segment[] {
+    const [folder, name] = [dirname(this.path), basename(this.path)];
+    const names = existsSync(folder) ? readdirSync(folder) : [];
+    return names.flatMap((other) => (isRotatedName(other, name) ? (openSegment(join(folder, other)) ?? []) : []));
+  }
+
+  /** After a truncation it starts over, and takes what it had not read from logrotate's copy. */
+  #refresh(segment: Segment): void {
+    const before = segment.stat;
+    segment.stat = fstatSync(segment.fd);
+    const { size, mtimeMs } = segment.stat;
+    if (size === before.size && mtimeMs === before.mtimeMs && size >= segment.offset) return;
+    if (size >= segment.offset && holds(segment.fd, segment)) return;
+    const copy = this.#findCopy(segment);
+    if (copy) this.#segments.splice(this.#segments.indexOf(segment), 0, copy);
+    else this.#gap = 'it was emptied, so lines may be missing';
+    // A writer that does not append goes on at its old offset, and leaves zeros ahead of it.
+    const hasHole = size > segment.offset && readRange(segment.fd, 0, 1)[0] === 0;
+    segment.offset = hasHole ? Math.min(size, copy?.stat.size ?? segment.offset) : 0;
+    segment.mark = noBytes;
+  }
+
+  #findCopy(segment: Segment): Segment | undefined {
+    const all = this.#openRotated();
+    const copy = all.find(
+      ({ fd, stat }) => !this.has(stat) && stat.mtimeMs >= segment.stat.birthtimeMs && holds(fd, segment),
+    );
+    for (const other of all) if (other !== copy) closeSync(other.fd);
+    return copy && { ...copy, offset: segment.offset, mark: segment.mark };
+  }
+
+  #closeFinished(): void {
+    const segments = this.#segments;
+    if (segments.length < 2) return;
+    const lastUsed = segments.findLastIndex(({ offset }) => offset > 0);
+    this.#segments = segments.filter(({ fd, stat, grewAt }, at) => {
+      const isLeft = at < lastUsed && performance.now() - grewAt > quietMs && (!this.isShared || stat.nlink === 0);
+      if (!isLeft && at >= segments.length - maxSegments) return true;
+      closeSync(fd);
+      return false;
+    });
+  }
+}

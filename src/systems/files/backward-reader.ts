@@ -1,0 +1,120 @@
+import type { LogEntry } from '../../model/log-entry.ts';
+import { noBytes } from '../../process/output/chunk.ts';
+import { readRange } from '../../process/output/disk-file.ts';
+import { anyOf, closingLine, frameLine, traceLine } from '../../process/output/formats.ts';
+import { readWriterPrefix } from '../../process/output/header.ts';
+import { LineSplitter } from '../../process/output/lines.ts';
+import { parseLine } from '../../process/output/parse.ts';
+import { LogClock } from '../../process/output/stamps.ts';
+import { cleanText } from '../../text/clean.ts';
+import { FileEntries, type FileSettings } from './entries.ts';
+
+/** The part of an open file that was there before following began. */
+export type StoredPart = { readonly fd: number; readonly end: number; readonly writtenAt: number };
+
+const firstBlockBytes = 2 ** 15;
+const blockBytes = 2 ** 18;
+/** Of a longer line, the rest is left out. */
+const maxLineBytes = 2 ** 24;
+/** How many lines are looked through for the start of an entry. */
+const maxEntryLines = 300;
+/** With more matches than this, it is quicker to parse a whole block. */
+const maxHits = 200;
+const lineFeed = Buffer.from('\n');
+const continuation = anyOf(/^\s|^$/, frameLine, traceLine, closingLine);
+
+/** The line that begins at `start`, without its writer's prefix. `text` has one character for each byte. */
+function lineAt(text: string, start: number): string {
+  const end = text.indexOf('\n', start);
+  const line = cleanText(text.slice(start, end < 0 ? undefined : end)).trimEnd();
+  return line.slice(readWriterPrefix(line)?.text.length);
+}
+
+/** Where an entry begins, at the line `from` or the nearest in that direction. A line that a logger printed is surest. */
+function entryStart(text: string, from: number, direction: 1 | -1): number | null {
+  let likely: number | null = null;
+  for (let [at, lines] = [from, 0]; lines < maxEntryLines && at < text.length; lines++) {
+    const line = lineAt(text, at);
+    const { stamp, isLogged } = parseLine(line);
+    const goesOn = continuation.test(line);
+    if ((stamp && !frameLine.test(line)) || (isLogged && !goesOn) || (at === 0 && direction < 0)) return at;
+    if (!goesOn && lines > 2) likely ??= at;
+    at = direction > 0 ? text.indexOf('\n', at) + 1 || text.length : at < 2 ? 0 : text.lastIndexOf('\n', at - 2) + 1;
+  }
+  return likely;
+}
+
+/** The stretches of a block that hold its first entry and those that `wanted` matches. */
+function stretchesAround(text: string, wanted: RegExp): [from: number, to: number][] {
+  const endOfEntry = (at: number): number =>
+    entryStart(text, text.indexOf('\n', at) + 1 || text.length, 1) ?? text.length;
+  const stretches: [number, number][] = [[0, endOfEntry(0)]];
+  const hits = new RegExp(wanted, 'gi');
+  for (let last = stretches[0] as [number, number]; stretches.length <= maxHits; last = stretches.at(-1) ?? last) {
+    hits.lastIndex = last[1];
+    const hit = hits.exec(text)?.index;
+    if (hit === undefined) return stretches;
+    const from = entryStart(text, text.lastIndexOf('\n', hit) + 1, -1) ?? last[1];
+    stretches.push([Math.max(from, last[1]), endOfEntry(hit)]);
+  }
+  return [[0, text.length]];
+}
+
+/** Reads a file's entries from its end towards its start, so that only as much is read as is needed. */
+export class BackwardReader {
+  readonly clock: LogClock;
+  /** The time of the earliest entry read. */
+  reached = Number.POSITIVE_INFINITY;
+  readonly #entries: FileEntries;
+  #offset: number;
+  /** The bytes from the offset up to the first entry that has been read. */
+  #rest = noBytes;
+  #isFirst = true;
+
+  /** With `leavesUnfinished`, a last line that has no line feed yet is left to the follower. */
+  constructor(
+    private readonly part: StoredPart,
+    settings: FileSettings,
+    private readonly leavesUnfinished: boolean,
+  ) {
+    this.clock = new LogClock(part.writtenAt);
+    this.#entries = new FileEntries(settings);
+    this.#offset = part.end;
+  }
+
+  get done(): boolean {
+    return this.#offset === 0;
+  }
+
+  /** The entries of the next block, oldest first. Most of those that a `required` regex rules out are left out. */
+  read(required: readonly RegExp[]): LogEntry[] {
+    const isFirst = this.#isFirst;
+    const block = this.#nextBlock();
+    const text = block.toString('latin1');
+    const start = this.done ? 0 : (entryStart(text, text.indexOf('\n') + 1 || text.length, 1) ?? text.length);
+    const isOneLine = start === text.length && text.length < maxLineBytes;
+    const from = isOneLine || start < text.length ? start : text.indexOf('\n') + 1;
+    this.#rest =
+      from > maxLineBytes ? Buffer.concat([block.subarray(0, blockBytes), lineFeed]) : block.subarray(0, from);
+    const own = text.slice(from);
+    // The last entries of a file tell its zone, so they are always read.
+    const wanted = isFirst ? undefined : (required.find((regex) => !regex.test(own)) ?? required.at(-1));
+    for (const [first, last] of wanted ? stretchesAround(own, wanted) : [[0, own.length] as const]) {
+      const splitter = new LineSplitter();
+      this.#entries.add([...splitter.push(block.subarray(from + first, from + last)), ...splitter.end()]);
+      this.#entries.flush();
+    }
+    const entries = this.#entries.take(this.clock);
+    this.reached = entries[0]?.time ?? this.reached;
+    return entries;
+  }
+
+  #nextBlock(): Buffer {
+    const from = Math.max(0, this.#offset - (this.#isFirst ? firstBlockBytes : blockBytes));
+    const bytes = readRange(this.part.fd, from, this.#offset);
+    const end = this.#isFirst && this.leavesUnfinished ? bytes.lastIndexOf(lineFeed) + 1 : bytes.length;
+    this.#offset = from;
+    this.#isFirst = false;
+    return Buffer.concat([bytes.subarray(0, end), this.#rest]);
+  }
+}

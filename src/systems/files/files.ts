@@ -1,0 +1,146 @@
+import { closeSync, openSync } from 'node:fs';
+import { getOrAdd, unique } from '../../collections.ts';
+import { SourceError } from '../../errors.ts';
+import type { LogEntry } from '../../model/log-entry.ts';
+import type { Observation } from '../../model/observation.ts';
+import type { Connection, LogRequest } from '../../model/source.ts';
+import { isRotatedName } from '../../process/output/disk-file.ts';
+import { type Batch, FileFollower, GapNotices } from '../../process/output/follower.ts';
+import { LogClock } from '../../process/output/stamps.ts';
+import { cleanName } from '../../text/clean.ts';
+import { formatList } from '../../text/format.ts';
+import { BackwardReader, type StoredPart } from './backward-reader.ts';
+import { FileEntries, type FileSettings } from './entries.ts';
+import { readHistory } from './history.ts';
+import { findMatches, type Match, mayMatchLater } from './matches.ts';
+import { ServiceRates } from './rates.ts';
+
+type FollowedFile = { readonly path: string; readonly settings: FileSettings; activeAt: number; writtenAt: number };
+
+/** Looked through at the start, for a sign that the user's patterns fit. */
+const pastBytes = 32_768;
+const rescanMs = 1000;
+/** A deleted file is let go, and its space with it, once nothing has been written to it for this long. */
+const deletedMs = 600_000;
+
+/** Follows the files that a path or a glob names. */
+export class FilesConnection implements Connection {
+  readonly logsNeverRepeat = true;
+  notices: readonly string[] = [];
+  readonly #follower = new FileFollower<FollowedFile>({ perFile: pastBytes, total: 2 ** 23 });
+  readonly #files = new Map<string, FollowedFile>();
+  /** Matches that are an earlier part of a followed file, by path. Only the history reads them. */
+  #rotated = new Map<string, Match>();
+  readonly #liveEntries = new Map<FollowedFile, FileEntries>();
+  readonly #rates: ServiceRates;
+  readonly #gaps = new GapNotices();
+  readonly #closed = new AbortController();
+  #request: LogRequest | null = null;
+  #scannedAt = Number.NEGATIVE_INFINITY;
+
+  /** Throws a SourceError when there is nothing to read, and nothing to wait for. */
+  constructor(
+    private readonly pattern: string,
+    private readonly settingsOf: (path: string) => FileSettings,
+    once: boolean,
+  ) {
+    this.#rates = new ServiceRates(settingsOf(pattern).matcher);
+    this.#scan();
+    if (this.#files.size === 0 && (once || !mayMatchLater(pattern))) throw new SourceError(formatList(this.notices, 3));
+  }
+
+  get pollMs(): number {
+    return this.#request ? 200 : 1000;
+  }
+
+  async poll(): Promise<readonly Observation[]> {
+    if (performance.now() - this.#scannedAt >= rescanMs) this.#scan();
+    const files = [...this.#files.values()];
+    for (const batch of await this.#follower.read(files)) this.#take(batch);
+    return this.#rates.observe(unique(files.map(({ settings }) => settings.service)).sort());
+  }
+
+  async readLogs(request: LogRequest): Promise<readonly LogEntry[]> {
+    if (request.live) this.#request = request;
+    for (const notice of this.notices) request.notice(notice);
+    const parts = new Map<string, StoredPart>();
+    for (const [path, { position }] of this.#follower.diskFiles) {
+      if (position)
+        parts.set(path, { fd: position.fd, end: position.offset, writtenAt: Math.round(position.stat.mtimeMs) });
+    }
+    try {
+      for (const { path, stat } of this.#rotated.values()) {
+        parts.set(path, { fd: openSync(path, 'r'), end: stat.size, writtenAt: Math.round(stat.mtimeMs) });
+      }
+      const oldestFirst = [...parts].sort(([, a], [, b]) => a.writtenAt - b.writtenAt);
+      const readers = oldestFirst.map(
+        ([path, part]) =>
+          new BackwardReader(part, this.settingsOf(path), request.live !== null && this.#files.has(path)),
+      );
+      const history = await readHistory(readers, request, this.#closed.signal);
+      for (const [at, { clock }] of readers.entries()) {
+        if (clock.zoneNotice) request.notice(`${cleanName(oldestFirst[at]?.[0] ?? '')}: ${clock.zoneNotice}`);
+      }
+      return history;
+    } finally {
+      for (const [path, { fd }] of parts) if (!this.#follower.diskFiles.has(path)) closeSync(fd);
+    }
+  }
+
+  close(): void {
+    this.#closed.abort();
+    this.#request = null;
+    this.#follower.close();
+  }
+
+  #scan(): void {
+    const { files, problems } = findMatches(this.pattern);
+    const now = performance.now();
+    this.#scannedAt = now;
+    for (const problem of problems) if (!this.notices.includes(problem)) this.#request?.notice(problem);
+    this.notices = problems;
+    const names = [...files.map(({ path }) => path), ...this.#files.keys()];
+    const rotated = new Map<string, Match>();
+    for (const match of files) {
+      const { path, stat } = match;
+      if (this.#files.has(path)) continue;
+      const wasRenamed = this.#rotated.get(path)?.stat.ino === stat.ino;
+      const isKnown = wasRenamed || [...this.#follower.diskFiles.values()].some((file) => file.has(stat));
+      // A link such as current.log leads to a file that matches by itself.
+      if (files.find((other) => other.stat.ino === stat.ino && other.stat.dev === stat.dev) !== match) continue;
+      if (isKnown || names.some((name) => isRotatedName(path, name))) rotated.set(path, match);
+      else this.#files.set(path, { path, settings: this.settingsOf(path), activeAt: now, writtenAt: stat.mtimeMs });
+    }
+    this.#rotated = rotated;
+    for (const file of this.#files.values()) {
+      const isDeleted = this.#follower.diskFiles.get(file.path)?.position?.stat.nlink === 0;
+      if (!isDeleted || now - file.activeAt < deletedMs) continue;
+      this.#follower.forget(file.path);
+      this.#files.delete(file.path);
+      this.#liveEntries.delete(file);
+    }
+  }
+
+  #take({ file, lines, gap, writtenAt, isPast }: Batch<FollowedFile>): void {
+    const counter = this.#rates.of(file.settings.service);
+    const marks = counter.add(lines);
+    if (gap) counter.markGap();
+    file.activeAt = performance.now();
+    file.writtenAt = writtenAt ?? file.writtenAt;
+    if (!this.#request || isPast) return;
+    const entries = getOrAdd(this.#liveEntries, file, () => new FileEntries(file.settings, () => this.#send(file)));
+    if (gap) {
+      entries.flush();
+      this.#send(file);
+      if (this.#gaps.isDue(file.path)) this.#request.notice(`${cleanName(file.path)}: ${gap}`);
+    }
+    entries.add(lines, marks);
+    this.#send(file);
+  }
+
+  #send(file: FollowedFile): void {
+    const writtenAt = Math.round(file.writtenAt);
+    for (const entry of this.#liveEntries.get(file)?.take(new LogClock(writtenAt), writtenAt) ?? [])
+      this.#request?.live?.(entry);
+  }
+}

@@ -1,0 +1,30 @@
+import { hostname } from 'node:os';
+import { isatty } from 'node:tty';
+import { UsageError } from '../../errors.ts';
+import type { Connection, OpenSource } from '../../model/source.ts';
+import { OutputMatcher } from '../../process/output/patterns.ts';
+import { cleanName } from '../../text/clean.ts';
+import { checkParams } from '../../transports/address.ts';
+import type { FileSettings } from './entries.ts';
+import { FilesConnection } from './files.ts';
+import { absolutePath, serviceOfFile } from './matches.ts';
+import { StdinConnection } from './stdin.ts';
+
+export const open: OpenSource = (address, { patterns, once }) => {
+  const { scheme, path, params, label } = address;
+  checkParams(address, ['service', 'host', 'ok', 'fail']);
+  for (const [name, value] of params) if (value === '') throw new UsageError(`${label}: ${name}= is empty`);
+  if (scheme === 'file' && path === '') throw new UsageError('name a file, as in file:///var/log/shop/*.log');
+  if (scheme === 'stdin' && isatty(0)) throw new UsageError('the source "-" reads a pipe, and nothing is piped in');
+
+  const matcher = new OutputMatcher({ ok: params.get('ok') ?? patterns.ok, fail: params.get('fail') ?? patterns.fail });
+  const host = cleanName(params.get('host') ?? hostname());
+  const settingsOf = (file: string): FileSettings => {
+    return { service: cleanName(params.get('service') ?? serviceOfFile(file)), host, matcher };
+  };
+  const connect = async (): Promise<Connection> =>
+    scheme === 'stdin'
+      ? new StdinConnection(process.stdin, settingsOf('stdin'))
+      : new FilesConnection(absolutePath(path), settingsOf, once);
+  return { name: label, kind: 'file', looksFor: 'log files', connect };
+};
