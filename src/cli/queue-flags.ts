@@ -55,6 +55,10 @@ const flagsOfVerb: Readonly<Record<string, readonly string[]>> = {
 
 export const queueVerbs = Object.keys(flagsOfVerb);
 
+export function isWriteVerb(verb: string): boolean {
+  return flagsOfVerb[verb]?.includes('yes') ?? false;
+}
+
 /** Throws a UsageError unless the verb uses every flag that is given, and has those that it needs. */
 export function checkQueueFlags({ verb, flags }: QueueInvocation): void {
   const given = (Object.keys(ownFlags) as (keyof typeof ownFlags)[]).filter((key) => {

@@ -1,18 +1,18 @@
 import { groupBy, unique } from '../../collections.ts';
 import { UsageError } from '../../errors.ts';
-import type { Origin } from '../../fleet/snapshot.ts';
 import type { JobControls, JobToRestore } from '../../model/job-controls.ts';
 import { isRefusal, type PlannedWrite } from '../../model/write.ts';
 import type { Session } from '../../session.ts';
 import { sameServer } from '../../systems/registry.ts';
 import { cleanName } from '../../text/clean.ts';
 import { formatCount, formatList, plural } from '../../text/format.ts';
+import type { SystemRef } from '../gate.ts';
 import { ask, type Proposal, propose } from '../proposal.ts';
 import { BatchedWrites } from './batches.ts';
 import type { JobActionOptions } from './change.ts';
 import { readUndoFile, type SavedQueue } from './undo-file.ts';
 
-type Target = { readonly origin: Origin; readonly controls: JobControls; readonly isElsewhere: boolean };
+type Target = { readonly origin: SystemRef; readonly controls: JobControls; readonly isElsewhere: boolean };
 
 /** The system may have no key left, and so no observation. Another server is taken only if it is the one source. */
 function findTarget(session: Session, { source: saved, systemId, name }: SavedQueue): Target {
@@ -24,7 +24,7 @@ function findTarget(session: Session, { source: saved, systemId, name }: SavedQu
     throw new UsageError(
       cleanName(`the jobs of queue ${name} came from ${saved}; name that source, with its password`),
     );
-  return { origin: { key: systemId, source: source.name, stale: false } as Origin, controls, isElsewhere: !same };
+  return { origin: { key: systemId, source: source.name, stale: false }, controls, isElsewhere: !same };
 }
 
 /** Previews putting back the jobs that a delete saved in `path`. However often it is run, each comes back once. */

@@ -20,7 +20,7 @@ class SerializedReader {
     if (count !== undefined) return this.#array(this.#pairs(Number(count), depth));
     if (scalar === 'b') return String(text === '1');
     if (scalar === 'r' || scalar === 'R') return '"(reference)"';
-    if (scalar) return /^-?\d[\d.E+-]*$/.test(text) ? text : JSON.stringify(text);
+    if (scalar) return /^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:E[+-]?\d+)?$/.test(text) ? text : JSON.stringify(text);
     if (!quoted) return 'null';
     const name = JSON.stringify(Buffer.from(this.#skip(Number(length), '"'), 'latin1').toString());
     if (quoted === 's' || quoted === 'E') {

@@ -7,12 +7,12 @@ export type MovingSet<Item> = {
   /** The same for an item wherever it has moved. */
   keyOf(item: Item): string;
   /** Where new items join only at the far end: how many it holds now. The read ends there, however fast it grows. */
-  readonly length?: number;
+  length?(): Promise<number>;
   /** The caller is likely to stop after this many. */
   readonly wanted?: number;
 };
 
-/** `first` is where the first of them stood. */
+/** `first` is about where the first of them stood. */
 export type MovingPage<Item> = { readonly items: readonly Item[]; readonly first: number };
 
 const leastOverlap = 16;
@@ -24,6 +24,7 @@ const rememberedChars = 8 << 20;
 class Trail {
   count = 0;
   #recent: string[] = [];
+  readonly #earlier = new Set<string>();
   readonly #landmarks = new Map<string, number>();
 
   add(keys: readonly string[]): void {
@@ -33,6 +34,18 @@ class Trail {
     this.#landmarks.set(landmarkOf(last), this.count);
     const kept = Math.max(keys.length, Math.min(remembered, Math.ceil(rememberedChars / (last.length + 1))));
     this.#recent = this.#recent.concat(keys).slice(-kept);
+  }
+
+  /** Starts again at the front. What was given lately may have gone, or may only have been pushed far back. */
+  restart(): void {
+    if (this.#earlier.size > 10 * remembered) this.#earlier.clear();
+    for (const key of this.#recent) this.#earlier.add(landmarkOf(key));
+    this.#recent = [];
+    this.#landmarks.clear();
+  }
+
+  wasGivenEarlier(key: string): boolean {
+    return this.#earlier.size > 0 && this.#earlier.has(landmarkOf(key));
   }
 
   /** Whether the first `count` keys are the last ones given. */
@@ -74,8 +87,7 @@ function landmarkOf(key: string): string {
  */
 export async function* readMoving<Item>(pager: Pager<Item>, set: MovingSet<Item>): AsyncGenerator<MovingPage<Item>> {
   const trail = new Trail();
-  const length = set.length ?? Number.POSITIVE_INFINITY;
-  let [next, drift, left] = [0, 0, length];
+  let [next, drift, left] = [0, 0, Number.POSITIVE_INFINITY];
 
   async function readWindow(first: number, extra: number): Promise<{ items: readonly Item[]; isLast: boolean }> {
     let asked = 0;
@@ -108,17 +120,21 @@ export async function* readMoving<Item>(pager: Pager<Item>, set: MovingSet<Item>
         first -= extra;
         continue;
       }
-      if (passed === null) [passed, left] = [0, length];
+      if (passed === null) trail.restart();
+      // Measured after the page, since items may have come in at the front just before it.
+      if ((passed === null || trail.count === 0) && set.length) left = items.length + (isLast ? 0 : await set.length());
+      passed ??= 0;
       drift = Math.max(0, next - first - passed);
       next = first + items.length;
       trail.add(keys.slice(passed));
       const fresh = items.slice(passed, passed + left);
       left -= fresh.length;
-      return { items: fresh, first: first + passed, isLast: isLast || left <= 0 };
+      const unseen = fresh.filter((item) => !trail.wasGivenEarlier(set.keyOf(item)));
+      return { items: unseen, first: first + passed, isLast: isLast || left <= 0 };
     }
   }
 
-  for (let coming = length > 0 ? readPage() : null; coming; ) {
+  for (let coming: ReturnType<typeof readPage> | null = readPage(); coming; ) {
     const page: MovingPage<Item> & { isLast: boolean } = await coming;
     // The next page is on its way while this one is worked on, unless this one may be enough.
     const mayBeEnough = trail.count >= (set.wanted ?? Number.POSITIVE_INFINITY);

@@ -8,7 +8,13 @@ import { Pager } from './pager.ts';
 export type RedisAccess = { readonly client: Redis | Cluster; readonly bulk: BulkReads };
 
 /** A Redis list or sorted set of jobs. A `reversed` one is read from its right end, or from its highest score. */
-export type JobKey = { readonly key: string; readonly type: 'list' | 'zset'; readonly reversed?: boolean };
+export type JobKey = {
+  readonly key: string;
+  readonly type: 'list' | 'zset';
+  readonly reversed?: boolean;
+  /** Its members are ids, and so are small. */
+  readonly holdsIds?: boolean;
+};
 
 /** One member of a JobKey. */
 export type Member = {
@@ -66,12 +72,15 @@ export async function* readMembers(
   of: JobKey,
   { keeps, wanted }: { readonly keeps?: (bytes: string) => boolean; readonly wanted?: number } = {},
 ): AsyncGenerator<MemberPage> {
-  const pages = readMoving(new Pager<string>(access.bulk, (item) => item.length, largestPage), {
-    fetch: (first, last) => fetchRange(access, of, first, last),
-    keyOf: (item) => item,
-    length: of.type === 'list' ? await sizeOf(access, of) : undefined,
-    wanted,
-  });
+  const pages = readMoving(
+    new Pager<string>(access.bulk, (item) => item.length, largestPage, of.holdsIds ? 1000 : undefined),
+    {
+      fetch: (first, last) => fetchRange(access, of, first, last),
+      keyOf: (item) => item,
+      length: of.type === 'list' ? () => sizeOf(access, of) : undefined,
+      wanted,
+    },
+  );
   for await (const { items, first } of pages) {
     const members: Member[] = [];
     for (let at = 0; at < items.length; at++) {

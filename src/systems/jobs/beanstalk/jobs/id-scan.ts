@@ -34,7 +34,7 @@ export async function* scanIds(client: Client, bulk: BulkReads, scan: IdScan): A
   // With a binlog, ids go on from the jobs of an earlier run, and nothing tells the newest.
   const lastId = figure(server, 'binlog-current-index') > 0 ? Number.POSITIVE_INFINITY : puts;
   const centres = [...scan.near.filter((id) => id !== null), puts];
-  const pager = new Pager<Stats | null>(bulk, () => statsBytes, 2000);
+  const pager = new Pager<Stats | null>(bulk, () => statsBytes, 2000, 2000);
   const matching = async (ids: readonly number[]): Promise<Stats[]> => {
     const jobs: Stats[] = [];
     const ask = (first: number, last: number): Promise<(Stats | null)[]> => client.jobStats(ids.slice(first, last + 1));

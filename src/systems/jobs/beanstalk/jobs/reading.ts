@@ -92,7 +92,7 @@ export async function* readSet(client: Client, bulk: BulkReads, request: JobRead
   const sorted = found
     .map((stats) => ({ stats, key: sortKeys[state](stats), id: jobId(stats) }))
     .sort((a, b) => a.key - b.key || a.id - b.id);
-  const pager = new Pager<Buffer | null>(bulk, (body) => body?.length ?? 0, 2000);
+  const pager = new Pager<Buffer | null>(bulk, (body) => body?.length ?? 0, 2000, 16);
   const peek = (first: number, last: number): Promise<(Buffer | null)[]> =>
     client.bodies(sorted.slice(first, last + 1).map(({ id }) => id));
   let at = 0;

@@ -3,13 +3,11 @@ import type { JobControls, StoredJob } from '../../../../model/job-controls.ts';
 import type { Refusal } from '../../../../model/write.ts';
 import { cleanName } from '../../../../text/clean.ts';
 import type { RedisLink } from '../../../redis/reader.ts';
+import { planChange, planRestore, saveJob, versionRefusal } from './changes.ts';
 import { readDetail } from './detail.ts';
+import { pause, resume } from './pausing.ts';
 import type { BullQueue, BullRef } from './queue.ts';
 import { readSet } from './reading.ts';
-
-/** The writes and the library's scripts are loaded on first use. */
-const changes = (): Promise<typeof import('./changes.ts')> => import('./changes.ts');
-const pausing = (): Promise<typeof import('./pausing.ts')> => import('./pausing.ts');
 
 export function jobControls(
   link: RedisLink,
@@ -22,7 +20,7 @@ export function jobControls(
   }
 
   async function refusal(id: string, jobs?: readonly StoredJob<BullRef>[]): Promise<Refusal | null> {
-    return link.writeRefusal() ?? (await changes()).versionRefusal(find(id), jobs);
+    return link.writeRefusal() ?? versionRefusal(find(id), jobs);
   }
 
   return {
@@ -39,15 +37,11 @@ export function jobControls(
       yield* readSet(find(request.queueIds?.[0]), request);
     },
     detail: async (job) => readDetail(link, find(job.queueId).keys.base, job),
-    plan: async (action, { id }, jobs) =>
-      (await refusal(id, jobs)) ?? (await changes()).planChange(find(id), action, jobs),
-    async save(jobs) {
-      const { saveJob } = await changes();
-      return Promise.all(jobs.map((job) => saveJob(find(job.queueId), job)));
-    },
+    plan: async (action, { id }, jobs) => (await refusal(id, jobs)) ?? planChange(find(id), action, jobs),
+    save: async (jobs) => Promise.all(jobs.map((job) => saveJob(find(job.queueId), job))),
     // The delete has already judged the version, with the jobs as evidence.
-    restore: async (id) => link.writeRefusal() ?? (await changes()).planRestore(find(id)),
-    pause: async ({ id }) => (await refusal(id)) ?? (await pausing()).pause(find(id)),
-    resume: async ({ id }) => (await refusal(id)) ?? (await pausing()).resume(find(id)),
+    restore: async (id) => link.writeRefusal() ?? planRestore(find(id)),
+    pause: async ({ id }) => (await refusal(id)) ?? pause(find(id)),
+    resume: async ({ id }) => (await refusal(id)) ?? resume(find(id)),
   };
 }

@@ -12,6 +12,8 @@ export type BullQueue = {
   readonly counts: Counts | null;
   /** Has its counts read at the next poll. */
   wake(): void;
+  /** Looks up when these jobs failed by the server's clock, for `failedAt`. */
+  findFailures(ids: readonly string[]): Promise<void>;
   /** When a job failed, on our clock, given the time that its worker stamped. */
   failedAt(id: string, stampedMs: number): number;
 };

@@ -46,6 +46,7 @@ export function keyOf({ keys }: BullQueue, part: string): JobKey {
   return {
     key: keys.base + part,
     type: isList ? 'list' : 'zset',
+    holdsIds: true,
     reversed: isList || /^(failed|completed)$/.test(part),
   };
 }
@@ -189,6 +190,8 @@ async function* readPart(queue: BullQueue, request: JobRead, part: string): Asyn
   const jobPager = new Pager<StoredJob<BullRef> | null>(
     link.bulk,
     (job) => 100 + (job?.arguments?.length ?? 0) + (job?.error?.length ?? 0),
+    1000,
+    request.arguments === 'searched' ? undefined : 32,
   );
   for await (const page of ids ? membersWithIds(queue, of, ids) : readMembers(link, of, { keeps, wanted: limit })) {
     let { members } = page;
@@ -197,6 +200,9 @@ async function* readPart(queue: BullQueue, request: JobRead, part: string): Asyn
       for await (const some of passingHint(queue, members, hint, hintPager)) passed.push(...some);
       members = passed;
     }
+    // The events reach back only as far as the newest failures.
+    if (part === 'failed' && members[0]?.position === 0)
+      await queue.findFailures(members.map(({ bytes }) => toText(bytes)));
     const readJobs = (first: number, last: number): Promise<(StoredJob<BullRef> | null)[]> =>
       Promise.all(members.slice(first, last + 1).map((member) => readJob(queue, request, part, member)));
     for await (const jobs of jobPager.range(members.length, readJobs)) {

@@ -1,6 +1,6 @@
 import type { JobControls, JobToChange, Outcome } from '../../../../model/job-controls.ts';
 import { plural } from '../../../../text/format.ts';
-import { defineScript } from '../../../../transports/redis/replies.ts';
+import { defineScript, tryReply, Unreadable } from '../../../../transports/redis/replies.ts';
 import { defineDeletion, deleteJobs, toOutcome } from '../../../kit/job-deletion.ts';
 import { type JobKey, type Member, toBuffer } from '../../../kit/redis-members.ts';
 import { restoreMembers, saveMembers } from '../../../kit/saved-members.ts';
@@ -58,7 +58,9 @@ export function jobControls(space: Keyspace, roster: Roster): JobControls<Member
       }
       if (queue.id === noQueue.id) return { refusal: 'these jobs name no queue to go to; they can only be deleted' };
       if (queue.problem) return { refusal: `queue ${queue.name} cannot take jobs: ${queue.problem}` };
-      if (client.isCluster && !/\{.+\}/.test(prefix)) {
+      const keys = [queueKey(space, queue.id).key, space.key('queues'), jobs[0]?.ref.of.key ?? ''];
+      const spanning = await tryReply(client.exists(...keys));
+      if (spanning instanceof Unreadable && /slot/i.test(spanning.reason)) {
         return { refusal: 'on a cluster a job cannot be moved between keys in one step, so it might be lost' };
       }
       const rewrite = action === 'retry' ? forRetry : forPromotion;
