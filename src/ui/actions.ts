@@ -1,9 +1,7 @@
 import { unique } from '../collections.ts';
-import type { QueueRow, ServiceRow, WorkerRow } from '../fleet/snapshot.ts';
+import type { ServiceRow, WorkerRow } from '../fleet/snapshot.ts';
 import type { WorkerActionName } from '../model/controls.ts';
-import type { JobSelection } from '../model/job-controls.ts';
 import type { Proposal, ProposalOptions } from '../operations/proposal.ts';
-import { proposeQueueAction, type QueueActionName, queueActionsFor } from '../operations/queues.ts';
 import { canRestart } from '../operations/restart/method.ts';
 import { planRestart, proposeRestart } from '../operations/restart/plan.ts';
 import { Rollout } from '../operations/restart/rollout.ts';
@@ -12,7 +10,7 @@ import { canScale, proposeScale } from '../operations/scale.ts';
 import type { Target } from '../operations/targets.ts';
 import { proposeWorkerAction, workerActionsFor } from '../operations/worker-actions.ts';
 import { ApplyProgress } from './dialogs/apply-progress.ts';
-import { Confirm } from './dialogs/confirm.ts';
+import { showPreview } from './dialogs/confirm.ts';
 import { Menu } from './dialogs/menu.ts';
 import { RolloutProgress } from './dialogs/rollout-progress.ts';
 import type { Handlers } from './keys.ts';
@@ -28,12 +26,12 @@ const workerActionNotes: Readonly<Record<WorkerActionName, string>> = {
   kill: 'end it now, whatever it is doing',
 };
 
-function confirmProposal(
+export function confirmProposal(
   screen: Screen,
   plan: (options: ProposalOptions) => Promise<Proposal>,
   step?: (by: number) => void,
 ): void {
-  screen.showDialog(new Confirm(screen, { plan, step, start: (proposal) => new ApplyProgress(screen, proposal) }));
+  showPreview(screen, { plan, step, start: (proposal) => new ApplyProgress(screen, proposal) });
 }
 
 function targetsOf({ services }: RestartPlan): string {
@@ -44,17 +42,16 @@ function targetsOf({ services }: RestartPlan): string {
 }
 
 function confirmRestart(screen: Screen, target: Target): void {
-  screen.showDialog(
-    new Confirm(screen, {
-      plan: (options) => proposeRestart(screen.session, target, options),
-      hasSingletons: ({ services }) => services.length > 1 && services.some(({ isSingleton }) => isSingleton),
-      start(shown) {
-        const plan = planRestart(screen.session, target, shown.options);
-        const isAsShown = targetsOf(plan) === targetsOf(shown) && plan.causesDowntime === shown.causesDowntime;
-        return isAsShown ? new RolloutProgress(screen, new Rollout(screen.session, plan, true)) : null;
-      },
-    }),
-  );
+  showPreview(screen, {
+    plan: ({ assumeDrains, allowDowntime, skipSingletons }) =>
+      proposeRestart(screen.session, target, { assumeDrains, allowDowntime, skipSingletons }),
+    hasSingletons: ({ services }) => services.length > 1 && services.some(({ isSingleton }) => isSingleton),
+    start(shown) {
+      const plan = planRestart(screen.session, target, shown.options);
+      const isAsShown = targetsOf(plan) === targetsOf(shown) && plan.causesDowntime === shown.causesDowntime;
+      return isAsShown ? new RolloutProgress(screen, new Rollout(screen.session, plan, true)) : null;
+    },
+  });
 }
 
 /** `named` says in words which workers these are. Without it they are taken by id. */
@@ -91,19 +88,4 @@ export function scaleHandlers(screen: Screen, shown: ServiceRow | undefined): Ha
     confirmProposal(screen, (options) => proposeScale(screen.session, service.name, count, options), step);
   };
   return { scaleUp: () => scale(1), scaleDown: () => scale(-1) };
-}
-
-export function queueHandlers(screen: Screen, queue: QueueRow, jobs: JobSelection): Handlers {
-  const offered = queueActionsFor(screen.session, queue);
-  const handler = (action: QueueActionName, hint: string): Handlers['retry'] =>
-    offered.includes(action) && {
-      hint,
-      run: () => confirmProposal(screen, () => proposeQueueAction(screen.session, action, queue, jobs)),
-    };
-  if (jobs !== 'all') return { retry: handler('retry', 'retry'), delete: handler('delete', 'delete') };
-  return {
-    retry: queue.failed !== 0 && handler('retry', 'retry failed'),
-    delete: queue.failed !== 0 && handler('delete', 'delete failed'),
-    holdQueue: handler('pause', 'pause queue') || handler('resume', 'resume queue'),
-  };
 }

@@ -5,6 +5,8 @@ export class Changes {
   readonly running = new Set<Change>();
   /** To print once the screen is gone. */
   readonly outcomes: Outcome[] = [];
+  /** Takes back the last change that can be taken back. */
+  undo: (() => void) | undefined;
   #last: Change | undefined;
 
   constructor(private readonly onEnd: (change: Change, outcome: Outcome) => void) {}
@@ -25,6 +27,7 @@ export class Changes {
       this.running.delete(change);
       this.outcomes.push(outcome);
       this.#last = change;
+      this.undo = change.undo ?? this.undo;
       this.onEnd(change, outcome);
     });
   }

@@ -146,6 +146,7 @@ export class Controller {
     const handlers = this.#workspace.handlers();
     const bindings = bind({
       progress: latest && { hint: running.size > 0 ? 'progress' : '', run: () => this.#showDialog(latest) },
+      undo: this.changes.undo && { hint: '', run: this.changes.undo },
       context: names.some((name) => name !== context) && (() => this.#askContext(names)),
       ...handlers,
       ...(handlers.restart &&
@@ -222,6 +223,7 @@ export class Controller {
       }
       this.#showDialog(null);
       this.#workspace.close();
+      this.changes.undo = undefined;
       [this.#workspace, this.#prompt] = [this.#openWorkspace(session), null];
       this.refresh();
     } catch (error) {

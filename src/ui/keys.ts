@@ -1,4 +1,4 @@
-export const keyGroups = ['Moving', 'Views', 'Tables', 'Logs', 'Actions', 'Dialogs', 'General'] as const;
+export const keyGroups = ['Moving', 'Views', 'Tables', 'Jobs', 'Logs', 'Actions', 'Dialogs', 'General'] as const;
 
 type KeyRecord = {
   readonly keys: readonly string[];
@@ -23,7 +23,14 @@ export const keyRecords = {
   allowDowntime: { keys: ['d', 'ctrl-d'], group: 'Dialogs', summary: 'allow downtime, where the preview needs it' },
   skipSingletons: { keys: ['o', 'ctrl-o'], group: 'Dialogs', summary: 'leave out services with one worker' },
   holdRollout: { keys: ['p'], group: 'Dialogs', summary: 'pause or resume a restart', hint: 'pause' },
-  stopRollout: { keys: ['x'], group: 'Dialogs', summary: 'stop after the worker in hand', hint: 'stop after this one' },
+  limit: { keys: ['l', 'ctrl-l'], group: 'Dialogs', summary: 'change no more than a number of jobs' },
+  rate: { keys: ['t', 'ctrl-t'], group: 'Dialogs', summary: 'change no more than a number of jobs a second' },
+  stop: {
+    keys: ['x'],
+    group: 'Dialogs',
+    summary: 'stop after the worker or the jobs in hand',
+    hint: 'stop after this one',
+  },
 
   up: { keys: ['up', 'k'], group: 'Moving', summary: 'up' },
   down: { keys: ['down', 'j'], group: 'Moving', summary: 'down' },
@@ -43,6 +50,7 @@ export const keyRecords = {
   queues: { keys: ['5'], group: 'Views', summary: 'queues' },
   classes: { keys: ['6'], group: 'Views', summary: 'job classes' },
   events: { keys: ['7'], group: 'Views', summary: 'events' },
+  running: { keys: ['8'], group: 'Views', summary: 'running jobs, longest first' },
   logs: { keys: ['l'], group: 'Views', summary: 'logs of the row, full screen', hint: 'logs' },
   filter: { keys: ['/'], group: 'Tables', summary: 'filter by regex; a leading ! inverts it', hint: 'filter' },
   search: {
@@ -59,8 +67,22 @@ export const keyRecords = {
     hint: 'restart',
     writes: true,
   },
-  retry: { keys: ['r'], group: 'Actions', summary: 'retry failed jobs', hint: 'retry', writes: true },
-  delete: { keys: ['x'], group: 'Actions', summary: 'delete failed jobs', hint: 'delete', writes: true },
+  retry: {
+    keys: ['r'],
+    group: 'Actions',
+    summary: 'retry the job, group, search or queue',
+    hint: 'retry',
+    writes: true,
+  },
+  delete: {
+    keys: ['x'],
+    group: 'Actions',
+    summary: 'delete jobs, after saving them to a file',
+    hint: 'delete',
+    writes: true,
+  },
+  promote: { keys: ['n'], group: 'Actions', summary: 'run delayed jobs now', hint: 'run now', writes: true },
+  undo: { keys: ['u'], group: 'Actions', summary: 'put back the jobs of the last delete', hint: 'undo', writes: true },
   holdQueue: { keys: ['z'], group: 'Actions', summary: 'pause or resume the queue', hint: 'pause queue', writes: true },
   scaleUp: { keys: ['+', '='], group: 'Actions', summary: 'one worker more', hint: 'scale', writes: true },
   scaleDown: { keys: ['-'], group: 'Actions', summary: 'one worker fewer', writes: true },
@@ -73,7 +95,18 @@ export const keyRecords = {
   },
   progress: { keys: ['o'], group: 'Actions', summary: 'show the running or last change', hint: 'progress' },
 
-  details: { keys: ['d'], group: 'Views', summary: 'details of the row, and why a figure is unknown', hint: 'details' },
+  group: { keys: ['b'], group: 'Jobs', summary: 'group by class and error, by class, or not at all' },
+  find: { keys: ['F'], group: 'Jobs', summary: 'find jobs in every queue and state', hint: 'find job' },
+  workerLogs: { keys: ['w'], group: 'Jobs', summary: "logs of a running job's worker", hint: 'worker logs' },
+  secrets: { keys: ['v'], group: 'Jobs', summary: 'show or mask passwords and tokens in arguments' },
+  reload: { keys: ['ctrl-r'], group: 'Jobs', summary: 'read the jobs again' },
+
+  details: {
+    keys: ['d'],
+    group: 'Views',
+    summary: 'details of the row, and what is unknown or not offered',
+    hint: 'details',
+  },
   overview: { keys: ['i'], group: 'Views', summary: 'every finding, source and notice' },
 
   sort: { keys: ['s'], group: 'Tables', summary: 'sort menu; the same column again reverses', hint: 'sort' },

@@ -38,8 +38,12 @@ export class Navigation {
     this.focus = top?.focus ?? 'page';
   }
 
-  /** Closes the pages that were opened on top of the tab. */
   close(): void {
+    this.#closeOpened();
+    for (const page of this.#tabPages.values()) page.close?.();
+  }
+
+  #closeOpened(): void {
     for (const { page } of this.#opened.splice(0)) page.close?.();
   }
 
@@ -64,7 +68,7 @@ export class Navigation {
   }
 
   #show(tab: TabName): void {
-    this.close();
+    this.#closeOpened();
     this.tab = tab;
     getOrAdd(this.#tabPages, tab, () => tabs[tab].page(this.screen));
     if (this.focus === 'logs') [this.focus, this.isZoomed] = ['page', false];

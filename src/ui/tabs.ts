@@ -1,5 +1,6 @@
 import type { Snapshot } from '../fleet/snapshot.ts';
 import { muted, styled } from '../text/styled.ts';
+import { runningTable } from './jobs/running.ts';
 import { keyRecords } from './keys.ts';
 import { classTable } from './tables/classes.ts';
 import { eventTable } from './tables/events.ts';
@@ -29,6 +30,10 @@ export const tabs = {
   queues: { page: (screen) => new TablePage(screen, queueTable(screen)), hasRows: ({ queues }) => queues.length > 0 },
   classes: { page: (screen) => new TablePage(screen, classTable), hasRows: ({ jobClasses }) => jobClasses.length > 0 },
   events: { page: (screen) => new TablePage(screen, eventTable()) },
+  running: {
+    page: (screen) => new TablePage(screen, runningTable(screen)),
+    hasRows: ({ queues, services }) => queues.length > 0 || services.some(({ jobs }) => jobs.length > 0),
+  },
 } satisfies Record<string, Tab>;
 
 export type TabName = keyof typeof tabs;

@@ -1,5 +1,5 @@
 import type { ViewSnapshot } from '../columns/view-snapshot.ts';
-import type { Selection } from '../logs/filter.ts';
+import type { Selection, Term } from '../logs/filter.ts';
 import type { Session } from '../session.ts';
 import type { Style } from '../text/styled.ts';
 import type { Handlers } from './keys.ts';
@@ -46,7 +46,7 @@ export type View = {
 };
 
 /** Whose logs to show. */
-export type LogScope = { readonly label: string; readonly only: Selection };
+export type LogScope = { readonly label: string; readonly only?: Selection; readonly terms?: readonly Term[] };
 
 /** What fills the main panel. Pages stack: Enter opens one, Esc goes back. */
 export type Page = View & {
@@ -85,6 +85,8 @@ export type Change = Dialog & {
   headline(): Line;
   /** Asks it to end at the next safe point. */
   stop?(): void;
+  /** Once it has ended: opens the preview that takes it back. */
+  readonly undo?: () => void;
   /** Stops waiting for it. */
   abandon?(): void;
 };

@@ -1,6 +1,7 @@
 import { ViewSnapshot } from '../columns/view-snapshot.ts';
 import type { Session } from '../session.ts';
 import type { Changes } from './changes.ts';
+import { askJobSearch } from './jobs/list.ts';
 import type { Handlers } from './keys.ts';
 import { LogBuffer } from './logs/log-buffer.ts';
 import { LogView } from './logs/log-view.ts';
@@ -74,6 +75,9 @@ export class Workspace {
     const { navigation, isFrozen } = this;
     return {
       ...navigation.handlers(),
+      find:
+        this.fleet.snapshot.origins.some((origin) => this.session.controls(origin).jobs) &&
+        (() => askJobSearch(this.screen, 'Find')),
       pause: { hint: isFrozen ? 'unfreeze' : 'freeze', run: () => this.setFrozen(!isFrozen) },
       ...(navigation.focus === 'logs' ? this.logPane : navigation.page).handlers(),
     };

@@ -186,57 +186,6 @@ test.each([
   expect([fleet.writes, view.exitCode]).toEqual([[], undefined]);
 });
 
-describe('queues', () => {
-  async function openQueues() {
-    const fleet = smallFleet();
-    const job = (id, name, error) => ({
-      id,
-      queue: 'orders',
-      name,
-      state: 'dead',
-      error,
-      time: Date.now(),
-      attempts: 3,
-    });
-    fleet.addQueue('orders', { waiting: 1200, failed: 3, oldestWaitSec: 95 });
-    fleet.jobs.failed = [
-      job('1', 'Charge', 'timeout after 400 ms'),
-      job('2', 'Charge', 'timeout after 412 ms'),
-      job('3', 'Ship', 'no address'),
-    ];
-    fleet.jobs.waiting = [{ ...job('9', 'Pack', null), state: 'waiting' }];
-    const view = await openView(fleet);
-    await view.press('5');
-    return { fleet, view };
-  }
-
-  test('failures are grouped and filtered, and a job shows its arguments and backtrace', async () => {
-    const { view } = await openQueues();
-    expect(view.cursor()).toMatch(/orders .* 1,200 .* 1m 35s/);
-    await view.press('enter');
-    await view.waitFor(/> Charge +2 .*timeout after 400 ms/);
-    await view.type('/address');
-    await view.press('enter', 'enter', 'enter');
-    await view.waitFor(/Job 3.*no address.*\{"order":3\}.*pay\.js:7/s);
-    await view.press('escape', 'escape', 'right');
-    await view.waitFor(/> 9 .*Pack/);
-    expect(view.hints()).not.toMatch(/retry|delete/);
-  });
-
-  test('retry, delete and pause act on what was chosen', async () => {
-    const { fleet, view } = await openQueues();
-    await view.press('z', 'y', 'escape', 'enter');
-    await view.waitFor('> Charge');
-    await view.press('r', 'y');
-    await view.waitFor('> Ship');
-    await view.press('escape', 'escape', 'x');
-    expect(view.text()).toContain('Delete all failed jobs of queue orders?');
-    await view.press('y');
-    await view.waitFor('did delete all');
-    expect(fleet.writes).toEqual(['pause orders', 'retry 1,2', 'delete all']);
-  });
-});
-
 test('a marked paste neither writes nor quits, whatever it holds and however it is split', async () => {
   const fleet = smallFleet();
   const view = await openView(fleet);

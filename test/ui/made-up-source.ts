@@ -18,10 +18,6 @@ export function madeUpSource({ name = 'test://fleet', drainMs = 0, drains = 'yes
     remove(old.id);
     fleet.addWorker(old.service, { host: old.host, pool: old.pool, ...fleet.release });
   };
-  const removeJobs = (verb) => (_queue, ids) =>
-    change(`${verb} ${ids}`, () => {
-      fleet.jobs.failed = fleet.jobs.failed.filter((job) => ids !== 'all' && !ids.includes(job.id));
-    });
 
   const fleet = {
     workers: [],
@@ -39,11 +35,14 @@ export function madeUpSource({ name = 'test://fleet', drainMs = 0, drains = 'yes
     history: [],
     /** How often jobs were read. */
     reads: 0,
+    /** By a job's id: a promise that a read waits for before it gives that job. */
+    gates: new Map(),
     addJob(set, fields = {}) {
       const id = String(Object.values(fleet.jobs).flat().length + 1);
       fleet.jobs[set].push({
         id,
-        queue: 'orders',
+        queueId: 'orders',
+        arguments: null,
         name: 'Job',
         state: set,
         error: null,
@@ -122,17 +121,24 @@ export function madeUpSource({ name = 'test://fleet', drainMs = 0, drains = 'yes
       }),
       scale: (service, count) => change(`scale ${service} to ${count}`),
       workerActions: { quiet: (worker) => change(`quiet ${worker.id}`) },
-      queues: {
-        jobs: async (_queue, set) => {
+      jobs: {
+        sets: { failed: ['retry', 'delete'], waiting: [], active: [] },
+        lacks: { promote: 'it has no delayed jobs' },
+        async *read({ set }) {
           fleet.reads++;
-          return { jobs: fleet.jobs[set], total: fleet.jobs[set].length };
+          for (const job of fleet.jobs[set]) {
+            await fleet.gates.get(job.id);
+            yield { jobs: [job], read: 1 };
+          }
         },
-        detail: async (_queue, job) =>
-          fleet.jobs.failed.some(({ id }) => id === job.id)
-            ? { ...job, arguments: `{"order":${job.id}}`, backtrace: ['at charge (pay.js:7)'], logs: [], facts: {} }
-            : null,
-        retry: removeJobs('retry'),
-        delete: removeJobs('delete'),
+        detail: async (job) => ({ arguments: job.arguments, backtrace: ['at charge (pay.js:7)'], logs: [], facts: {} }),
+        plan: async (action) => ({
+          async write(batch) {
+            fleet.writes.push(...batch.map(({ job }) => `${action} ${job.id}`));
+            fleet.jobs.failed = fleet.jobs.failed.filter(({ id }) => !batch.some(({ job }) => job.id === id));
+            return batch.map(() => ({ status: 'fulfilled', value: 'done' }));
+          },
+        }),
         pause: (queue) => change(`pause ${queue.name}`),
       },
     },

@@ -216,7 +216,7 @@ test('job classes get a tab only where a system has them', async () => {
 });
 
 test('the help lists every key', async () => {
-  const view = await openView(smallFleet(), { width: 200, height: 70 });
+  const view = await openView(smallFleet(), { width: 200, height: 90 });
   await view.press('?');
   for (const [, { summary }] of keyEntries) expect(view.text()).toContain(summary.slice(0, 50));
   await view.press('?');
@@ -273,19 +273,11 @@ describe('any terminal', () => {
       reason: 'x'.repeat(300),
     });
     fleet.addQueue('請求書', { failed: 1, waiting: 123_456_789 });
-    fleet.jobs.failed.push({
-      id: '1',
-      queue: '請求書',
-      name: '送信',
-      state: 'dead',
-      error: 'a\nb',
-      time: 0,
-      attempts: 1,
-    });
+    fleet.addJob('failed', { queueId: '請求書', name: '送信', error: 'a\nb', arguments: '[\n"日本"]' });
     for (const service of ['mail', 'billing']) fleet.log(`${'日本語 '.repeat(90)}\nsecond line`, { service });
     const view = await openView(fleet);
     const named = ['enter', 'escape', 'tab', 'space', 'up', 'down', 'pageUp', 'pageDown'];
-    const keys = fc.array(fc.constantFrom(...named, ...'1234567ldi?/sfpwtvmarxz+-gGoM'), { maxLength: 6 });
+    const keys = fc.array(fc.constantFrom(...named, ...'12345678ldi?/sfpwtvmarxz+-gGoMbFPTe'), { maxLength: 6 });
     const sizes = fc.tuple(fc.integer({ min: 1, max: 160 }), fc.integer({ min: 1, max: 50 }));
     await fc.assert(
       fc.asyncProperty(keys, sizes, async (pressed, [width, height]) => {

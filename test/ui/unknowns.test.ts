@@ -33,7 +33,7 @@ test('the workers of a lost source that only counts them are unknown, not 0', as
 test('the jobs of a lost source are dimmed', async () => {
   const fleet = smallFleet();
   fleet.addQueue('mail', { failed: 1 });
-  fleet.jobs.failed.push({ id: '1', queue: 'mail', name: 'Send', state: 'dead', error: 'no route', time: 0 });
+  fleet.addJob('failed', { queueId: 'mail', error: 'no route' });
   const view = await openView(fleet);
   await view.press('5', 'enter');
   await view.waitFor('no route');

@@ -25,7 +25,7 @@ export function sessionOn(fleet, settings = {}, scope = {}) {
   return new Session({ ...defaultSettings, watchSeconds: 0, ...settings }, [fleet.source], { scope });
 }
 
-/** The whole screen under ink-testing-library, on a real session. */
+/** The whole screen under ink-testing-library, on a real session. `fleet` is a made-up source, or a URL. */
 export async function openView(fleet, { width = 120, height = 32, settings, scope, theme, ...options } = {}) {
   let size = { width, height };
   const host = {
@@ -37,7 +37,11 @@ export async function openView(fleet, { width = 120, height = 32, settings, scop
       view.copied = text;
     },
   };
-  const ui = new Controller(sessionOn(fleet, settings, scope), host, options);
+  const session =
+    typeof fleet === 'string'
+      ? await Session.open({ ...defaultSettings, sources: [fleet], ...settings })
+      : sessionOn(fleet, settings, scope);
+  const ui = new Controller(session, host, options);
   const ink = render(createElement(App, { controller: ui, theme: { palette: 'dark', ascii: false, ...theme } }));
   onTestFinished(() => {
     ink.unmount();

@@ -10,11 +10,13 @@ import type { Finding, Origin, QueueRow, ServiceRow, WorkerRow } from '../../fle
 import { workerLabel } from '../../fleet/workers.ts';
 import { type Bounds, type Metrics, metricNames } from '../../model/metrics.ts';
 import { isPending } from '../../model/pending.ts';
+import { whyNotOffered } from '../../operations/jobs/offers.ts';
 import { formatClock, formatCount, formatDuration, formatList, formatWhen, unknown } from '../../text/format.ts';
 import { muted, styled } from '../../text/styled.ts';
-import { queueHandlers, scaleHandlers, workerHandlers } from '../actions.ts';
+import { scaleHandlers, workerHandlers } from '../actions.ts';
+import { queueHandlers } from '../jobs/actions.ts';
 import type { Handlers } from '../keys.ts';
-import { type Entry, entries, sections } from '../text/blocks.ts';
+import { type Entry, entries, paragraph, sections } from '../text/blocks.ts';
 import { sparkline } from '../text/graph.ts';
 import { type Line, pad, wrap } from '../text/line.ts';
 import type { Page, Screen } from '../view.ts';
@@ -220,5 +222,9 @@ export function workerDetails(screen: Screen, first: WorkerRow): Page {
 
 export function queueDetails(screen: Screen, first: QueueRow): Page {
   const find = (fleet: ViewSnapshot): QueueRow | undefined => fleet.snapshot.queues.find(({ id }) => id === first.id);
-  return rowPage(`Queue ${first.name}`, first, find, queueParts, (row) => queueHandlers(screen, row, 'all'));
+  const parts = (row: QueueRow, fleet: ViewSnapshot, width: number): Part[] => [
+    ...queueParts(row, fleet, width),
+    ['Not offered', whyNotOffered(screen.session, row).flatMap((text) => paragraph(text, width, 'muted'))],
+  ];
+  return rowPage(`Queue ${first.name}`, first, find, parts, (row) => queueHandlers(screen, row));
 }

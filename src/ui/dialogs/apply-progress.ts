@@ -7,25 +7,34 @@ import { paragraph } from '../text/blocks.ts';
 import type { Line, Size } from '../text/line.ts';
 import type { Change, Content, Outcome, Screen } from '../view.ts';
 
-const styles = { running: 'accent', done: 'good', failed: 'bad' } as const;
+const styles = { running: 'accent', done: 'good', stopped: 'warning', failed: 'bad' } as const;
 
 /** A confirmed scale, queue action or worker action, until its effect has been seen. */
 export class ApplyProgress implements Change {
   readonly done: Promise<Outcome>;
   readonly #scroller = new Scroller();
   readonly #cancel = new AbortController();
-  #state: 'running' | 'done' | 'failed' = 'running';
+  #state: keyof typeof styles = 'running';
   #text = 'Waiting to see the effect…';
 
   constructor(
     private readonly screen: Screen,
     private readonly proposal: Proposal,
+    private readonly options: { readonly canStop?: boolean; readonly undo?: () => void } = {},
   ) {
     this.done = this.#apply();
   }
 
   headline(): Line {
     return [styled('accent', `${this.proposal.title}: ${this.#text}`)];
+  }
+
+  get undo(): (() => void) | undefined {
+    return this.#state === 'running' ? undefined : this.options.undo;
+  }
+
+  stop(): void {
+    if (this.options.canStop) this.#cancel.abort();
   }
 
   abandon(): void {
@@ -51,6 +60,8 @@ export class ApplyProgress implements Change {
     return {
       ...this.#scroller.handlers(),
       cancel: { hint: isRunning ? 'hide' : 'close', run },
+      stop: isRunning && this.options.canStop && { hint: 'stop', run: () => this.stop() },
+      undo: this.undo,
       open: !isRunning && { hint: '', run },
     };
   }
@@ -64,7 +75,7 @@ export class ApplyProgress implements Change {
       }, this.#cancel.signal);
       [this.#state, this.#text] = ['done', results.join('\n')];
     } catch (error) {
-      [this.#state, this.#text] = ['failed', describeError(error)];
+      [this.#state, this.#text] = [this.#cancel.signal.aborted ? 'stopped' : 'failed', describeError(error)];
       exitCode = error instanceof HivetopError ? error.exitCode : exitCodes.failed;
     }
     return { exitCode, lines: [`${this.proposal.title}: ${this.#state}. ${this.#text.replaceAll('\n', ' ')}`] };

@@ -1,18 +1,27 @@
 import { describeError, HivetopError } from '../../errors.ts';
 import type { Preview } from '../../operations/gate.ts';
+import { formatCount } from '../../text/format.ts';
 import { muted, strong, styled } from '../../text/styled.ts';
 import type { Handlers } from '../keys.ts';
 import { Scroller } from '../scroller.ts';
 import { type Entry, entries, paragraph } from '../text/blocks.ts';
 import { Field } from '../text/field.ts';
-import { hang, type Line, lineWidth, type Size } from '../text/line.ts';
+import { hang, type Line, lineWidth, type Size, wrap } from '../text/line.ts';
 import type { Change, Content, Dialog, Screen } from '../view.ts';
 import { Buttons } from './buttons.ts';
 
 type Toggles = Readonly<Record<'assumeDrains' | 'allowDowntime' | 'skipSingletons', boolean>>;
 
-export type Request<Plan extends Preview> = {
-  plan(toggles: Toggles): Plan | Promise<Plan>;
+/** How many jobs to change at most, and how many a second. */
+type Amounts = { readonly limit?: number; readonly rate?: number };
+
+type Request<Plan extends Preview> = {
+  /** `report` tells how far a slow plan is. */
+  plan(
+    options: Toggles & Amounts & { readonly signal: AbortSignal },
+    report: (progress: string) => void,
+  ): Promise<Plan>;
+  readonly hasLimitAndRate?: boolean;
   /** Null when the fleet has changed so that the preview no longer holds. */
   start(plan: Plan): Change | null;
   hasSingletons?(plan: Plan): boolean;
@@ -20,8 +29,12 @@ export type Request<Plan extends Preview> = {
   readonly step?: (by: number) => void;
 };
 
-/** The preview that every write goes through. */
-export class Confirm<Plan extends Preview> implements Dialog {
+/** Opens the preview that every write goes through. */
+export function showPreview<Plan extends Preview>(screen: Screen, request: Request<Plan>): void {
+  screen.showDialog(new Confirm(screen, request));
+}
+
+class Confirm<Plan extends Preview> implements Dialog {
   /** On a protected context the subject's name has to be typed. */
   readonly field: Field | undefined;
   readonly #scroller = new Scroller();
@@ -29,11 +42,13 @@ export class Confirm<Plan extends Preview> implements Dialog {
   #foot: Line[] = [];
   #buttons = new Buttons(['No', 'Yes']);
   #toggles: Toggles = { assumeDrains: false, allowDowntime: false, skipSingletons: false };
+  #amounts: Amounts = {};
+  #progress: string | null = null;
   #plan: Plan | null = null;
   #problem: string | null = null;
   #notice: string | null = null;
-  /** Identifies the plan being worked out, so that an older one that arrives late is ignored. */
-  #pending: object | null = null;
+  /** Stops the plan that is being worked out. */
+  #pending: AbortController | null = null;
 
   constructor(
     private readonly screen: Screen,
@@ -60,7 +75,7 @@ export class Confirm<Plan extends Preview> implements Dialog {
   }
 
   handlers(): Handlers {
-    const { step } = this.request;
+    const { step, hasLimitAndRate } = this.request;
     const close = (): void => this.screen.showDialog(null);
     const toggle = (name: keyof Toggles): (() => void) | false =>
       this.#offers(name) &&
@@ -88,8 +103,31 @@ export class Confirm<Plan extends Preview> implements Dialog {
       assumeDrains: toggle('assumeDrains'),
       allowDowntime: toggle('allowDowntime'),
       skipSingletons: toggle('skipSingletons'),
+      limit: hasLimitAndRate && (() => this.#askAmount('limit', 'Change at most: ', 'a number of jobs')),
+      rate: hasLimitAndRate && (() => this.#askAmount('rate', 'Jobs a second: ', 'a number')),
       cancel: close,
     };
+  }
+
+  close(): void {
+    this.#pending?.abort();
+  }
+
+  #askAmount(name: keyof Amounts, label: string, help: string): void {
+    this.screen.ask({
+      label,
+      field: new Field(String(this.#amounts[name] ?? '')),
+      help: `${help}, or nothing for no ${name}`,
+      accept: (text) => {
+        const amount = text.trim() === '' ? undefined : Number(text.replace(/,(?=\d{3}\b)/g, ''));
+        if (amount !== undefined && !(amount > 0 && (name === 'rate' ? Number.isFinite : Number.isInteger)(amount))) {
+          this.screen.say(`The ${name} must be a ${name === 'limit' ? 'whole ' : ''}number above 0.`, 'bad');
+          return;
+        }
+        [this.#amounts, this.#plan, this.#problem] = [{ ...this.#amounts, [name]: amount }, null, null];
+        void this.#replan();
+      },
+    });
   }
 
   #isReady(): boolean {
@@ -105,15 +143,20 @@ export class Confirm<Plan extends Preview> implements Dialog {
   }
 
   async #replan(): Promise<void> {
-    const request = {};
-    this.#pending = request;
+    this.close();
+    const pending = new AbortController();
+    [this.#pending, this.#progress] = [pending, null];
     let [plan, problem]: [Plan | null, string | null] = [null, null];
     try {
-      plan = await this.request.plan(this.#toggles);
+      plan = await this.request.plan({ ...this.#toggles, ...this.#amounts, signal: pending.signal }, (progress) => {
+        if (pending.signal.aborted) return;
+        this.#progress = progress;
+        this.screen.refreshSoon();
+      });
     } catch (error) {
       problem = describeError(error);
     }
-    if (request !== this.#pending) return;
+    if (pending.signal.aborted) return;
     [this.#plan, this.#problem, this.#pending] = [plan, problem, null];
     this.#buttons = new Buttons(['No', 'Yes']);
     this.screen.refresh();
@@ -142,7 +185,12 @@ export class Confirm<Plan extends Preview> implements Dialog {
   /** What stands against it comes first, so that a small window does not hide it. */
   #body(width: number): Line[] {
     const plan = this.#plan;
-    if (!plan) return paragraph(this.#problem ?? 'Working it out…', width, this.#problem ? 'bad' : 'muted');
+    if (!plan)
+      return paragraph(
+        this.#problem ?? `Working it out… ${this.#progress ?? ''}`,
+        width,
+        this.#problem ? 'bad' : 'muted',
+      );
     // An open question is asked below, in place of the refusal that names a flag.
     const refusal = plan.drainQuestion && !this.#toggles.assumeDrains ? null : plan.refusal;
     const lines: Entry[] = [
@@ -154,13 +202,21 @@ export class Confirm<Plan extends Preview> implements Dialog {
   }
 
   #toggleLines(width: number): Line[] {
+    const keyHint = (key: string): Line => [styled('title', this.field ? `ctrl-${key}` : key), muted(' changes this')];
     const line = (name: keyof Toggles, key: string, text: string): Line[] => {
       if (!this.#offers(name)) return [];
-      const keyHint = [styled('title', this.field ? `ctrl-${key}` : key), muted(' changes this')];
-      return hang([`[${this.#toggles[name] ? 'x' : ' '}] `], [`${text}  `, ...keyHint], width);
+      return hang([`[${this.#toggles[name] ? 'x' : ' '}] `], [`${text}  `, ...keyHint(key)], width);
     };
     const question = this.#plan?.drainQuestion;
+    const { limit, rate } = this.#amounts;
+    const amounts = [
+      `Limit: ${limit ? formatCount(limit) : 'none'}  `,
+      ...keyHint('l'),
+      `    Rate: ${rate ? `${rate}/s` : 'full speed'}  `,
+      ...keyHint('t'),
+    ];
     return [
+      ...(this.request.hasLimitAndRate ? wrap(amounts, width) : []),
       ...(question ? paragraph(question, width, 'strong') : []),
       ...line('assumeDrains', 'a', 'yes, they do; nothing is done without that'),
       ...line('allowDowntime', 'd', 'allow downtime'),

@@ -127,7 +127,7 @@ export class RolloutProgress implements Change {
         hint: state === 'paused' ? 'resume' : 'pause',
         run: () => rollout.togglePause(),
       },
-      stopRollout: state !== 'stopping' && (() => rollout.stop()),
+      stop: state !== 'stopping' && (() => rollout.stop()),
       cancel: { hint: 'hide', run: close },
     };
   }

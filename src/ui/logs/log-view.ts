@@ -25,14 +25,18 @@ export class LogView implements Page {
   readonly #layout: EntryLayout;
   #filter = '';
   #level: number = levels.trace;
-  #scope: LogScope | null = null;
+  #scope: LogScope | null;
   readonly #shows = { everything: false, wrap: false, times: true };
   #dividerAfter: number | undefined;
   #height = 1;
   #input!: ViewInput;
   #lines: Line[] = [];
 
-  constructor(private readonly screen: Screen) {
+  constructor(
+    private readonly screen: Screen,
+    scope: LogScope | null = null,
+  ) {
+    this.#scope = scope;
     this.#search = new LogSearch(screen.logs.store, screen.refresh);
     this.#window = new LogWindow(this.#search);
     this.#layout = new EntryLayout(this.#search);
@@ -121,7 +125,8 @@ export class LogView implements Page {
   }
 
   #query(): LogQuery {
-    return { terms: parseTerms(this.#filter), level: this.#level, only: this.#narrowedTo()?.only };
+    const { only, terms = [] } = this.#narrowedTo() ?? {};
+    return { terms: [...terms, ...parseTerms(this.#filter)], level: this.#level, only };
   }
 
   #layOut(sequences: readonly number[], width: number): Line[][] {

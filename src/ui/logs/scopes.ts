@@ -25,3 +25,14 @@ export function queueLogScope({ id, name }: QueueRow, { snapshot }: ViewSnapshot
     ) || `queue ${name}`;
   return { label, only: { services: unique([name, ...serving.flatMap((service) => service.names)]) } };
 }
+
+/** The entries of any service that hold this value as a whole word. */
+export function valueLogScope(label: string, value: string, before = '(?<![\\w-])'): LogScope {
+  const regex = `${before}${value.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&')}(?![\\w-])`;
+  return { label, terms: [{ field: 'message', regex, exclude: false }] };
+}
+
+/** A short id, such as BullMQ's 568, is a job's only after a word that says so. */
+export function jobLogScope(id: string): LogScope {
+  return valueLogScope(`job ${id}`, id, id.length < 8 ? '\\b(?:job|jid|job.?id|id)\\W{1,3}' : '\\b');
+}

@@ -1,12 +1,12 @@
 import { compareText } from '../../collections.ts';
 import { queueColumns, queueState } from '../../columns/queues.ts';
 import type { QueueRow } from '../../fleet/snapshot.ts';
-import { queueHandlers } from '../actions.ts';
 import { queueDetails } from '../details/rows.ts';
+import { queueHandlers } from '../jobs/actions.ts';
+import { queueJobsPage } from '../jobs/queue-jobs.ts';
 import { queueLogScope } from '../logs/scopes.ts';
 import type { Screen } from '../view.ts';
 import { whyEmpty } from './empty.ts';
-import { jobsPage } from './jobs.ts';
 import type { Table } from './table.ts';
 
 export function queueTable(screen: Screen): Table<QueueRow> {
@@ -22,14 +22,11 @@ export function queueTable(screen: Screen): Table<QueueRow> {
     isStale: (row) => row.origin.stale,
     open: {
       hint: 'jobs',
-      page: (row) =>
-        screen.session.controls(row.origin).queues
-          ? jobsPage(screen, row, row.failed === 0 ? 'waiting' : 'failed')
-          : queueDetails(screen, row),
+      page: (row) => queueJobsPage(screen, row, row.failed ? 'failed' : 'waiting'),
     },
     details: (row) => queueDetails(screen, row),
     logScope: queueLogScope,
     hasNoMarks: true,
-    actions: ([row]) => (row ? queueHandlers(screen, row, 'all') : {}),
+    actions: ([row]) => (row ? queueHandlers(screen, row) : {}),
   };
 }

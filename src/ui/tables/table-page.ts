@@ -52,7 +52,7 @@ export class TablePage<Row> implements Page {
     const whyNone = (): string => (all.length > 0 ? 'No row matches the filter. Esc clears it.' : table.empty(fleet));
     return {
       title: [styled('title', table.title), muted(` (${count})`), styled('warning', filterText && `  /${filterText}/`)],
-      corner: table.corner?.(),
+      corner: table.corner?.(fleet),
       lines:
         rows.length > 0
           ? this.#grid.draw((row) => this.#lookOf(row), fleet).slice(-height)
@@ -79,10 +79,13 @@ export class TablePage<Row> implements Page {
       sort: () => this.#askSort(),
       sortBy: (key) => this.#sortBy(this.#grid.valueColumns.find((column) => column.sortKey === key)),
       ...table.handlers?.(this.#input.fleet, row),
-      ...(chosen.length > 0 && table.actions?.(chosen)),
+      ...(chosen.length > 0 &&
+        table.actions?.(chosen, { hasMarks: list.marks.size > 0, filtered: list.filterText ? list.rows : null })),
       ...(row !== undefined && {
         open: open && { hint: open.hint, run: () => screen.open(open.page(row)) },
-        details: details && { hint: open?.hint === 'details' ? '' : 'details', run: () => screen.open(details(row)) },
+        ...(details && {
+          details: { hint: open?.hint === 'details' ? '' : 'details', run: () => screen.open(details(row)) },
+        }),
         mark: table.actions && !table.hasNoMarks && (() => list.toggleMark()),
       }),
       ...(list.marks.size > 0 && { back: { hint: 'unmark', run: () => this.unmark() } }),
@@ -157,7 +160,7 @@ export class TablePage<Row> implements Page {
     return {
       gutter: [isCurrent ? styled('title', '>') : ' ', isMarked ? styled('warning', '*') : ' '],
       style: isCurrent ? currentStyle : isMarked ? 'warning' : null,
-      isStale: this.table.isStale?.(row) ?? false,
+      isStale: this.table.isStale?.(row, this.#input.fleet) ?? false,
     };
   }
 }

@@ -22,19 +22,22 @@ export type Table<Row> = {
   texts(row: Row, fleet: ViewSnapshot): readonly (string | null)[];
   /** Why there are no rows. */
   empty(fleet: ViewSnapshot): string;
-  isStale?(row: Row): boolean;
+  isStale?(row: Row, fleet: ViewSnapshot): boolean;
   /** New rows arrive on top, and the cursor stays there until it is moved. */
   readonly isFeed?: true;
   /** What Enter leads to, and its word in the hints. */
   readonly open?: { readonly hint: string; page(row: Row): Page };
   details?(row: Row): Page;
   logScope?(row: Row, fleet: ViewSnapshot): LogScope | null;
-  /** The writes on offer for the marked rows, or else for the one at the cursor. */
-  actions?(rows: readonly Row[]): Handlers;
+  /** The writes on offer for the marked rows, or else for the one at the cursor. `filtered` is null without a filter. */
+  actions?(
+    rows: readonly Row[],
+    list: { readonly hasMarks: boolean; readonly filtered: readonly Row[] | null },
+  ): Handlers;
   /** Its actions take one row at a time. */
   readonly hasNoMarks?: boolean;
   /** Its other keys. `row` is the one at the cursor. */
   handlers?(fleet: ViewSnapshot, row: Row | undefined): Handlers;
-  corner?(): Line;
+  corner?(fleet: ViewSnapshot): Line;
   note?(fleet: ViewSnapshot): Line;
 };
