@@ -8,7 +8,7 @@ const errorKeys = ['error', 'err', 'error.message', 'err.message'];
 const mayHaveErrorField = /\berr(?:or)?["=]/;
 /** Monolog prints `[]` where it has no fields. */
 const jsonTail = / +(?:\{ ?".*|\[\] \[\])$/;
-const trailingPairs = /(?:\s+[\w.@-]+=(?:"(?:[^"\\]|\\.)*"|[^\s"]*))+$/;
+const trailingPairs = /(?<![\s,])(?:\s+[\w.@-]+=(?:"(?:[^"\\]|\\.)*"|[^\s"]*))+$/;
 const maxLength = 1000;
 
 /** The line that says what happened: the first, unless that only announces a trace or names a logger. */

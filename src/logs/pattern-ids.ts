@@ -12,13 +12,13 @@ export function patternIdOf(template: string): string {
 
 /** Gives entries the ids of their patterns. An id that has been given stays, whatever is learnt later. */
 export class PatternIds {
-  readonly #templates = new Templates();
+  readonly #templates = new Templates(undefined, headlineOf);
   readonly #given = new WeakMap<Template, string>();
   #mergedAt = Number.NEGATIVE_INFINITY;
 
   /** It learns from all of them first. */
   of(entries: readonly LogEntry[]): string[] {
-    const found = entries.map(({ message }) => this.#templates.add(headlineOf(message)));
+    const found = entries.map(({ message }) => this.#templates.add(message));
     if (found.length > 0 && performance.now() - this.#mergedAt > mergeEveryMs) {
       this.#templates.merge();
       this.#mergedAt = performance.now();

@@ -46,7 +46,7 @@ function addTo<Key>(counts: Map<Key, number>, key: Key, count: number): void {
 
 /** Folds entries into patterns, in any order and in bounded memory. */
 export class PatternTable {
-  readonly #templates = new Templates((from, into) => this.#merge(from, into));
+  readonly #templates = new Templates((from, into) => this.#merge(from, into), headlineOf);
   /** By template, then by level. */
   readonly #rows = new Map<Template, Map<number, Row>>();
   /** When the entries of each service begin. */
@@ -57,7 +57,7 @@ export class PatternTable {
   #lastAt = Number.NEGATIVE_INFINITY;
 
   add({ time, level, service, message }: LogEntry): void {
-    const template = this.#templates.add(headlineOf(message));
+    const template = this.#templates.add(message);
     const row = this.#rowOf(template.current, level);
     this.#firstAt = Math.min(this.#firstAt, time);
     this.#lastAt = Math.max(this.#lastAt, time);
@@ -109,7 +109,7 @@ export class PatternTable {
       trend: (cells) => this.#trend(row, cells),
       has: (entry) => {
         if (entry.level !== level) return false;
-        const found = this.#templates.find(headlineOf(entry.message));
+        const found = this.#templates.find(entry.message);
         return found ? found.current === template.current : template === other;
       },
     };

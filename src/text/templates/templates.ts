@@ -1,6 +1,6 @@
 import { getOrAdd, groupBy } from '../../collections.ts';
 import { differingAt, differingInRareWords } from './similar.ts';
-import { hashWithoutNumbers, type Words, wildcard, wordsOf } from './words.ts';
+import { hashWithoutNumbers, maxCharacters, type Words, wildcard, wordsOf } from './words.ts';
 
 /** At this many, the rarest templates are folded into `other` until half are left. */
 export const maxTemplates = 2000;
@@ -42,8 +42,14 @@ export class Templates {
   readonly #widened = new Map<number, Set<Template>>();
   #isMerged = true;
 
-  /** `onMerge` lets a caller that keeps figures for each template add them up. */
-  constructor(private readonly onMerge?: (from: Template, into: Template) => void) {}
+  /**
+   * `onMerge` lets a caller that keeps figures for each template add them up. `headlineOf` picks the part of a text
+   * that counts; it is asked once for lines that differ only in their numbers.
+   */
+  constructor(
+    private readonly onMerge?: (from: Template, into: Template) => void,
+    private readonly headlineOf: (text: string) => string = (text) => text,
+  ) {}
 
   /** Counts a line. Its template may later be merged into another: see `current`. */
   add(text: string): Template {
@@ -72,10 +78,11 @@ export class Templates {
   }
 
   #lookUp(text: string, mayCreate: boolean): Template | undefined {
-    const hash = hashWithoutNumbers(text);
+    const headline = text.length > maxCharacters || text.includes('\n') ? this.headlineOf(text) : undefined;
+    const hash = hashWithoutNumbers(headline ?? text);
     const cached = this.#byHash.get(hash);
     if (cached && cached.current !== this.other) return cached;
-    const { words, gaps } = wordsOf(text);
+    const { words, gaps } = wordsOf(headline ?? this.headlineOf(text));
     const key = words.join(' ');
     const template = this.#byWords.get(key) ?? this.#covering(words) ?? (mayCreate && this.#create(key, gaps));
     if (!template) return undefined;

@@ -5,7 +5,7 @@ export const wildcard = '<*>';
 export type Words = { readonly words: readonly string[]; readonly gaps: readonly string[] };
 
 /** Only this much of a text's first line decides its template. */
-const maxCharacters = 1000;
+export const maxCharacters = 1000;
 
 const runWithDigit = /(?<![A-Za-z])[A-Za-z]*\d[A-Za-z\d]*/g;
 const dayOrMonth =
@@ -19,7 +19,7 @@ const address = /(?<![\w./-])(?:[a-z]+:\/\/[^\s"'<>)\]]*|\/[\w./-]*\?[^\s"'<>)\]
 const word = /(?:[^\s=,;:|()[\]{}<>"'`]|(?<=\w)'(?=\w)|(?<=\w)::(?=\w))+|(?<==)(?=[\s,;]|$)/g;
 const valueShapes = [
   /0/,
-  /^$/,
+  /^(?:|[Tt]rue|[Ff]alse|null|nil|None)$/,
   // A path, a mail address, a host name, a hexadecimal id.
   /^[~.]*[/\\].|[/\\].+[/\\]/,
   /.@.+\../,
