@@ -35,9 +35,13 @@ const maxAcks = 200;
 
 /** A known framework brings its job lines and its queues, unless the user has given some. */
 function withProfile(spec: ServiceSpec): ServiceSpec {
-  const { patterns, queues } = readCommand(spec.command.join(' ')).profile ?? {};
+  const { patterns, retriesSilently, queues } = readCommand(spec.command.join(' ')).profile ?? {};
   const hasPatterns = [spec.ok, spec.fail, spec.start].some((pattern) => pattern !== undefined);
-  return { ...spec, ...(hasPatterns ? {} : patterns), queues: spec.queues?.length ? spec.queues : queues };
+  return {
+    ...spec,
+    ...(hasPatterns ? {} : { ...patterns, retriesSilently }),
+    queues: spec.queues?.length ? spec.queues : queues,
+  };
 }
 
 /** Runs the services of one `hivetop run`. */

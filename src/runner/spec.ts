@@ -21,6 +21,8 @@ export type ServiceSpec = Patterns & {
   readonly queues?: readonly string[];
   /** The user says that a worker finishes its jobs on the stop signal. */
   readonly drains?: boolean;
+  /** From its framework's profile: a job that prints no end has failed. */
+  readonly retriesSilently?: boolean;
   readonly stopFirst?: boolean;
   readonly killAfter?: number;
 };

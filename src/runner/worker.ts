@@ -81,11 +81,9 @@ export class Worker {
     readonly id: string,
     private readonly context: WorkerContext,
   ) {
-    this.#output = new WorkerOutput(context.matcher, {
-      redact: context.redact,
-      lines: context.lines,
-      entry: (level, message, time) => context.entry(this.pid, level, message, time),
-    });
+    const { matcher, spec, redact, lines } = context;
+    const entry: OutputSink['entry'] = (level, message, time) => context.entry(this.pid, level, message, time);
+    this.#output = new WorkerOutput(matcher, { redact, lines, entry }, spec.retriesSilently);
     let launched: Launched | undefined;
     const ending = new Promise<Ending>((resolve, reject) => {
       launched = launch(context.spec, context.pool);

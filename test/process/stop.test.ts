@@ -1,12 +1,14 @@
 import { chmodSync, readFileSync, writeFileSync } from 'node:fs';
 import { constants } from 'node:os';
 import { join } from 'node:path';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { ProcessList } from '../../src/process/process-list.ts';
 import { processTable, psTable } from '../../src/process/process-table.ts';
 import { planStop } from '../../src/process/stop/plan.ts';
 import { TreeStop } from '../../src/process/stop/tree-stop.ts';
 import { eventually, start, tempDir } from '../support/processes.ts';
+
+vi.setConfig({ maxConcurrency: 12 });
 
 const { SIGINT, SIGTERM } = constants.signals;
 
@@ -51,6 +53,7 @@ describe.concurrent('the worker gets one signal, finishes, and nothing is left',
     ],
     ['./entry.sh', entry(`trap 'rm -f pid' EXIT; cd /; cd "$OLDPWD"; perl w.pl`, 'bash')],
     ['./entry.sh', entry(`trap 'rm -f pid' TERM; until true; do sleep 1; done; perl w.pl; true`)],
+    [`sh -c '(trap "" TERM; sleep 5; true) & perl w.pl; true'`],
     ['npm start'],
     ['timeout 600 perl w.pl'],
     ['tini -s -g -- dumb-init env A=1 ./entry.sh', entry(forward)],
@@ -129,6 +132,22 @@ describe.concurrent('the worker gets one signal, finishes, and nothing is left',
     const drainOf = () => ({ signal: 'QUIT', quiet: { signal: 'TSTP', doneTitle: /stopping/ } });
     await finish(new TreeStop(pid, { signal: SIGTERM, drainOf }));
     expect(ledger()).toBe('up TSTP idle QUIT done');
+  });
+
+  test('when it leaves at once, and its fork is in a job', async () => {
+    const forking = `$SIG{TERM} = sub { exit }; sleep 4; fork and sleep; $SIG{TERM} = 'DEFAULT'; note('up'); sleep 4; note('done'); exit;`;
+    const { pid, ledger } = await launch('perl w.pl', { 'w.pl': forking + worker });
+    await finish(new TreeStop(pid, { signal: SIGTERM }));
+    expect(ledger()).toBe('up done');
+  });
+
+  test('when its keeper closes the output as the parent leaves', async () => {
+    const parent = `perl -e '$SIG{TERM} = sub { exit }; fork or exec "perl w.pl"; sleep'`;
+    const keeper = `perl -e 'open my $out, "-|", @ARGV; wait; exit'`;
+    const { pid, ledger } = await launch(`${keeper} ${parent}`);
+    const [root] = new ProcessList().childrenOf(pid);
+    await finish(new TreeStop(root.pid, { signal: SIGTERM, keeperClosesOutput: true }));
+    expect(ledger()).toBe('up TERM done');
   });
 
   test('when its child finishes by itself', async () => {

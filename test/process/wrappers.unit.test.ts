@@ -1,6 +1,7 @@
 import { constants } from 'node:os';
+import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { findTrap, hasWorkLoop } from '../../src/process/stop/shell-script.ts';
+import { findTrap, hasWorkLoop, hidesExitCode } from '../../src/process/stop/shell-script.ts';
 import { isWrapper, refuseUnseenWrapper } from '../../src/process/stop/wrappers.ts';
 
 const { SIGQUIT, SIGTERM } = constants.signals;
@@ -53,5 +54,31 @@ test.each([
 test('a loop that only waits is no work loop', () => {
   expect(hasWorkLoop('until pg_isready; do\n echo waiting\n sleep 1\ndone\nworker')).toBe(false);
   expect(hasWorkLoop('for n in 1 2; do worker & done; while kill -0 $!; do wait; done')).toBe(false);
+  expect(hasWorkLoop('until db; do n=$((n+1)); if [ $n = 9 ]; then exit 1; fi; sleep 1; done')).toBe(false);
   expect(hasWorkLoop('while true\ndo\n worker\n sleep 1\ndone')).toBe(true);
+});
+
+test.each([
+  ['worker 2>&1 | tee log', true],
+  ['worker; echo bye', true],
+  ['worker & child=$!\nwait', true],
+  ['worker || true', true],
+  ['set -o pipefail; worker | tee log', false],
+  ['cd /app && worker 2>&1', false],
+  ['worker & child=$!; wait "$child"', false],
+  ['worker; code=$?; rm pid; exit $code', false],
+])('%j hides the exit code: %s', (script, hides) => {
+  expect(hidesExitCode(script)).toBe(hides);
+});
+
+test('any script or command line is read without an error', () => {
+  const words = `trap kill - -s TERM 15 ' " ; & | { } () $ while do done exec sh -c npm`.split(' ');
+  fc.assert(
+    fc.property(fc.array(fc.oneof(fc.constantFrom(...words, '\n'), fc.string()), { maxLength: 40 }), (parts) => {
+      const text = parts.join(' ');
+      expect([hasWorkLoop(text), hidesExitCode(text)].map((answer) => typeof answer)).toEqual(['boolean', 'boolean']);
+      expect(findTrap(text, SIGTERM)?.passesOn ?? 1).toBeGreaterThan(0);
+      expect(refuseUnseenWrapper(text)?.refusal ?? 'behind').toContain('behind');
+    }),
+  );
 });

@@ -5,7 +5,7 @@ import { ProcessList } from '../process-list.ts';
 import type { ProcessStat } from '../process-table.ts';
 import { catches, ignores, provesHandler, sendSignal } from '../signals.ts';
 import type { Drain } from './drain.ts';
-import { findTrap, hasWorkLoop, hidesExitCode, readScript, shellArguments } from './shell-script.ts';
+import { findTrap, hasWorkLoop, hidesExitCode, readScript, runsInBackground, shellArguments } from './shell-script.ts';
 import { holdsNoJob, isWrapper, refuseRemoteCommand } from './wrappers.ts';
 
 export type StopOptions = {
@@ -35,6 +35,8 @@ export type JobHolder = {
   readonly looping?: ProcessStat;
   /** A script above it exits with 0 even when it fails. */
   readonly hidesExit?: boolean;
+  /** A shell that only waits. Beside a program it is a watchdog or the like, and no worker. */
+  readonly isIdleShell?: boolean;
   readonly refusal?: string;
 };
 
@@ -91,10 +93,12 @@ export function findHolders(processes: ProcessList, stat: ProcessStat, options: 
   const command = processes.table.command(stat.pid);
   const self: JobHolder = { stat, command, signal, effect: effectOn(stat, signal) };
   const shellWords = shellArguments(processes.table.words(stat.pid));
-  const below = (passed = signal): JobHolder[] =>
-    withoutHelpers(processes, processes.childrenOf(stat.pid)).flatMap((child) =>
-      findHolders(processes, child, { ...options, signal: passed }),
-    );
+  const below = (passed = signal): JobHolder[] => {
+    const children = withoutHelpers(processes, processes.childrenOf(stat.pid));
+    const holders = children.flatMap((child) => findHolders(processes, child, { ...options, signal: passed }));
+    const programs = holders.filter((holder) => !holder.isIdleShell);
+    return programs.length > 0 ? programs : holders;
+  };
 
   if (shellWords) {
     const script = readScript(stat.pid, shellWords);
@@ -106,13 +110,15 @@ export function findHolders(processes: ProcessList, stat: ProcessStat, options: 
       return [{ ...self, effect: 'unknown', refusal }];
     }
     // A shell runs its trap once the command in hand has ended, so such a loop is a worker that drains.
-    if (trap && loops && trap.passesOn === null) return [{ ...self, effect: 'handles' }];
+    if (trap && loops && trap.passesOn === null && !runsInBackground(script ?? ''))
+      return [{ ...self, effect: 'handles' }];
     const hidesExit = script !== null && hidesExitCode(script);
     const holders = below(trap?.passesOn ?? signal).map((holder) => (hidesExit ? { ...holder, hidesExit } : holder));
     if (holders.length > 0) return loops ? holders.map((holder) => ({ ...unproven(holder), looping: stat })) : holders;
     if (trap) return [{ ...self, effect: trap.passesOn === null ? 'handles' : 'unknown' }];
     // A shell that waits for a command outlives INT and QUIT.
-    return [self.effect === 'ignores' ? self : { ...self, signal: SIGTERM, effect: 'dies' }];
+    const idle = { ...self, isIdleShell: true };
+    return [self.effect === 'ignores' ? idle : { ...idle, signal: SIGTERM, effect: 'dies' }];
   }
 
   const refusal = refuseRemoteCommand(command);

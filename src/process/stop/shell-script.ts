@@ -40,9 +40,19 @@ export function hasWorkLoop(script: string): boolean {
     const commands = body.join(';').split(/[;\n]/);
     return (
       /\b(?:while|until)\b/.test(head) &&
-      commands.some((command) => !/^\s*(?:$|:|\w+=|(?:>&2 )?(?:sleep|echo|printf|wait|true)\b)/.test(command))
+      commands.some(
+        (command) =>
+          !/^\s*(?:$|:|\w+=|(?:>&2 )?(?:then |else )?(?:sleep|echo|printf|wait|true|export|shift|exit|break|fi)\b|(?:if )?\[.*\]$)/.test(
+            command.trim(),
+          ),
+      )
     );
   });
+}
+
+/** Whether it starts a program other than `sleep` with &. */
+export function runsInBackground(script: string): boolean {
+  return /(?<![&>|])&(?![&>])/.test(script.replace(/\bsleep [^;&\n]*&(?!&)/g, ''));
 }
 
 /** Whether it exits with 0 when its last program has failed: that is piped into another, or something always follows it. */

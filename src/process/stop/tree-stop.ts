@@ -4,6 +4,7 @@ import type { ProcessStat } from '../process-table.ts';
 import { catches, ignores, sendSignal } from '../signals.ts';
 import { HeldOutput } from './held-output.ts';
 import { findHolders, type JobHolder, type StopOptions, withoutHelpers } from './plan.ts';
+import { holdsNoJob } from './wrappers.ts';
 
 /** A process of a tree that is being stopped. */
 type Member = {
@@ -158,6 +159,7 @@ export class TreeStop {
 
   #signal(processes: ProcessList, holder: JobHolder, member: Member, send: Send): void {
     const { stat, signal, looping, drain } = holder;
+    const { table } = processes;
     if (drain?.quiet) {
       const quiet = constants.signals[`SIG${drain.quiet.signal}`];
       // Without a handler it is still booting, and that signal would suspend it.
@@ -178,7 +180,10 @@ export class TreeStop {
       const below = this.#members.get(child.pid);
       if (!below) continue;
       below.caughtUnderParent = catches(child, this.options.signal) || !child.signals;
-      if (drain?.childFinishes) below.spared = true;
+      // A child with no handler that was started long after its parent's boot is running one job.
+      const isOneJob = !below.caughtUnderParent && table.startedAt(child) - table.startedAt(stat) > slackMs;
+      const mayFinish = isOneJob && holder.effect !== 'dies' && !holdsNoJob(table.command(child.pid));
+      if (drain?.childFinishes || mayFinish) below.spared = true;
     }
     send(stat.pid, sent);
     if (stat.suspended) send(stat.pid, SIGCONT);
