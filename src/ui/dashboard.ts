@@ -16,7 +16,7 @@ export type DashboardOptions = ControllerOptions & {
 
 /** Runs the screen until the user quits or a signal comes, closes the session, and gives the exit code. */
 export async function showDashboard(session: Session, options: DashboardOptions = {}): Promise<number> {
-  const terminal = new Terminal();
+  const terminal = new Terminal(session.settings.sources.includes('-'));
   const theme = detectTheme(process.env, options.ascii ?? false);
   let ui: Controller | undefined;
   try {

@@ -38,10 +38,10 @@ export const keyRecords = {
   pageDown: { keys: ['pgdn', 'ctrl-f'], group: 'Moving', summary: 'a page down' },
   top: { keys: ['g', 'home'], group: 'Moving', summary: 'first row' },
   bottom: { keys: ['G', 'end'], group: 'Moving', summary: 'last row; in logs, follow again' },
-  open: { keys: ['enter'], group: 'Moving', summary: 'open the row or log entry', hint: 'open' },
+  open: { keys: ['enter'], group: 'Moving', summary: 'open the row or log entry; follow a field', hint: 'open' },
   back: { keys: ['esc'], group: 'Moving', summary: 'clear the filter or marks, else go back', hint: 'back' },
-  previous: { keys: ['left'], group: 'Moving', summary: 'previous set of jobs, or choice' },
-  next: { keys: ['right'], group: 'Moving', summary: 'next set of jobs, or choice', hint: 'next set' },
+  previous: { keys: ['left'], group: 'Moving', summary: 'previous set of jobs, field or choice' },
+  next: { keys: ['right'], group: 'Moving', summary: 'next set of jobs, field or choice', hint: 'next set' },
 
   services: { keys: ['1'], group: 'Views', summary: 'services' },
   workers: { keys: ['2'], group: 'Views', summary: 'all workers' },
@@ -56,7 +56,7 @@ export const keyRecords = {
   search: {
     keys: ['/'],
     group: 'Logs',
-    summary: 'filter: regex !regex service:regex !host:regex pool:regex',
+    summary: 'filter: regex !regex key=value service:regex !host:regex',
     hint: 'filter',
   },
 
@@ -117,6 +117,11 @@ export const keyRecords = {
   },
   mark: { keys: ['space'], group: 'Tables', summary: 'mark the row', hint: 'mark' },
 
+  patterns: { keys: ['P'], group: 'Logs', summary: 'fold the entries into patterns', hint: 'patterns' },
+  hide: { keys: ['h'], group: 'Logs', summary: "hide a pattern's entries, or show them again" },
+  nextError: { keys: ['e'], group: 'Logs', summary: 'next error', hint: 'next error' },
+  previousError: { keys: ['E'], group: 'Logs', summary: 'previous error' },
+  jump: { keys: ['T'], group: 'Logs', summary: 'jump to a time', hint: 'time' },
   level: { keys: ['v'], group: 'Logs', summary: 'choose the lowest level shown', hint: 'level' },
   everything: { keys: ['a'], group: 'Logs', summary: 'all logs, or only those of the row', hint: 'all' },
   follow: { keys: ['s'], group: 'Logs', summary: 'stop or start following', hint: 'follow' },

@@ -41,7 +41,7 @@ export function fitViews(
   const { page, focus, tab, isZoomed } = navigation;
   page.update?.(input);
   dialog?.update?.(input);
-  const wanted = page.wantedRows?.();
+  const wanted = page.wantedRows;
   // The scope follows the cursor only while the table has the keys, so a worker that leaves keeps its logs open.
   if (wanted !== undefined && focus === 'page') logPane.select(page.logScope?.() ?? null);
 

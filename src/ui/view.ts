@@ -1,5 +1,5 @@
 import type { ViewSnapshot } from '../columns/view-snapshot.ts';
-import type { Selection, Term } from '../logs/filter.ts';
+import type { LogQuery } from '../logs/filter.ts';
 import type { Session } from '../session.ts';
 import type { Style } from '../text/styled.ts';
 import type { Handlers } from './keys.ts';
@@ -46,12 +46,12 @@ export type View = {
 };
 
 /** Whose logs to show. */
-export type LogScope = { readonly label: string; readonly only?: Selection; readonly terms?: readonly Term[] };
+export type LogScope = { readonly label: string } & Partial<Pick<LogQuery, 'only' | 'terms' | 'keeps'>>;
 
 /** What fills the main panel. Pages stack: Enter opens one, Esc goes back. */
 export type Page = View & {
   /** For a page that shares the screen with charts and logs: how many rows it could fill. */
-  wantedRows?(): number;
+  readonly wantedRows?: number;
   logScope?(): LogScope | null;
   unmark?(): void;
 };

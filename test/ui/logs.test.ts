@@ -1,6 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { formatClock } from '../../src/text/format.ts';
 import { tempDir } from '../support/processes.ts';
 import { openView, smallFleet } from './view.ts';
 
@@ -72,11 +73,11 @@ test('a runaway regex is named and the keys go on working', async () => {
 test('scrolling back holds the view still and counts what waits below', async () => {
   const { fleet, view } = await openLogs(100);
   await view.press('l', 'up', 'pageUp', 'up');
-  expect(view.cursor()).toContain('line 73.');
-  const held = view.lines().slice(4, -2);
+  expect(view.cursor()).toContain('line 77.');
+  const held = view.lines().slice(8, -2);
   for (let count = 0; count < 50; count++) fleet.log('newer', { service: 'billing' });
   await view.waitFor('HELD, 52 below');
-  expect(view.lines().slice(4, -2)).toEqual(held);
+  expect(view.lines().slice(8, -2)).toEqual(held);
   await view.press('g');
   expect(view.cursor()).toContain('invoice sent');
   await view.press('G');
@@ -124,4 +125,82 @@ test('it says how many entries were dropped', async () => {
   await view.press('l', 'g');
   for (let count = 0; count < 1_000_000; count++) fleet.log('x', { service: 'billing', time: 0 });
   await view.waitFor(/1,000,000 entries match .* 3 dropped/);
+});
+
+test("a field selects entries, and one key follows an entry's id across services", async () => {
+  const { fleet, view } = await openLogs();
+  fleet.log('charged {"amount":5,"jobId":568}', { service: 'billing' });
+  fleet.log('receipt sent job_id=568');
+  fleet.log('568 bytes job_id=5680');
+  await view.type('l/jobId=568');
+  await view.waitFor('1 of 6 entries');
+  await view.press('enter', 'enter');
+  expect(view.hints()).toContain('enter follow jobId=568');
+  await view.press('enter');
+  await view.waitFor(/Logs: jobId=568.*billing .*charged.*mail .*receipt sent.*2 of 6 entries/s);
+  await view.press('escape', 'right');
+  expect(view.hints()).toContain('enter follow amount=5');
+});
+
+test('on a narrow screen the message comes before the fields', async () => {
+  const { fleet, view } = await openLogs();
+  const line =
+    '2027-01-02T03:07:42.000Z pid=103 tid=ovx class=ChargeJob jid=0123456789abcdef01234567 WARN: card declined';
+  fleet.log(line, { service: 'billing' });
+  await view.resize(80, 24);
+  await view.waitFor(/INFO +card declined {2}\w+=/);
+});
+
+test('patterns put the new one first, open their entries, and can be hidden', async () => {
+  const fleet = smallFleet();
+  const now = Date.now();
+  for (let at = 0; at < 200; at++)
+    fleet.log(`charge ${at} done`, { service: 'billing', time: now - 50_000 + at * 200 });
+  fleet.addWorker('billing', { startedAt: now - 5000 });
+  for (const ms of [400, 412]) fleet.log(`timeout after ${ms} ms`, { service: 'billing', level: 4, time: now - ms });
+  const view = await openView(fleet);
+  await view.waitFor('202 entries');
+  await view.press('l', 'P');
+  await view.waitFor(/> NEW +2 +ERROR .* timeout after <\*>.*\n.* 200 +INFO .* charge <\*> done +billing/);
+  expect(view.text()).toContain('new since a worker was replaced');
+  await view.press('enter');
+  await view.waitFor('2 of 202 entries');
+  expect(view.text()).not.toContain('charge');
+  await view.press('escape', 'down', 'h');
+  expect(view.cursor()).toMatch(/hidden +200/);
+  await view.press('escape');
+  await view.waitFor(/1 pattern hidden.*2 of 202 entries/s);
+  await view.press('escape');
+  await view.waitFor('202 of 202 entries');
+});
+
+test('the histogram shows when errors came, and keys jump to them and to a time', async () => {
+  const fleet = smallFleet();
+  const now = Date.now();
+  for (let at = 0; at < 600; at++) {
+    const level = at === 60 || at === 300 ? 4 : 7;
+    fleet.log(`second ${at}.`, { service: 'billing', level, time: now - (600 - at) * 1000 });
+  }
+  const view = await openView(fleet);
+  await view.waitFor('600 entries');
+  await view.press('l');
+  // The axis ends at the last entry once all of them are counted.
+  await view.waitFor(new RegExp(` {20}${formatClock(now - 1000)} `));
+  const errors = /errors +([▁-█]+)/.exec(view.text())[1];
+  const spikes = [...errors.matchAll(/[^▁]/g)].map(({ index }) => Math.round((10 * index) / errors.length));
+  expect(spikes).toEqual([1, 5]);
+  await view.press('e');
+  expect(view.cursor()).toContain('second 300.');
+  expect(view.line(/▲/).indexOf('▲')).toBe(view.line(/│ errors/).search(/[^▁ ]▁+ *│$/));
+  await view.press('E');
+  expect(view.cursor()).toContain('second 60.');
+  await view.press('e', 'e');
+  expect(view.hints()).toContain('No later error');
+  await view.press('T');
+  await view.send(`\x1b[200~${new Date(now - 120_000).toISOString()}\x1b[201~`);
+  await view.press('enter');
+  expect(view.cursor()).toContain('second 480.');
+  await view.type('Tsoon');
+  await view.press('enter');
+  expect(view.hints()).toContain('not "soon"');
 });

@@ -1,9 +1,9 @@
+import { splitFields } from '../../logs/headline.ts';
 import type { LogSearch } from '../../logs/search.ts';
-import { type LogEntry, levelNames, levels } from '../../model/log-entry.ts';
-import { formatClock, formatDate } from '../../text/format.ts';
+import { type LogEntry, levels } from '../../model/log-entry.ts';
+import { formatClock, plural } from '../../text/format.ts';
 import type { Range } from '../../text/pattern.ts';
 import { muted, type Style, type StyledText, styled } from '../../text/styled.ts';
-import { entries, paragraph, sections } from '../text/blocks.ts';
 import { clip, clipName, hang, type Line, lineWidth, pad, restyle, spaces } from '../text/line.ts';
 
 type Look = {
@@ -15,15 +15,31 @@ type Look = {
   readonly serviceLabel: ((name: string) => string) | null;
 };
 
+const narrowWidth = 100;
+/** About what the time, the names and the level take. */
+const usualLeadWidth = 40;
+
 const levelWords = ['FATAL', 'ALERT', 'CRIT', 'ERROR', 'WARN', 'NOTE', 'INFO', 'DEBUG', 'TRACE'] as const;
 
-function levelStyle(level: number): Style {
+export function levelStyle(level: number): Style {
   if (level <= levels.error) return 'alarm';
   return level === levels.warning ? 'warning' : level <= levels.info ? 'accent' : 'muted';
 }
 
-function milliseconds(time: number): string {
+export function levelText(level: number): StyledText {
+  return styled(levelStyle(level), (levelWords[level - 1] ?? '').padEnd(5));
+}
+
+export function milliseconds(time: number): string {
   return `.${String(Math.floor(time) % 1000).padStart(3, '0')}`;
+}
+
+/** For a row too short for all of it: what the entry says, then how many lines it has, then its fields. */
+function messageFirst(entry: LogEntry): string {
+  const { text, fields } = splitFields(entry);
+  const more = entry.message.split('\n').length - 1;
+  const pairs = fields.map(([key, value]) => `${key}=${value}`).filter((pair) => !text.includes(pair));
+  return [text, more > 0 ? `(+${plural(more, 'line')})` : '', pairs.join(' ')].filter(Boolean).join('  ');
 }
 
 function processName({ host, pid }: LogEntry): string {
@@ -69,7 +85,11 @@ export class EntryLayout {
   lines(shown: readonly LogEntry[], cursor: number, look: Look): Line[][] {
     const { width, rows, times, serviceLabel } = look;
     const widestColumn = Math.floor(width / 5);
-    const messages = shown.map(({ message }) => message.slice(0, Math.max(1000, 2 * width * rows)));
+    const isCramped = ({ message }: LogEntry): boolean =>
+      width < narrowWidth || message.length > width - usualLeadWidth || message.includes('\n');
+    const messages = shown.map((entry) =>
+      (rows === 1 && isCramped(entry) ? messageFirst(entry) : entry.message).slice(0, Math.max(1000, 2 * width * rows)),
+    );
     const services = shown.map(({ service }) => clipName(serviceLabel?.(service) ?? '', widestColumn));
     const processes = shown.map((entry) => clipName(processName(entry), widestColumn));
     const [inMessage, inService, inHost] = [
@@ -84,15 +104,15 @@ export class EntryLayout {
     const column = (line: Line, wanted: number): Line =>
       wanted > 0 ? [...pad(line, Math.min(wanted, widestColumn)), '  '] : [];
     return shown.map((entry, at) => {
-      const time = formatClock(entry.time) + (width >= 100 ? milliseconds(entry.time) : '');
+      const time = formatClock(entry.time) + (width >= narrowWidth ? milliseconds(entry.time) : '');
       const who = highlight(processes[at] ?? '', inHost[at] ?? []).map((piece) =>
         typeof piece === 'string' ? muted(piece) : piece,
       );
       const lead: Line = [
         ...(times && width >= 50 ? [muted(time), '  '] : []),
         ...column(highlight(services[at] ?? '', inService[at] ?? []), serviceLabel ? this.#serviceWidth : 0),
-        ...column(who, width >= (serviceLabel ? 100 : 70) ? this.#processWidth : 0),
-        styled(levelStyle(entry.level), (levelWords[entry.level - 1] ?? '').padEnd(5)),
+        ...column(who, width >= (serviceLabel ? narrowWidth : 70) ? this.#processWidth : 0),
+        levelText(entry.level),
         ' ',
       ];
       const gutter = cursor < 0 ? [] : [styled('title', at === cursor ? '> ' : '  ')];
@@ -103,26 +123,5 @@ export class EntryLayout {
         look,
       );
     });
-  }
-
-  /** One entry, whole. */
-  page(entry: LogEntry, width: number): Line[] {
-    const { time, level, service, host, pool, pid, message } = entry;
-    const about = entries(
-      [
-        ['Time', formatDate(time) + milliseconds(time)],
-        ['Level', styled(levelStyle(level), levelNames[level - 1] ?? '')],
-        ['Service', service],
-        ['Host', host],
-        ['Pool', pool],
-        ['Pid', pid?.toString()],
-      ],
-      width,
-      8,
-    );
-    return sections([
-      ['', about],
-      ['', paragraph(message, width)],
-    ]);
   }
 }

@@ -1,20 +1,30 @@
+import { isDeepStrictEqual } from 'node:util';
 import { describeError } from '../../errors.ts';
-import { type LogQuery, parseTerms } from '../../logs/filter.ts';
+import type { LogQuery } from '../../logs/filter.ts';
+import { parseSince } from '../../logs/options.ts';
+import type { LogPattern } from '../../logs/patterns.ts';
 import { LogSearch } from '../../logs/search.ts';
-import { type LogEntry, levelNames, levels } from '../../model/log-entry.ts';
+import { parseTerms } from '../../logs/terms.ts';
+import { levelNames, levels } from '../../model/log-entry.ts';
 import { formatClock, formatCount, plural } from '../../text/format.ts';
 import { muted, styled } from '../../text/styled.ts';
-import { fixedPage } from '../details/text-page.ts';
 import { Menu } from '../dialogs/menu.ts';
 import { type Handlers, moveHandlers } from '../keys.ts';
+import { TablePage } from '../tables/table-page.ts';
 import { paragraph } from '../text/blocks.ts';
 import { Field } from '../text/field.ts';
 import { joinLines, type Line } from '../text/line.ts';
 import type { Area, Content, LogScope, Page, Screen, ViewInput } from '../view.ts';
 import { EntryLayout } from './entry-lines.ts';
+import { entryPage } from './entry-page.ts';
+import { histogramRows } from './histogram.ts';
 import { LogWindow } from './log-window.ts';
-import { entryText, saveLogs, suggestFileName } from './save.ts';
+import { HiddenPatterns, patternTable } from './patterns.ts';
+import { askToSave, copyEntry } from './save.ts';
+import { Timeline } from './timeline.ts';
 
+/** With fewer rows than this there is no histogram. */
+const shortestWithHistogram = 14;
 /** How long the newest notice stands in the border. */
 const noticeMs = 30_000;
 
@@ -23,6 +33,10 @@ export class LogView implements Page {
   readonly #search: LogSearch;
   readonly #window: LogWindow;
   readonly #layout: EntryLayout;
+  readonly #hidden = new HiddenPatterns();
+  #timeline: Timeline;
+  /** What the timeline has counted: the query, and why its terms are not in force. */
+  #counted: unknown;
   #filter = '';
   #level: number = levels.trace;
   #scope: LogScope | null;
@@ -40,10 +54,12 @@ export class LogView implements Page {
     this.#search = new LogSearch(screen.logs.store, screen.refresh);
     this.#window = new LogWindow(this.#search);
     this.#layout = new EntryLayout(this.#search);
+    this.#timeline = this.#newTimeline();
   }
 
   close(): void {
     this.#search.close();
+    this.#timeline.close();
   }
 
   /** Takes the scope of the row at the cursor. */
@@ -54,22 +70,30 @@ export class LogView implements Page {
 
   update(input: ViewInput): void {
     this.#input = input;
-    this.#search.update(this.#query());
+    const query = this.#query();
+    this.#search.update(query);
+    if (isDeepStrictEqual(this.#counted, [query, this.#search.error])) return;
+    this.#timeline.close();
+    [this.#timeline, this.#counted] = [this.#newTimeline(), [query, this.#search.error]];
   }
 
-  fit({ width, height, isFocused }: Area): void {
-    this.#height = height;
-    const lines = this.#window.lines(height, this.#input.logEnd, (sequences) => this.#layOut(sequences, width));
-    this.#lines = lines.length > 0 ? lines : paragraph(this.#whyEmpty(isFocused), width, 'muted').slice(0, height);
+  fit({ width, height, isFocused, isAlone }: Area): void {
+    const { logEnd } = this.#input;
+    const hasHistogram = isAlone && height >= shortestWithHistogram && width >= 50;
+    this.#height = height - (hasHistogram ? histogramRows : 0);
+    const lines = this.#window.lines(this.#height, logEnd, (sequences) => this.#layOut(sequences, width));
+    if (lines.length === 0) this.#lines = paragraph(this.#whyEmpty(isFocused), width, 'muted').slice(0, height);
+    else this.#lines = hasHistogram ? [...this.#timeline.lines(width, logEnd, this.#window.cursor), ...lines] : lines;
   }
 
   draw(): Content {
     const level = this.#level < levels.trace ? `  ${levelNames[this.#level - 1]} and worse` : '';
+    const hidden = this.#hidden.count > 0 ? `  ${plural(this.#hidden.count, 'pattern')} hidden` : '';
     const { first } = this.screen.logs.store;
     return {
       title: [
         styled('title', `Logs: ${this.#label()}`),
-        styled('warning', `${this.#filter && `  /${this.#filter}/`}${level}`),
+        styled('warning', `${this.#filter && `  /${this.#filter}/`}${level}${hidden}`),
       ],
       corner: this.#corner(),
       lines: this.#lines,
@@ -85,8 +109,14 @@ export class LogView implements Page {
     const toggle = (name: 'everything' | 'wrap' | 'times') => (): void => {
       this.#shows[name] = !this.#shows[name];
     };
+    const toError = (direction: 1 | -1) => (): void =>
+      this.#jumpTo(
+        this.#timeline.nearestError(window.cursor ?? this.#input.logEnd, direction),
+        `No ${direction > 0 ? 'later' : 'earlier'} error.`,
+      );
     return {
       ...moveHandlers((by) => window.move(by, this.#input.logEnd), this.#height),
+      ...(this.#hidden.count > 0 && { back: { hint: 'unhide', run: () => this.#hidden.set([]) } }),
       ...(this.#filter && { back: { hint: 'clear filter', run: () => this.#setFilter('') } }),
       search: () => this.#askFilter(),
       level: () => this.#askLevel(),
@@ -103,17 +133,19 @@ export class LogView implements Page {
       divider: () => {
         this.#dividerAfter = this.#search.before(this.#input.logEnd, 1)[0];
       },
-      open:
-        entry &&
-        (() =>
-          screen.open(
-            fixedPage('Log entry', (width) => this.#layout.page(entry, width), {
-              copy: { hint: 'copy', run: () => this.#copy(entry) },
-            }),
-          )),
-      copy: entry && (() => this.#copy(entry)),
-      save: () => this.#askFileName(suggestFileName(this.#label())),
+      open: entry && (() => screen.open(entryPage(screen, entry, (scope) => screen.open(new LogView(screen, scope))))),
+      copy: entry && (() => copyEntry(screen, entry)),
+      save: () => askToSave(screen, this.#label(), this.#query()),
+      patterns: !this.#narrowedTo()?.keeps && (() => this.#openPatterns()),
+      // While it follows there is nothing later, so both keys go to the latest error.
+      nextError: window.cursor === null ? { hint: 'last error', run: toError(-1) } : toError(1),
+      previousError: toError(-1),
+      jump: () => this.#askTime(),
     };
+  }
+
+  #newTimeline(): Timeline {
+    return new Timeline(this.screen.logs.store, this.#search, this.screen.refreshSoon);
   }
 
   #narrowedTo(): LogScope | null {
@@ -125,8 +157,8 @@ export class LogView implements Page {
   }
 
   #query(): LogQuery {
-    const { only, terms = [] } = this.#narrowedTo() ?? {};
-    return { terms: [...terms, ...parseTerms(this.#filter)], level: this.#level, only };
+    const { only, terms = [], keeps = this.#hidden.keeps } = this.#narrowedTo() ?? {};
+    return { terms: [...terms, ...parseTerms(this.#filter)], level: this.#level, only, keeps };
   }
 
   #layOut(sequences: readonly number[], width: number): Line[][] {
@@ -175,7 +207,8 @@ export class LogView implements Page {
     const told = notices.slice(-3).map(({ time, text }) => `${formatClock(time)}  ${text}`);
     if (store.size === 0) return ['No log entry has arrived.', ...told].join('\n');
     const others = this.#narrowedTo() ? ` ${isFocused ? 'Press' : 'Press l, then'} a for the logs of everything.` : '';
-    if (this.#filter || this.#level < levels.trace) return `No log entry matches the filter.${others}`;
+    if (this.#filter || this.#level < levels.trace || this.#hidden.count > 0)
+      return `No log entry matches the filter.${others}`;
     return `No logs from ${this.#label()} yet.${others}`;
   }
 
@@ -189,7 +222,7 @@ export class LogView implements Page {
     this.screen.ask({
       label: '/',
       field: new Field(before, (text) => this.#setFilter(text)),
-      help: 'regex  !regex  service:regex  !host:regex  pool:regex',
+      help: 'regex  !regex  key=value  service:regex  !host:regex',
       problem: () => this.#search.error,
       cancel: () => this.#setFilter(before),
     });
@@ -206,22 +239,32 @@ export class LogView implements Page {
     this.screen.showDialog(new Menu(this.screen, 'Lowest level shown', choices, this.#level - 1));
   }
 
-  #askFileName(suggested: string): void {
-    const { screen } = this;
-    screen.ask({
-      label: 'Save to: ',
-      field: new Field(suggested),
-      help: 'a new file; none is overwritten',
-      accept: (path) =>
-        void saveLogs(this.screen.logs.store, this.#query(), path.trim()).then(
-          (result) => screen.say(result, 'good'),
-          (error) => screen.say(describeError(error), 'bad'),
-        ),
+  #askTime(): void {
+    this.screen.ask({
+      label: 'Jump to: ',
+      field: new Field(),
+      help: '03:05, 10m (ago) or 2027-01-31T03:05',
+      accept: (text) => {
+        try {
+          this.#jumpTo(this.#timeline.firstFrom(parseSince(text, Date.now())), 'No entry is that late.');
+        } catch (error) {
+          this.screen.say(describeError(error).replace('--since', 'This'), 'bad');
+        }
+      },
     });
   }
 
-  #copy(entry: LogEntry): void {
-    this.screen.copy(entryText(entry).trimEnd());
-    this.screen.say('Sent to the clipboard, if this terminal allows that.', 'good');
+  #jumpTo(sequence: number | undefined, otherwise: string): void {
+    if (sequence !== undefined && sequence < this.#input.logEnd) this.#window.jumpTo(sequence);
+    else this.screen.say(this.#search.done ? otherwise : 'Still searching; try again in a moment.', 'warning');
+  }
+
+  #openPatterns(): void {
+    const { screen } = this;
+    const query = { ...this.#query(), keeps: this.#narrowedTo()?.keeps };
+    const entriesOf = ({ template, has }: LogPattern): Page =>
+      new LogView(screen, { label: template, only: query.only, terms: query.terms, keeps: has });
+    const label = this.#label() + (this.#filter && ` /${this.#filter}/`);
+    screen.open(new TablePage(screen, patternTable(screen, label, query, { hidden: this.#hidden, entriesOf })));
   }
 }

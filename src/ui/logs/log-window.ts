@@ -24,6 +24,11 @@ export class LogWindow {
     else if (this.cursor !== null) this.cursor = this.search.from(from + 1, by).findLast((next) => next < end) ?? null;
   }
 
+  /** Holds the view with this entry near the top. */
+  jumpTo(sequence: number): void {
+    [this.cursor, this.#top] = [sequence, this.search.before(sequence, 2)[0] ?? sequence];
+  }
+
   /** `layOut` gives the rows of each entry. */
   lines(height: number, end: number, layOut: (sequences: readonly number[]) => Line[][]): Line[] {
     if (this.cursor === null) return this.#upTo(end, height, layOut);

@@ -6,14 +6,17 @@ import type { LogQuery } from '../../logs/filter.ts';
 import { textLines } from '../../logs/line.ts';
 import { LogSearch } from '../../logs/search.ts';
 import type { LogStore } from '../../logs/store.ts';
+import type { LogEntry } from '../../model/log-entry.ts';
 import { formatCount, formatDate, plural } from '../../text/format.ts';
+import { Field } from '../text/field.ts';
+import type { Screen } from '../view.ts';
 
 const batchEntries = 2000;
 
 /** As `hivetop logs --verbose` prints it. */
-export const entryText = textLines({ verbose: true, colour: false });
+const entryText = textLines({ verbose: true, colour: false });
 
-export function suggestFileName(label: string): string {
+function suggestFileName(label: string): string {
   return `hivetop-${label}-${formatDate(Date.now()).replace(/[-:]/g, '')}.log`.replace(/[^\w.]+/g, '-');
 }
 
@@ -30,7 +33,7 @@ async function findAll(store: LogStore, query: LogQuery): Promise<number[]> {
 }
 
 /** Writes every stored entry that matches to a file that does not exist yet. Gives a sentence on what was saved. */
-export async function saveLogs(store: LogStore, query: LogQuery, path: string): Promise<string> {
+async function saveLogs(store: LogStore, query: LogQuery, path: string): Promise<string> {
   try {
     const sequences = await findAll(store, query);
     const file = await open(path.replace(/^~(?=\/)/, homedir()), 'wx', 0o600);
@@ -53,4 +56,22 @@ export async function saveLogs(store: LogStore, query: LogQuery, path: string): 
       `Not saved: ${path}: ${exists ? 'it exists already; choose another name' : describeError(error)}`,
     );
   }
+}
+
+export function askToSave(screen: Screen, label: string, query: LogQuery): void {
+  screen.ask({
+    label: 'Save to: ',
+    field: new Field(suggestFileName(label)),
+    help: 'a new file; none is overwritten',
+    accept: (path) =>
+      void saveLogs(screen.logs.store, query, path.trim()).then(
+        (result) => screen.say(result, 'good'),
+        (error) => screen.say(describeError(error), 'bad'),
+      ),
+  });
+}
+
+export function copyEntry(screen: Screen, entry: LogEntry): void {
+  screen.copy(entryText(entry).trimEnd());
+  screen.say('Sent to the clipboard, if this terminal allows that.', 'good');
 }

@@ -2,15 +2,23 @@ import { unique } from '../../collections.ts';
 import type { ViewSnapshot } from '../../columns/view-snapshot.ts';
 import type { QueueRow, ServiceRow, WorkerRow } from '../../fleet/snapshot.ts';
 import { workerLabel } from '../../fleet/workers.ts';
+import { parseTerms, valueTerm } from '../../logs/terms.ts';
+import type { LogEntry } from '../../model/log-entry.ts';
 import { formatList } from '../../text/format.ts';
 import type { LogScope } from '../view.ts';
 
-export function serviceLogScope({ label, names }: ServiceRow): LogScope {
-  return { label, only: { services: names } };
+function processesOf({ parts }: WorkerRow): Pick<LogEntry, 'host' | 'pid'>[] {
+  return parts.flatMap(({ worker: { host, pid } }) => (pid === null ? [] : [{ host, pid }]));
+}
+
+/** A file's lines go by the file's name, so only their pid ties them to a service. */
+export function serviceLogScope({ label, names, workers }: ServiceRow, { snapshot }: ViewSnapshot): LogScope {
+  const hasFiles = snapshot.sources.some(({ kind }) => kind === 'file');
+  return { label, only: { services: names, ...(hasFiles && { workers: workers.flatMap(processesOf) }) } };
 }
 
 export function workerLogScope(row: WorkerRow): LogScope {
-  const workers = row.parts.flatMap(({ worker: { host, pid } }) => (pid === null ? [] : [{ host, pid }]));
+  const workers = processesOf(row);
   if (workers.length > 0) return { label: workerLabel(row), only: { workers } };
   return { label: row.service, only: { services: [row.service] } };
 }
@@ -26,13 +34,7 @@ export function queueLogScope({ id, name }: QueueRow, { snapshot }: ViewSnapshot
   return { label, only: { services: unique([name, ...serving.flatMap((service) => service.names)]) } };
 }
 
-/** The entries of any service that hold this value as a whole word. */
-export function valueLogScope(label: string, value: string, before = '(?<![\\w-])'): LogScope {
-  const regex = `${before}${value.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&')}(?![\\w-])`;
-  return { label, terms: [{ field: 'message', regex, exclude: false }] };
-}
-
-/** A short id, such as BullMQ's 568, is a job's only after a word that says so. */
+/** The entries of any service that name the job. */
 export function jobLogScope(id: string): LogScope {
-  return valueLogScope(`job ${id}`, id, id.length < 8 ? '\\b(?:job|jid|job.?id|id)\\W{1,3}' : '\\b');
+  return { label: `job ${id}`, terms: parseTerms(valueTerm(id)) };
 }

@@ -44,7 +44,7 @@ export function eventTable(): Table<FleetEvent> {
     },
     logScope({ subject }, fleet) {
       const service = fleet.service(subject);
-      return service ? serviceLogScope(service) : null;
+      return service ? serviceLogScope(service, fleet) : null;
     },
   };
 }

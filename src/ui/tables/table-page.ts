@@ -57,7 +57,7 @@ export class TablePage<Row> implements Page {
         rows.length > 0
           ? this.#grid.draw((row) => this.#lookOf(row), fleet).slice(-height)
           : paragraph(whyNone(), width, 'muted').slice(0, height),
-      note: problem ? [styled('bad', problem)] : table.note?.(fleet),
+      note: problem ? [styled('bad', problem)] : table.note?.(fleet, this.#list.current),
       status: joinLines(
         [
           marks.size > 0 ? [styled('warning', `${formatCount(marks.size)} marked`)] : [],
@@ -97,8 +97,8 @@ export class TablePage<Row> implements Page {
     this.table.close?.();
   }
 
-  wantedRows(): number {
-    return this.#list.all.length + 1;
+  get wantedRows(): number | undefined {
+    return this.table.isAlone ? undefined : this.#list.all.length + 1;
   }
 
   logScope(): LogScope | null {

@@ -23,6 +23,8 @@ export type Table<Row> = {
   /** Why there are no rows. */
   empty(fleet: ViewSnapshot): string;
   isStale?(row: Row, fleet: ViewSnapshot): boolean;
+  /** It has the whole screen, with no charts and no log pane. */
+  readonly isAlone?: true;
   /** New rows arrive on top, and the cursor stays there until it is moved. */
   readonly isFeed?: true;
   /** What Enter leads to, and its word in the hints. */
@@ -39,5 +41,5 @@ export type Table<Row> = {
   /** Its other keys. `row` is the one at the cursor. */
   handlers?(fleet: ViewSnapshot, row: Row | undefined): Handlers;
   corner?(fleet: ViewSnapshot): Line;
-  note?(fleet: ViewSnapshot): Line;
+  note?(fleet: ViewSnapshot, row: Row | undefined): Line;
 };

@@ -1,4 +1,6 @@
+import { openSync } from 'node:fs';
 import { constants } from 'node:os';
+import { ReadStream } from 'node:tty';
 import { type Instance, render } from 'ink';
 import type { ReactNode } from 'react';
 import { exitQuietlyAfterHangUp } from '../../terminal.ts';
@@ -18,7 +20,13 @@ const endSignals = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT'] as const;
 export class Terminal {
   readonly #painter = new Painter(process.stdout);
   readonly #undo: (() => void)[] = [];
+  readonly #keyboard: NodeJS.ReadStream;
   #ink: Instance | undefined;
+
+  /** With `isStdinTaken`, as by `cmd | hivetop -`, the keys are read from the terminal itself. */
+  constructor(isStdinTaken: boolean) {
+    this.#keyboard = isStdinTaken ? new ReadStream(openSync('/dev/tty', 'r')) : process.stdin;
+  }
 
   readonly size = (): Size => this.#painter.size;
 
@@ -42,12 +50,13 @@ export class Terminal {
     this.#listen(process, 'SIGCONT', repaint);
     this.#listen(process.stdout, 'resize', repaint);
     // After a hang-up every read and write fails. These stay, as that goes on to the end of the process.
-    for (const stream of [process.stdin, process.stdout]) stream.on('error', signalled('SIGHUP'));
+    for (const stream of [this.#keyboard, process.stdout]) stream.on('error', signalled('SIGHUP'));
     exitQuietlyAfterHangUp();
 
     painter.enter();
     // In debug mode Ink hands over every frame whole and at once, also under CI=true.
     this.#ink = render(app, {
+      stdin: this.#keyboard,
       stdout: painter as unknown as NodeJS.WriteStream,
       debug: true,
       exitOnCtrlC: false,
@@ -59,7 +68,7 @@ export class Terminal {
 
   /** In raw mode the terminal sends Ctrl-Z as a key, so stopping the job is up to us. */
   readonly suspend = (): void => {
-    const { stdin } = process;
+    const stdin = this.#keyboard;
     this.#painter.leave();
     if (stdin.isTTY) stdin.setRawMode(false);
     process.off('SIGTSTP', this.suspend);
