@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { createBullQueue } from '../support/bullmq.ts';
 import { hivetop, topJson } from '../support/cli.ts';
 import { eventually } from '../support/processes.ts';
-import { jobsJson, near, queueJson, readOnlyUrl } from '../support/queue-views.ts';
+import { dangerousCommands, jobsJson, manualUserUrl, near, queueJson, readOnlyUrl } from '../support/queue-views.ts';
 import { changeCount, redisClient, startCluster } from '../support/redis.ts';
 import { startRedis } from '../support/servers.ts';
 
@@ -113,20 +113,24 @@ test('a read-only user sees all that can be read, and why the workers are unknow
   expect(await mail.queue.getFailedCount()).toBe(3);
 });
 
-test('a user with the permissions that the manual lists sees workers and can act, within its keys', async () => {
+test("the manual's users can do what it says, within their keys, and nothing dangerous", async () => {
   const server = await startRedis();
   const client = redisClient(server);
-  const url = await readOnlyUrl(server, client);
-  const rules = '+client|list +time +@write +eval +evalsha resetkeys ~bull:mail:*';
-  await client.call('acl', 'setuser', 'viewer', ...rules.split(' '));
-  await busyQueue(server, {});
+  const viewer = await manualUserUrl(server, client, 'bullmq', 'viewer');
+  const operator = viewer.replace('viewer', 'operator');
+  // It only reads, and the manual says what it shows.
+  for (const user of ['viewer', 'operator']) expect(await dangerousCommands(client, user)).toEqual(['client|list']);
+  await client.call('acl', 'setuser', 'viewer', 'resetkeys', '~bull:mail:*');
+  const mail = await busyQueue(server, {});
   await createBullQueue(server, { name: 'secret' });
-  const { queues, sources } = await topJson(url);
+  const { queues, sources } = await topJson(viewer);
   expect(queues).toMatchObject([{ ...busyCounts, consumers: 1 }]);
   expect(sources[0].notices.join()).toContain('may not read bull:secret:meta');
+  expect((await hivetop(['queue', 'delete', viewer, '--all', '-q', 'mail', '-y'])).code).not.toBe(0);
   for (const action of ['retry --id 5', 'delete --all', 'pause', 'resume']) {
-    expect(await hivetop(['queue', ...action.split(' '), url, '-q', 'mail', '-y'])).toMatchObject({ code: 0 });
+    expect(await hivetop(['queue', ...action.split(' '), operator, '-q', 'mail', '-y'])).toMatchObject({ code: 0 });
   }
+  expect(await mail.queue.getJobCounts('failed', 'wait')).toMatchObject({ failed: 0, wait: 6 });
 });
 
 test('workers that may not name their connection are unknown, not absent', async () => {

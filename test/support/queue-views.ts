@@ -1,3 +1,5 @@
+import { readFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { onTestFinished } from 'vitest';
 import { defaultSettings } from '../../src/config/settings.ts';
 import { Session } from '../../src/session.ts';
@@ -15,9 +17,9 @@ export async function jobsJson(set, ...args) {
 }
 
 /** Watches as the dashboard does, and keeps every reading of one queue. */
-export async function watchQueue(url, name = 'mail', options = {}) {
-  const session = await Session.open({ ...defaultSettings, sources: [url] }, options);
-  onTestFinished(() => session.close());
+export async function watchQueue(url, name = 'mail', { onFinished = onTestFinished, intervalMs, ...options } = {}) {
+  const session = await Session.open({ ...defaultSettings, intervalMs, sources: [url] }, options);
+  onFinished(() => session.close());
   const row = () => session.fleet.snapshot.queues.find((queue) => queue.name === name);
   const readings = [];
   session.fleet.subscribe(() => row() && readings.push(row()));
@@ -30,6 +32,33 @@ export async function watchQueue(url, name = 'mail', options = {}) {
 export async function readOnlyUrl(server, client) {
   await client.call('acl', 'setuser', 'viewer', 'on', '>look', '~*', '+@read', '+@connection', '-@dangerous');
   return `redis://viewer:look@127.0.0.1:${server.port}`;
+}
+
+/** Runs the ACL lines of a page of the manual as they stand, and gives the URL of one of their users. */
+export async function manualUserUrl(server, client, page, user) {
+  const text = readFileSync(new URL(`../../docs/systems/${page}.md`, import.meta.url), 'utf8');
+  for (const [line] of text.matchAll(/^ACL SETUSER .*/gm)) await client.call(...line.split(' '));
+  return `redis://${user}:password@127.0.0.1:${server.port}`;
+}
+
+/** The commands that Redis calls dangerous, and that the user may run. */
+export async function dangerousCommands(client, user) {
+  const allowed = [];
+  for (const command of await client.call('acl', 'cat', 'dangerous')) {
+    const words = command.split('|');
+    const [[, arity]] = await client.call('command', 'info', command);
+    const args = Array(Math.abs(arity) - words.length).fill('0');
+    if ((await client.call('acl', 'dryrun', user, ...words, ...args)) === 'OK') allowed.push(command);
+  }
+  return allowed;
+}
+
+/** How many commands a second the server runs, over the next `seconds`. */
+export async function commandsPerSecond(client, seconds) {
+  const total = async () => Number(/total_commands_processed:(\d+)/.exec(await client.info('stats'))[1]);
+  const [before, began] = [await total(), performance.now()];
+  await sleep(seconds * 1000);
+  return ((await total()) - before - 1) / ((performance.now() - began) / 1000);
 }
 
 export function near(value, expected, share = 0.1) {
