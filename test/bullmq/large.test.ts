@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { connect } from 'node:net';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { listJobs } from '../../src/operations/queues.ts';
+import { searchJobs } from '../../src/operations/jobs/search.ts';
 import { createBullQueue, fillLargeFleet } from '../support/bullmq.ts';
 import { hivetop, jsonLines, topJson } from '../support/cli.ts';
 import { eventually } from '../support/processes.ts';
@@ -10,6 +10,13 @@ import { redisClient } from '../support/redis.ts';
 import { startRedis } from '../support/servers.ts';
 
 const megabyte = 1024 * 1024;
+
+async function listJobs(session, queue, set, limit) {
+  const jobs = [];
+  const options = { withoutArguments: true, onJobs: (found) => jobs.push(...found) };
+  const { total } = await searchJobs(session, { queues: [queue], states: [set], limit }, options);
+  return { jobs, total };
+}
 
 describe('1,000 queues, a million jobs waiting and 100,000 failed', () => {
   let server;

@@ -8,7 +8,7 @@ import { startRedis } from '../support/servers.ts';
 async function startPool(major, name) {
   const server = await startRedis();
   const mail = await createBullQueue(server, { major });
-  const flags = ['--name', name, '--count', '2', '--queue', 'mail', '--settle', '1', '--to', server.url];
+  const flags = ['--name', name, '--count', '2', '--queue', 'mail', '--settle', '1', '--drains', '--to', server.url];
   const pool = startHivetop(['run', ...flags, '--', ...mail.workerCommand({ concurrency: 5 })]);
   const pids = async () => (await topJson(server.url, '--window', '0')).workers.map((worker) => worker.pid);
   await eventually(async () => (await mail.queue.getWorkersCount()) === 2 && (await pids()).every(Boolean), 40_000);

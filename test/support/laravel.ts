@@ -8,12 +8,16 @@ const providers = ['Bus', 'Cache', 'Encryption', 'Filesystem', 'Pipeline', 'Queu
   .concat('Illuminate\\Database\\DatabaseServiceProvider')
   .concat('Illuminate\\Foundation\\Providers\\ConsoleSupportServiceProvider');
 
-function configFor(dir, { redisPort, beanstalkPort, prefix = 'laravel_database_', retryAfterSec = 90 }) {
+function configFor(dir, { redisPort, beanstalkPort, prefix = 'laravel_database_', retryAfterSec = 90, phpredis = {} }) {
   const common = { queue: 'default', retry_after: retryAfterSec };
   const connection = redisPort
     ? { ...common, driver: 'redis', connection: 'default', block_for: null }
     : { ...common, driver: 'beanstalkd', host: '127.0.0.1', port: beanstalkPort, block_for: 0 };
-  const redis = { client: 'phpredis', options: { prefix }, default: { host: '127.0.0.1', port: redisPort } };
+  const redis = {
+    client: 'phpredis',
+    options: { prefix, ...phpredis },
+    default: { host: '127.0.0.1', port: redisPort },
+  };
   return {
     app: { name: 'shop', env: 'production', timezone: 'UTC', providers },
     cache: { default: 'file', stores: { file: { driver: 'file', path: join(dir, 'cache') } } },

@@ -1,12 +1,17 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { inBatches } from '../../../collections.ts';
 import type { LogEntry } from '../../../model/log-entry.ts';
 import type { LogRequest } from '../../../model/source.ts';
-import { plural } from '../../../text/format.ts';
+import { parsePayload } from '../../../protocols/laravel/payload.ts';
+import { cleanName } from '../../../text/clean.ts';
+import { formatCount, plural } from '../../../text/format.ts';
+import { BulkReads } from '../../kit/bulk-reads.ts';
 import { type Failure, FailureLog } from '../../kit/failure-log.ts';
 import type { Client } from './client.ts';
-import { describeJobs, jobId, searchJobs } from './jobs.ts';
+import { jobId, scanIds } from './jobs/id-scan.ts';
 import { figure, type Stats } from './replies.ts';
 
+const maxIdsAtStart = 50_000;
 const maxIdsPerCheck = 5000;
 const maxRemembered = 100_000;
 
@@ -15,12 +20,26 @@ function burialKey(job: Stats): string {
   return `${jobId(job)}:${job.get('buries')}`;
 }
 
-function describeBurials(client: Client, jobs: readonly Stats[], buriedAt: number | null): Promise<Failure[]> {
-  return describeJobs(client, jobs, ({ id, name, queue, time }, job) => ({
-    time: buriedAt ?? time ?? Date.now(),
-    service: queue,
-    message: `${name} buried as job ${id} after ${plural(figure(job, 'reserves'), 'attempt')}`,
-  }));
+/** Jobs that have gone are left out. */
+async function describeBurials(client: Client, jobs: readonly Stats[], buriedAt: number | null): Promise<Failure[]> {
+  const failures: Failure[] = [];
+  // Every peek carries a body.
+  for (const batch of inBatches(jobs, 100)) {
+    const names = await client.sendAll(
+      batch.map((job) => `peek ${jobId(job)}`),
+      // Any other body than Laravel's may hold secrets.
+      ({ id, body, bytes }) => id && (parsePayload(body)?.name ?? `(${formatCount(bytes)}-byte job)`),
+    );
+    for (const [at, job] of batch.entries()) {
+      if (!names[at]) continue;
+      failures.push({
+        time: buriedAt ?? Date.now() - figure(job, 'age') * 1000,
+        service: cleanName(job.get('tube') ?? ''),
+        message: `${names[at]} buried as job ${jobId(job)} after ${plural(figure(job, 'reserves'), 'attempt')}`,
+      });
+    }
+  }
+  return failures;
 }
 
 /** Beanstalkd has no log, so buried jobs stand in for one. Lives across connections, so that none shows twice. */
@@ -37,7 +56,7 @@ export class BurialLog {
     if (server.get('id') !== this.#serverId && figure(server, 'binlog-current-index') === 0) this.#seen.clear();
     this.#serverId = server.get('id');
     const buried = figure(server, 'current-jobs-buried');
-    const found = await this.#search(client, buried, () => true);
+    const found = await this.#search(client, buried, () => true, maxIdsAtStart);
     const fresh = found.filter((job) => !this.#seen.has(burialKey(job)));
     const log = new FailureLog('Beanstalkd', maxRemembered);
     const history = await log.read(request, async (count) => ({
@@ -71,7 +90,7 @@ export class BurialLog {
   }
 
   /** Buried jobs of all tubes, oldest first. */
-  async #search(client: Client, wanted: number, accepts: (job: Stats) => boolean, maxIds?: number): Promise<Stats[]> {
+  async #search(client: Client, wanted: number, accepts: (job: Stats) => boolean, maxIds: number): Promise<Stats[]> {
     if (wanted === 0) return [];
     const firstJobs = (await client.tubes()).map(async (tube) => {
       const stats = await client.stats('tube', tube);
@@ -80,7 +99,10 @@ export class BurialLog {
     });
     const near = [this.#newestId, ...(await Promise.all(firstJobs)).flat()];
     const matches = (job: Stats): boolean => job.get('state') === 'buried' && accepts(job);
-    return (await searchJobs(client, { near, wanted, matches, maxIds })).sort((a, b) => jobId(a) - jobId(b));
+    const rounds: (readonly Stats[])[] = [];
+    for await (const { found } of scanIds(client, new BulkReads(), { near, wanted, matches, maxIds }))
+      rounds.push(found);
+    return rounds.flat().sort((a, b) => jobId(a) - jobId(b));
   }
 
   #remember(jobs: readonly Stats[]): void {

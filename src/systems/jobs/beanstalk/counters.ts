@@ -67,14 +67,15 @@ export class TubeCounters {
   ratesOf(name: string, tube: Tube, mayHaveWorkers: boolean): Rates {
     const at = this.#last?.at ?? 0;
     const burials = this.#burials.get(name);
-    const errorsPerSec = burials?.meter.perSec || null;
+    // Only a tube whose workers are seen to bury says anything of its errors.
+    const errorsPerSec = burials?.total ? burials.meter.perSec : null;
     const isComparable = !this.#restarted.delete(name) && !this.isDistrusted(name);
     return {
       errorsPerSec,
       counters: isComparable ? { at, jobs: tube.deletes + (burials?.total ?? 0), arrivals: tube.puts } : undefined,
       bounds: {
         ...(isComparable && mayHaveWorkers && at < this.#partialUntil && { jobsPerSec: 'atLeast' }),
-        ...(errorsPerSec && { errorsPerSec: 'atLeast' }),
+        ...(errorsPerSec !== null && { errorsPerSec: 'atLeast' }),
       },
     };
   }

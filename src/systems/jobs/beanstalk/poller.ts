@@ -67,6 +67,7 @@ export class Poller {
   readonly #tubes: TubeReader;
   readonly #workers: WorkerCounter;
   #waits = new Map<string, TubeWait>();
+  #earlier: Reading['tubes'] = new Map();
   #jobsInDefault: number | null = null;
   #defaultUsed = false;
 
@@ -93,6 +94,8 @@ export class Poller {
       const queue = this.#describeTube(name, tube, now);
       if (name === 'default' && !this.#isDefaultUsed(queue, tube)) continue;
       const { active, consumers, counters, errorsPerSec, bounds } = queue;
+      // Load is a sample, and holds for longer only while nothing moves or jobs have to wait.
+      const isSteady = tube === this.#earlier.get(name) || (tube.blocked === 0 && (queue.oldestWaitSec ?? 0) >= 2);
       queues.push(queue);
       services.push({
         name,
@@ -102,11 +105,17 @@ export class Poller {
         metrics: {
           jobsPerSec: null,
           loadPercent: loadPercent(active, consumers),
-          ...(errorsPerSec && { errorsPerSec }),
+          ...(errorsPerSec !== null && { errorsPerSec }),
         },
-        bounds: { jobsPerSec: bounds?.jobsPerSec, errorsPerSec: bounds?.errorsPerSec, workers: bounds?.consumers },
+        bounds: {
+          loadPercent: consumers && !isSteady ? 'about' : undefined,
+          jobsPerSec: bounds?.jobsPerSec,
+          errorsPerSec: bounds?.errorsPerSec,
+          workers: bounds?.consumers,
+        },
       });
     }
+    this.#earlier = reading.tubes;
     const vanishing = queues.map(({ name }) => name).filter((name) => this.counters.isDistrusted(name));
     const notices = [
       vanishing.length > 0 &&
