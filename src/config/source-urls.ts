@@ -15,7 +15,7 @@ export function splitSources(list: string): string[] {
   return list.split(/[\s,]*\s[\s,]*|,(?=[a-z][a-z\d+-]*:\/\/|$)/i).filter(Boolean);
 }
 
-const publicParams = ['bus', 'role', 'prefix', 'monitor', 'db', 'service', 'queues', 'family'];
+const publicParams = ['bus', 'role', 'prefix', 'monitor', 'db', 'service', 'host', 'queues', 'family'];
 
 /** For printing: says that there is a password or a secret parameter, but not what it is. */
 export function maskUrl(url: string): string {

@@ -62,6 +62,11 @@ export const adapters: readonly Adapter[] = [
     help: ['nats://host:4222?monitor=8222', 'Hemera'],
     load: () => import('./jobs/hemera/source.ts'),
   },
+  {
+    schemes: ['file', 'stdin'],
+    help: ['file:///var/log/shop/*.log', 'log files; - reads standard input'],
+    load: () => import('./files/source.ts'),
+  },
 ];
 
 /** Throws a UsageError for a URL that no adapter takes. */

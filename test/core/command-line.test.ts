@@ -73,7 +73,7 @@ test.each([
   [['restart', 'redis://127.0.0.1:1'], '--all'],
   [['queue', 'retyr'], 'did you mean retry?'],
   [['queue', 'delete', '--queue', 'a'], 'either --id ID or --all'],
-  [['queue', 'delete', '--queue', 'a', '--all', '-m', 'x'], '--match only narrows a list'],
+  [['queue', 'pause', '-q', 'a', '--limit', '3'], 'does not take --limit'],
   [['top', 'reddis://host'], 'did you mean redis?'],
   [['top', 'redis://user:hunter2'], 'bad host or port'],
   [['logs', '-n', 'redis://:hunter2@host'], 'not "redis://:***@host"'],
