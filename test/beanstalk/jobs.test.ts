@@ -21,9 +21,9 @@ test('retrying twice moves the buried job once and leaves the delayed one alone'
   const [buried, delayed] = [await client.bury('mail'), await client.put('mail', 'later', { delaySec: 600 })];
   expect(await act('retry', '--all')).toMatchObject({
     code: 0,
-    stdout: expect.stringContaining('Retried 1 buried job'),
+    stdout: expect.stringContaining('retried 1 of 1 job'),
   });
-  expect(await act('retry', '--all')).toMatchObject({ code: 2, stderr: expect.stringContaining('no buried jobs') });
+  expect(await act('retry', '--all')).toMatchObject({ code: 2, stderr: expect.stringContaining('no failed jobs') });
   expect(await job(buried)).toMatchObject({ state: 'ready', kicks: 1 });
   expect(await job(delayed)).toMatchObject({ state: 'delayed', kicks: 0 });
 });
@@ -46,7 +46,7 @@ test('two operators who retry at once move each job once', async () => {
   const ids = await times(3000, () => client.bury('mail'));
   await client.put('mail', 'later', { delaySec: 600 });
   const runs = await Promise.all([act('retry', '--all'), act('retry', '--all')]);
-  const moved = runs.map(({ stdout }) => Number(/Retried ([\d,]+)/.exec(stdout)?.[1].replace(',', '') ?? 0));
+  const moved = runs.map(({ stdout }) => Number(/retried ([\d,]+)[^\n]*\n$/.exec(stdout)?.[1].replace(',', '') ?? 0));
   expect(moved[0] + moved[1]).toBe(ids.length);
   expect(await client.stats('stats-tube mail')).toMatchObject({
     'current-jobs-ready': 3000,
@@ -54,16 +54,19 @@ test('two operators who retry at once move each job once', async () => {
   });
 });
 
-test('jobs too far apart to be found are counted, said to be missing, and still retried', async () => {
+test('jobs that lie far apart among others are found and retried', async () => {
   const { server, client, act } = await setUp();
-  const fill = () => times(40_000, () => client.put('other', ''));
+  const fill = async () => {
+    await client.send('use other');
+    for (let round = 0; round < 30; round++) await times(1000, () => client.send('put 0 0 60 0\r\n'));
+  };
   await client.bury('mail');
   await fill();
   await client.bury('mail');
   await fill();
   const { stdout, stderr } = await hivetop(['queue', 'failed', server.url, '--json']);
-  expect([JSON.parse(stdout).length, stderr]).toEqual([1, expect.stringContaining('found 1 of 2')]);
-  expect((await act('retry', '--all')).stdout).toContain('Retried 2 buried jobs');
+  expect([JSON.parse(stdout).length, stderr]).toEqual([2, expect.not.stringContaining('cannot list')]);
+  expect((await act('retry', '--all')).stdout).toContain('retried 2 of 2 jobs');
 });
 
 test('pause holds jobs back and resume lets them go', async () => {
@@ -76,6 +79,21 @@ test('pause holds jobs back and resume lets them go', async () => {
   expect((await act('resume')).code).toBe(0);
   expect((await client.send('reserve-with-timeout 5')).status).toBe('RESERVED');
   expect((await queueJson(server.url)).paused).toBe(false);
+});
+
+test('the pause of a tube that a polling worker keeps empty is refused, and holds once a job keeps the tube', async () => {
+  const { server, client, act } = await setUp();
+  const app = createLaravelApp({ beanstalkPort: server.port });
+  const worker = app.startWorker({ queue: 'high,mail' });
+  await eventually(() => client.stats('stats-tube mail'));
+  expect((await act('pause')).code).toBe(2);
+  await app.push({ queue: 'mail', delaySec: 600 });
+  expect((await act('pause')).code).toBe(0);
+  expect((await act('delete', '--all', '--state', 'delayed')).stderr).toContain('forgets the pause');
+  const [, served] = [await app.push({ queue: 'mail' }), await app.push({ queue: 'high' })];
+  await eventually(() => app.runs().length > 0);
+  await worker.kill();
+  expect(app.runs().map(({ id }) => id)).toEqual(served);
 });
 
 test('each set of jobs is listed in its order, also after a restart from the binlog', async () => {
@@ -96,7 +114,7 @@ test('each set of jobs is listed in its order, also after a restart from the bin
   ]);
 });
 
-test('Laravel jobs show by class and keep their arguments private, however large', async () => {
+test('Laravel jobs show by class with their secrets masked, however large', async () => {
   const { server } = await setUp(['-z', '1000000']);
   const app = createLaravelApp({ beanstalkPort: server.port });
   await app.push({ queue: 'mail' });
@@ -109,12 +127,18 @@ test('Laravel jobs show by class and keep their arguments private, however large
   expect(JSON.stringify(jobs)).not.toContain('private-argument');
 });
 
-test('any other body shows only in its detail, as clean text that is cut visibly', async () => {
+test('any other body shows as clean text that is cut visibly, and is restored byte for byte', async () => {
   const { server, client } = await setUp(['-z', '1000000']);
   const id = await client.bury('mail', `one\r\nOK 1\r\n\x1b[2J\0\xff${'x'.repeat(100_000)}`);
-  expect(JSON.stringify(await jobsJson('failed', server.url))).not.toContain('one');
   const [job] = await jobsJson('failed', server.url, '--id', id);
-  expect(job.arguments).toMatch(/^one\nOK 1\n\ufffd\ufffdx+… \[34,481 more bytes cut\]$/);
+  expect(job.arguments).toMatch(/^one\nOK 1\n\ufffd\ufffdx+… \[\d+ more characters cut\]$/);
+  const { body } = await client.send(`peek ${id}`);
+  const { stdout } = await hivetop(['queue', 'delete', server.url, '--id', id, '-y']);
+  await hivetop(['queue', 'restore', server.url, '--file', /--file (.*)/.exec(stdout)[1], '-y']);
+  expect([(await client.send('peek 2')).body === body, (await client.stats('stats-job 2')).state]).toEqual([
+    true,
+    'buried',
+  ]);
 });
 
 test('buried jobs are in the log, stored and live, each burial once', async () => {

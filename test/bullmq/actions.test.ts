@@ -1,5 +1,7 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { proposeQueueAction } from '../../src/operations/queues.ts';
+import { proposeJobAction } from '../../src/operations/jobs/change.ts';
+import { readJobDetail } from '../../src/operations/jobs/found-job.ts';
+import { searchJobs } from '../../src/operations/jobs/search.ts';
 import { createBullQueue, libraries } from '../support/bullmq.ts';
 import { hivetop, startHivetop } from '../support/cli.ts';
 import { eventually } from '../support/processes.ts';
@@ -75,29 +77,88 @@ describe.each([5, 6])('BullMQ %i', (major) => {
   test('a job that is retried between preview and yes is neither deleted nor doubled', async () => {
     const { server, client, mail, ids, expectEachRunsOnce } = await setUp(major, 2);
     const { session, row } = await watchQueue(server.url);
-    const deletion = await proposeQueueAction(session, 'delete', row(), ['1']);
-    const retry = await proposeQueueAction(session, 'retry', row(), 'all');
+    const deletion = await proposeJobAction(session, 'delete', { queues: [row()], ids: ['1'] });
+    const retry = await proposeJobAction(session, 'retry', { queues: [row()] });
     await (await mail.queue.getJob('1')).retry();
     await client.zadd('bull:mail:failed', Date.now(), 'failed-later');
-    expect(await deletion.apply()).toEqual(['deleted 0 of 1 job; 1 had been retried or deleted meanwhile']);
-    expect(await retry.apply()).toEqual(['retried 1 of 2 jobs; 1 had been retried or deleted meanwhile']);
+    expect(await deletion.apply()).toEqual([expect.stringContaining('deleted 0 of 1 job; 1 had changed')]);
+    expect(await retry.apply()).toEqual(['retried 1 of 2 jobs; 1 had changed since the preview']);
     expect(await client.zrange('bull:mail:failed', 0, -1)).toEqual(['failed-later']);
     await expectEachRunsOnce(ids);
   });
 
-  test("a flow's parent runs after its failed child is retried, and deleting a child warns of that", async () => {
+  test("a flow's parent runs after its failed child is retried, and the child is not deleted from under it", async () => {
     const { server, mail, act, work } = await setUp(major);
     const flows = new libraries[major].FlowProducer({ connection: { host: '127.0.0.1', port: server.port } });
     onTestFinished(() => flows.close());
     const child = { name: 'part', queueName: 'mail', data: { failTimes: 1 }, opts: { jobId: 'child' } };
     await flows.add({ name: 'whole', queueName: 'mail', data: {}, opts: { jobId: 'parent' }, children: [child] });
     await work(() => mail.queue.getFailedCount());
-    expect((await act('delete', '--all', '--dry-run')).stdout).toContain(
-      'A parent runs once its last child is deleted',
-    );
+    expect(await act('delete', '--all')).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining('parents wait for 1 job'),
+    });
+    const [parent, listed] = await jobsJson('find', server.url, '--id', 'parent', '--id', 'child');
+    expect(parent).toMatchObject({
+      state: 'waiting-children',
+      facts: { 'Children unfinished': '1: part (bull:mail:child)' },
+    });
+    expect(listed.facts.Parent).toBe('whole (bull:mail:parent)');
     expect((await act('retry', '--all')).code).toBe(0);
     await work(() => mail.runs().length === 2);
     expect(mail.runs().map((run) => run.id)).toEqual(['child', 'parent']);
+    expect((await jobsJson('completed', server.url)).map(({ id }) => id).sort()).toEqual(['child', 'parent']);
+  });
+
+  test.each([
+    ['all at once', [['--all']]],
+    [
+      'from the top down',
+      [
+        ['--id', 'top'],
+        ['--id', 'parent'],
+        ['--id', 'child'],
+      ],
+    ],
+  ])('parents that a child has failed wait for it again when they are retried %s', async (_, retries) => {
+    const { server, client, mail, act, work } = await setUp(major);
+    const flows = new libraries[major].FlowProducer({ connection: { host: '127.0.0.1', port: server.port } });
+    onTestFinished(() => flows.close());
+    const job = (jobId, data, children) => ({
+      name: jobId,
+      queueName: 'mail',
+      data,
+      children,
+      opts: { jobId, failParentOnFailure: true },
+    });
+    await flows.add(job('top', {}, [job('parent', {}, [job('child', { failTimes: 1, ms: 200 })])]));
+    await work(async () => (await mail.queue.getFailedCount()) === 3);
+    for (const words of retries) expect((await act('retry', ...words)).code).toBe(0);
+    expect(await client.lrange('bull:mail:wait', 0, -1)).toEqual(['child']);
+    await work(() => mail.runs().length === 3);
+    expect(mail.runs().map((run) => run.id)).toEqual(['child', 'parent', 'top']);
+  });
+
+  test('a restore gives back every byte, the logs and the priority, also into a paused queue', async () => {
+    const { server, client, mail, ids, act, expectEachRunsOnce } = await setUp(major, 1);
+    ids.push(...(await mail.add(2)), ...(await mail.add(1, { opts: { priority: 5 } })));
+    await client.hset('bull:mail:2', 'odd', Buffer.from([0xff, 0]));
+    const stored = () =>
+      Promise.all([
+        ...ids.map((id) => client.hgetallBuffer(`bull:mail:${id}`)),
+        client.lrange('bull:mail:1:logs', 0, -1),
+      ]);
+    const before = await stored();
+    const { stdout } = await act('delete', '--all', '--state', 'failed', '--state', 'waiting');
+    expect(await client.keys('bull:mail:*[0-9]*')).toEqual([]);
+    await mail.queue.pause();
+    expect((await hivetop(['queue', 'restore', server.url, '--file', /--file (.*)/.exec(stdout)[1], '-y'])).code).toBe(
+      0,
+    );
+    expect(await stored()).toEqual(before);
+    expect(await mail.queue.getJobCounts('failed', 'prioritized')).toMatchObject({ failed: 1, prioritized: 1 });
+    await mail.queue.resume();
+    await expectEachRunsOnce(ids.slice(1));
   });
 });
 
@@ -133,9 +194,21 @@ test('in a fleet of both versions, resume merges both lists, and jobs left behin
 test('a queue of an unknown version is not paused, and one of another library is not changed', async () => {
   const { client, act } = await setUp(6, 1);
   await client.hdel('bull:mail:meta', 'version');
+  expect((await act('retry', '--all')).code).toBe(0);
   expect(await act('pause')).toMatchObject({ code: 2, stderr: expect.stringContaining('which BullMQ') });
   await client.hset('bull:mail:meta', 'version', 'bullmq-pro:7.1.0');
-  expect(await act('retry', '--all')).toMatchObject({ code: 2, stderr: expect.stringContaining('bullmq-pro:7.1.0') });
+  expect(await act('delete', '--all', '--state', 'waiting')).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('bullmq-pro:7.1.0'),
+  });
+});
+
+test('the jobs of BullMQ 4, which stores no version, are listed and not changed', async () => {
+  const { server, act } = await setUp(4, 1);
+  for (const verb of ['retry', 'delete']) {
+    expect(await act(verb, '--all')).toMatchObject({ code: 2, stderr: expect.stringContaining('version 4') });
+  }
+  expect(await jobsJson('failed', server.url)).toMatchObject([{ id: '1', attempts: 1 }]);
 });
 
 test('a retry into a key of the wrong type leaves the job failed, and odd ids can be named', async () => {
@@ -159,11 +232,10 @@ test('a retry into a key of the wrong type leaves the job failed, and odd ids ca
 test('a failed job that has been retried is no longer shown as failed', async () => {
   const { server, act } = await setUp(6, 1);
   const { session, row } = await watchQueue(server.url);
-  const [origin] = session.fleet.whole().origins;
-  const [controls, [queue]] = [session.controls(origin).queues, origin.observation.queues];
-  const [job] = (await controls.jobs(queue, 'failed', 1)).jobs;
-  expect(await controls.detail(queue, job)).toMatchObject({ id: '1', state: 'failed' });
+  const found = [];
+  await searchJobs(session, { states: ['failed'] }, { onJobs: (jobs) => found.push(...jobs) });
+  expect(await readJobDetail(session, found[0])).toMatchObject({ id: '1', state: 'failed' });
   await act('retry', '--all');
   await eventually(() => row().waiting === 1);
-  expect(await controls.detail(queue, job)).toBeNull();
+  expect(await readJobDetail(session, found[0])).toBeNull();
 });

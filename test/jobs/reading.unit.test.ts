@@ -66,7 +66,7 @@ test('whatever a regex matches holds the text that is taken as required', () => 
   fc.assert(
     fc.property(fc.array(piece, { maxLength: 5 }), fc.stringMatching(/^[ab1.\\-]{0,6}$/), (pieces, text) => {
       const source = pieces.join('');
-      let regex;
+      let regex = /$^/;
       try {
         regex = new RegExp(source);
       } catch {

@@ -147,6 +147,7 @@ export async function startSystem(name) {
       const run = await hivetop(words(verb, '--yes', '--json', ...args));
       return { ...run, last: jsonLines(run.stdout).at(-1) };
     },
-    begin: (verb, ...args) => startHivetop(words(verb, '--yes', '--json', ...args)),
+    begin: (verb, args, { url } = system.server) =>
+      startHivetop(['queue', verb, url, '--yes', '--json', ...args.map(String)]),
   };
 }

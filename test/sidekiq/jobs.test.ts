@@ -1,4 +1,7 @@
 import { expect, test } from 'vitest';
+import { proposeJobAction } from '../../src/operations/jobs/change.ts';
+import { JobGroups } from '../../src/operations/jobs/groups.ts';
+import { searchJobs } from '../../src/operations/jobs/search.ts';
 import { hivetop, jsonLines, topJson } from '../support/cli.ts';
 import { eventually } from '../support/processes.ts';
 import { failedJob, jobPayload, writeHeartbeat } from '../support/sidekiq.ts';
@@ -89,6 +92,49 @@ test('delete takes the chosen jobs and no others', async () => {
   expect(await client.zcard('dead')).toBe(2);
   expect((await act(url, 'delete', '--all')).code).toBe(0);
   expect(await list(url, 'failed')).toMatchObject([{ name: 'C' }]);
+});
+
+test('a job that holds a unique lock is not deleted, and one whose lock has gone is', async () => {
+  const { url, client } = await database();
+  const locked = (jid) => failedJob('A', 'x', { jid, lock: 'until_executed', lock_digest: `uniquejobs:${jid}` });
+  await client.zadd('retry', nowSec() + 600, locked('held'), nowSec() + 600, locked('free'));
+  await client.multi().set('uniquejobs:held', 'held').hset('uniquejobs:held:LOCKED', 'held', nowSec()).exec();
+  expect(await act(url, 'delete', '--all')).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('lock of 1 job (held)'),
+  });
+  expect((await act(url, 'delete', '--id', 'free')).code).toBe(0);
+  expect(await list(url, 'failed')).toMatchObject([{ id: 'held' }]);
+});
+
+test('failures are grouped over the whole set, and a group is retried whole', async () => {
+  const { url, client } = await database();
+  const gone = (at) =>
+    failedJob('Hook', `HTTP 410 Gone for endpoint ep_${Math.imul(at, 2654435761).toString(36).replace('-', '')}`);
+  await client.zadd(
+    'dead',
+    Array.from({ length: 3000 }, (_, at) => [nowSec() - at, at % 2 ? gone(at) : failedJob('Hook', 'declined')]).flat(),
+  );
+  const { session } = await watch(url);
+  const groups = new JobGroups();
+  await searchJobs(session, { states: ['failed'] }, { onJobs: (jobs) => groups.add(jobs), inAnyOrder: true });
+  expect(groups.list().map(({ count, firstAt, latestAt }) => [count, Math.round((latestAt - firstAt) / 1000)])).toEqual(
+    Array(2).fill([1500, 2998]),
+  );
+  const chosen = groups.list().filter(({ error }) => error.includes('410'));
+  expect(await (await proposeJobAction(session, 'retry', { groups: chosen })).apply()).toEqual([
+    'retried 1,500 of 1,500 jobs',
+  ]);
+  expect((await client.lrange('queue:default', 0, -1)).every((job) => job.includes('410 Gone'))).toBe(true);
+});
+
+test('running jobs are listed longest first, with their workers', async () => {
+  const { url, client } = await database();
+  const identity = await writeHeartbeat(client, 7, { hash: { busy: 2 } });
+  const work = (name, sec) =>
+    JSON.stringify({ queue: 'default', payload: JSON.stringify(jobPayload(name)), run_at: nowSec() - sec });
+  await client.hset(`${identity}:work`, 'a', work('Quick', 5), 'b', work('Slow', 600));
+  expect(await list(url, 'active')).toMatchObject([{ name: 'Slow', worker: 'app-1:7' }, { name: 'Quick' }]);
 });
 
 test.each(['lpush', 'zrem', 'sadd'])(

@@ -63,6 +63,7 @@ export async function chooseJobs(
 
   const queues = new Map<string, QueueJobs>();
   const sample: FoundJob[] = [];
+  const found = new Set<string>();
   const missing = new Set(ids);
   let [count, chars] = [0, 0];
   function onJobs(jobs: readonly FoundJob[]): void {
@@ -75,6 +76,7 @@ export async function chooseJobs(
       });
       if (sample.length < sampleSize) sample.push(job);
       missing.delete(job.id);
+      found.add(job.set);
       chars += stored.arguments?.length ?? 0;
     }
     count += jobs.length;
@@ -87,7 +89,6 @@ export async function chooseJobs(
   if (end === 'stopped') throw new HivetopError('stopped; nothing was changed');
   if (queueName !== undefined) requireOne(queueName, [...queues.values()]);
 
-  const kind = unique(query.states).join(' or ');
   if (count === 0 || (missing.size > 0 && end === 'complete')) {
     const where = queueName ?? only?.name;
     const which = ids ? `job ${cleanName(formatList([...missing]))}` : 'jobs';
@@ -96,8 +97,8 @@ export async function chooseJobs(
       ...gaps,
       ...(action === 'delete' && !given.states ? ['--state waiting or delayed looks at those'] : []),
     ];
-    const sentence = `${where === undefined ? 'no queue has any' : `queue ${where} has no`} ${kind} ${which}`;
+    const sentence = `${where === undefined ? 'no queue has any' : `queue ${where} has no`} ${unique(query.states).join(' or ')} ${which}`;
     throw new UsageError([`${sentence}${isFiltered ? ' to match' : ''}`, ...hints].join('; '));
   }
-  return { queues: [...queues.values()], count, kind, sample, gaps };
+  return { queues: [...queues.values()], count, kind: [...found].join(' or '), sample, gaps };
 }

@@ -36,11 +36,9 @@ class Trail {
     this.#recent = this.#recent.concat(keys).slice(-kept);
   }
 
-  /** Starts again at the front. What was given lately may have gone, or may only have been pushed far back. */
+  /** Starts again at the front. */
   restart(): void {
-    if (this.#earlier.size > 10 * remembered) this.#earlier.clear();
-    for (const key of this.#recent) this.#earlier.add(landmarkOf(key));
-    this.#recent = [];
+    this.#cutAfter(-1, this.#times());
     this.#landmarks.clear();
   }
 
@@ -58,14 +56,26 @@ class Trail {
 
   /** How many of `keys` lie before the first item that is yet to be given. Null when none was given lately. */
   passed(keys: readonly string[]): number | null {
+    const times = this.#times();
+    const present = new Set(keys);
+    const anchor = this.#recent.findLastIndex((key) => times.get(key) === 1 && present.has(key));
+    let at = anchor < 0 ? 0 : keys.indexOf(this.#recent[anchor] as string);
+    while (times.has(keys[at] as string)) at++;
+    if (anchor >= 0) this.#cutAfter(anchor, times);
+    return at === 0 ? null : at;
+  }
+
+  /** Jobs can be identical, and a key that comes several times does not tell where it stood. */
+  #times(): Map<string, number> {
     const times = new Map<string, number>();
     for (const key of this.#recent) times.set(key, (times.get(key) ?? 0) + 1);
-    // Jobs can be identical, and such a key does not tell where it stood.
-    const present = new Set(keys);
-    const anchor = this.#recent.findLast((key) => times.get(key) === 1 && present.has(key));
-    let at = anchor === undefined ? 0 : keys.indexOf(anchor);
-    while (times.has(keys[at] as string)) at++;
-    return at === 0 ? null : at;
+    return times;
+  }
+
+  /** The items after this one may have gone, or may only have been pushed far back, to be met again. */
+  #cutAfter(last: number, times: ReadonlyMap<string, number>): void {
+    if (this.#earlier.size > 10 * remembered) this.#earlier.clear();
+    for (const key of this.#recent.splice(last + 1)) if (times.get(key) === 1) this.#earlier.add(landmarkOf(key));
   }
 
   /** The last landmark among `keys`: how many keys end with it, and how many items were given after it. */
@@ -127,10 +137,10 @@ export async function* readMoving<Item>(pager: Pager<Item>, set: MovingSet<Item>
       drift = Math.max(0, next - first - passed);
       next = first + items.length;
       trail.add(keys.slice(passed));
-      const fresh = items.slice(passed, passed + left);
+      const unseen = items.slice(passed).filter((item) => !trail.wasGivenEarlier(set.keyOf(item)));
+      const fresh = unseen.slice(0, left);
       left -= fresh.length;
-      const unseen = fresh.filter((item) => !trail.wasGivenEarlier(set.keyOf(item)));
-      return { items: unseen, first: first + passed, isLast: isLast || left <= 0 };
+      return { items: fresh, first: first + passed, isLast: isLast || left <= 0 };
     }
   }
 

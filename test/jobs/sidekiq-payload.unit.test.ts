@@ -1,7 +1,7 @@
 import { deflateSync } from 'node:zlib';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { asTime, forRetry, glance, Payload } from '../../src/systems/jobs/sidekiq/payload.ts';
+import { asTime, forPromotion, forRetry, glance, Payload } from '../../src/systems/jobs/sidekiq/payload.ts';
 import { hashFields, parseHeartbeat, parseWork } from '../../src/systems/jobs/sidekiq/process.ts';
 import { members } from '../../src/text/json-spans.ts';
 
@@ -60,6 +60,16 @@ test('a retry changes its two fields and no other byte', () => {
   );
 });
 
+test('a promotion stamps the start of the wait in the unit of the job', () => {
+  const promoted = (text) => forPromotion(Buffer.from(text), 1.8e12).toString();
+  expect(promoted('{"created_at":1700000000.5,"a":1.0}')).toBe(
+    '{"created_at":1700000000.5,"a":1.0,"enqueued_at":1800000000.000}',
+  );
+  expect(promoted('{"enqueued_at":5,"created_at":1700000000500}')).toBe(
+    '{"enqueued_at":1800000000000,"created_at":1700000000500}',
+  );
+});
+
 test('nothing from the wire makes a reader throw or lets an escape through', () => {
   const value = fc.oneof(fc.jsonValue(), fc.constant('\x1b[2Jx'), fc.double());
   const names =
@@ -68,9 +78,9 @@ test('nothing from the wire makes a reader throw or lets an escape through', () 
   const info = recordOf(['pid', 'tag', 'queues', 'capsules', 'started_at', 'version'], value).map(JSON.stringify);
   fc.assert(
     fc.property(job, info, recordOf(hashFields.slice(2), fc.string()), (text, about, hash) => {
-      const beat = parseHeartbeat('id', { ...hash, info: about, beat: '1800000000.5' }, 59_000, 1.8e12);
+      const beat = parseHeartbeat('id', { ...hash, info: about, beat: '1800000000.5' }, { ttlMs: 59_000, now: 1.8e12 });
       for (const read of [new Payload(text), parseWork(text, beat).payload]) {
-        const shown = [read.id, read.name, read.error, read.arguments, read.backtrace, Object.values(read.facts)];
+        const shown = [read.id, read.name, read.error, read.backtrace, Object.values(read.facts)];
         expect(shown.flat().join()).not.toContain('\x1b');
       }
     }),

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { parseArguments, parsePayload } from '../../src/protocols/laravel/payload.ts';
 import { parseKey } from '../../src/systems/jobs/laravel/keys.ts';
-import { parsePayload } from '../../src/systems/jobs/laravel/payload.ts';
 import { cleanName } from '../../src/text/clean.ts';
 
 const text = fc.string({ unit: 'binary-ascii', minLength: 1 });
@@ -16,6 +16,17 @@ test('a payload, whole or cut inside its data, gives its class and never its arg
       expect(JSON.stringify(payload)).not.toContain('private-argument');
     }),
   );
+});
+
+test("arguments are the job's own properties, also in a payload that a phpredis serializer has wrapped", () => {
+  const command = 'O:3:"Job":3:{s:5:"order";i:4127;s:5:"queue";N;s:7:"chained";a:0:{}}';
+  const payload = (data) => JSON.stringify({ uuid: 'u-1', displayName: 'Job', job: 'Handler@call', data });
+  const plain = payload({ command });
+  for (const stored of [plain, `s:${plain.length}:"${plain}";`, `\0\0\0\x02\x11\x7f${plain}`, JSON.stringify(plain)]) {
+    expect([parsePayload(stored).uuid, parseArguments(stored)]).toEqual(['u-1', '{"order":4127}']);
+  }
+  expect(parseArguments(payload({ command: 'eyJpdiI6' }))).toBe('(encrypted)');
+  expect(parseArguments(payload([7]))).toBe('[7]');
 });
 
 test('other text and other JSON is no Laravel job', () => {

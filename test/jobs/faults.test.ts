@@ -1,0 +1,127 @@
+import { copyFileSync, existsSync, readFileSync, utimesSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { hivetop, jsonLines } from '../support/cli.ts';
+import { eventually, tempDir } from '../support/processes.ts';
+import { startProxy } from '../support/proxy.ts';
+import { changeCount, redisClient } from '../support/redis.ts';
+import { startRedis } from '../support/servers.ts';
+import { startSystem, tags } from './systems.ts';
+
+const waiting = ['-q', 'mail', '--all', '--state', 'waiting'];
+const sorted = (numbers) => numbers.map(Number).sort((a, b) => a - b);
+
+describe.concurrent.each(['Sidekiq', 'BullMQ 6', 'Laravel'])('%s', (name) => {
+  test('a delete and a restore that are killed before the reply neither lose nor double a job', async () => {
+    const system = await startSystem(name);
+    await system.add('waiting', tags(0, 300));
+    const list = { Sidekiq: 'queue:mail', Laravel: 'shop_queues:mail' }[name] ?? 'bull:mail:wait';
+    const proxy = await startProxy(system.server.port, { roundTripMs: 200 });
+    const far = { ...system.server, url: `redis://127.0.0.1:${proxy.port}` };
+    async function killAfterWrite(verb, ...args) {
+      const before = await system.client.llen(list);
+      const run = system.begin(verb, args, far);
+      await eventually(async () => Math.abs((await system.client.llen(list)) - before) > 1, 60_000);
+      await run.kill();
+      return jsonLines(run.stdout)[0];
+    }
+    const { backup } = await killAfterWrite('delete', ...waiting);
+    expect((await system.act('restore', '--file', backup)).stderr).toContain(`came from ${far.url}`);
+    await killAfterWrite('restore', '--file', backup);
+    // Jobs that have run since must not come back either.
+    await system.work();
+    await eventually(async () => (await system.client.llen(list)) === 0);
+    const copy = join(tempDir(), 'copy.jsonl');
+    copyFileSync(backup, copy);
+    await Promise.all([backup, copy].map((file) => system.act('restore', '--file', file, '--allow-downtime')));
+    await eventually(async () => system.ran().length >= 300 && (await system.client.llen(list)) === 0);
+    expect(sorted(system.ran())).toEqual(tags(0, 300));
+  });
+
+  test('every write to a replica is refused at the preview, though the replica would take it', async () => {
+    const system = await startSystem(name);
+    await system.add('delayed', tags(0, 2));
+    const { backup } = (await system.act('delete', '-q', 'mail', '--state', 'delayed', '--limit', 1)).last;
+    await system.client.config('SET', 'repl-diskless-sync-delay', 0);
+    const replica = await startRedis(['--replicaof', '127.0.0.1', system.server.port, '--replica-read-only', 'no']);
+    const client = redisClient(replica);
+    await eventually(async () => (await client.info('replication')).includes('master_link_status:up'));
+    const changes = await changeCount(client);
+    const writes = [
+      ['promote', '-q', 'mail', '--all'],
+      ['delete', '-q', 'mail', '--all', '--state', 'delayed'],
+      ['restore', '--file', backup, '--allow-downtime'],
+      ...(name.startsWith('BullMQ') ? [['pause', '-q', 'mail']] : []),
+    ];
+    for (const [verb, ...args] of writes) {
+      expect(await hivetop(['queue', verb, replica.url, ...args, '-y'])).toMatchObject({
+        code: 2,
+        stderr: expect.stringContaining('replica'),
+      });
+    }
+    expect(await changeCount(client)).toBe(changes);
+  });
+});
+
+test.concurrent('a retry keeps to its rate, shows progress, and stops between two jobs', async () => {
+  const system = await startSystem('Sidekiq');
+  await system.add('failed', tags(0, 2000));
+  const run = system.begin('retry', ['-q', 'mail', '--all', '--rate', 20]);
+  await eventually(() => run.stdout.includes('"progress"'));
+  run.signal('SIGINT');
+  expect(await run.exited).toBe(130);
+  const moved = await system.client.llen('queue:mail');
+  expect(moved).toBeLessThanOrEqual(1 + (20 * (Date.now() - Date.parse(jsonLines(run.stdout)[0].time))) / 1000);
+  await eventually(() => run.stderr.includes(`stopped (retried ${moved} of 2,000 jobs`));
+  expect(await system.client.zcard('dead')).toBe(2000 - moved);
+});
+
+test.concurrent('junk is cleared from a server that is out of memory, identical jobs included', async () => {
+  const { client, act } = await startSystem('Sidekiq');
+  const job = (name, jid) => JSON.stringify({ class: name, queue: 'mail', jid, args: ['x'.repeat(500)] });
+  const jobs = Array.from({ length: 6000 }, (_, at) => (at % 3 ? job('Junk', 'same') : job('Real', `j${at}`)));
+  await client.lpush('queue:mail', jobs);
+  await client.config('SET', 'maxmemory', '1mb');
+  expect((await act('delete', '--state', 'waiting', '--name', 'junk')).last.text).toContain('deleted 4,000 of 4,000');
+  expect((await client.lrange('queue:mail', 0, -1)).reverse()).toEqual(jobs.filter((text) => text.includes('Real')));
+  expect((await client.keys('*')).sort()).toEqual(['queue:mail', 'queues']);
+});
+
+test.concurrent.each(['lset', 'lrem'])(
+  'a delete by a user who may not run %s leaves the queue as it was',
+  async (command) => {
+    const { server, client, add } = await startSystem('Sidekiq');
+    await add('waiting', tags(0, 5));
+    const before = await client.lrange('queue:mail', 0, -1);
+    await client.acl('SETUSER', 'limited', 'on', '>pw', '~*', '+@all', `-${command}`);
+    const { code, stderr } = await hivetop([
+      'queue',
+      'delete',
+      `redis://limited:pw@127.0.0.1:${server.port}`,
+      ...waiting,
+      '-y',
+    ]);
+    await hivetop(['queue', 'restore', server.url, '--file', /--file (.*)/.exec(stderr)[1], '-y']);
+    expect([code, await client.lrange('queue:mail', 0, -1)]).toEqual([1, before]);
+  },
+);
+
+test.concurrent('a file that is no undo file is refused, and old undo files are cleared', async () => {
+  const { add, act } = await startSystem('Sidekiq');
+  await add('waiting', tags(0, 2));
+  const { backup } = (await act('delete', ...waiting, '--limit', 1)).last;
+  const other = join(tempDir(), 'other.jsonl');
+  for (const [text, problem] of [
+    ['{"name":"x"}', 'not an undo file'],
+    [readFileSync(backup, 'utf8').replace('"version":1', '"version":2'), 'newer hivetop'],
+    [readFileSync(backup, 'utf8').replace('"key":"queue:mail"', '"key":"other"'), 'damaged'],
+  ]) {
+    writeFileSync(other, text);
+    expect((await act('restore', '--file', other)).stderr).toContain(problem);
+  }
+  const old = join(dirname(backup), 'old.jsonl');
+  writeFileSync(old, '');
+  utimesSync(old, 1e9, 1e9);
+  await act('delete', ...waiting);
+  expect([existsSync(old), existsSync(backup)]).toEqual([false, true]);
+});
