@@ -1,7 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { JobTracker } from '../../src/systems/jobs/bullmq/attempts.ts';
-import { parseBacktrace, showId, storedId } from '../../src/systems/jobs/bullmq/jobs.ts';
+import { parseBacktrace } from '../../src/systems/jobs/bullmq/jobs/detail.ts';
+import { showId, storedId } from '../../src/systems/jobs/bullmq/jobs.ts';
 import { parseMetaKey, queueKeys } from '../../src/systems/jobs/bullmq/keys.ts';
 import { parseEvent } from '../../src/systems/jobs/bullmq/stream.ts';
 import { parseClientList } from '../../src/systems/jobs/bullmq/workers.ts';

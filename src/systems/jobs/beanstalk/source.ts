@@ -5,7 +5,6 @@ import { cleanName } from '../../../text/clean.ts';
 import { checkParams } from '../../../transports/address.ts';
 import { BurialLog } from './burials.ts';
 import { Client } from './client.ts';
-import { queueControls } from './controls.ts';
 import { TubeCounters } from './counters.ts';
 import { jobControls } from './jobs/controls.ts';
 import { Poller } from './poller.ts';
@@ -52,10 +51,7 @@ export const open: OpenSource = (address, { intervalMs }) => {
       signal.removeEventListener('abort', abort);
     }
     const counters = new TubeCounters();
-    const controls = {
-      jobs: jobControls(client, (tube) => counters.restart(tube)),
-      queues: queueControls(client, counters),
-    };
+    const controls = { jobs: jobControls(client, (tube) => counters.restart(tube)) };
     const poller = new Poller(client, counters, watched);
     let tubes = 0;
     return {

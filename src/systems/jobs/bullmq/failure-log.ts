@@ -1,9 +1,10 @@
 import { groupBy, inBatches, sumKnown } from '../../../collections.ts';
+import { asAmount, asName } from '../../../text/wire.ts';
 import { withScores } from '../../../transports/redis/pages.ts';
 import { known, tryReply } from '../../../transports/redis/replies.ts';
 import type { Failure } from '../../kit/failure-log.ts';
 import type { Attempt, Ending } from './attempts.ts';
-import { readJob, showId } from './jobs.ts';
+import { describeFailure, largestReason, showId } from './jobs.ts';
 import type { WatchedQueue } from './queue.ts';
 import { budgetOf } from './stream.ts';
 
@@ -19,6 +20,21 @@ const texts = {
 
 type Failed = { id: string; name: string | null; reason: string | null; time: number };
 
+/** Each is null where the job has gone. `finishedAt` is on its worker's clock. */
+type JobFields = { readonly name: string | null; readonly reason: string | null; readonly finishedAt: number | null };
+
+async function readJob({ link, keys }: WatchedQueue, id: string): Promise<JobFields> {
+  const key = keys.base + id;
+  const size = known(await tryReply(link.client.hstrlen(key, 'failedReason'))) ?? 0;
+  const fields = ['name', 'finishedOn', ...(size <= largestReason ? ['failedReason'] : [])];
+  const [name, finished, reason] = known(await tryReply(link.client.hmget(key, ...fields))) ?? [];
+  return {
+    name: asName(name),
+    reason: size > 0 ? describeFailure(size, reason ?? '') : null,
+    finishedAt: asAmount(finished),
+  };
+}
+
 function describe(queue: WatchedQueue, ending: Exclude<Ending, 'completed'>, failed: Failed): Failure {
   const { id, name, reason, time } = failed;
   const job = name === null ? `job ${showId(id)}` : `${name} (job ${showId(id)})`;
@@ -31,9 +47,9 @@ export function describeAttempts(queue: WatchedQueue, attempts: readonly Attempt
   const failed = attempts.flatMap(({ ending, ...attempt }) => (ending === 'completed' ? [] : { ...attempt, ending }));
   const failures = failed.map(async ({ ending, event, name }, at) => {
     const { jobId: id } = event;
-    const job = at < readAtOnce ? await readJob(queue.link.client, queue.keys.base + id) : null;
+    const job = at < readAtOnce ? await readJob(queue, id) : null;
     const time = queue.failedAt(id, ending === 'failed' ? (job?.finishedAt ?? null) : null, event.at);
-    return describe(queue, ending, { id, name: job?.name ?? name, reason: event.reason ?? job?.error ?? null, time });
+    return describe(queue, ending, { id, name: job?.name ?? name, reason: event.reason ?? job?.reason ?? null, time });
   });
   return Promise.all(failures);
 }
@@ -59,12 +75,12 @@ export async function readStoredFailures(
   const reads = [...groupBy(newest.reverse(), ({ queue }) => queue)].map(async ([queue, members]) => {
     const ids = members.map(({ member }) => member);
     const [jobs] = await Promise.all([
-      Promise.all(ids.map((id) => readJob(queue.link.client, queue.keys.base + id))),
+      Promise.all(ids.map((id) => readJob(queue, id))),
       queue.findFailures(ids, budget),
     ]);
     return members.map(({ member: id, score }, at) => {
-      const { name = null, error, trouble = null } = jobs[at] ?? {};
-      return describe(queue, 'failed', { id, name, reason: error ?? trouble, time: queue.failedAt(id, score) });
+      const { name, reason } = jobs[at] as JobFields;
+      return describe(queue, 'failed', { id, name, reason, time: queue.failedAt(id, score) });
     });
   });
   const total = sumKnown(failing.map(({ counts }) => counts?.sizes.failed)) ?? 0;

@@ -30,8 +30,8 @@ export class WatchedQueue {
   /** The name on screen. */
   label = '';
   state: QueueState | null = null;
-  /** Asks for a reading even if no event came. A few changes, such as a drain, write none. */
-  due = true;
+  /** It is to be read even if no event came. */
+  isWoken = false;
   /** Its last reading found events. */
   hadNews = false;
   /** Its `meta` key was deleted. */
@@ -39,11 +39,6 @@ export class WatchedQueue {
   /** When a worker was last seen to take a job, and when one was last listed, as `performance.now()`. */
   servedAt = Number.NEGATIVE_INFINITY;
   listedAt = Number.NEGATIVE_INFINITY;
-
-  get searchBudget(): Budget {
-    return budgetOf(20_000);
-  }
-  failureEvents = new Map<string, number | undefined>();
 
   readonly stream: EventStream;
   readonly activity: Activity;
@@ -69,14 +64,14 @@ export class WatchedQueue {
 
   /** After a write, so that the next poll shows its effect. */
   wake(): void {
-    this.due = true;
+    this.isWoken = true;
   }
 
   /** `isIdle` says that its stream is known to have nothing new. Gives what is new since the first reading. */
   async read(budgets: Budgets, isIdle: boolean, hasWorkers: boolean): Promise<News | null> {
     const { link, keys, activity, state } = this;
     const [askedAt, isFirst] = [link.now(), activity.cursor === null];
-    this.due = false;
+    this.isWoken = false;
     const [meta, counts, news] = await Promise.all([
       state ? readMeta(link.client, keys).then(known) : this.meta,
       readCounts(link.client, keys, state?.counts),

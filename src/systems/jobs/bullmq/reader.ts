@@ -1,8 +1,7 @@
 import { compareText } from '../../../collections.ts';
-import { HivetopError } from '../../../errors.ts';
 import type { Controls } from '../../../model/controls.ts';
 import type { LogEntry } from '../../../model/log-entry.ts';
-import type { Observation, QueueObservation } from '../../../model/observation.ts';
+import type { Observation } from '../../../model/observation.ts';
 import { type Pending, pendingOf } from '../../../model/pending.ts';
 import type { LogRequest } from '../../../model/source.ts';
 import { cleanName } from '../../../text/clean.ts';
@@ -18,7 +17,6 @@ import { describeAttempts, readStoredFailures } from './failure-log.ts';
 import { IdleStreamProbe } from './idle-streams.ts';
 import { jobControls } from './jobs/controls.ts';
 import { parseMetaKey } from './keys.ts';
-import { jobDetail, listJobs } from './listing.ts';
 import { observe, system } from './observation.ts';
 import { WatchedQueue } from './queue.ts';
 import { budgetOf } from './stream.ts';
@@ -27,12 +25,10 @@ import { WorkerList } from './workers.ts';
 const defaultPrefix = 'bull';
 const maxQueues = 10_000;
 
-/** The writes and the library's scripts are loaded on first use. */
-const actions = (): Promise<typeof import('./actions.ts')> => import('./actions.ts');
-
 class BullReader implements RedisReader {
   /** The first keeps look-alikes of the second from crowding out the usual queues. */
   readonly patterns = [`${defaultPrefix}:*:meta`, '*:meta'];
+  readonly #controls: Controls;
   /** By their `base`. */
   readonly #queues: KeyDiscovery<WatchedQueue>;
   readonly #workers: WorkerList;
@@ -46,8 +42,6 @@ class BullReader implements RedisReader {
   #sorted: readonly WatchedQueue[] = [];
   #hasPolled = false;
 
-  readonly #controls: Controls;
-
   constructor(private readonly link: RedisLink) {
     const wantedPrefix = link.prefix?.replace(/:$/, '');
     this.#controls = {
@@ -55,14 +49,6 @@ class BullReader implements RedisReader {
         refusal: 'BullMQ cannot stop a worker from outside; start the workers with hivetop run --queue NAME',
       }),
       jobs: jobControls(link, (id) => this.#queues.found.get(id)),
-      queues: {
-        jobs: async (queue, set, limit) => listJobs(this.#find(queue), set, limit),
-        detail: async (queue, job) => jobDetail(this.#find(queue), job),
-        retry: async (queue, jobs) => (await actions()).changeJobs(this.#find(queue), 'retry', jobs),
-        delete: async (queue, jobs) => (await actions()).changeJobs(this.#find(queue), 'delete', jobs),
-        pause: async (queue) => (await actions()).pause(this.#find(queue)),
-        resume: async (queue) => (await actions()).resume(this.#find(queue)),
-      },
     };
     this.#workers = new WorkerList(link);
     this.#probe = new IdleStreamProbe(link.client);
@@ -102,7 +88,7 @@ class BullReader implements RedisReader {
 
     for (const queue of this.#sorted) {
       if (idle.has(queue)) queue.activity.rest(probedAt);
-      if (queue.due || !idle.has(queue)) this.#schedule.wake(queue);
+      if (queue.isWoken || !idle.has(queue)) this.#schedule.wake(queue);
     }
     await this.#readDue(idle);
     const gone = this.#sorted.filter((queue) => queue.gone);
@@ -157,12 +143,6 @@ class BullReader implements RedisReader {
     this.#names.learn(names);
     for (const [at, name] of names.entries()) (queues[at] as WatchedQueue).label = cleanName(this.#names.label(name));
     this.#sorted = queues.sort((a, b) => compareText(a.label, b.label));
-  }
-
-  #find({ id, name }: QueueObservation): WatchedQueue {
-    const queue = this.#queues.found.get(id);
-    if (!queue) throw new HivetopError(`the queue ${name} is gone`);
-    return queue;
   }
 }
 

@@ -10,7 +10,6 @@ import { NameQualifier } from '../../kit/name-qualifier.ts';
 import { ReadSchedule } from '../../kit/read-schedule.ts';
 import type { CreateReader, RedisLink, RedisReader } from '../../redis/reader.ts';
 import { failedElsewhere, jobControls } from './jobs/controls.ts';
-import { queueControls } from './jobs.ts';
 import { keyPatterns, parseKey } from './keys.ts';
 import { WatchedQueue } from './queue.ts';
 import { hasPollingWorkers, isLaravelQueue } from './recognise.ts';
@@ -48,7 +47,7 @@ class LaravelReader implements RedisReader {
 
   constructor(private readonly link: RedisLink) {
     const { client, prefix, remembered, intervalMs } = link;
-    this.#controls = { jobs: jobControls(link), queues: queueControls(link) };
+    this.#controls = { jobs: jobControls(link) };
     this.#schedule = new ReadSchedule({ intervalMs, longestRestMs: 3000 });
     this.#remembered = [...remembered];
     this.#canSpanQueues = !client.isCluster;

@@ -1,1 +1,0 @@
-export type { TubeCounters as TubeMeters } from './counters.ts';
