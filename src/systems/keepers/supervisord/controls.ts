@@ -8,7 +8,7 @@ import { RunStop, type StopsUnderWay } from './run-stop.ts';
 import { killRun, requestStart, startSlot } from './slot-actions.ts';
 import { SlotStopper } from './slot-stopper.ts';
 import { parseRunId, type Run, runId, runIn, type Slot, slotLabel } from './slots.ts';
-import { assessStop, refuseUnseenChildren, type StopAssessment } from './stop-assessment.ts';
+import { assessStop, judgeBooting, refuseUnseenChildren, type StopAssessment } from './stop-assessment.ts';
 
 type Target = { readonly slot: Slot; readonly run: Run | null };
 
@@ -139,7 +139,10 @@ export function supervisordControls(daemon: Daemon, stops: StopsUnderWay): Contr
   }
 
   return {
-    prepare: () => daemon.checkSettings(),
+    async prepare(abort) {
+      await daemon.checkSettings();
+      await judgeBooting(daemon, abort);
+    },
     restart: (worker) => withTarget(worker, (target) => restartSteps(daemon, stops, target)),
     scale: async (service, count) => scaleChange(daemon, service, count),
     workerActions: {

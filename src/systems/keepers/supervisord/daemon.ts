@@ -46,6 +46,8 @@ export class Daemon {
   processes = new ProcessList();
   /** False while the programs' settings have been put off. */
   hasSettings = true;
+  /** The addresses of the slots whose program was seen to drain while one of its processes was booting. */
+  readonly provedToDrain = new Set<string>();
 
   #slotAt = new Map<string, Slot>();
   #programs = new Map<string, Program>();

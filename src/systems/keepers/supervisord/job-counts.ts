@@ -109,6 +109,10 @@ export class JobCounts {
     return how === 'signal' || printsEveryEnd ? stream.heldAtExit : undefined;
   }
 
+  close(): void {
+    this.#follower.close();
+  }
+
   /** Gives the time at which the files were as read: their sizes are taken first, and a slow link delays the rest. */
   async #read(daemon: Daemon): Promise<number> {
     const at = performance.now();

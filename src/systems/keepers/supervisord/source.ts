@@ -114,7 +114,10 @@ export const open: OpenSource = (address, options) => {
       controls: () => controls,
       ping: async () => void (await refresh()),
       readLogs: (request) => tail.open(daemon, request),
-      close: () => client.close(),
+      close() {
+        client.close();
+        counts.close();
+      },
     };
   }
 

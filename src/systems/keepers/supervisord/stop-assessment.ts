@@ -1,12 +1,14 @@
 import { constants } from 'node:os';
 import { unique } from '../../../collections.ts';
 import { type Drains, isRefusal, type Refusal } from '../../../model/write.ts';
+import { ProcessList } from '../../../process/process-list.ts';
 import { signalName } from '../../../process/signals.ts';
 import { planStop } from '../../../process/stop/plan.ts';
 import { formatDuration } from '../../../text/format.ts';
+import { waitFor } from '../../kit/wait-for.ts';
 import type { Daemon } from './daemon.ts';
 import { configuredSignal, mayHaveMissed, slotSignal, stopOptions } from './run-stop.ts';
-import { type Run, runIn, type Slot, slotLabel } from './slots.ts';
+import { type Run, type Slot, slotLabel } from './slots.ts';
 
 /** What asking a run to leave will do. */
 export type StopAssessment = {
@@ -16,8 +18,8 @@ export type StopAssessment = {
   readonly warnings: readonly string[];
 };
 
-/** A process this young may not have set its handler yet. */
 const bootSec = 10;
+const bootWaitMs = 3000;
 
 function refuseUnknownSignal(daemon: Daemon, slot: Slot): Refusal | null {
   const reason = daemon.options.stopSignal ? null : daemon.whySettingsUnknown(slot);
@@ -56,10 +58,34 @@ function assessFromAfar(daemon: Daemon, slot: Slot): StopAssessment | Refusal {
   return { action, drains, warnings: [] };
 }
 
+function isBooting({ state, pid, start }: Slot): boolean {
+  return pid !== null && (state === 'STARTING' || Date.now() / 1000 - start < bootSec);
+}
+
+/**
+ * One that is booting may not have set its handler yet. So it is judged by the other processes of its program, or
+ * else given a moment. Notes the slots for which that proves a drain.
+ */
+export async function judgeBooting(daemon: Daemon, abort: AbortSignal): Promise<void> {
+  daemon.provedToDrain.clear();
+  const areAllProved = (): boolean => {
+    const processes = new ProcessList();
+    const isOpen = (slot: Slot): boolean => isBooting(slot) && !daemon.provedToDrain.has(slot.address);
+    const drains = (slot: Slot): boolean => {
+      const plan = slot.pid === null ? null : planStop(slot.pid, stopOptions(daemon, slot), processes);
+      return plan !== null && !isRefusal(plan) && plan.drains === 'yes';
+    };
+    for (const slot of daemon.slots) {
+      const siblings = isOpen(slot) ? daemon.siblingsOf(slot) : [];
+      if (siblings.some(drains)) for (const { address } of siblings) daemon.provedToDrain.add(address);
+    }
+    return !daemon.slots.some(isOpen);
+  };
+  if (daemon.local) await waitFor(areAllProved, { timeoutMs: bootWaitMs, everyMs: 200, signal: abort });
+}
+
 function assessHere(daemon: Daemon, slot: Slot, run: Run): StopAssessment | Refusal {
-  const planFor = ({ pid }: Run): ReturnType<typeof planStop> =>
-    planStop(pid, stopOptions(daemon, slot), daemon.processes);
-  const plan = planFor(run);
+  const plan = planStop(run.pid, stopOptions(daemon, slot), daemon.processes);
   if (isRefusal(plan)) return plan;
   const { holders, wrapped } = plan;
   const isFramework = holders.length > 0 && holders.every(({ drain }) => drain);
@@ -71,11 +97,8 @@ function assessHere(daemon: Daemon, slot: Slot, run: Run): StopAssessment | Refu
   const first = quiet ? `send ${quiet.signal}, wait until it has no job, ` : '';
   const action = `${first}send ${name}${wrapped ? ' to the worker behind the wrapper' : ''}`;
   let { drains } = plan;
-  if (drains !== 'yes' && (slot.state === 'STARTING' || Date.now() / 1000 - slot.start < bootSec)) {
-    const siblings = daemon.siblingsOf(slot).flatMap((other) => (other === slot ? [] : (runIn(other) ?? [])));
-    const isProved = siblings.map(planFor).some((other) => !isRefusal(other) && other.drains === 'yes');
-    drains = isProved ? 'yes' : slot.state === 'STARTING' ? 'unknown' : drains;
-  }
+  if (daemon.provedToDrain.has(slot.address) && (isBooting(slot) || holders.length === 0)) drains = 'yes';
+  else if (slot.state === 'STARTING' && drains === 'no') drains = 'unknown';
   const warnings = drains === 'no' ? [`${slot.group} has no handler for ${name}, so it dies at once`] : [];
   return { action, drains, warnings };
 }

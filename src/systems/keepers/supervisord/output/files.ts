@@ -1,5 +1,5 @@
 import { getOrAdd } from '../../../../collections.ts';
-import { type Chunk as FileChunk, markBytes, noBytes, tooFast } from '../../../../process/output/chunk.ts';
+import { type Chunk as FileChunk, markBytes } from '../../../../process/output/chunk.ts';
 import type { Slot } from '../slots.ts';
 
 type Channel = 'stdout' | 'stderr';
@@ -23,8 +23,6 @@ export type Chunk = FileChunk & { readonly cursor: Cursor };
 
 /** From `cursor` on, or else the file's last `limit` bytes. A reader further behind than `limit` skips ahead. */
 export type Wanted = { readonly file: LogFile; readonly cursor: Cursor | null; readonly limit: number };
-
-export { markBytes, noBytes, tooFast };
 
 /** The cursor after `bytes`, which end at `offset`. */
 export function cursorAfter(bytes: Buffer, offset: number): Cursor {

@@ -133,7 +133,7 @@ export class LogTail {
   }
 
   #marksOf(daemon: Daemon, { slots }: LogFile, lines: readonly string[]): Uint8Array | null | undefined {
-    return this.matchers.for(daemon.programOf(slots[0])?.command)?.match(lines);
+    return this.matchers.for(daemon.commandOf(slots[0]))?.match(lines);
   }
 
   #entryMaker(daemon: Daemon, file: LogFile): (entry: OutputEntry, time: number, pid: number | null) => LogEntry {

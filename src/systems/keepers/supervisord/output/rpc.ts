@@ -1,8 +1,8 @@
+import { fairShare, markBytes, noBytes, tooFast } from '../../../../process/output/chunk.ts';
 import type { Client } from '../client.ts';
 import { readSizes } from '../log-sizes.ts';
-import { type Chunk, cursorAfter, type LogFile, markBytes, noBytes, tooFast, type Wanted } from './files.ts';
+import { type Chunk, cursorAfter, type LogFile, type Wanted } from './files.ts';
 import { badByte, Range, readRanges } from './ranges.ts';
-import { fairShare } from './shares.ts';
 
 /** The most that one read takes, over all files. */
 export const rpcBytes = 4 * 2 ** 20;
