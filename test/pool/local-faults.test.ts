@@ -9,7 +9,7 @@ import { isAlive, pollerFolder, startPollers } from './support.ts';
 /** `hivetop run` on its own screen, with two pollers at work. */
 async function openPool(open = openHivetop) {
   const folder = pollerFolder('graceful');
-  const flags = ['--name', 'poller', '--count', '2', '--ok', 'processing', '--settle', '4'];
+  const flags = ['--name', 'poller', '--count', '2', '--ok', 'processing', '--fail', 'ERROR', '--settle', '4'];
   const screen = await open(['run', ...flags, '--', ...folder.command]);
   await screen.waitFor(/poller +ok +2\/2 +(3[6-9]|4[0-3])\.\d/, 40_000);
   return { ...folder, screen, old: folder.workers() };

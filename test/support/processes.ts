@@ -35,6 +35,7 @@ export async function freePort() {
 export async function eventually(check, timeoutMs = 20_000) {
   const deadline = performance.now() + timeoutMs;
   for (;;) {
+    const began = performance.now();
     let failure;
     try {
       const value = await check();
@@ -43,7 +44,8 @@ export async function eventually(check, timeoutMs = 20_000) {
       failure = error;
     }
     if (performance.now() > deadline) throw failure ?? new Error(`still not true after ${timeoutMs} ms: ${check}`);
-    await sleep(50);
+    // A check that starts a program must leave the cores to what it waits for.
+    await sleep(Math.min(2000, Math.max(50, performance.now() - began)));
   }
 }
 

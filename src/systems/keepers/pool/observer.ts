@@ -26,9 +26,8 @@ const measuredAfterMs = 2500;
 const lostLifeMs = 3_600_000;
 
 const unknown: Observation['unknown'] = {
-  jobsPerSec:
-    'no line has matched; give `hivetop run` an --ok pattern for the line that a job prints, or use hivetop/reporter',
-  errorsPerSec: 'it needs a --fail pattern on `hivetop run`, once some line has matched; or use hivetop/reporter',
+  jobsPerSec: 'no --ok pattern is given to `hivetop run`, or no line has matched yet; or use hivetop/reporter',
+  errorsPerSec: 'no --fail pattern is given to `hivetop run`, or no line has matched yet; or use hivetop/reporter',
   loadPercent: 'give `hivetop run` a --start pattern beside --ok or --idle, or use hivetop/reporter',
   notificationsPerSec: 'a pool counts only jobs',
 };
