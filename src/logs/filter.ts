@@ -5,8 +5,6 @@ import { guarded, Pattern, type Range } from '../text/pattern.ts';
 import { type Chunk, chunkCharacters, chunkEntries, type Writer } from './chunk.ts';
 import { FieldTest, type LogField, requiredWords, type Term, writerParts } from './terms.ts';
 
-export { type LogField, parseTerms, type Term } from './terms.ts';
-
 /** Exact names. An entry is selected when any of them is its own. */
 export type Selection = {
   readonly services?: readonly string[];

@@ -1,8 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import { PatternError, type Range } from '../text/pattern.ts';
-import type { LogField, LogQuery, Term } from './filter.ts';
+import type { LogQuery } from './filter.ts';
 import { Scan } from './scan.ts';
 import type { LogStore } from './store.ts';
+import type { LogField, Term } from './terms.ts';
 
 /** How long a search may keep the keys waiting. */
 const sliceMs = 4;

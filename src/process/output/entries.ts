@@ -31,7 +31,6 @@ const maxLookBack = 8;
 const timedRun = 5;
 const anyOpener = anyOf(...traceOpeners.map(({ regex }) => regex));
 const [pythonTrace] = traceOpeners;
-const openEnded = /[:{[(]$/;
 const anyLine = /^/;
 
 function append(draft: Draft, text: string): void {
@@ -74,12 +73,14 @@ export class EntryAssembler {
 
   #begin(line: string, parsed: ParsedLine, readAt: number, prefix: WriterPrefix | undefined): void {
     const { level, isLogged, message } = parsed;
-    const opener = anyOpener.test(line) ? traceOpeners.find(({ regex }) => regex.test(line)) : undefined;
+    const isOpenEnded = ':{[('.includes(line.at(-1) ?? ' ');
+    const opens = (isOpenEnded || !parsed.stamp) && anyOpener.test(line);
+    const opener = opens ? traceOpeners.find(({ regex }) => regex.test(line)) : undefined;
     const last = this.#drafts.at(-1);
     if (isLogged || opener || last?.hasTrace || !this.expectsMore || this.#drafts.length > maxLookBack) this.flush();
     if (parsed.stamp && this.#timed !== null) this.#timed++;
     else if (!opener && !exceptionLine.test(line)) this.#timed = null;
-    const takesNextLine = isLogged && (headerOnlyLine.test(line) || (openEnded.test(line) && line[0] !== '{'));
+    const takesNextLine = isLogged && (headerOnlyLine.test(line) || (isOpenEnded && line[0] !== '{'));
     this.#drafts.push({
       level,
       stamp: parsed.stamp ?? prefix?.stamp ?? null,

@@ -54,13 +54,13 @@ export const stampFormats: readonly RegExp[] = [
  */
 export const textFormats: readonly RegExp[] = [
   /^[DIWEFA], \[(?<time>\S+) #(?<pid>\d+)\] +(?<level>[A-Z]+) -- [^:]*: ?/, // Ruby's Logger
-  /^(?<time>\S+ \S+) (?<level>[TDIWEF]) \[(?<pid>\d+):[^\]]*\] (?:.*? -- )?/, // Semantic Logger
+  /^(?<time>[\d-]{10} [\d:.]{15}) (?<level>[TDIWEF]) \[(?<pid>\d+):[^\]]*\] (?:.*? -- )?/, // Semantic Logger
   /^(?<time>(?<level>[FEWI])\d{4} \S+) +(?<pid>\d+) \S+\] /, // klog
   /^\[(?<time>[^\]]+)\] [\w.-]+\.(?<level>[A-Z]+): /, // Monolog
   /^\[(?<time>[^\]]+): (?<level>[A-Z]+)\/[^\]]+\] /, // Celery
   /^\[(?<time>[^\]]+)\] \[(?<pid>\d+)\] \[(?<level>[A-Z]+)\] /, // Gunicorn
   /^\[Nest\] (?<pid>\d+) +- (?<time>.+? [AP]M) +(?<level>[A-Z]+) /, // NestJS
-  /^(?<time>\d\S+(?: \d\S+)?)? ?(?<level>trce|dbug|info|warn|fail|crit): \S+\[\d+\] ?/, // Microsoft.Extensions.Logging
+  /^(?:(?<time>\d\S+(?: \d\S+)?) )?(?<level>trce|dbug|info|warn|fail|crit): \S+\[\d+\] ?/, // Microsoft.Extensions.Logging
   /^(?:\[(?<time>[^\]]+)\] )?(?=(?:PHP )?(?<level>Fatal|Parse|Warning|Notice|Deprecated)(?: error)?: )/, // PHP
   /^(?<level>DEBUG|INFO|WARNING|ERROR|CRITICAL):[\w.]+:/, // Python's default
   /^npm (?<level>error|warn|notice|ERR|WARN)!? /,
@@ -83,8 +83,9 @@ export const recordKeys = {
 /** Pino and Bunyan count in tens from trace. */
 export const numberedLevels = [levels.trace, levels.debug, levels.info, levels.warning, levels.error, levels.fatal];
 
+/** One test in place of many, each of which must match from the start of the line. */
 export function anyOf(...patterns: readonly RegExp[]): RegExp {
-  return new RegExp(patterns.map(({ source }) => source).join('|'));
+  return new RegExp(`^(?:${patterns.map(({ source }) => source.replace(/\(\?<\w+>/g, '(?:')).join('|')})`);
 }
 
 /** `TypeError: …`, `Error [ERR_CODE]: …`, `java.io.IOException`, `Net::ReadTimeout (…)`. */
@@ -123,7 +124,7 @@ export const traceLine = anyOf(
   /^(?:Next [\w\\]+: |\[previous exception\])/, // PHP
   /^(?:Caused by|Suppressed): /, // Java
   /^--- End of /, // .NET
-  /^(?:[\w./-]+\.[\w.*()[\]-]+(?:\(.*\))?$|panic\(|created by |exit status \d+$|\[signal )/, // Go
+  /^(?:[\w/-]+\.[\w./*()[\]-]{1,200}(?:\(.*\))?$|panic\(|created by |exit status \d+$|\[signal )/, // Go
 );
 
 /** Lines that go on with any entry: closing brackets, and Node's advice after a warning. */

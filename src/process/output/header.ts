@@ -1,4 +1,4 @@
-import { formatLevels, levelWords, pidFormats, textFormats, writerPrefixes } from './formats.ts';
+import { anyOf, formatLevels, levelWords, pidFormats, textFormats, writerPrefixes } from './formats.ts';
 import { readStamp, type Stamp } from './stamps.ts';
 
 /** What a logger prints ahead of the message on a line of text. */
@@ -14,6 +14,8 @@ export type Header = {
 const maxHeaderLength = 300;
 const maxParts = 12;
 
+const anyFormat = anyOf(...textFormats);
+const anyPrefix = anyOf(...writerPrefixes);
 const separator = /(?:[\s|]|[-:]+(?=\s))*/y;
 /** A word that may be a level, with its brackets and the sign after it. */
 const levelPart = /([[<(]\s*)?([A-Za-z]{3,11})(?:\s*[\]>)]|(?=(:|\s*\||\s-\s|\s\s)|[\s[]|$))/y;
@@ -24,17 +26,13 @@ const wordPart = /[A-Za-z]+(?=\s)/y;
 const trailingTags =
   /:?\s*(?:\(\S+(?: on \S+)?\): |\d+ --- |\[\d+\] |(?:\w+=\S+ )+\w+=\S+: |\S+\.go:\d+\s+|\|\S+\|)?(?:(?:\[[^\]]*\] *){0,2}(?:\| )?[\w.$:<>]+ +[-:] +|\[[^\]]*\] [\w$]+\.[\w.$]+: )?(?:[-|] +)?/y;
 
-function matchAt(regex: RegExp, text: string, at: number): RegExpExecArray | null {
-  regex.lastIndex = at;
-  return regex.exec(text);
-}
-
 function endOf(regex: RegExp, text: string, at: number): number {
   regex.lastIndex = at;
   return regex.test(text) ? regex.lastIndex : at;
 }
 
 function readKnownFormat(text: string): Header | null {
+  if (!anyFormat.test(text)) return null;
   for (const format of textFormats) {
     const match = format.exec(text);
     if (!match) continue;
@@ -51,7 +49,10 @@ function readKnownFormat(text: string): Header | null {
 
 /** A level is in capitals or in brackets, or is set off by a sign. "error" in a sentence is none of these. */
 function readLevel(text: string, at: number, needsCapitals: boolean): number | undefined {
-  const [, bracket, word = '', sign] = matchAt(levelPart, text, at) ?? [];
+  levelPart.lastIndex = at;
+  const match = levelPart.exec(text);
+  if (!match) return undefined;
+  const { 1: bracket, 2: word = '', 3: sign } = match;
   const level = levelWords.get(word.toLowerCase());
   return level && (word === word.toUpperCase() || (!needsCapitals && (bracket || sign))) ? level : undefined;
 }
@@ -105,6 +106,7 @@ export type WriterPrefix = {
 };
 
 export function readWriterPrefix(line: string): WriterPrefix | undefined {
+  if (!anyPrefix.test(line)) return undefined;
   for (const format of writerPrefixes) {
     const match = format.exec(line);
     if (!match) continue;

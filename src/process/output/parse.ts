@@ -81,11 +81,16 @@ function parseJson(line: string): ParsedLine | null {
 const logfmtStart = /^[\w.@-]+=/;
 const pair = /(?<=^|[\s,;([{])([A-Za-z_@][\w.@-]*)=(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|([^\s"]*))/gs;
 
+/** In `(order=7, try=2)` the comma and the bracket belong to the sentence. */
+function withoutPunctuation(value: string): string {
+  return value.replace(/[([{]/.test(value) ? /(?<=.)[,;:.]$/ : /(?:[)\]}]{1,3}[,;:.]?|(?<=.)[,;:.])$/, '');
+}
+
 /** The `key=value` pairs in a text. */
 export function* pairsIn(text: string): Generator<[key: string, value: string]> {
   for (const [, key = '', quoted, singleQuoted, bare = ''] of text.matchAll(pair)) {
     const unescaped = quoted?.replace(/\\(["\\nt])/g, (_, sign) => (sign === 'n' ? '\n' : sign === 't' ? '  ' : sign));
-    yield [key, unescaped ?? singleQuoted ?? bare.replace(/(?<=.)[,;:.]$|(?<=^[^([{]*)[)\]}]+[,;:.]?$/, '')];
+    yield [key, unescaped ?? singleQuoted ?? withoutPunctuation(bare)];
   }
 }
 

@@ -10,10 +10,13 @@ export type Stamp = {
 
 const minuteMs = 60_000;
 const dayMs = 86_400_000;
+const mayBeStamp = /\d|[A-Z][a-z]{2} /y;
 const months = 'JanFebMarAprMayJunJulAugSepOctNovDec';
 
 /** Reads the stamp that begins at `at`. `end` is where it ends. */
 export function readStamp(text: string, at = 0): (Stamp & { readonly end: number }) | null {
+  mayBeStamp.lastIndex = at;
+  if (!mayBeStamp.test(text)) return null;
   for (const format of stampFormats) {
     format.lastIndex = at;
     const parts = format.exec(text)?.groups;

@@ -34,16 +34,22 @@ function variantsAt<Line extends Words>(lines: readonly Line[], at: number): rea
   return names.length >= (isName ? variety.name : variety.plain) ? names : [];
 }
 
+function sharing<Line>(lines: readonly Line[], keyOf: (line: Line) => string | undefined): Line[][] {
+  return [...groupBy(lines, keyOf).values()].filter((group) => group.length > 1);
+}
+
 /** Sets of lines that differ only in the variable at `at`. */
 export function differingAt<Line extends Words>(lines: readonly Line[], at: number): (readonly Line[])[] {
-  return [...groupBy(lines, ({ words }) => words.with(at, '').join(' ')).values()]
-    .filter((group) => group.length > 1)
+  // Most lines are told apart by one word, which is quicker to compare than all.
+  return sharing(lines, ({ words }) => words[at === 0 ? 1 : 0])
+    .flatMap((group) => sharing(group, ({ words }) => words.with(at, '').join(' ')))
     .map((group) => variantsAt(group, at))
     .filter((group) => group.length > 1);
 }
 
 /** Sets of lines that differ only in words that hardly repeat, such as two random ids each. */
 export function differingInRareWords<Line extends Words>(lines: readonly Line[]): Line[][] {
+  if (lines.length < variety.outcome) return [];
   const counts = new Map<number, Map<string, number>>();
   for (const { words } of lines) {
     for (const [at, word] of words.entries()) {

@@ -7,16 +7,17 @@ export type Words = { readonly words: readonly string[]; readonly gaps: readonly
 /** Only this much of a text's first line decides its template. */
 export const maxCharacters = 1000;
 
-const runWithDigit = /(?<![A-Za-z])[A-Za-z]*\d[A-Za-z\d]*/g;
+const runWithDigit = /(?<![\w./-])[A-Za-z_./-]*\d[\w./-]*/g;
 const dayOrMonth =
-  /\b(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? +)?(?:0 )?(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec) +0\b/g;
+  /\b(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? +(?:0 )?)?(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec) +0\b/g;
 const unit = /\b0 ?(?:[KMGT]i?B|[kK]b|B|[mµun]?s|secs?|min|[AP]M|UTC|GMT)\b/g;
 /** "2048 bytes (2 KB)" says the same thing twice, and only sometimes. */
-const restatedAmount = / \(0(?:\.0)?\)/g;
+const restatedAmount = / \(0\)/g;
 /** A URL, a path with a query, or a host with a port. */
-const address = /(?<![\w./-])(?:[a-z]+:\/\/[^\s"'<>)\]]*|\/[\w./-]*\?[^\s"'<>)\]]*|[\w-]+\.[\w.-]+:0)/g;
+const address = /(?<![\w./-])(?:[a-z]+:\/\/[^\s"'<>)\]]*|\/[\w./-]*\?[^\s"'<>)\]]*|[\w-]+\.[\w.-]+:\d+)/g;
+const mayHoldAddress = /:[\d/]|\?/;
 /** An empty value after "=" counts as a word. */
-const word = /(?:[^\s=,;:|()[\]{}<>"'`]|(?<=\w)'(?=\w)|(?<=\w)::(?=\w))+|(?<==)(?=[\s,;]|$)/g;
+const word = /(?:[^\s=,;:|()[\]{}<>"'`]|(?<=\w)'(?=\w)|(?<=\w)::(?=\w))+|(?<=\w=)(?=[\s,;]|$)/g;
 const valueShapes = [
   /0/,
   /^(?:|[Tt]rue|[Ff]alse|null|nil|None)$/,
@@ -27,40 +28,50 @@ const valueShapes = [
   /^[a-f]{8,}$/i,
 ];
 const value = new RegExp(valueShapes.map(({ source }) => source).join('|'));
-const letter = /[\p{L}0]|^$/u;
+const bracket = /[()[\]{}"]/;
+const letter = /\p{L}/u;
 
 /** Splits a text's first line into words, with a wildcard for each run of numbers, ids, paths and addresses. */
 export function wordsOf(text: string): Words {
-  const [firstLine = ''] = text.slice(0, maxCharacters).split('\n', 1);
-  const line = firstLine
+  const lineEnd = text.indexOf('\n');
+  const firstLine = text.slice(0, Math.min(maxCharacters, lineEnd < 0 ? text.length : lineEnd));
+  const line = (mayHoldAddress.test(firstLine) ? firstLine.replace(address, '0') : firstLine)
     .replace(runWithDigit, '0')
-    .replace(address, '0')
     .replace(dayOrMonth, '0')
     .replace(unit, '0')
     .replace(restatedAmount, '');
   const words: string[] = [];
   const gaps: string[] = [];
   let end = 0;
-  for (const { 0: found, index } of line.matchAll(word)) {
-    if (!letter.test(found)) continue;
-    const isValue = value.test(found);
+  let shown = '';
+  word.lastIndex = 0;
+  for (let match = word.exec(line); match; match = word.exec(line)) {
+    const { 0: found, index } = match;
+    if (found === '') word.lastIndex++;
+    const isValue = found === '0' || value.test(found);
+    if (!isValue && !letter.test(found)) continue;
     const gap = line.slice(end, index);
     end = index + found.length;
-    if (isValue && words.at(-1) === wildcard) continue;
+    if (isValue && words.at(-1) === wildcard) {
+      // A run of values is one word, but its brackets are still shown.
+      if (bracket.test(gap)) shown += gap + wildcard;
+      continue;
+    }
     words.push(isValue ? wildcard : found);
-    gaps.push(gap);
+    gaps.push(shown + gap);
+    shown = '';
   }
-  return { words, gaps: [...gaps, line.slice(end)] };
+  return { words, gaps: [...gaps, shown + line.slice(end)] };
 }
 
-/** 1 for a letter, 3 for a digit. */
+/** 3 for a digit, 1 for what else a name or a number may hold. */
 const kinds = Uint8Array.from({ length: 128 }, (_, code) => {
   const character = String.fromCharCode(code);
-  return /\d/.test(character) ? 3 : Number(/[A-Za-z]/.test(character));
+  return /\d/.test(character) ? 3 : Number(/[\w./-]/.test(character));
 });
 
 /**
- * A 53-bit hash that leaves out each run of letters and digits that holds a digit, as `wordsOf` does first.
+ * A 53-bit hash that leaves out each name or number that holds a digit, as `wordsOf` does.
  * It costs a tenth as much, so lines that differ only in their numbers are split into words once.
  */
 export function hashWithoutNumbers(text: string): number {

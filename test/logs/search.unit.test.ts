@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { expect, test, vi } from 'vitest';
-import { parseTerms } from '../../src/logs/filter.ts';
 import { LogSearch } from '../../src/logs/search.ts';
 import { LogStore } from '../../src/logs/store.ts';
+import { parseTerms } from '../../src/logs/terms.ts';
 import { eventually } from '../support/processes.ts';
 import { entry } from './entries.ts';
 

@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { LogFilter, parseTerms } from '../../src/logs/filter.ts';
+import { LogFilter } from '../../src/logs/filter.ts';
+import { parseTerms } from '../../src/logs/terms.ts';
 import { guarded, Pattern, PatternError } from '../../src/text/pattern.ts';
 import { entry, messagesOf } from './entries.ts';
 
