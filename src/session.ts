@@ -1,12 +1,13 @@
 import { unique } from './collections.ts';
 import type { Settings } from './config/settings.ts';
 import { SourceError } from './errors.ts';
+import { type ErrorPatternOf, withErrorPatterns } from './fleet/error-patterns.ts';
 import { Fleet, type WholeFleet } from './fleet/fleet.ts';
 import { LocalUsage } from './fleet/local-usage.ts';
 import { awaitFigures, awaitWholeAnswer, type SampleOptions } from './fleet/sampling.ts';
 import type { Scope, Snapshot, SourceStatus } from './fleet/snapshot.ts';
 import { SourceWatcher } from './fleet/watcher.ts';
-import { type FeedSink, LogFeed } from './logs/feed.ts';
+import { type FeedOptions, LogFeed } from './logs/feed.ts';
 import type { Controls } from './model/controls.ts';
 import type { Needs, Source } from './model/source.ts';
 import { openSource } from './systems/registry.ts';
@@ -25,6 +26,9 @@ export type SessionOptions = {
   readonly logsOnly?: boolean;
 };
 
+/** The logs only add to a finding, so a verdict does not wait long for them. */
+const diagnosis = { entries: 300, timeoutMs: 2000 };
+
 /** The part of an `Origin` that finds a system. */
 type SystemAddress = { readonly source: string; readonly observation: { readonly system: { readonly id: string } } };
 
@@ -36,6 +40,13 @@ export class Session {
   readonly #firstAnswers: Promise<unknown>;
   readonly #once: boolean;
   #feed: LogFeed | null = null;
+  readonly #errorPatternOf: ErrorPatternOf = (services) => {
+    const selection = {
+      services: services.flatMap(({ names }) => names),
+      workers: services.flatMap(({ workers }) => workers),
+    };
+    return this.#feed?.errors.commonest(selection, Date.now()) ?? null;
+  };
 
   /** Opens the sources of `settings`. It connects in the background; a bad URL is a UsageError. */
   static async open(settings: Settings, options: SessionOptions = {}): Promise<Session> {
@@ -68,7 +79,7 @@ export class Session {
         onUpdate: (watcher, linkChanged) => this.#onUpdate(watcher, linkChanged),
       });
     });
-    this.fleet = new Fleet(this.#watchers, scope, settings.thresholds);
+    this.fleet = new Fleet(this.#watchers, scope, settings.thresholds, this.#errorPatternOf);
     this.#firstAnswers = Promise.all(
       this.#watchers.map((watcher) =>
         once ? awaitWholeAnswer(watcher, () => isEnough?.(this.fleet.whole()) ?? false) : watcher.refresh(),
@@ -111,6 +122,17 @@ export class Session {
     return this.fleet.publish();
   }
 
+  /** As `sample`. Where jobs are failing, it also reads the latest logs, so that the finding can say with what. */
+  async diagnose(options: SampleOptions): Promise<Snapshot> {
+    const snapshot = await this.sample(options);
+    if (this.#feed || !snapshot.findings.some(({ kind }) => kind === 'errors')) return snapshot;
+    const sink = { entry(): void {}, notice(): void {} };
+    await withDeadline(diagnosis.timeoutMs, () =>
+      this.readLogs({ history: diagnosis.entries, follow: false, sink }),
+    ).catch(() => {});
+    return withErrorPatterns(snapshot, this.#errorPatternOf);
+  }
+
   /** What can be done to a system. Only src/operations calls the parts that write. */
   controls({ source, observation }: SystemAddress): Controls {
     return this.#watchers.find(({ name }) => name === source)?.controls(observation.system.id) ?? {};
@@ -133,7 +155,7 @@ export class Session {
   }
 
   /** Sends every source's logs to `sink`: the history, then, with `follow`, the live stream. Call it once. */
-  readLogs(options: { history: number; follow: boolean; sink: FeedSink }): Promise<void> {
+  readLogs(options: Omit<FeedOptions, 'sources'>): Promise<void> {
     this.#feed = new LogFeed({ ...options, sources: this.#watchers.map((watcher) => watcher.name) });
     for (const watcher of this.#watchers) if (watcher.state !== 'connecting') this.#link(watcher);
     return this.#feed.ready;

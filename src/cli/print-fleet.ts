@@ -19,7 +19,7 @@ type FleetPrint = { readonly json?: boolean; readonly list?: boolean; readonly w
 
 /** Prints a session's fleet once, and gives the exit code. */
 export async function printSession(session: Session, { json, list = false, window }: FleetPrint): Promise<number> {
-  const snapshot = await session.sample({ windowSec: window });
+  const snapshot = await session.diagnose({ windowSec: window });
   const exitCode = await reportFailures(session);
   if (exitCode === exitCodes.done) checkScope(session.fleet.whole(), session.fleet.scope);
   printNotices(snapshot);
@@ -39,7 +39,7 @@ export function printFindings(invocation: Reporting, scope: Scope): Promise<numb
   return withSession(invocation, { scope, once: true, needs: 'health' }, async (session) => {
     // Trends, such as a growing backlog, need the window even where no rate does.
     if (window && (await session.failures()).length === 0) await sleep(window * 1000);
-    const snapshot = await session.sample({ windowSec: window, confirmed: true });
+    const snapshot = await session.diagnose({ windowSec: window, confirmed: true });
     const { time, sources, services, findings } = snapshot;
     const reached = sources.every((source) => source.state === 'connected');
     // A name that was not found may be in the part that was not searched.

@@ -121,6 +121,11 @@ function withoutOverlap(
   return { terms, covered };
 }
 
+/** Counts from output with no workers to go with them, as in a log file, may be of jobs that others count too. */
+function mayRepeatOthers({ origin, rows }: GroupMetrics): boolean {
+  return rows.length === 0 && origin.observation.system.role === 'keeper';
+}
+
 /** The figures of any workers. A group's figure replaces those of the rows it covers, so nothing is counted twice. */
 export function groupFigures(
   rows: readonly WorkerRow[],
@@ -130,8 +135,11 @@ export function groupFigures(
   const live = rows.every(hasProcess) ? rows : rows.filter(hasProcess);
   return figures(isPartial, (name) => {
     const fromRows = sum(live, name);
-    const given = groups.filter((group) => group.observed.metrics?.[name] !== undefined);
-    if (given.length === 0) return fromRows;
+    const all = groups.filter((group) => group.observed.metrics?.[name] !== undefined);
+    if (all.length === 0) return fromRows;
+    const counted = all.filter((group) => !mayRepeatOthers(group));
+    const isKnown = fromRows.value !== null || counted.some((group) => group.observed.metrics?.[name] !== null);
+    const given = isKnown ? counted : all;
     const { terms, covered } = withoutOverlap(given, name);
     const fromGroups = sum([...terms, ...live.filter((row) => !covered.has(row))], name);
     const areRowsBetter = mayBeHigher(fromGroups.bound) && fromRows.value !== null && !mayBeHigher(fromRows.bound);

@@ -1,4 +1,5 @@
 import type { Thresholds } from '../model/thresholds.ts';
+import { type ErrorPatternOf, withErrorPatterns } from './error-patterns.ts';
 import type { EventLog } from './events.ts';
 import { FleetFold, type SourceReading } from './fold.ts';
 import type { History } from './history.ts';
@@ -28,6 +29,7 @@ export class Fleet {
     private readonly sources: readonly SourceReading[],
     readonly scope: Scope,
     thresholds: Thresholds,
+    private readonly errorPatternOf: ErrorPatternOf,
   ) {
     this.#wholeScope = Object.values(scope).every((value) => value === undefined) ? scope : {};
     this.#fold = new FleetFold(scope, thresholds);
@@ -56,7 +58,7 @@ export class Fleet {
   }
 
   publish(): Snapshot {
-    this.snapshot = this.#fold.step(this.#readings(), Date.now());
+    this.snapshot = withErrorPatterns(this.#fold.step(this.#readings(), Date.now()), this.errorPatternOf);
     this.#publishedAt = performance.now();
     this.#timer = this.#timer?.refresh() ?? setTimeout(() => this.publish(), longestGapMs).unref();
     for (const listener of this.#listeners) listener();

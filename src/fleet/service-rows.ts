@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { getOrAdd, isSameList, sumKnown, unique } from '../collections.ts';
+import { isSameList, sumKnown, unique } from '../collections.ts';
 import { type Metrics, unknownMetrics } from '../model/metrics.ts';
 import { type Figures, groupFigures, mayBeHigher, type Sum, sumCounts, withCountBounds } from './aggregate.ts';
 import type { GroupMetrics, QueueIndex } from './group-metrics.ts';
@@ -15,19 +15,24 @@ export type ServiceInputs = {
   readonly sharedMetrics: Partial<Metrics> | undefined;
 };
 
-type Naming = {
-  /** What the systems call the service. */
-  readonly names: Set<string>;
-  /** For each system that knows the service, the names of the queues that it serves, and whose queue each is. */
-  readonly queueNames: Map<Origin, Map<string, string | undefined>>;
-};
+/** A queue as a system calls it, with the id of the system that holds it where that is known. */
+type QueueName = readonly [origin: Origin, name: string, systemId: string | undefined];
+
+/** The systems that know a service, what they call it, and the queues that they say it serves. */
+type Naming = Pick<ServiceRow, 'origins' | 'names'> & { readonly queueNames: readonly QueueName[] };
 
 function namingOf({ name, workers, groups }: ServiceInputs): Naming {
-  const naming: Naming = { names: new Set([name]), queueNames: new Map() };
-  const note = (origin: Origin, called: string | undefined, queues: readonly string[] = [], system?: string): void => {
-    naming.names.add(called ?? name);
-    const known = getOrAdd(naming.queueNames, origin, () => new Map());
-    for (const queue of queues) known.set(queue, system);
+  const [origins, names] = [new Set<Origin>(), new Set([name])];
+  const queueNames = new Map<string, QueueName>();
+  const note = (
+    origin: Origin,
+    called: string | undefined,
+    queues: readonly string[] = [],
+    systemId?: string,
+  ): void => {
+    origins.add(origin);
+    names.add(called ?? name);
+    for (const queue of queues) queueNames.set(`${origin.key} ${systemId} ${queue}`, [origin, queue, systemId]);
   };
   for (const { origin, observed } of groups) {
     note(origin, observed.name, observed.consumersOf === undefined ? [] : [observed.consumersOf]);
@@ -42,7 +47,7 @@ function namingOf({ name, workers, groups }: ServiceInputs): Naming {
       last = part;
     }
   }
-  return naming;
+  return { origins: [...origins], names: [...names], queueNames: [...queueNames.values()] };
 }
 
 function countWorkers(workers: readonly WorkerRow[], groups: readonly GroupMetrics[], isPartial: boolean): Sum {
@@ -84,9 +89,8 @@ function stateOf(
   return count.value ? 'ok' : 'unknown';
 }
 
-function serviceRow(inputs: ServiceInputs, { names, queueNames }: Naming, queues: readonly QueueRow[]): ServiceRow {
+function serviceRow(inputs: ServiceInputs, { names, origins }: Naming, queues: readonly QueueRow[]): ServiceRow {
   const { name, workers, sharedMetrics } = inputs;
-  const origins = [...queueNames.keys()];
   const stale = origins.every((origin) => origin.stale);
   const unsettled = workers.filter((row) => row.stale || row.state !== 'running');
   const isPartial = !stale && unsettled.some((row) => row.stale && hasProcess(row));
@@ -100,7 +104,7 @@ function serviceRow(inputs: ServiceInputs, { names, queueNames }: Naming, queues
   return {
     name,
     label: named?.observed.shortName ?? name,
-    names: [...names],
+    names,
     state: stale ? 'stale' : stateOf(figures, count, rows, queues),
     workers,
     unsettled,
@@ -151,9 +155,7 @@ export class ServiceRows {
       const earlier = before.get(inputs.name);
       const same = earlier && isSameInput(earlier.inputs, inputs) ? earlier : undefined;
       const naming = same?.naming ?? namingOf(inputs);
-      const named: QueueRow[] = [];
-      for (const [origin, names] of naming.queueNames)
-        for (const [name, system] of names) named.push(...index.named(origin, name, system));
+      const named = naming.queueNames.flatMap((queue) => index.named(...queue));
       const queues = named.length > 1 ? unique(named) : named;
       const kept =
         same && isSameList(same.row.queues, queues)

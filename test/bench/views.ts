@@ -41,7 +41,13 @@ const queueSteps: Step[] = [
 ];
 
 /** The rounds are a few updates apart, so that each view meets new data. */
-async function timeViews(fleet: string, url: string, ready: RegExp, steps: Step[]): Promise<Result[]> {
+async function timeViews(
+  fleet: string,
+  url: string,
+  ready: RegExp,
+  steps: Step[],
+  targets: Record<string, number> = {},
+): Promise<Result[]> {
   const terminal = openHivetop([url]);
   await terminal.waitFor(ready, 60_000);
   const [cpu] = await steadyCpu([terminal.pid]);
@@ -62,17 +68,18 @@ async function timeViews(fleet: string, url: string, ready: RegExp, steps: Step[
       work: `${fleet}: key to paint, ${work}`,
       unit: 'ms',
       ours: slowest(work),
+      target: targets[work],
     })),
-    { work: `${fleet}: CPU while watching`, unit: '%', ours: cpu },
-    { work: `${fleet}: resident memory`, unit: 'MB', ours: megabytes },
+    { work: `${fleet}: CPU while watching`, unit: '%', ours: cpu, target: targets.cpu },
+    { work: `${fleet}: resident memory`, unit: 'MB', ours: megabytes, target: targets.megabytes },
   ];
 }
 
-async function timeWorkers(app, count: number): Promise<Result[]> {
+async function timeWorkers(app, count: number, targets: Record<string, number>): Promise<Result[]> {
   const crowd = app.crowd(count, count / 10, 'restless');
   const [workers, services] = [count, count / 10].map((number) => number.toLocaleString('en-US'));
   const fleet = `${workers} workers in ${services} services`;
-  const results = await timeViews(fleet, app.url, new RegExp(`${services} services`), workerSteps);
+  const results = await timeViews(fleet, app.url, new RegExp(`${services} services`), workerSteps, targets);
   await crowd.kill();
   return results;
 }
@@ -94,6 +101,9 @@ export async function run(): Promise<Result[]> {
   const app = await startBeekeeper({ main: {} });
   // No supervisor keeps up with 10,000 reports a second.
   await app.pools[0].kill();
-  const workers = [...(await timeWorkers(app, 5000)), ...(await timeWorkers(app, 50_000))];
+  const workers = [
+    ...(await timeWorkers(app, 5000, { cpu: 2.5 })),
+    ...(await timeWorkers(app, 50_000, { cpu: 10, megabytes: 350, 'a sort': 40, 'a filter': 40 })),
+  ];
   return [...workers, ...(await timeQueues(1000)), ...(await timeQueues(10_000))];
 }

@@ -163,6 +163,16 @@ describe('workers inside workers', () => {
     expect(snapshotOf([container, inside(900_000)]).workers).toHaveLength(2);
   });
 
+  test("a log file's counts stand in for a service's own, and are never added to them", () => {
+    const file = {
+      system: keeper,
+      workers: [],
+      services: [{ name: 'mail', workerCount: null, metrics: { jobsPerSec: 9, errorsPerSec: 1 } }],
+    };
+    const { services } = snapshotOf([file, { system: jobs, workers: [worker(1, { metrics: { jobsPerSec: 10 } })] }]);
+    expect(services).toMatchObject([{ workerCount: 1, metrics: { jobsPerSec: 10, errorsPerSec: 1 } }]);
+  });
+
   test('a keeper and a job system that both count the same workers are not added up', () => {
     const counting = { system: keeper, workers: [worker(1)], services: [{ name: 'mail', metrics: { jobsPerSec: 9 } }] };
     const { totals } = snapshotOf([counting, { system: jobs, workers: [worker(1)], totals: { jobsPerSec: 10 } }]);

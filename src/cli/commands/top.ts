@@ -24,7 +24,9 @@ export const top = defineCommand({
   run(invocation) {
     const { flags } = invocation;
     const scope = { host: flags.host, pool: flags.pool, service: flags.service };
-    const once = flags.batch || flags.json || !process.stdout.isTTY || !process.stdin.isTTY;
+    // With logs on stdin, keys are read from the terminal itself.
+    const hasKeys = process.stdin.isTTY || invocation.operands.includes('-');
+    const once = flags.batch || flags.json || !process.stdout.isTTY || !hasKeys;
     if (!once) return watchFleet(invocation, scope, { startOnWorkers: flags.list, ascii: flags.ascii });
     return printFleet(invocation, scope);
   },

@@ -4,17 +4,13 @@ import { endOfString } from '../../text/json-spans.ts';
 const longestList = 1000;
 const numberHere = /-?\d[\d.e+-]*/iy;
 
-function textAt(json: string, start: number, end: number): string {
-  const text = json.slice(start + 1, end - 1);
-  return text.includes('\\') ? JSON.parse(json.slice(start, end)) : text;
-}
-
 function numberAt(json: string, start: number): number | null {
   numberHere.lastIndex = start;
   return numberHere.test(json) ? Number(json.slice(start, numberHere.lastIndex)) : null;
 }
 
 function pickFields(json: string, params: Record<string, unknown>): string | null {
+  const hasEscapes = json.includes('\\');
   let method = '';
   let depth = 0;
   let previous = '';
@@ -26,8 +22,8 @@ function pickFields(json: string, params: Record<string, unknown>): string | nul
     if (sign.charCodeAt(0) <= 32) continue;
     const key = previous === ':' ? text : null;
     if (sign === '"') {
-      const end = endOfString(json, at);
-      text = textAt(json, at, end);
+      const end = hasEscapes ? endOfString(json, at) : json.indexOf('"', at + 1) + 1 || json.length;
+      text = hasEscapes ? JSON.parse(json.slice(at, end)) : json.slice(at + 1, end - 1);
       at = end - 1;
       if (list && depth === 3 && list.length < longestList) list.push(text);
     }

@@ -22,6 +22,9 @@ function openConnection(rpc: Rpc, roster: Roster, expectedPools: Set<string>, on
       return last;
     },
     controls: (id) => (id === system.id ? beekeeper.controls : pools.controls(id)),
+    get pollMs() {
+      return beekeeper.pollMs;
+    },
     get bytesReceived() {
       return rpc.link.bytesReceived;
     },

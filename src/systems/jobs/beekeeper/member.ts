@@ -1,9 +1,8 @@
-import { type Bounds, type MetricName, type Metrics, metricNames } from '../../../model/metrics.ts';
-import type { Facts, WorkerObservation, WorkerState } from '../../../model/observation.ts';
+import { type Bounds, type MetricName, type Metrics, metricNames, unknownMetrics } from '../../../model/metrics.ts';
+import type { WorkerObservation, WorkerState } from '../../../model/observation.ts';
 import { reportPeriodMs, type WorkerIdentity } from '../../../protocols/beekeeper/status.ts';
 import { cleanName } from '../../../text/clean.ts';
-import { formatDuration, formatList } from '../../../text/format.ts';
-import { asName } from '../../../text/wire.ts';
+import { formatDuration } from '../../../text/format.ts';
 import { keepUnchanged } from '../../kit/unchanged.ts';
 import { claimsNoWork } from './stale-rate-checks.ts';
 
@@ -36,6 +35,11 @@ function blend(earlier: Metrics, later: Metrics, share: number): Metrics {
   return Object.fromEntries(metricNames.map((name) => [name, mean(name)])) as Metrics;
 }
 
+function withUsage(rates: Metrics, cpuPercent: number | null, memoryBytes: number | null): Metrics {
+  const hasIt = rates.cpuPercent === cpuPercent && rates.memoryBytes === memoryBytes;
+  return hasIt ? rates : { ...rates, cpuPercent, memoryBytes };
+}
+
 export function keyOf({ host, pool, pid }: Omit<WorkerIdentity, 'class'>): string {
   return `${host}:${pool}:${pid}`;
 }
@@ -64,21 +68,23 @@ export class Member {
   stoppedAt: number | null = null;
   /** The table has it under a restart label, and it has not reported since. */
   labelled = false;
+  /** Its queues, as a list for people. */
+  serves: string | undefined;
   /** The time that `rates` cover, once they are from its own reports. */
   #periodMs = 0;
   #seenAt: number | undefined;
   #startedAt: number | null = null;
-  #facts: Facts | undefined;
   readonly #host: string;
   readonly #pool: string;
 
   constructor(
     readonly identity: WorkerIdentity,
+    key: string,
     readonly pool: Pool,
     /** It has been silent since then, as far as we could hear. */
     public silentSince: number,
   ) {
-    this.id = cleanName(keyOf(identity), 600);
+    this.id = cleanName(key, 600);
     this.service = cleanName(identity.class);
     this.#host = cleanName(identity.host);
     this.#pool = cleanName(identity.pool);
@@ -107,11 +113,6 @@ export class Member {
     this.cpuFrom = now + 2 * reportPeriodMs;
   }
 
-  noteQueues(queues: unknown): void {
-    if (this.#facts || !Array.isArray(queues) || queues.length === 0) return;
-    this.#facts = { serves: formatList(queues.flatMap((queue) => asName(queue) ?? []).sort()) };
-  }
-
   /** Without `withRates` they are withheld, as a sum over part of the fleet would read as a drop. */
   toObservation(now: number, withRates: boolean, supervised: boolean): WorkerObservation {
     const isTrusted = this.heardAt !== null || (supervised && !this.isLate);
@@ -119,8 +120,19 @@ export class Member {
     const state = this.stuck ? 'stuck' : this.stoppedAt !== null || this.labelled ? 'draining' : 'running';
     const { cpuPercent, memoryBytes, heardAt, isLate, pool } = this;
     // The reason for being stuck changes with the time.
-    const inputs = [cpuPercent, memoryBytes, heardAt, isLate, pool.firstHand];
-    return Member.#observe(this, rates, state, supervised, now * Number(this.stuck), ...inputs);
+    const stuckAt = this.stuck ? now : 0;
+    return Member.#observe(
+      this,
+      rates,
+      state,
+      supervised,
+      stuckAt,
+      cpuPercent,
+      memoryBytes,
+      heardAt,
+      isLate,
+      pool.firstHand,
+    );
   }
 
   static readonly #observe = keepUnchanged(
@@ -142,16 +154,13 @@ export class Member {
       seenAt: this.#seenAt ?? (this.stuck ? Date.now() - (now - this.silentSince) : undefined),
       busy: this.isLate && !this.stuck ? 1 : undefined,
       indirect: this.pool.firstHand ? undefined : true,
-      metrics: {
-        jobsPerSec: rates?.jobsPerSec ?? null,
-        notificationsPerSec: rates?.notificationsPerSec ?? null,
-        errorsPerSec: rates?.errorsPerSec ?? null,
-        loadPercent: rates?.loadPercent ?? null,
-        cpuPercent: supervised ? this.cpuPercent : null,
-        memoryBytes: supervised ? this.memoryBytes : null,
-      },
+      metrics: withUsage(
+        rates ?? unknownMetrics,
+        supervised ? this.cpuPercent : null,
+        supervised ? this.memoryBytes : null,
+      ),
       bounds: rates?.errorsPerSec ? errorBound : isUnconfirmed ? unconfirmedZeros : undefined,
-      facts: this.#facts,
+      facts: this.serves === undefined ? undefined : { serves: this.serves },
     };
   }
 

@@ -8,7 +8,8 @@ import {
   roundMs,
   type WorkerIdentity,
 } from '../../../protocols/beekeeper/status.ts';
-import { asFields, type Fields } from '../../../text/wire.ts';
+import { formatList } from '../../../text/format.ts';
+import { asFields, asName, type Fields } from '../../../text/wire.ts';
 import { splitLabel, supervisorClass } from './classes.ts';
 import { keyOf, Member, type Pool } from './member.ts';
 import { leastPatienceMs, Patience } from './patience.ts';
@@ -49,6 +50,7 @@ export class Roster {
   #tableFullFrom = 0;
   /** A table may still list these. */
   readonly #departed = new Map<string, number>();
+  readonly #names = new Map<string, string>();
   readonly #patience = new Patience();
 
   /** A connection begins. What happened before it went unheard. */
@@ -110,7 +112,7 @@ export class Roster {
     member.pool.firstHand = true;
     member.hear(rates, now, isFirst);
     if (member.rates) this.#patience.noteRates(member.service, member.rates);
-    member.noteQueues(fields.queue);
+    this.#noteQueues(member, fields.queue);
     if (isFirst) this.#noteBirth(member, now);
   }
 
@@ -193,13 +195,33 @@ export class Roster {
   #admit(key: string, identity: WorkerIdentity, now: number): Member | null {
     this.overflowed = this.members.size >= maxWorkers;
     if (this.overflowed) return null;
-    const { host, pool: id } = identity;
+    const [host, id] = [this.#shared(identity.host), this.#shared(identity.pool)];
     const pool = getOrAdd(this.pools, `${host}:${id}`, () => ({ host, id, firstHand: false, populatedAt: now }));
-    const member = new Member({ ...identity, class: splitLabel(identity.class).name }, pool, now);
+    const member = new Member(
+      { class: this.#shared(splitLabel(identity.class).name), host, pool: id, pid: identity.pid },
+      key,
+      pool,
+      now,
+    );
     this.members.set(key, member);
     this.#departed.delete(key);
     this.changes.membership++;
     return member;
+  }
+
+  /** One copy of each name. Cut from a message, it would keep all of that alive, and be compared letter by letter. */
+  #shared(name: string): string {
+    const known = this.#names.get(name);
+    if (known !== undefined) return known;
+    if (this.#names.size >= maxWorkers) this.#names.clear();
+    const copy = structuredClone(name);
+    this.#names.set(copy, copy);
+    return copy;
+  }
+
+  #noteQueues(member: Member, queues: unknown): void {
+    if (member.serves !== undefined || !Array.isArray(queues) || queues.length === 0) return;
+    member.serves = this.#shared(formatList(queues.flatMap((queue) => asName(queue) ?? []).sort()));
   }
 
   #noteBirth(member: Member, now: number): void {
@@ -238,7 +260,7 @@ export class Roster {
     member.memoryBytes = figures.memoryBytes;
     member.listed = true;
     member.carriedOver = false;
-    member.noteQueues(fields.queue);
+    this.#noteQueues(member, fields.queue);
     return member;
   }
 

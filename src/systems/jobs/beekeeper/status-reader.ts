@@ -44,6 +44,11 @@ export class StatusReader {
     return this.roster.pools.size === 0 && this.roster.tableAt === null;
   }
 
+  /** A very large fleet is looked at only as often as its workers report. */
+  get pollMs(): number {
+    return Math.min(reportPeriodMs, Math.max(1000, this.roster.members.size / 10));
+  }
+
   /** For a command that prints once, and would rather fail than show an empty fleet. */
   checkAnswered(): void {
     if (this.isEmpty && performance.now() - this.#startedAt > giveUpMs)
