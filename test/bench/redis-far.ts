@@ -22,20 +22,9 @@ export async function run(): Promise<Result[]> {
   await fillFailures(client, 'dead', 100, 0);
   await keepBeating(client, [{}, {}]);
   for (const name of ['mail', 'video', 'images']) await createBullQueue(server, { name });
-  const pool = startHivetop([
-    'run',
-    '--name',
-    'pool',
-    '--count',
-    '2',
-    '--drains',
-    '--to',
-    server.url,
-    '--',
-    'sleep',
-    '600',
-  ]);
-  await eventually(() => client.exists('hivetop:pools'));
+  const worker = ['perl', '-e', '$SIG{TERM} = sub { exit }; sleep'];
+  const pool = startHivetop(['run', '--name', 'pool', '--count', '2', '--to', server.url, '--', ...worker]);
+  await eventually(() => client.exists('{hivetop}:v1:pools'));
   const url = `redis://127.0.0.1:${(await startProxy(server.port, links['150 ms'])).port}`;
   await client.config('RESETSTAT');
 

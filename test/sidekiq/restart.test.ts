@@ -89,7 +89,7 @@ describe.concurrent('a rolling restart', { timeout: 300_000 }, () => {
   test('goes on when its target dies by itself', async ({ expect }) => {
     const fleet = await loadedFleet(expect);
     // With no more permissions than the manual asks for.
-    const rules = 'on >pw ~* +@read +multi +exec +lpush +expire +eval +evalsha +set +del';
+    const rules = 'on >pw ~* +@read -@dangerous +multi +exec +lpush +expire +eval +evalsha +set +del';
     await fleet.app.client.acl('SETUSER', 'operator', ...rules.split(' '));
     const run = hivetop(fleet.restart(fleet.redis.url.replace('//', '//operator:pw@'), '--pid', String(fleet.old[0])));
     await eventually(async () => (await fleet.app.processes()).some(({ quiet, busy }) => quiet && busy === 0), 60_000);

@@ -44,8 +44,8 @@ export type RedisReader = {
   readonly patterns: readonly string[];
   /** As `Connection.pending`. */
   readonly pending?: readonly Pending[];
-  /** Keys of its patterns that a queue of this name would have under the link's prefix. */
-  keysOf?(prefix: string, queue: string): readonly string[];
+  /** Keys of its patterns that a queue of this name would have under a prefix, or under its usual ones. */
+  keysOf?(prefix: string | null, queue: string): readonly string[];
   /** Gives nothing when the system is not there. Throws a SourceError when this user may not look for it. */
   poll(): Promise<readonly Observation[]>;
   /** Undefined for the system of another reader. */

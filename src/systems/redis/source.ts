@@ -78,11 +78,7 @@ class RedisConnection implements Connection {
     this.#search = new KeySearch(
       this.#link,
       readers.flatMap(({ patterns }) => patterns),
-      readers.flatMap((reader) =>
-        named.flatMap((name) =>
-          (prefix === null ? ['bull', ''] : [prefix]).flatMap((one) => reader.keysOf?.(one, name) ?? []),
-        ),
-      ),
+      readers.flatMap((reader) => named.flatMap((name) => reader.keysOf?.(prefix, name) ?? [])),
     );
     this.#onlyQueue = prefix === null ? undefined : queue;
   }

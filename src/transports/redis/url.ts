@@ -7,9 +7,6 @@ import { defaultPorts } from '../endpoints.ts';
 export type HostPort = { readonly host: string; readonly port: number };
 export type ServerAddress = HostPort | { readonly path: string };
 
-/** The schemes that the help shows. */
-export const mainRedisSchemes = ['redis', 'rediss', 'redis+sentinel', 'redis+cluster'] as const;
-
 export const redisSchemes: readonly string[] = [
   ...['redis', 'rediss', 'valkey', 'valkeys'].flatMap((name) => [name, `${name}+sentinel`, `${name}+cluster`]),
   ...['redis+unix', 'valkey+unix', 'redis+socket', 'redis-socket', 'unix', 'redis+ssl', 'redis+tls', 'tcp', 'tls'],
@@ -68,11 +65,8 @@ export function locateRedis(address: SourceAddress): RedisLocation {
   };
 }
 
-/**
- * Two URLs that share one of these keys lead to the same database of the same server. The masters of one Sentinel
- * share theirs, since a URL need not name its master: `sameRedisDatabase` tells those apart.
- */
-export function redisServerKeys(address: SourceAddress): string[] {
+/** One key for each server of the URL, with the database. */
+function serverKeys(address: SourceAddress): string[] {
   const { servers, db } = locateRedis(address);
   return servers.map((server) => {
     if ('path' in server) return `${new URL(`file:///${server.path}`).pathname.replace(/\/+/g, '/')}/${Number(db)}`;
@@ -80,8 +74,9 @@ export function redisServerKeys(address: SourceAddress): string[] {
   });
 }
 
+/** However each is spelled. A Sentinel's URL that names no master may lead to any of its masters. */
 export function sameRedisDatabase(first: SourceAddress, second: SourceAddress): boolean {
   const [one, other] = [locateRedis(first).master, locateRedis(second).master];
-  const keys = redisServerKeys(first);
-  return (one ?? other) === (other ?? one) && redisServerKeys(second).some((key) => keys.includes(key));
+  const keys = serverKeys(first);
+  return (one ?? other) === (other ?? one) && serverKeys(second).some((key) => keys.includes(key));
 }
