@@ -37,6 +37,24 @@ describe.concurrent('Beanstalkd as teams run it', () => {
     await worker.kill();
   });
 
+  test('a tube is unserved beside workers that are never all free, but keep up', async ({ expect }) => {
+    const server = await startBeanstalkd();
+    const worker = await connectBeanstalkd(server.port);
+    await worker.watchOnly('mail');
+    const take = async () => (await Promise.all([worker.put('mail'), worker.send('reserve')]))[1].id;
+    let held = await take();
+    await worker.put('video');
+    const { row, session } = await watchQueue(server.url, 'video', { onFinished: onCleanup });
+    expect(row().consumers).toBeNull();
+    await eventually(async () => {
+      const finished = held;
+      held = await take();
+      await worker.send(`delete ${finished}`);
+      return row().consumers === 0;
+    });
+    session.close();
+  });
+
   test('jobs that are only ever released make the rate and the wait bounds', async ({ expect }) => {
     const server = await startBeanstalkd();
     const worker = await connectBeanstalkd(server.port);

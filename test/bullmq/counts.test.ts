@@ -123,7 +123,8 @@ test("the manual's users can do what it says, within their keys, and nothing dan
   await client.call('acl', 'setuser', 'viewer', 'resetkeys', '~bull:mail:*');
   const mail = await busyQueue(server, {});
   await createBullQueue(server, { name: 'secret' });
-  const { queues, sources } = await topJson(viewer);
+  const { queues, sources, totals } = await topJson(viewer);
+  expect(totals.bounds.queued).toBe('atLeast');
   expect(queues).toMatchObject([{ ...busyCounts, consumers: 1 }]);
   expect(sources[0].notices.join()).toContain('may not read bull:secret:meta');
   expect((await hivetop(['queue', 'delete', viewer, '--all', '-q', 'mail', '-y'])).code).not.toBe(0);

@@ -5,6 +5,17 @@ import type { Reading, Tube } from './tubes.ts';
 /** An idle worker looks at each of its tubes within this time. Laravel's sleeps for 3 s. */
 const idleRoundMs = 5000;
 
+/** A tube's workers have each looked for other work since `freeAt`. `tube` is how it stood at `beganAt`. */
+type Round = { readonly freeAt: number; readonly beganAt: number; readonly tube: Tube };
+
+/** A round ends when as many jobs have finished as were in hand, and no more are waiting to keep the workers there. */
+function nextRound(round: Round | undefined, tube: Tube, now: number): Round {
+  if (tube.reserved === 0) return { freeAt: now, beganAt: now, tube };
+  if (!round) return { freeAt: 0, beganAt: now, tube };
+  const hasEnded = tube.ready === 0 && tube.deletes - round.tube.deletes >= Math.max(1, round.tube.reserved);
+  return hasEnded ? { freeAt: round.beganAt, beganAt: now, tube } : round;
+}
+
 /**
  * Counts a tube's workers. One with several tubes, such as Laravel's with `--queue=high,mail`, watches only the tube
  * that it is trying or has a job from. So a tube that nobody watches may still be served.
@@ -14,8 +25,7 @@ export class WorkerCounter {
   isPartial = false;
   #first: Stats | undefined;
   #server: Stats | undefined;
-  /** When each tube was last seen with no job reserved, on our clock. */
-  #freeAt = new Map<string, number>();
+  #rounds = new Map<string, Round>();
   /** Every worker has been without a job at some time since then. */
   #allFreeAt = 0;
 
@@ -27,9 +37,9 @@ export class WorkerCounter {
     this.#server = server;
     // A worker that keeps to its tubes ignores only `default`, once.
     this.isPartial = growth('cmd-ignore', this.#first, server) > growth('total-connections', this.#first, server) + 1;
-    const before = this.#freeAt;
-    this.#freeAt = new Map([...tubes].map(([name, tube]) => [name, tube.reserved ? (before.get(name) ?? 0) : now]));
-    this.#allFreeAt = Math.min(now, ...this.#freeAt.values());
+    const before = this.#rounds;
+    this.#rounds = new Map([...tubes].map(([name, tube]) => [name, nextRound(before.get(name), tube, now)]));
+    this.#allFreeAt = [...this.#rounds.values()].reduce((earliest, { freeAt }) => Math.min(earliest, freeAt), now);
   }
 
   /** `waitingSince` is when its next job became ready, or the present. */

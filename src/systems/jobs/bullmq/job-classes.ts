@@ -1,5 +1,6 @@
 import { getOrAdd, groupBy } from '../../../collections.ts';
 import type { JobClassObservation, Percentiles } from '../../../model/observation.ts';
+import { keepUnchanged } from '../../kit/unchanged.ts';
 import { type Activity, recentMs } from './activity.ts';
 import type { Attempt } from './attempts.ts';
 
@@ -13,6 +14,16 @@ function percentiles(values: readonly (number | null)[]): Percentiles | undefine
   const at = (share: number): number => sorted[Math.ceil(share * sorted.length) - 1] ?? 0;
   return sorted.length > 0 ? { p50Ms: at(0.5), p95Ms: at(0.95) } : undefined;
 }
+
+/** The other arguments change whenever `samples` does. */
+const timesOf = keepUnchanged((samples: readonly Attempt[], _count: number, _newest: Attempt | undefined) => {
+  const durations = samples.map(({ durationMs }) => durationMs).filter((ms) => ms !== null);
+  return {
+    meanMs: durations.length > 0 ? durations.reduce((sum, ms) => sum + ms, 0) / durations.length : null,
+    duration: percentiles(durations),
+    wait: percentiles(samples.map(({ waitMs }) => waitMs)),
+  };
+});
 
 /** One queue's recent attempts, by the name of their job. */
 export class JobClasses {
@@ -29,23 +40,22 @@ export class JobClasses {
     if (this.#recent.size === 0) return [];
     const { window } = activity;
     const byClass = groupBy(window?.attempts ?? [], (attempt) => this.#classOf(attempt));
+    // The attempts without a name belong to some of the classes.
+    const isPartial = byClass.has(unknownClass);
     const bound =
-      byClass.has(unknownClass) && window?.bound !== 'atLeast' ? (window?.bound ? 'about' : 'atLeast') : window?.bound;
+      isPartial && window?.bound === 'atMost' ? 'about' : (window?.bound ?? (isPartial ? 'atLeast' : undefined));
     return [...this.#recent].flatMap(([name, samples]) => {
       const kept = now === null ? 0 : samples.findIndex(({ event }) => event.at > now - recentMs);
       samples.splice(0, kept < 0 ? samples.length : kept);
       if (samples.length === 0) this.#recent.delete(name);
       const attempts = byClass.get(name) ?? [];
       if (samples.length === 0 || (name === unknownClass && attempts.length === 0)) return [];
-      const durations = samples.map(({ durationMs }) => durationMs).filter((ms) => ms !== null);
       return {
         name,
         queue,
         jobsPerSec: window && attempts.length / window.seconds,
         errorsPerSec: window && attempts.filter(({ ending }) => ending !== 'completed').length / window.seconds,
-        meanMs: durations.length > 0 ? durations.reduce((sum, ms) => sum + ms, 0) / durations.length : null,
-        duration: percentiles(durations),
-        wait: percentiles(samples.map(({ waitMs }) => waitMs)),
+        ...timesOf(samples, samples.length, samples.at(-1)),
         ...(bound && { bounds: { jobsPerSec: bound, errorsPerSec: bound } }),
       };
     });

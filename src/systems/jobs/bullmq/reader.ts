@@ -19,11 +19,12 @@ import { jobControls } from './jobs/controls.ts';
 import { parseMetaKey } from './keys.ts';
 import { observe, system } from './observation.ts';
 import { WatchedQueue } from './queue.ts';
-import { budgetOf } from './stream.ts';
+import { type Budget, budgetOf, isSpent } from './stream.ts';
 import { WorkerList } from './workers.ts';
 
 const defaultPrefix = 'bull';
 const maxQueues = 10_000;
+const farAwayMs = 50;
 
 class BullReader implements RedisReader {
   /** The first keeps look-alikes of the second from crowding out the usual queues. */
@@ -90,7 +91,9 @@ class BullReader implements RedisReader {
       if (idle.has(queue)) queue.activity.rest(probedAt);
       if (queue.isWoken || !idle.has(queue)) this.#schedule.wake(queue);
     }
-    await this.#readDue(idle);
+    // From far away, new queues are shown first and looked into later.
+    const isHurried = added.length > 0 && this.link.bulk.roundTripMs > farAwayMs;
+    await this.#readDue(idle, budgetOf(20_000, isHurried ? 300 : undefined));
     const gone = this.#sorted.filter((queue) => queue.gone);
     for (const { keys } of gone) this.#queues.drop(keys.base);
     if (gone.length > 0) this.#sort();
@@ -106,22 +109,24 @@ class BullReader implements RedisReader {
     const observation = observe(this.#sorted, this.#workers, (queue) =>
       idle.has(queue) ? undefined : this.#schedule.seenAt(queue),
     );
-    return [{ ...observation, notices, ...(isCut && { bounds: { queued: 'atLeast' } }) }];
+    const isPartial = isCut || [...this.#denied].some((key) => key.startsWith(`${this.#sorted[0]?.keys.prefix}:`));
+    return [{ ...observation, notices, ...(isPartial && { bounds: { queued: 'atLeast' } }) }];
   }
 
   readLogs(request: LogRequest): Promise<readonly LogEntry[]> {
     return this.#log.read(request, (count) => readStoredFailures(this.#sorted, count));
   }
 
-  async #readDue(idle: ReadonlySet<WatchedQueue>): Promise<void> {
-    const budgets = { rates: budgetOf(60_000), searches: budgetOf(20_000) };
+  async #readDue(idle: ReadonlySet<WatchedQueue>, searches: Budget): Promise<void> {
+    const budgets = { rates: budgetOf(60_000), searches };
     const failures: Failure[][] = [];
     await this.#schedule.run(this.#sorted, async (queue) => {
       const news = await queue.read(budgets, idle.has(queue), this.#workers.of(queue.keys).length > 0);
       if (news?.missed)
         this.#log.notice(`${queue.label}: events came faster than they could be read; failures may be missing`);
       if (news && this.#log.isFollowed) failures.push(await describeAttempts(queue, news.attempts));
-      return false;
+      // A search for the true wait may have been put off.
+      return isSpent(searches) && queue.wait.next?.bound === 'atMost';
     });
     this.#log.send(failures.flat());
   }

@@ -85,7 +85,7 @@ export class WorkerList {
       30_000,
       this.refusal ? 30_000 : Math.max(...lists.map(({ length }) => length * restMsPerByte)),
     );
-    const unnamed = new RegExp(` name= .* db=${link.db} .* cmd=bzpopmin`);
+    const unnamed = new RegExp(` name= .* db=${link.db} .* cmd=(bzpopmin|brpoplpush)`);
     this.hasUnnamed = lists.some((list) => unnamed.test(list));
     const connections = lists.map((list) => list.match(/^id=\d+| (?:name|db)=\S*| cmd=(?:bz|br|client)/gm)).join();
     if (connections === this.#connections) return;
