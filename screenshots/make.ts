@@ -39,6 +39,8 @@ async function fleet() {
   await terminal.type('la/expired|slow !USD');
   await terminal.press('enter');
   await shoot(terminal, 'logs', 'clear filter');
+  await terminal.press('escape', 'P');
+  await shoot(terminal, 'patterns', 'h hide');
   await terminal.press('escape', 'escape', 'g', 'space', 'down', 'space', 'down', 'space', 'g', 'r');
   await shoot(terminal, 'restart-preview', '> No <');
   await terminal.press('y');
@@ -52,13 +54,18 @@ async function queues() {
   const terminal = openHivetop([redis.url]);
   await fillCharts(terminal);
   await terminal.press('5');
-  await terminal.waitFor('Queues (5)');
+  await terminal.waitFor('Queues (6)');
   while (!terminal.text().includes('> payments')) await terminal.press('down');
   await shoot(terminal, 'queues', '> payments');
   await terminal.press('enter');
   await shoot(terminal, 'failures', '> ChargeCard');
   await terminal.press('enter', 'enter');
   await shoot(terminal, 'failed-job', 'Backtrace');
+  await terminal.press('8');
+  await shoot(terminal, 'running', '> BuildReport');
+  await terminal.type('Frefunded');
+  await terminal.press('enter');
+  await shoot(terminal, 'find', 'retry all');
 }
 
 /** One incident, by keys: payments starts failing, its log says why, and a restart cures it. */

@@ -27,11 +27,19 @@ async function pay(job) {
   await (job.name === 'RefundOrder' ? refundOrder(job.data) : chargeCard(job.data));
 }
 
+async function buildReport(job) {
+  for (let percent = 0; percent < 100; percent += 5) {
+    await job.updateProgress(percent);
+    await sleep(1000 + (job.data.order % 7) * 500);
+  }
+}
+
 const queues = {
   payments: { perSec: 14, concurrency: 4, work: pay, nameOf: (order) => (order % 5 ? 'ChargeCard' : 'RefundOrder') },
   emails: { perSec: 30, concurrency: 4, work: () => sleep(30) },
   exports: { perSec: 6, concurrency: 1, work: () => sleep(400) },
   'search-index': { perSec: 2, backlog: 2400, concurrency: 2, work: () => sleep(70) },
+  reports: { perSec: 0.1, backlog: 3, concurrency: 4, work: buildReport, nameOf: () => 'BuildReport' },
   newsletters: { perSec: 1, backlog: 180, concurrency: 1, work: () => sleep(50), isPaused: true },
 };
 

@@ -39,7 +39,7 @@ function formatWorkers(snapshot: Snapshot): Promise<string> {
 
 export function formatQueues(
   queues: readonly QueueRow[],
-  snapshot = { time: Date.now() } as Snapshot,
+  snapshot: Snapshot,
 ): Promise<string> {
   const titles = ['QUEUE', 'SYSTEM', 'WAITING', 'ACTIVE', 'DELAYED', 'FAILED', 'OLDEST', ...metricTitleList, 'IN/s'];
   const note = (row: QueueRow): string => row.problem ?? (row.paused ? 'paused' : '');

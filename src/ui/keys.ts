@@ -96,7 +96,6 @@ export const keyRecords = {
   progress: { keys: ['o'], group: 'Actions', summary: 'show the running or last change', hint: 'progress' },
 
   group: { keys: ['b'], group: 'Jobs', summary: 'group by class and error, by class, or not at all' },
-  find: { keys: ['F'], group: 'Jobs', summary: 'find jobs in every queue and state', hint: 'find job' },
   workerLogs: { keys: ['w'], group: 'Jobs', summary: "logs of a running job's worker", hint: 'worker logs' },
   secrets: { keys: ['v'], group: 'Jobs', summary: 'show or mask passwords and tokens in arguments' },
   reload: { keys: ['ctrl-r'], group: 'Jobs', summary: 'read the jobs again' },
@@ -131,6 +130,7 @@ export const keyRecords = {
   copy: { keys: ['c'], group: 'Logs', summary: 'copy the entry to the clipboard' },
   save: { keys: ['ctrl-s'], group: 'Logs', summary: 'save the matching entries to a new file', hint: 'save' },
 
+  find: { keys: ['F'], group: 'Jobs', summary: 'find jobs in every queue and state', hint: 'find job' },
   pause: { keys: ['p'], group: 'General', summary: 'freeze the screen; collecting goes on', hint: 'freeze' },
   pane: { keys: ['tab'], group: 'General', summary: 'switch between table and logs', hint: 'pane' },
   zoom: { keys: ['f'], group: 'General', summary: 'give the pane the whole screen', hint: 'zoom' },

@@ -6,6 +6,9 @@ import { build } from 'esbuild';
 import { inkPlugins } from '../../scripts/ink-plugins.ts';
 import { beekeeperHome, startBeekeeper } from '../support/beekeeper.ts';
 import { eventually, start, tempDir } from '../support/processes.ts';
+import { redisClient } from '../support/redis.ts';
+import { startRedis } from '../support/servers.ts';
+import { jobPayload } from '../support/sidekiq.ts';
 import { openHivetop, startInTerminal } from '../support/terminal.ts';
 import { bareNode, percentile, type Result, timeCommands } from './measure.ts';
 import { keyToPaintMs, whenWritten } from './shared/painting.ts';
@@ -31,6 +34,29 @@ async function cursorMs(terminal): Promise<number> {
     times.push(await keyToPaintMs(terminal, 'j', new RegExp(`m${row}/5,`)));
     await sleep(20 + (row % 30));
   }
+  return percentile(times, 0.95);
+}
+
+/** While the screen groups a large set, which it is made to read again and again. */
+async function cursorWhileReadingJobsMs(): Promise<number> {
+  const server = await startRedis();
+  const redis = redisClient(server);
+  await redis.sadd('queues', 'default');
+  for (let batch = 0; batch < 50; batch++) {
+    const payload = (at) => JSON.stringify(jobPayload(`Job${at % 10}`, [batch, at], { queue: 'default' }));
+    await redis.lpush('queue:default', ...Array.from({ length: 10_000 }, (_, at) => payload(at)));
+  }
+  const terminal = openHivetop([server.url], { env });
+  await terminal.waitFor('500,000 queued');
+  await terminal.press('5', 'enter', 'b');
+  const times = [];
+  for (let key = 0; key < 60; key++) {
+    if (!/read [\d,]+ of/.test(terminal.text())) await terminal.press('ctrl-r');
+    await terminal.waitFor(/\(10\).*read [\d,]+ of/s);
+    times.push(await keyToPaintMs(terminal, ...(key % 2 ? ['g', /m1\/10/] : ['G', /m10\/10/])));
+    await sleep(20 + (key % 30));
+  }
+  await terminal.kill();
   return percentile(times, 0.95);
 }
 
@@ -87,12 +113,14 @@ export async function run(): Promise<Result[]> {
   const flooded = await cursorMs(terminal);
   await Promise.all([flood.kill(), crowd.kill(), terminal.kill()]);
 
+  const reading = await cursorWhileReadingJobsMs();
   const heapGrowth = await heapGrowthPercent();
 
   return [
     { work: 'screen: first paint, above bare Node', unit: 'ms', ours: firstPaint, target: 200 },
     { work: 'screen: key to paint, p95, 5,000 workers', unit: 'ms', ours: quiet, peer, target: 8 },
     { work: 'screen: the same, under 50,000 log entries/s', unit: 'ms', ours: flooded, target: 50 },
+    { work: 'screen: key to paint, p95, while grouping 500,000 jobs', unit: 'ms', ours: reading, target: 50 },
     { work: 'screen: heap growth over 24 hours, once full', unit: '%', ours: heapGrowth, target: 2 },
   ];
 }

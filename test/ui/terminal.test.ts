@@ -183,3 +183,14 @@ test('quitting during a restart finishes the worker in hand, and leaves the summ
   expect(terminal.text()).toMatch(/stopped\. 1 of 2 workers replaced.*Left untouched/s);
   expect((await pids()).filter((pid) => before.includes(pid))).toHaveLength(1);
 });
+
+test('with logs piped in, the keys come from the terminal', async () => {
+  const script = `echo 'ERROR disk full' | "$0" "$1" -`;
+  const terminal = startInTerminal('sh', ['-c', script, process.execPath, hivetopBin]);
+  await terminal.waitFor('disk full');
+  await terminal.press('l', 'P');
+  await terminal.waitFor('Patterns: all (1)');
+  await terminal.press('q');
+  expect(await terminal.exited).toBe(0);
+  expect(terminal.isRestored()).toBe(true);
+});

@@ -71,7 +71,7 @@ function groupTable(
   });
   return {
     ...reader.tableParts(`No ${set} jobs.`),
-    title: `${title} ${groupingHints[grouping]}`,
+    title,
     columns: [
       nameColumn('Class', (row) => row.name),
       countColumn('Jobs', (row) => row.count, {
@@ -125,16 +125,14 @@ export function queueJobsPage(screen: Screen, queue: QueueRow, wanted: AnyJobSet
         },
         details: () => screen.open(queueDetails(screen, queue)),
       }),
-      corner({ snapshot }) {
+      corner({ snapshot }, width) {
         const row = snapshot.queues.find(({ id }) => id === queue.id) ?? queue;
-        const count = (name: AnyJobSet): string =>
-          name === 'completed' || name === 'waiting-children'
-            ? ''
-            : ` ${formatBoundCount(row[name], row.bounds?.[name])}`;
-        return joinLines(
-          sets.map((name) => [styled(name === set ? 'title' : 'muted', name + count(name))]),
-          '  ',
-        );
+        const tab = (name: AnyJobSet): Line => {
+          const style = name === set ? 'title' : 'muted';
+          if (name === 'completed' || name === 'waiting-children') return width >= 110 ? [styled(style, name)] : [];
+          return [styled(style, `${name} ${formatBoundCount(row[name], row.bounds?.[name])}`)];
+        };
+        return joinLines(sets.map(tab), '  ');
       },
     });
   const title = `${queue.name} › ${set}`;

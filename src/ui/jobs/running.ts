@@ -27,8 +27,12 @@ export function runningTable(screen: Screen): Table<RunningJobRow> {
     },
     readEveryMs,
   );
-  const workerScope = (row: RunningJobRow | undefined): LogScope | null =>
-    row?.workerRow ? workerLogScope(row.workerRow) : null;
+  /** Where the system does not say which worker has a job, the workers of its queue stand in. */
+  const workerScope = ({ workerRow, queue, job }: RunningJobRow, fleet: ViewSnapshot): LogScope | null => {
+    if (workerRow) return workerLogScope(workerRow);
+    const row = fleet.snapshot.queues.find(({ name, origin }) => name === queue && origin.key === job?.origin.key);
+    return row ? queueLogScope(row, fleet) : null;
+  };
   const details = ({ job, workerRow, name }: RunningJobRow): Page => {
     if (job) return jobDetails(screen, job, reader.showSecrets);
     return workerRow ? workerDetails(screen, workerRow) : fixedPage(name, () => []);
@@ -54,10 +58,10 @@ export function runningTable(screen: Screen): Table<RunningJobRow> {
     isStale: (row, fleet) => reader.isStale(fleet, row.job?.origin),
     open: { hint: 'details', page: details },
     details,
-    logScope: (row) => (row.id === null ? workerScope(row) : jobLogScope(row.id)),
-    handlers(_fleet, row) {
-      const scope = workerScope(row);
-      return { ...reader.handlers(), workerLogs: scope !== null && (() => screen.open(new LogView(screen, scope))) };
+    logScope: (row, fleet) => (row.id === null ? workerScope(row, fleet) : jobLogScope(row.id)),
+    handlers(fleet, row) {
+      const scope = row && workerScope(row, fleet);
+      return { ...reader.handlers(), workerLogs: scope ? () => screen.open(new LogView(screen, scope)) : false };
     },
   };
 }

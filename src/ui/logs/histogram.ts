@@ -7,7 +7,7 @@ import { type Line, spaces } from '../text/line.ts';
 
 /** Past this many buckets, each pair becomes one. */
 const mostBuckets = 2000;
-const labelWidth = 8;
+const labelWidth = 10;
 
 export const histogramRows = 4;
 
@@ -32,7 +32,7 @@ export class Histogram {
     for (const at of this.#buckets.keys()) if ((at + 1) * this.#bucketMs <= time) this.#buckets.delete(at);
   }
 
-  /** Two rows of volume, one of errors, and the time axis, with a mark at `cursorTime`. */
+  /** Two rows of volume, labelled with their peak, one of errors, and the time axis, with a mark at `cursorTime`. */
   lines(width: number, cursorTime: number | undefined): Line[] {
     const cells = width - labelWidth;
     const [first, last] = [Math.min(...this.#buckets.keys()), Math.max(...this.#buckets.keys())];
@@ -51,7 +51,7 @@ export class Histogram {
       const counts = sums(name).flatMap((count) => new Array<number>(stretch).fill(count));
       const peak = Math.max(...counts);
       return bars(counts, rows, 0, peak).map((row, at) => [
-        muted((at === rows - 1 ? name : '').padEnd(labelWidth)),
+        muted((at === rows - 1 ? name : `${formatRate((1000 * peak) / (perCell * this.#bucketMs))}/s`).padEnd(labelWidth)),
         styled(peak > 0 ? style : 'muted', row),
       ]);
     };

@@ -89,7 +89,7 @@ export function patternTable(
         drop: 2,
         cell: (row) => sparkline(row.trend(trendCells), row.level <= levels.error ? 'errorsPerSec' : undefined),
       }),
-      textColumn('Pattern', (row) => row.template, { minWidth: 40 }),
+      textColumn('Pattern', (row) => row.template, { minWidth: 50 }),
       nameColumn(
         'Services',
         (row, fleet) =>

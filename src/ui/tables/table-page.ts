@@ -52,7 +52,7 @@ export class TablePage<Row> implements Page {
     const whyNone = (): string => (all.length > 0 ? 'No row matches the filter. Esc clears it.' : table.empty(fleet));
     return {
       title: [styled('title', table.title), muted(` (${count})`), styled('warning', filterText && `  /${filterText}/`)],
-      corner: table.corner?.(fleet),
+      corner: table.corner?.(fleet, width),
       lines:
         rows.length > 0
           ? this.#grid.draw((row) => this.#lookOf(row), fleet).slice(-height)

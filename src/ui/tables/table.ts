@@ -40,6 +40,6 @@ export type Table<Row> = {
   readonly hasNoMarks?: boolean;
   /** Its other keys. `row` is the one at the cursor. */
   handlers?(fleet: ViewSnapshot, row: Row | undefined): Handlers;
-  corner?(fleet: ViewSnapshot): Line;
+  corner?(fleet: ViewSnapshot, width: number): Line;
   note?(fleet: ViewSnapshot, row: Row | undefined): Line;
 };
