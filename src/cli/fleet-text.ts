@@ -37,10 +37,7 @@ function formatWorkers(snapshot: Snapshot): Promise<string> {
   return formatTable(textColumns(workerColumns, titles, snapshot), snapshot.workers);
 }
 
-export function formatQueues(
-  queues: readonly QueueRow[],
-  snapshot: Snapshot,
-): Promise<string> {
+export function formatQueues(queues: readonly QueueRow[], snapshot: Snapshot): Promise<string> {
   const titles = ['QUEUE', 'SYSTEM', 'WAITING', 'ACTIVE', 'DELAYED', 'FAILED', 'OLDEST', ...metricTitleList, 'IN/s'];
   const note = (row: QueueRow): string => row.problem ?? (row.paused ? 'paused' : '');
   const columns = textColumns(queueColumns, titles, snapshot);

@@ -12,7 +12,7 @@ import {
 import { type State, stateRank } from './states.ts';
 import type { ViewSnapshot } from './view-snapshot.ts';
 
-/** Any other state is news during a restart, and stays in sight. */
+/** A restart can cause these states, so `rolling` replaces them. Any other state is still shown. */
 const explainedByRestart = new Set<ServiceState>(['ok', 'idle', 'short', 'busy', 'backlog']);
 
 const nameOf = (row: ServiceRow): string => row.name;

@@ -19,7 +19,7 @@ function memoryGrowth(row: WorkerRow, fleet: ViewSnapshot): number | null {
 function growthCell(row: WorkerRow, fleet: ViewSnapshot): StyledText {
   const growth = memoryGrowth(row, fleet);
   if (growth === null) return unknown;
-  // The history keeps seven digits, so less than this is noise.
+  // The history stores 32-bit floats, so a smaller change is rounding error.
   if (Math.abs(growth) < 1024) return muted('0');
   const text = `${growth < 0 ? '-' : '+'}${formatBytes(Math.abs(growth))}`;
   return growth > (row.metrics.memoryBytes ?? 0) / 5 ? styled('warning', text) : text;

@@ -54,7 +54,7 @@ function confirmRestart(screen: Screen, target: Target): void {
   });
 }
 
-/** `named` says in words which workers these are. Without it they are taken by id. */
+/** `named` is the service, host or pool that these workers make up. Without it they are targeted by id. */
 export function workerHandlers(screen: Screen, workers: readonly WorkerRow[], named?: Target): Handlers {
   // A screen narrowed to a host or pool must not reach past it.
   const target = (): Target => ({
@@ -78,7 +78,7 @@ export function workerHandlers(screen: Screen, workers: readonly WorkerRow[], na
 export function scaleHandlers(screen: Screen, shown: ServiceRow | undefined): Handlers {
   if (!shown || !canScale(screen.session, shown)) return {};
   const scale = (firstStep: number): void => {
-    // The count is for the whole service as it is now, however the screen is narrowed or paused.
+    // The count is for the whole service as it is now, however the screen is narrowed or frozen.
     const service = screen.session.fleet.whole().services.find(({ name }) => name === shown.name) ?? shown;
     let count = service.expectedWorkers ?? service.workerCount ?? 0;
     const step = (by: number): void => {

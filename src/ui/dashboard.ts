@@ -36,7 +36,7 @@ export async function showDashboard(session: Session, options: DashboardOptions 
   } finally {
     terminal.close();
     const { outcomes = [], running = [] } = ui?.changes ?? {};
-    // The alternate screen has taken what it showed with it.
+    // Leaving the alternate screen erases it, so the outcomes are printed again.
     const cutShort = [...running].map((change) => `${plainText(change.headline())}; left before its end`);
     for (const line of [...outcomes.flatMap(({ lines }) => lines), ...cutShort]) process.stdout.write(`${line}\n`);
     ui?.close();

@@ -59,7 +59,7 @@ function statusLine({ session, fleet, isFrozen }: HeaderState, width: number): L
     ],
     gap,
   );
-  // Whether the sources answer is told as it is now, even on a frozen screen.
+  // The state of the sources stays live on a frozen screen.
   const sources = sourcesLine(session.fleet.snapshot, width - lineWidth(left) - lineWidth(right) - 2 * gap.length);
   return spread([...left, gap, ...sources], right, width, 0);
 }
@@ -72,7 +72,7 @@ function totalsLine({ services, totals, origins, sources }: Snapshot, width: num
   ];
   const ifKnown = (name: MetricName, label: string): Line => (metrics[name] === null ? [] : figure(name, label));
   const isKnown = origins.length > 0;
-  // A silent source that only counts its workers leaves no rows to call unknown.
+  // A source that only counts its workers has no stale rows, so when it is silent the count itself is unknown.
   const knowsWorkers = staleWorkers > 0 || origins.some(({ stale }) => !stale);
   const ratio = formatErrorRatio(totals);
   const isPartial = coveredServices > 0 && coveredServices < services.length;
@@ -100,7 +100,7 @@ function totalsLine({ services, totals, origins, sources }: Snapshot, width: num
     ifKnown('memoryBytes', 'memory'),
   ];
   const room = width - (isPartial ? lineWidth(cover) + 1 : 0);
-  // The counts of services and workers give way before the rates do.
+  // When the row is too narrow, the rates are the last to be dropped.
   while (parts.length > 1 && lineWidth(joinLines(parts, gap)) > room) parts.length > 4 ? parts.pop() : parts.shift();
   return spread(joinLines(parts, gap), cover, width);
 }

@@ -18,7 +18,7 @@ type Tab = {
   hasRows?(snapshot: Snapshot): boolean;
 };
 
-/** The top-level pages. Each has the key of its name. */
+/** The top-level pages. Each is opened by the key record of the same name. */
 export const tabs = {
   services: { page: (screen) => new TablePage(screen, serviceTable(screen)) },
   workers: { page: (screen) => new TablePage(screen, workerTable(screen)) },

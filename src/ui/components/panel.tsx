@@ -6,7 +6,7 @@ import type { Content } from '../view.ts';
 
 type Props = Size & { readonly content: Content; readonly hasBorders: boolean; readonly isFocused?: boolean };
 
-/** The spaces around a border's two texts, and the least rule between them. */
+/** Cells that a border needs beside its two texts: their padding, and the shortest line between them. */
 export const edgeSpacing = 5;
 
 /** A top or bottom border with a text set in at each end. The right one goes when the left one needs the room. */

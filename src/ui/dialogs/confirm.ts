@@ -182,7 +182,7 @@ class Confirm<Plan extends Preview> implements Dialog {
     }
   }
 
-  /** What stands against it comes first, so that a small window does not hide it. */
+  /** The refusal and warnings come first, so that a small window does not hide them. */
   #body(width: number): Line[] {
     const plan = this.#plan;
     if (!plan)

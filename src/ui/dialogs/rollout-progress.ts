@@ -29,7 +29,7 @@ const phaseStyles: Readonly<Record<Phase, Style>> = {
 
 const mostStepsShown = 10;
 
-const isInHand = (step: StepProgress): boolean => step.phase !== 'waiting' && step.endedAt === null;
+const isUnderWay = (step: StepProgress): boolean => step.phase !== 'waiting' && step.endedAt === null;
 
 /** A rolling restart: its steps, the question at a stuck worker, and its summary. */
 export class RolloutProgress implements Change {
@@ -40,7 +40,7 @@ export class RolloutProgress implements Change {
   #lines: Line[] = [];
   #summary: RolloutSummary | null = null;
   #question: { readonly step: StepProgress; readonly buttons: Buttons<StuckChoice> } | null = null;
-  /** The window moves to the step in hand when that changes, and can be scrolled in between. */
+  /** The list scrolls to the current step when that changes. In between, the user may scroll it. */
   #place = '';
 
   constructor(
@@ -61,7 +61,7 @@ export class RolloutProgress implements Change {
 
   headline(): Line {
     const { steps, state } = this.rollout.progress;
-    const step = steps.find(isInHand);
+    const step = steps.find(isUnderWay);
     const doing = `${step ? `, ${step.worker} ${step.phase}` : ''}${state === 'running' ? '' : ` (${state})`}`;
     return [
       styled(this.#question ? 'alarm' : 'accent', `${this.rollout.plan.title}: ${this.#count(steps)} done${doing}`),
@@ -82,16 +82,16 @@ export class RolloutProgress implements Change {
     ];
     const head = summary ? [] : [[...bar, muted(`   ${formatDuration(Date.now() - startedAt)}`)]];
     const spare = height - head.length;
-    // In a small window the figures give way to the step in hand, and that to a question or the summary.
+    // In a small window a question or the summary comes first, then the current step, then the figures.
     const foot = summary || this.#question ? this.#verdict(width, height) : spare >= 7 ? this.#figures() : [];
     const gap = foot.length > 0 && spare > foot.length + 1 ? [[]] : [];
     const room = Math.min(mostStepsShown, spare - foot.length - gap.length);
-    const inHand = Math.max(
+    const current = Math.max(
       0,
       steps.findLastIndex((step) => step.phase !== 'waiting'),
     );
-    const place = `${inHand} ${room}`;
-    this.#scroller.fit(steps, room, place === this.#place ? undefined : inHand);
+    const place = `${current} ${room}`;
+    this.#scroller.fit(steps, room, place === this.#place ? undefined : current);
     this.#place = place;
     this.#lines = [...head, ...this.#stepLines(this.#scroller.visible, width), ...gap, ...foot].slice(-height);
   }

@@ -29,7 +29,7 @@ const searchFields = {
 } as const;
 
 /** Reads a search as it is typed: `8812 class:Charge state:dead`. Text without a field is tried on every field. */
-export function parseSearch(text: string): JobQuery {
+function parseSearch(text: string): JobQuery {
   const query: Record<string, string | string[]> = {};
   const match = text
     .replace(

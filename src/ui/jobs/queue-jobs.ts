@@ -14,7 +14,7 @@ import { queueDetails } from '../details/rows.ts';
 import { queueLogScope } from '../logs/scopes.ts';
 import type { Table } from '../tables/table.ts';
 import { TablePage } from '../tables/table-page.ts';
-import { joinLines } from '../text/line.ts';
+import { joinLines, type Line } from '../text/line.ts';
 import type { Page, Screen } from '../view.ts';
 import { jobHandlers, offeredBy } from './actions.ts';
 import { errorColumn, timeColumn } from './columns.ts';

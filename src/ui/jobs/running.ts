@@ -1,10 +1,11 @@
 import { countColumn, nameColumn, textColumn } from '../../columns/column.ts';
+import type { ViewSnapshot } from '../../columns/view-snapshot.ts';
 import { listRunningJobs, type RunningJobRow } from '../../operations/jobs/running.ts';
 import { formatDuration } from '../../text/format.ts';
 import { workerDetails } from '../details/rows.ts';
 import { fixedPage } from '../details/text-page.ts';
 import { LogView } from '../logs/log-view.ts';
-import { jobLogScope, workerLogScope } from '../logs/scopes.ts';
+import { jobLogScope, queueLogScope, workerLogScope } from '../logs/scopes.ts';
 import type { Table } from '../tables/table.ts';
 import type { LogScope, Page, Screen } from '../view.ts';
 import { argumentsColumn } from './columns.ts';

@@ -1,6 +1,6 @@
 import { getOrAdd } from '../../collections.ts';
 import { levels } from '../../model/log-entry.ts';
-import { formatClock, formatDate } from '../../text/format.ts';
+import { formatClock, formatDate, formatRate } from '../../text/format.ts';
 import { muted, type Style, styled } from '../../text/styled.ts';
 import { bars } from '../text/graph.ts';
 import { type Line, spaces } from '../text/line.ts';
@@ -51,7 +51,9 @@ export class Histogram {
       const counts = sums(name).flatMap((count) => new Array<number>(stretch).fill(count));
       const peak = Math.max(...counts);
       return bars(counts, rows, 0, peak).map((row, at) => [
-        muted((at === rows - 1 ? name : `${formatRate((1000 * peak) / (perCell * this.#bucketMs))}/s`).padEnd(labelWidth)),
+        muted(
+          (at === rows - 1 ? name : `${formatRate((1000 * peak) / (perCell * this.#bucketMs))}/s`).padEnd(labelWidth),
+        ),
         styled(peak > 0 ? style : 'muted', row),
       ]);
     };

@@ -9,7 +9,7 @@ export class LogBuffer {
   readonly store: LogStore = new LogStore();
   /** Oldest first. */
   notices: readonly { readonly time: number; readonly text: string }[] = [];
-  /** The history has come. */
+  /** The stored history has been read. */
   isReady = false;
 
   constructor(session: Session, onChange: () => void) {

@@ -8,7 +8,7 @@ import { append, clipName, type Line, pad, restyle, spaces } from '../text/line.
 import { gapBefore, type Placed, placeColumns } from './place-columns.ts';
 import type { Order } from './sort-rows.ts';
 
-/** What sets one row apart. */
+/** How one row is highlighted. */
 export type RowLook = {
   /** The cursor and the mark. */
   readonly gutter: Line;
@@ -21,7 +21,7 @@ const gutterWidth = 2;
 const headingLook: RowLook = { gutter: [spaces(gutterWidth)], style: null, isStale: false };
 const unknownCell = muted(unknown);
 
-/** Sets rows in columns. Columns only widen, and optional ones only appear, so it holds still as figures change. */
+/** Lays rows out in columns. Columns only widen or appear, so that the table does not jump as figures change. */
 export class Grid<Row> {
   /** The columns in use, without the trends. */
   valueColumns: readonly ValueColumn<Row>[] = [];

@@ -6,10 +6,10 @@ const narrowestTrend = 10;
 const widestTrend = 30;
 /** Text is given this much before the trends grow. */
 const roomyText = 32;
-/** A column of dashes gives way to the known figures and the first trend. */
+/** The `drop` of a column with no known value: it goes before the known figures and the first trend do. */
 const blankDrop = 13;
 
-/** A trend has a second space ahead of it, as has text that follows a number. */
+/** One space before a number, whose width includes another, and two before anything else. */
 export function gapBefore<Row>(placed: readonly Placed<Row>[], at: number): number {
   if (at === 0) return 0;
   return placed[at]?.column.kind === 'number' ? 1 : 2;

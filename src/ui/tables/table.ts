@@ -4,7 +4,7 @@ import type { Handlers } from '../keys.ts';
 import type { Line } from '../text/line.ts';
 import type { LogScope, Page, ViewInput } from '../view.ts';
 
-/** All that sets one table apart from the others. */
+/** The definition of one table. `TablePage` supplies what all tables share. */
 export type Table<Row> = {
   readonly title: string;
   /** It is sorted by the one named `sortedBy` until the user chooses. */
@@ -16,7 +16,7 @@ export type Table<Row> = {
   rows(fleet: ViewSnapshot): readonly Row[];
   /** The cursor and the marks follow it. */
   id(row: Row): string;
-  /** Orders rows that the sorted column does not, ahead of their ids. */
+  /** Orders rows that are equal in the sorted column. Their ids break any tie that is left. */
   tieBreak?(a: Row, b: Row): number;
   /** The texts that the filter looks at. */
   texts(row: Row, fleet: ViewSnapshot): readonly (string | null)[];

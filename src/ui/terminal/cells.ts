@@ -41,7 +41,7 @@ export function cellWidth(text: string): number {
   if (width === undefined) {
     if (knownWidths.size >= 4096) knownWidths.clear();
     width = stringWidth(text);
-    // The copy lets go of the log chunk that the text may be a slice of.
+    // The text may be a slice of a log chunk, so it is copied to let the chunk be collected.
     knownWidths.set(structuredClone(text), width);
   }
   return width;

@@ -49,7 +49,7 @@ export class Terminal {
     this.#listen(process, 'SIGTSTP', this.suspend);
     this.#listen(process, 'SIGCONT', repaint);
     this.#listen(process.stdout, 'resize', repaint);
-    // After a hang-up every read and write fails. These stay, as that goes on to the end of the process.
+    // After a hang-up every read and write fails. These listeners are never removed, because that lasts until exit.
     for (const stream of [this.#keyboard, process.stdout]) stream.on('error', signalled('SIGHUP'));
     exitQuietlyAfterHangUp();
 
@@ -72,7 +72,7 @@ export class Terminal {
     this.#painter.leave();
     if (stdin.isTTY) stdin.setRawMode(false);
     process.off('SIGTSTP', this.suspend);
-    // The whole group, as the shell waits for a launcher such as npx too. The call returns after `fg`.
+    // Stop the whole process group, since the shell also waits for a launcher such as npx. This returns after `fg`.
     process.kill(0, 'SIGTSTP');
     process.on('SIGTSTP', this.suspend);
     if (stdin.isTTY) stdin.setRawMode(true);

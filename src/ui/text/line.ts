@@ -64,7 +64,7 @@ function split(line: Line, room: number): Split {
 }
 
 function cutTo(line: Line, room: number): Split {
-  // Nearly every line is plain and fits, and one test of all its text tells so.
+  // Fast path: nearly every line is single-width text that fits.
   const text = plainText(line);
   if (text.length <= room && isPlain(text)) return { head: line, width: text.length, rest: [] };
   const whole = split(line, room);
