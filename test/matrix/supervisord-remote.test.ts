@@ -1,15 +1,19 @@
-import { readFileSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { tempDir } from '../support/processes.ts';
 import { restartMatrix } from './matrix.ts';
 import { keepCell } from './supervisord.ts';
 
+const services = {};
+
 /** From another machine no handler can be seen, so the config declares the workers that have one. */
-async function keep(cell) {
-  const drains = !readFileSync(join(cell.cwd, 'package.json'), 'utf8').includes('no-handler');
-  const config = join(tempDir(), 'config.json');
-  writeFileSync(config, JSON.stringify({ services: { [cell.name]: { drains } } }));
-  return { ...(await keepCell(cell, 'farUrl')), flags: ['--config', config] };
+function keep(cell) {
+  services[cell.name] = { drains: !readFileSync(join(cell.cwd, 'package.json'), 'utf8').includes('no-handler') };
+  const folder = join(process.env.XDG_CONFIG_HOME, 'hivetop');
+  mkdirSync(folder, { recursive: true });
+  // Other cells read it meanwhile.
+  writeFileSync(join(folder, 'next.json'), JSON.stringify({ services }));
+  renameSync(join(folder, 'next.json'), join(folder, 'config.json'));
+  return keepCell(cell, 'farUrl');
 }
 
 restartMatrix('Supervisord on another machine', keep, {
