@@ -2,6 +2,8 @@ import type { LogEntry } from '../model/log-entry.ts';
 
 const maxEntries = 50_000;
 const maxCharacters = 8_000_000;
+/** About what an entry takes on the wire besides its message. */
+const entryCharacters = 100;
 
 /** The newest entries of a pool: its history, and what waits for a slow broker. Entries are numbered from 0. */
 export class LogRing {
@@ -24,11 +26,16 @@ export class LogRing {
     for (const listener of this.listeners) listener(entry);
   }
 
-  /** Up to `count` of the kept entries, beginning at number `from`. */
-  slice(from: number, count: number): LogEntry[] {
+  /** Up to `count` of the kept entries, beginning at number `from`. The last may go past `characters`. */
+  slice(from: number, count: number, characters = Number.POSITIVE_INFINITY): LogEntry[] {
     const start = Math.max(from, this.first);
-    const length = Math.min(count, this.next - start);
-    return Array.from({ length }, (_, index) => this.#entries[(start + index) % maxEntries] as LogEntry);
+    const entries: LogEntry[] = [];
+    for (let at = start, left = characters; at < Math.min(this.next, start + count) && left > 0; at++) {
+      const entry = this.#entries[at % maxEntries] as LogEntry;
+      entries.push(entry);
+      left -= entry.message.length + entryCharacters;
+    }
+    return entries;
   }
 
   newest(count: number): LogEntry[] {

@@ -11,6 +11,9 @@ const roundMs = 200;
 /** Changes of the status that come this close together go out as one. */
 const leastGapMs = 10;
 const roundEntries = 2000;
+/** A status waits for the round before it, so rounds are sized to take about this long beyond the round trip. */
+const targetRoundMs = 400;
+const roundCharacters = { least: 8000, first: 64_000, most: 2_000_000 };
 const deadlineMs = 10_000;
 const retryMs = 1000;
 const closeTimeoutMs = 2000;
@@ -82,11 +85,15 @@ export class Publisher {
     const { logs } = this.subject;
     const bounded = <T>(work: () => Promise<T>): Promise<T> => withDeadline(deadlineMs, work, this.#ended.signal);
     this.#statusDue = true;
+    let characters = roundCharacters.first;
+    let quickestMs = Number.POSITIVE_INFINITY;
     for (let round = 0; round === 0 || !this.#closing || this.#sent < logs.next; round++) {
       this.#dropped.unsent += Math.max(0, logs.first - this.#sent);
       this.#sent = Math.max(this.#sent, logs.first);
       const first = this.#sent;
-      const entries = logs.slice(first, roundEntries);
+      const entries = logs.slice(first, roundEntries, characters);
+      const isCut = first + entries.length < logs.next;
+      const began = performance.now();
       const status = this.#statusDue ? this.#status() : null;
       this.#statusDue = false;
       const noRoom = await bounded(() => outlet.deliver({ status, entries, first }));
@@ -94,9 +101,13 @@ export class Publisher {
         this.notice(`log entries are left out of ${this.broker.name}, ${noRoomCause}`);
       this.#dropped.noRoom += noRoom;
       this.#sent += entries.length;
+      const tookMs = performance.now() - began;
+      quickestMs = Math.min(quickestMs, tookMs);
+      if (tookMs - quickestMs > targetRoundMs) characters = Math.max(roundCharacters.least, characters / 2);
+      else if (isCut) characters = Math.min(roundCharacters.most, characters * 2);
       if (this.#trouble !== null) this.notice(`publishing to ${this.broker.name} again`);
       this.#trouble = null;
-      if (this.#closing || logs.next - this.#sent >= roundEntries) continue;
+      if (this.#closing || isCut || logs.next - this.#sent >= roundEntries) continue;
       // With nothing to carry, the next round is that of the subject's next beat.
       await new Promise<void>((end) => {
         this.#rest = { end, dueAt: Number.POSITIVE_INFINITY };

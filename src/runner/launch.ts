@@ -13,6 +13,8 @@ export type Launched = {
 };
 
 const spareDescriptors = 16;
+/** After a read this large, a worker waits a turn, so that a flood does not keep the pool from its other work. */
+const floodBytes = 16_384;
 
 /** Perl and Python hold back what they print to a pipe, which would make rates jump and an idle line come late. */
 function unbuffered(env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
@@ -58,6 +60,32 @@ export function launch(spec: ServiceSpec, pool: string): Launched {
   } finally {
     for (const { workerEnd } of Object.values(pipes ?? {})) closeSync(workerEnd);
   }
+}
+
+/** Hands on each piece of output, and null at the end of a stream. The signal aborts once both have ended. */
+export function readStreams(
+  launched: Launched,
+  take: (stream: 'stdout' | 'stderr', piece: Buffer | null) => void,
+): AbortSignal {
+  const closed = new AbortController();
+  let open = 2;
+  for (const stream of ['stdout', 'stderr'] as const) {
+    // A daemon that it started may keep these open for ever.
+    const socket = launched[stream].unref();
+    socket
+      .on('data', (piece) => {
+        take(stream, piece);
+        if (piece.length < floodBytes) return;
+        socket.pause();
+        setImmediate(() => socket.resume());
+      })
+      .on('error', () => {})
+      .on('close', () => {
+        take(stream, null);
+        if (--open === 0) closed.abort();
+      });
+  }
+  return closed.signal;
 }
 
 export function explainLaunchError(spec: ServiceSpec, error: unknown): string {

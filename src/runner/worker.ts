@@ -13,7 +13,7 @@ import { cleanName } from '../text/clean.ts';
 import { formatDuration } from '../text/format.ts';
 import { sleep } from '../time.ts';
 import type { Guardian } from './guardian.ts';
-import { explainLaunchError, type Launched, launch } from './launch.ts';
+import { explainLaunchError, type Launched, launch, readStreams } from './launch.ts';
 import type { ServiceSpec } from './spec.ts';
 import { type ServiceEvidence, StopCheck } from './stop-check.ts';
 import { type OutputSink, type StreamName, WorkerOutput } from './worker-output.ts';
@@ -49,13 +49,11 @@ const repeatAfterMs = 5000;
 const stuckAfterMs = 30_000;
 /** CPU time comes in steps of 10 ms, so a light worker shows only over several beats. */
 const cpuBeats = 5;
-/** After a read this large, a worker waits a turn, so that a flood does not keep the pool from its other work. */
-const floodBytes = 16_384;
 
 /** One process of a service, and all that it starts. */
 export class Worker {
   readonly pid: number | null;
-  /** Set once its first process has ended. */
+  /** Set once its first process has ended; if it was asked to stop, once all have. */
   exit: Exit | null = null;
   readonly exited: Promise<Exit>;
   /** Resolves when none of its processes is left. */
@@ -118,7 +116,7 @@ export class Worker {
       this.#stop?.repeat();
     }
     if (this.leaving || !this.pid) return;
-    if (this.#condition().state === 'starting') this.#askedInBootAt = performance.now();
+    if (this.#condition().state === 'starting' && !this.#check?.hasBooted) this.#askedInBootAt = performance.now();
     this.#phase = 'leaving';
     this.#armKill();
     if (this.exit) return;
@@ -237,26 +235,12 @@ export class Worker {
   }
 
   async #follow(launched: Launched): Promise<Ending> {
-    const drained = new AbortController();
-    let open = 2;
-    for (const stream of ['stdout', 'stderr'] as const) {
-      // A daemon that it started may keep these open for ever.
-      const socket = launched[stream].unref();
-      socket
-        .on('data', (piece) => {
-          this.#take(stream, piece);
-          if (piece.length < floodBytes) return;
-          socket.pause();
-          setImmediate(() => socket.resume());
-        })
-        .on('error', () => {})
-        .on('close', () => {
-          this.#take(stream, null);
-          if (--open === 0) drained.abort();
-        });
-    }
+    const closed = readStreams(launched, (stream, piece) => this.#take(stream, piece));
     const [code, signal] = await once(launched.child, 'exit');
-    await sleep(200, drained.signal);
+    // A child may still be finishing the job.
+    this.#stop?.skipIdleWait();
+    await this.#stop?.done;
+    await sleep(200, closed);
     return this.#explain(classifyExit({ code, signal }, this.#check?.plan));
   }
 
@@ -278,7 +262,6 @@ export class Worker {
     const hasLeftovers = this.pid && sendSignal(-this.pid, 0) !== 'gone';
     if (hasLeftovers && !this.exit?.crashed) this.#phase = 'leaving';
     const stop = hasLeftovers ? this.#beginStop(false) : this.#stop;
-    stop?.skipIdleWait();
     this.#armKill();
     await stop?.done;
     clearTimeout(this.#killTimer);

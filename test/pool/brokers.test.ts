@@ -118,13 +118,24 @@ describe.each(Object.keys(brokers))('a pool on %s', (kind) => {
   test.concurrent('a worker that ignores TERM is killed only when the user says so', async ({ expect }) => {
     const pool = await startPollers(url, { manner: 'deaf', count: 1 });
     const [old] = pool.living();
-    const { code, stdout, stderr } = await hivetop(['restart', ...pool.target, '-y', '--watch', '0', '--timeout', '4']);
+    const { code, stdout, stderr } = await hivetop([
+      'restart',
+      ...pool.target,
+      '-y',
+      '--watch',
+      '0',
+      '--timeout',
+      '4',
+      '--assume-drains',
+    ]);
     expect([code, stdout + stderr]).toEqual([1, expect.stringMatching(/ignores TERM.*left to finish/s)]);
     expect((await pool.top()).workers.find(({ pid }) => pid === old)).toMatchObject({ state: 'draining' });
     expect(await hivetop(['worker', 'kill', url, '--pid', `${old}`, '-y', '--allow-downtime'])).toMatchObject({
       code: 0,
     });
-    expect(await hivetop(['restart', ...pool.target, '-y', '--watch', '0', '--kill-after', '1'])).toMatchObject({
+    expect(
+      await hivetop(['restart', ...pool.target, '-y', '--watch', '0', '--kill-after', '1', '--assume-drains']),
+    ).toMatchObject({
       code: 0,
     });
     expect(pool.living()).toEqual([pool.started()[2]]);

@@ -48,6 +48,8 @@ describe.concurrent('on a terminal', () => {
         '2',
         '--ok',
         'processing',
+        '--fail',
+        'ERROR',
         '--',
         'perl',
         '-e',

@@ -86,6 +86,14 @@ describe.concurrent('a restart', () => {
     await run.end();
   });
 
+  test('waits for a child that finishes the job after its parent has left', async ({ expect }) => {
+    const child = `${note} $SIG{TERM} = sub { $stop = 1 }; until ($stop) { print "started\\n"; note 'begin'; spend 1.5; note 'end'; print "done\\n" }`;
+    const app = makeApp({ 'w.pl': child, 'p.pl': `$SIG{TERM} = sub { exit }; fork or exec 'perl w.pl'; sleep` });
+    const run = await startService('parent', app, ['--start', 'started', '--ok', 'done'], ['perl', 'p.pl']);
+    expect(await run.restart()).toEqual([0, expect.any(String)]);
+    expect([await shutDown(run), app.inHand()]).toEqual([0, 0]);
+  });
+
   test('with --idle spares a job that was taken and not yet printed', async ({ expect }) => {
     const app = makeApp({
       'w.pl': `${note} while (1) { print "polling\\n"; note 'begin'; spend 1; note 'end'; print "done\\n" }`,

@@ -96,3 +96,18 @@ test.concurrent('over 1 Mbit/s, logs of 200 kB/s stay recent and say what they s
   expect(logs.stderr).not.toMatch(/no answer|lost|stale/);
   await Promise.all([logs.kill(), pool.end()]);
 });
+
+test.concurrent('a pool that logs 200 kB/s over 1 Mbit/s keeps its status fresh', async ({ expect }) => {
+  const server = await startRedis();
+  const redis = redisClient(server);
+  const proxy = await startProxy(server.port, links['1 Mbit/s']);
+  const pool = startChatty('far', `redis://127.0.0.1:${proxy.port}`, '"x" x 1000');
+  const [id] = await eventually(async () => (await bytesOf(redis)) && redis.smembers('{hivetop}:v1:pools'));
+  let oldestMs = 0;
+  await eventually(async () => {
+    oldestMs = Math.max(oldestMs, Date.now() - JSON.parse(await redis.get(`{hivetop}:v1:pool:${id}`)).time);
+    return (await bytesOf(redis)) > 2 * megabyte;
+  }, 60_000);
+  expect(oldestMs).toBeLessThan(5000);
+  await pool.end();
+});
