@@ -40,16 +40,16 @@ describe('Sidekiq', () => {
     await fill(`redis.call('ZADD', 'schedule', 2e9, ${job("'q' .. n % 50")})`, 10_000);
     await client.config('RESETSTAT');
     expect((await run('queue', 'delayed')).data).toHaveLength(10_000);
-    expect(Number(/cmdstat_zrangebyscore:calls=(\d+)/.exec(await client.info('commandstats'))[1])).toBeLessThan(200);
+    expect(Number(/cmdstat_zrange:calls=(\d+)/.exec(await client.info('commandstats'))[1])).toBeLessThan(200);
   });
 
-  test('a list and the log history stop at 64 MiB', async () => {
+  test('the log history stops at 64 MiB', async () => {
     await client.sadd('queues', 'a');
     await fill(
       `local job = ${job("'a'", mib)} redis.call('LPUSH', 'queue:a', job) redis.call('ZADD', 'dead', n, job)`,
       80,
     );
-    expect((await run('queue', 'waiting')).stderr).toContain('too large to read more');
+    expect((await run('queue', 'waiting')).data).toHaveLength(80);
     expect((await run('logs', '-n', '80')).stderr).toContain('showing the last 64 of 80');
   });
 
@@ -75,7 +75,7 @@ describe('BullMQ', () => {
 
   test.each([
     [0, /characters cut]$/, 200, /^$/],
-    [1, /too large to show\)$/, 201, /last 2,000 failures/],
+    [1, /too large to show\)$/, 201, /last 2,000 of 2,001/],
   ])('a job and the log history, %i past their limits', async (excess, shown, logLines, notice) => {
     await fill(addQueue, 1);
     await fill(`redis.call('ZADD', 'bull:q1:failed', -n, n)`, 2000 + excess);
@@ -111,10 +111,9 @@ describe('Laravel', () => {
   const job = (padding) =>
     `'{"uuid":"u' .. n .. '","displayName":"A","job":"H","data":"' .. string.rep('x', ${padding}) .. '"}'`;
 
-  test('lists stop at 64 MiB, and several are not held in memory', async () => {
+  test('large lists are not held in memory', async () => {
     await fill(`for queue = 1, 4 do redis.call('RPUSH', 'queues:q' .. queue, ${job(mib)}) end`, 70);
-    const { data, stderr } = await run('queue', 'waiting');
-    expect([data.length, stderr.match(/too large to read more/g).length]).toEqual([4 * 64, 4]);
+    expect((await run('queue', 'waiting')).data).toHaveLength(4 * 70);
   });
 
   test('any job that was listed can be shown', async () => {

@@ -146,6 +146,27 @@ test('counters are a total, and no service has them, when there are two services
   expect(fleet().services.map(({ metrics }) => metrics.jobsPerSec)).toEqual([null, null]);
 });
 
+test.each([
+  ['true', 0, 'atLeast'],
+  ['false', 0.5, undefined],
+])(
+  'five more in stat:failed, from a Sidekiq 8 whose quiet is %s, are %d errors a second',
+  async (quiet, errors, bound) => {
+    const { url, client } = await database();
+    const info = { version: '8.1.7', started_at: nowSec() - 600 };
+    await writeHeartbeat(client, 1, { ttl: 50, clockSec: -10, info, hash: { busy: 5 } });
+    const { fleet } = await watch(url);
+    const beat = client.multi().incrby('stat:processed', 50).incrby('stat:failed', 5);
+    await Promise.all([writeHeartbeat(beat, 1, { info, hash: { quiet } }), beat.exec()]);
+    await eventually(() => fleet().totals.metrics.jobsPerSec);
+    const { metrics, bounds } = fleet().totals;
+    expect([metrics.errorsPerSec / metrics.jobsPerSec, bounds.errorsPerSec]).toEqual([
+      expect.closeTo(errors / 5),
+      bound,
+    ]);
+  },
+);
+
 test('ghosts are left out: no hash, a hash that never expires, a signed-off process', async () => {
   const { url, client } = await database();
   await writeHeartbeat(client, 1);

@@ -17,16 +17,24 @@ export async function recognise(space: Keyspace, expected: boolean): Promise<boo
   const { client } = space;
   const sample = (name: string): Promise<string[] | Unreadable> =>
     tryReply(client.sscan(space.key(name), 0, 'COUNT', sampleSize).then(([, members]) => members));
-  const [processes, queues, processed, ...sizes] = await Promise.all([
+  const readCounts = (): Promise<unknown[]> =>
+    Promise.all(
+      [client.get(space.key('stat:processed')), ...sortedSets.map((name) => client.zcard(space.key(name)))].map(
+        (reply) => tryReply<unknown>(reply),
+      ),
+    );
+  const [processes, queues, early] = await Promise.all([
     sample('processes'),
     sample('queues'),
-    tryReply(client.get(space.key('stat:processed'))),
-    ...sortedSets.map((name) => tryReply(client.zcard(space.key(name)))),
+    expected && readCounts(),
   ]);
   const [identities, names] = [known(processes) ?? [], known(queues) ?? []];
+  const hasMembers = identities.length > 0 || names.length > 0;
+  // A search can turn up thousands of look-alikes, so they cost no more than this.
+  if (!expected && !hasMembers) return false;
+  const [processed, ...sizes] = early || (await readCounts());
   const filled = sortedSets.filter((_, at) => known(sizes[at]));
-  if (expected && (identities.length > 0 || names.length > 0 || known(processed) !== null || filled.includes('dead')))
-    return true;
+  if (expected && (hasMembers || known(processed) !== null || filled.includes('dead'))) return true;
   const probes = [
     ...identities
       .slice(0, sampleSize)
