@@ -38,6 +38,15 @@ test('bursts of jobs that all end give exact figures and no error', () => {
   }
 });
 
+test('the load stays known while nothing happens, whatever the clock reads', () => {
+  const counter = new JobCounter(new OutputMatcher({ start: 'begin', ok: 'done' }));
+  counter.add(['begin'], 0.1);
+  counter.add(['done'], 333.3);
+  counter.figures(333.3);
+  const loads = Array.from({ length: 50 }, (_, at) => counter.figures(1000.7 * (at + 1)).metrics.loadPercent);
+  expect(new Set(loads)).toEqual(new Set([0]));
+});
+
 test('missed lines make the rates lower bounds while they are in the window', () => {
   const counter = laravel(1);
   counter.add([line('Processed')], 0);

@@ -97,7 +97,7 @@ export class JobCounter {
     return {
       jobs: matcher.has('ok') ? this.#ends + retried : starts,
       errors: matcher.has('fail') ? this.#errors + retried : null,
-      busyMs: isTimed ? this.#busyMs + at - (this.#busySince ?? at) : null,
+      busyMs: isTimed ? this.#busyMs + (at - (this.#busySince ?? at)) : null,
       busy: isTimed ? this.#inHand.length : null,
     };
   }

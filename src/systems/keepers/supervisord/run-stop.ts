@@ -152,9 +152,9 @@ export class StopsUnderWay {
   }
 
   async begin(daemon: Daemon, run: Run, abort: AbortSignal): Promise<void> {
-    if (this.#stops.has(runId(run))) return;
-    const stop = new RunStop(daemon, run);
+    const stop = this.#stops.get(runId(run)) ?? new RunStop(daemon, run);
     await stop.begin(abort);
+    if (this.#stops.has(runId(run))) return;
     this.#stops.set(runId(run), stop);
     const step = async (): Promise<void> => {
       // After a failure the next step tries again, and the rollout sees a worker that has not left.
