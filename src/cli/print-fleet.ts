@@ -40,7 +40,7 @@ export function printFindings(invocation: Reporting, scope: Scope): Promise<numb
     // Trends, such as a growing backlog, need the window even where no rate does.
     if (window && (await session.failures()).length === 0) await sleep(window * 1000);
     const snapshot = await session.diagnose({ windowSec: window, confirmed: true });
-    const { time, sources, services, findings } = snapshot;
+    const { time, sources, services, queues, findings } = snapshot;
     const reached = sources.every((source) => source.state === 'connected');
     // A name that was not found may be in the part that was not searched.
     if (!sources.some(isIncomplete)) checkScope(session.fleet.whole(), scope);
@@ -56,9 +56,11 @@ export function printFindings(invocation: Reporting, scope: Scope): Promise<numb
         sources: sources.map(sourceJson),
       });
     } else {
-      const verdict = healthy
-        ? [`ok: no findings in ${plural(services.length, 'service')}`]
-        : findings.map(({ text }) => text);
+      const judged =
+        services.length === 0 && queues.length > 0
+          ? plural(queues.length, 'queue')
+          : plural(services.length, 'service');
+      const verdict = healthy ? [`ok: no findings in ${judged}`] : findings.map(({ text }) => text);
       print([...verdict, ...unjudged.map(({ text }) => `not judged: ${text}`)].join('\n'));
     }
     if (!reached) return exitCodes.source;

@@ -25,6 +25,9 @@ function* serviceGaps(service: ServiceRow, { sharedCounters }: Snapshot, thresho
     origins.map(({ observation }) => observation.unknown?.[figure]).find(Boolean);
   if (workerCount === null) yield { what: 'workers of', why: reasonFor('workers') ?? 'they cannot be listed' };
   if (workerCount === 0 && workers.length > 0) yield { what: 'service', why: 'every worker is stopped' };
+  if (workerCount && !workers.some(({ state }) => state === 'running') && workers.length >= workerCount) {
+    yield { what: 'service', why: 'every worker is starting or draining, so none takes jobs now' };
+  }
   if (hasMixedErrors(service, thresholds)) {
     yield {
       what: 'errors of',
@@ -85,7 +88,7 @@ function* gapsOf(
     if (
       service.stale ||
       service.auxiliary ||
-      ['errors', 'down'].some((kind) => hasFinding.has(`${kind} ${service.name}`))
+      ['errors', 'down', 'stuck'].some((kind) => hasFinding.has(`${kind} ${service.name}`))
     )
       continue;
     for (const gap of serviceGaps(service, snapshot, thresholds))

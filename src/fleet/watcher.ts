@@ -1,3 +1,4 @@
+import { isSameList } from '../collections.ts';
 import { describeError, RefusedError } from '../errors.ts';
 import type { Controls } from '../model/controls.ts';
 import type { Observation } from '../model/observation.ts';
@@ -214,7 +215,7 @@ export class SourceWatcher {
     this.#answeredAt = Date.now();
     this.error = null;
     this.#failures = 0;
-    if (observations === this.#polled || !this.options.polls) return;
+    if (!this.options.polls || (this.#polled && isSameList(observations, this.#polled))) return;
     this.#polled = observations;
     this.observations = this.options.enrich(this.#rates.add(observations));
   }

@@ -88,7 +88,7 @@ export type Connection = {
   /** Sentences for the user that belong to no observation, read after each poll. */
   readonly notices?: readonly string[];
   /**
-   * Gives every system found. Giving the very same array again says that nothing has changed.
+   * Gives every system found. An observation or a row that is the very same object again has not changed.
    * Throws a SourceError that names the cause, without the source's name.
    */
   poll(): Promise<readonly Observation[]>;

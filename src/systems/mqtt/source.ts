@@ -1,4 +1,3 @@
-import type { Observation } from '../../model/observation.ts';
 import type { Connection, OpenSource } from '../../model/source.ts';
 import { busOf } from '../../protocols/beekeeper/bus.ts';
 import { Rpc } from '../../protocols/beekeeper/rpc.ts';
@@ -12,14 +11,11 @@ import { MqttPoolReader } from '../keepers/pool/mqtt-reader.ts';
 function openConnection(rpc: Rpc, roster: Roster, expectedPools: Set<string>, once: boolean): Connection {
   const beekeeper = new StatusReader(rpc, roster);
   const pools = new MqttPoolReader(rpc, expectedPools);
-  let last: readonly Observation[] = [];
   return {
     async poll() {
       const [own, ofPools] = await Promise.all([beekeeper.poll(), pools.poll()]);
       if (once && ofPools.length === 0) beekeeper.checkAnswered();
-      const found = beekeeper.isEmpty && ofPools.length > 0 ? ofPools : [own, ...ofPools];
-      if (found.length !== last.length || found.some((observation, at) => observation !== last[at])) last = found;
-      return last;
+      return beekeeper.isEmpty && ofPools.length > 0 ? ofPools : [own, ...ofPools];
     },
     controls: (id) => (id === system.id ? beekeeper.controls : pools.controls(id)),
     get pollMs() {
