@@ -1,4 +1,4 @@
-import { exitCodes, HivetopError } from '../errors.ts';
+import { describeError, exitCodes, HivetopError } from '../errors.ts';
 import type { JobSummary } from '../model/job-controls.ts';
 import { type FoundJob, readJobDetail, summaryOf } from '../operations/jobs/found-job.ts';
 import { JobGroups } from '../operations/jobs/groups.ts';
@@ -30,7 +30,10 @@ function toJson(job: FoundJob): object {
 
 /** Waits for a slow reader, so that an export needs little memory. A reader that has gone stops the search. */
 function streamTo(stop: AbortController): (text: string) => Promise<void> {
-  process.stdout.on('error', () => stop.abort('unread'));
+  process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+    const hasGone = error.code === 'EPIPE' || error.code === 'EIO';
+    stop.abort(hasGone ? 'unread' : new HivetopError(`cannot write the output: ${describeError(error)}`));
+  });
   return (text) => new Promise((resolve) => process.stdout.write(text, () => resolve()));
 }
 
@@ -105,6 +108,7 @@ export function printJobs(invocation: QueueInvocation): Promise<number> {
     else if (verb === 'find') result = await searchJobs(session, query, { ...options, onJobs: printLines });
     else result = await printGroups(listing);
 
+    if (stop.signal.reason instanceof HivetopError) throw stop.signal.reason;
     if (stop.signal.reason === 'unread') return exitCode;
     const { gaps, end, found, read, total } = result;
     for (const gap of gaps) notify(gap);

@@ -126,6 +126,9 @@ export type JobToRestore = {
   readonly doubt: 'delete' | 'restore' | null;
 };
 
+/** Tells a restore whether it has reached the same place under another address. `server` changes with a restart. */
+export type ServerIdentity = { readonly server: string | null; readonly database: number };
+
 /** Lists and changes the jobs of one system. Searching, grouping, previews, batches and undo files are built on it. */
 export type JobControls<Ref = unknown> = {
   /** The sets that it can list, and for each the actions that it can take on those jobs. */
@@ -134,6 +137,8 @@ export type JobControls<Ref = unknown> = {
   readonly sharedSets?: readonly AnyJobSet[];
   /** `read` cannot give the failed jobs in order, so the newest are known only at the end. */
   readonly hasUnsortedFailures?: true;
+  /** No two jobs of a queue can have one id. */
+  readonly hasUniqueIds?: true;
   /** Why a set or an action that users may look for is not offered. */
   readonly lacks: Readonly<Partial<Record<AnyJobSet | JobActionName | 'pause', string>>>;
   /**
@@ -148,6 +153,7 @@ export type JobControls<Ref = unknown> = {
     queue: Pick<QueueObservation, 'id' | 'name'> & Partial<QueueObservation>,
     jobs: readonly StoredJob<Ref>[],
   ): Promise<JobWriter<JobToChange<Ref>> | Refusal>;
+  identify?(): Promise<ServerIdentity>;
   /** For each job, all that `restore` needs, as plain JSON. Null for one that has gone. */
   save(jobs: readonly StoredJob<Ref>[]): Promise<readonly unknown[]>;
   /** The queue may have vanished with its last job. */

@@ -26,14 +26,13 @@ describe.concurrent.each(['Sidekiq', 'BullMQ 6', 'Laravel'])('%s', (name) => {
       return jsonLines(run.stdout)[0];
     }
     const { backup } = await killAfterWrite('delete', ...waiting);
-    expect((await system.act('restore', '--file', backup)).stderr).toContain(`came from ${far.url}`);
     await killAfterWrite('restore', '--file', backup);
     // Jobs that have run since must not come back either.
     await system.work();
     await eventually(async () => (await system.client.llen(list)) === 0);
     const copy = join(tempDir(), 'copy.jsonl');
     copyFileSync(backup, copy);
-    await Promise.all([backup, copy].map((file) => system.act('restore', '--file', file, '--allow-downtime')));
+    await Promise.all([backup, copy].map((file) => system.act('restore', '--file', file)));
     await eventually(async () => system.ran().length >= 300 && (await system.client.llen(list)) === 0);
     expect(sorted(system.ran())).toEqual(tags(0, 300));
   });
@@ -105,6 +104,33 @@ test.concurrent.each(['lset', 'lrem'])(
     expect([code, await client.lrange('queue:mail', 0, -1)]).toEqual([1, before]);
   },
 );
+
+test.concurrent('a restore finds its source in the file, and does not go to another database', async () => {
+  const { server, client, add, act } = await startSystem('Sidekiq');
+  await add('waiting', tags(0, 2));
+  const { backup } = (await act('delete', ...waiting)).last;
+  const restore = (...sources) => hivetop(['queue', 'restore', ...sources, '--file', backup, '-y']);
+  expect(await restore(`${server.url}?db=2`)).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('another server or database'),
+  });
+  expect([(await restore()).code, await client.llen('queue:mail')]).toEqual([0, 2]);
+});
+
+test.concurrent('on Beanstalkd, a restore that is killed before the reply is finished by the next', async () => {
+  const system = await startSystem('Beanstalkd');
+  await Promise.all([system.add('waiting', tags(0, 150)), system.add('failed', tags(150, 150))]);
+  const { backup } = (await system.act('delete', ...waiting, '--state', 'failed')).last;
+  const proxy = await startProxy(system.server.port, { roundTripMs: 400 });
+  const run = system.begin('restore', ['--file', backup], { url: `beanstalk://127.0.0.1:${proxy.port}` });
+  await eventually(async () => (await system.client.stats('stats-tube mail'))?.['current-jobs-delayed'] > 0, 60_000);
+  await run.kill();
+  expect((await system.act('restore', '--file', backup)).code).toBe(0);
+  expect([sorted(await system.tagsIn('waiting')), sorted(await system.tagsIn('failed'))]).toEqual([
+    tags(0, 150),
+    tags(150, 150),
+  ]);
+});
 
 test.concurrent('a file that is no undo file is refused, and old undo files are cleared', async () => {
   const { add, act } = await startSystem('Sidekiq');

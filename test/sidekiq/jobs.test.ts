@@ -210,6 +210,7 @@ test('a 30 MB payload, text that is not JSON and keys of the wrong type show as 
 
   const { fleet } = await watch(url);
   const sent = async () => Number(/total_net_output_bytes:(\d+)/.exec(await client.info('stats'))[1]);
+  await eventually(() => fleet().queues.find(({ name }) => name === 'default').failed === 1);
   const before = await sent();
   await client.zadd('dead', nowSec(), failedJob('Small', 'x', { queue: 'junk' }));
   await eventually(() => fleet().queues.find(({ name }) => name === 'junk').failed === 1);

@@ -1,6 +1,6 @@
 import { getOrAdd } from '../../collections.ts';
 import { HivetopError } from '../../errors.ts';
-import type { JobWriter, Outcome } from '../../model/job-controls.ts';
+import type { JobWriter } from '../../model/job-controls.ts';
 import type { Session } from '../../session.ts';
 import { formatCount, formatList, plural } from '../../text/format.ts';
 import { sleep } from '../../time.ts';
@@ -28,15 +28,15 @@ export type BatchOptions = {
 export type Journal<Item> = {
   /** Called before a batch is sent. */
   begin(batch: readonly Item[]): Promise<unknown>;
-  /** Items whose write failed are in neither list: they may or may not have been changed. */
-  end(done: readonly Item[], untouched: readonly Item[]): Promise<unknown>;
+  /** Items whose write failed are in no list: they may or may not have been changed. */
+  end(outcomes: Readonly<Record<'done' | 'changed' | 'left', readonly Item[]>>): Promise<unknown>;
 };
 
 /** Makes the writes of one action in batches, at its rate and with progress, and stops between two of them. */
 export class BatchedWrites {
-  readonly #startedAt = performance.now();
-  #reportAt = this.#startedAt + progressMs;
-  readonly #counts = { sent: 0, done: 0, changed: 0 };
+  #reportAt = performance.now() + progressMs;
+  #turnAt = Number.NEGATIVE_INFINITY;
+  readonly #counts = { done: 0, changed: 0 };
   /** The ids of the jobs that could not be changed, by reason. */
   readonly #left = new Map<string, string[]>();
   /** The first batch is one job, which loads the script and shows a refusal early. */
@@ -66,11 +66,7 @@ export class BatchedWrites {
     try {
       for (let at = 0; at < ordered.length; ) {
         const batch = ordered.slice(at, at + Math.min(this.#size, most));
-        if (rate)
-          await sleep(
-            this.#startedAt + ((this.#counts.sent + batch.length - 1) * 1000) / rate - performance.now(),
-            signal,
-          );
+        if (rate) await this.#waitForTurn((batch.length * 1000) / rate);
         if (signal.aborted) throw new HivetopError('stopped');
         await this.#write(source, writer, batch, idOf, journal);
         at += batch.length;
@@ -111,19 +107,22 @@ export class BatchedWrites {
     // The quickest batch stands for the round trip, which a larger batch does not pay again.
     this.#quickestMs = Math.min(this.#quickestMs, tookMs);
     this.#size = Math.ceil(batch.length * Math.min(growth, batchMs / Math.max(1, tookMs - this.#quickestMs)));
-    this.#counts.sent += batch.length;
-    const [done, untouched]: [Item[], Item[]] = [[], []];
-    for (const [at, result] of results.entries()) {
-      if (result.status === 'rejected') continue;
-      (result.value === 'done' ? done : untouched).push(batch[at] as Item);
-      this.#count(result.value, batch[at] as Item, idOf);
+    const outcomes = { done: [] as Item[], changed: [] as Item[], left: [] as Item[] };
+    for (const [at, item] of batch.entries()) {
+      const result = results[at];
+      if (result?.status !== 'fulfilled') continue;
+      const { value } = result;
+      outcomes[typeof value === 'string' ? value : 'left'].push(item);
+      if (typeof value === 'string') this.#counts[value]++;
+      else getOrAdd(this.#left, value.left, () => []).push(idOf(item));
     }
-    await journal?.end(done, untouched);
+    await journal?.end(outcomes);
     for (const result of results) if (result.status === 'rejected') throw result.reason;
   }
 
-  #count<Item>(outcome: Outcome, item: Item, idOf: (item: Item) => string): void {
-    if (typeof outcome === 'string') this.#counts[outcome]++;
-    else getOrAdd(this.#left, outcome.left, () => []).push(idOf(item));
+  /** Time that was lost to a slow server is not made up in a burst. */
+  async #waitForTurn(shareMs: number): Promise<void> {
+    this.#turnAt = Math.max(this.#turnAt + shareMs, performance.now());
+    await sleep(this.#turnAt - performance.now(), this.options.signal);
   }
 }

@@ -1,6 +1,6 @@
 import { groupBy, inBatches, unique } from '../../collections.ts';
 import { HivetopError, UsageError } from '../../errors.ts';
-import type { JobActionName, JobToChange, JobWriter } from '../../model/job-controls.ts';
+import type { JobActionName, JobToChange, JobWriter, ServerIdentity } from '../../model/job-controls.ts';
 import { isRefusal, type PlannedWrite } from '../../model/write.ts';
 import type { Session } from '../../session.ts';
 import { cleanName } from '../../text/clean.ts';
@@ -77,8 +77,18 @@ async function saveAll(
   queues: readonly PlannedQueue[],
   signal: AbortSignal,
 ): Promise<JobToChange[][]> {
+  const origins = new Map(queues.map(({ origin }) => [origin.key, origin]));
+  const identities = new Map<string, ServerIdentity | undefined>();
+  for (const [key, origin] of origins)
+    identities.set(key, await ask(origin, async () => controlsOf(session, origin).identify?.(), session));
   await file.create(
-    queues.map(({ origin, id, name }) => ({ source: origin.source, systemId: origin.observation.system.id, id, name })),
+    queues.map(({ origin: { key, source, observation }, id, name }) => ({
+      source,
+      systemId: observation.system.id,
+      id,
+      name,
+      identity: identities.get(key),
+    })),
   );
   const numbered: JobToChange[][] = [];
   let number = 0;

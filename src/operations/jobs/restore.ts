@@ -15,16 +15,20 @@ import { readUndoFile, type SavedQueue } from './undo-file.ts';
 type Target = { readonly origin: SystemRef; readonly controls: JobControls; readonly isElsewhere: boolean };
 
 /** The system may have no key left, and so no observation. Another server is taken only if it is the one source. */
-function findTarget(session: Session, { source: saved, systemId, name }: SavedQueue): Target {
-  const sources = session.statuses();
-  const same = sources.find((one) => one.name === saved) ?? sources.find((one) => sameServer(one.name, saved));
-  const source = same ?? (sources.length === 1 ? sources[0] : undefined);
-  const controls = source && session.controls({ source: source.name, observation: { system: { id: systemId } } }).jobs;
-  if (!source || !controls)
-    throw new UsageError(
-      cleanName(`the jobs of queue ${name} came from ${saved}; name that source, with its password`),
-    );
-  return { origin: { key: systemId, source: source.name, stale: false }, controls, isElsewhere: !same };
+async function findTarget(session: Session, { source: saved, systemId, name, identity }: SavedQueue): Promise<Target> {
+  const targets: Target[] = [];
+  for (const { name: source } of session.statuses()) {
+    const controls = session.controls({ source, observation: { system: { id: systemId } } }).jobs;
+    if (!controls) continue;
+    const origin = { key: systemId, source, stale: false };
+    const here = await ask(origin, async () => controls.identify?.(), session);
+    const isSameServer =
+      source === saved || sameServer(source, saved) || (Boolean(here?.server) && here?.server === identity?.server);
+    targets.push({ origin, controls, isElsewhere: !isSameServer || here?.database !== identity?.database });
+  }
+  const target = targets.find(({ isElsewhere }) => !isElsewhere) ?? (targets.length === 1 && targets[0]);
+  if (!target) throw new UsageError(cleanName(`the jobs of queue ${name} came from ${saved}; name that source`));
+  return target;
 }
 
 /** Previews putting back the jobs that a delete saved in `path`. However often it is run, each comes back once. */
@@ -37,17 +41,13 @@ export async function proposeRestore(
   const byQueue = groupBy(jobs, ({ queue }) => queue);
   const planned = await Promise.all(
     queues.map(async (queue, at) => {
-      const { origin, controls, isElsewhere } = findTarget(session, queue);
+      const { origin, controls, isElsewhere } = await findTarget(session, queue);
       const writer = await ask(origin, () => controls.restore(queue.id), session);
       if (isRefusal(writer)) throw new UsageError(writer.refusal);
-      const items = (byQueue.get(at) ?? []).map(({ number, id, saved, doubt }) => ({
-        id,
-        saved,
-        doubt,
-        receipt: { file: file.id, number },
-      }));
-      const elsewhere = isElsewhere ? `the jobs came from ${cleanName(queue.source)}, not from ${origin.source}` : [];
-      return { name: cleanName(queue.name), origin, writer, items, elsewhere };
+      const elsewhere = isElsewhere
+        ? `the jobs came from another server or database, at ${cleanName(queue.source)}`
+        : [];
+      return { name: cleanName(queue.name), origin, writer, count: byQueue.get(at)?.length ?? 0, elsewhere };
     }),
   );
   const before = restored > 0 ? `${formatCount(restored)} were restored before` : null;
@@ -56,20 +56,29 @@ export async function proposeRestore(
       jobs.length === 0
         ? [`Nothing is left to restore${before ? `: ${before}` : ''}.`]
         : planned
-            .filter(({ items }) => items.length > 0)
-            .map(
-              ({ name, items }) => `Put ${plural(items.length, 'job')} back in queue ${name}, in the state each had.`,
-            ),
+            .filter(({ count }) => count > 0)
+            .map(({ name, count }) => `Put ${plural(count, 'job')} back in queue ${name}, in the state each had.`),
     downtime: unique(planned.flatMap(({ elsewhere }) => elsewhere)).join('; ') || undefined,
     stopsItself: true,
     async apply(signal, progress) {
       const texts = { done: 'restored', changed: 'were there already' };
       const writes = new BatchedWrites(session, { ...texts, total: jobs.length, rate: options.rate, signal, progress });
       const journal = file.journal<JobToRestore>('restore', ({ receipt }) => receipt.number);
-      await file.reopen();
       try {
-        for (const { origin, writer, items } of planned)
+        await file.reopen();
+        // Another restore may have run since the preview.
+        const pending = (await readUndoFile(path)).jobs;
+        writes.skip(Math.max(0, jobs.length - pending.length));
+        for (const [at, some] of groupBy(pending, ({ queue }) => queue)) {
+          const { origin, writer } = planned[at] as (typeof planned)[number];
+          const items = some.map(({ number, id, saved, doubt }) => ({
+            id,
+            saved,
+            doubt,
+            receipt: { file: file.id, number },
+          }));
           await writes.run<(typeof items)[number]>(origin.source, writer, items, ({ id }) => id, journal);
+        }
       } finally {
         await file.close();
       }

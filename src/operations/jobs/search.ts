@@ -52,7 +52,7 @@ class Search {
   readonly #parts: readonly Part[];
   readonly #progress = { read: 0, total: 0, found: 0 };
   readonly #perQueue = new Map<string, number>();
-  /** Where and when each job was met, by queue and id. */
+  /** In what state each job was met, by queue and id. */
   readonly #met = new Map<string, string>();
   #end: SearchResult['end'] = 'complete';
 
@@ -140,22 +140,22 @@ class Search {
     await this.#give(part, newestFirst(held));
   }
 
-  /** A job that moves on during the search is met twice. Two alike in the same place are two jobs. */
-  #wasMet(queueKey: string, { id, state, time, attempts }: StoredJob): boolean {
-    const [key, place] = [`${queueKey} ${id}`, `${state} ${time} ${attempts}`];
+  /** A job that moves on during the search is met twice. Where ids can repeat, two in the same state are two jobs. */
+  #wasMet(queueKey: string, { id, state, attempts }: StoredJob, hasUniqueIds = false): boolean {
+    const [key, place] = [`${queueKey} ${id}`, `${state} ${attempts}`];
     const before = this.#met.get(key);
     if (before === undefined && this.#met.size < mostHeld) this.#met.set(key, place);
-    return before !== undefined && before !== place;
+    return before !== undefined && (hasUniqueIds || before !== place);
   }
 
-  async #give({ origin, set, rows }: Part, jobs: readonly StoredJob[]): Promise<void> {
+  async #give({ origin, controls, set, rows }: Part, jobs: readonly StoredJob[]): Promise<void> {
     const { limitPerQueue = Number.POSITIVE_INFINITY } = this.query;
     const found: FoundJob[] = [];
     for (const job of jobs) {
       const queueKey = `${origin.key} ${job.queueId}`;
       const count = this.#perQueue.get(queueKey) ?? 0;
       if (this.#room <= 0 || count >= limitPerQueue) this.#end = 'limit';
-      else if (this.options.keepsRepeats || !this.#wasMet(queueKey, job)) {
+      else if (this.options.keepsRepeats || !this.#wasMet(queueKey, job, controls.hasUniqueIds)) {
         this.#perQueue.set(queueKey, count + 1);
         this.#progress.found++;
         found.push(toFoundJob(origin, rows.get(job.queueId)?.name ?? job.queueName ?? '', set, job, this.options));

@@ -1,8 +1,10 @@
 import { randomBytes } from 'node:crypto';
-import { type FileHandle, mkdir, open, readdir, rm, stat } from 'node:fs/promises';
+import { type FileHandle, mkdir, open, readdir, readFile, rm, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { describeError, UsageError } from '../../errors.ts';
-import type { JobToRestore } from '../../model/job-controls.ts';
+import type { JobToRestore, ServerIdentity } from '../../model/job-controls.ts';
+import { asPid } from '../../process/pid.ts';
+import { readProcess } from '../../process/processes.ts';
 import { stateFolder } from '../../state-folder.ts';
 import { cleanName } from '../../text/clean.ts';
 import { asFields, type Fields, parseFields } from '../../text/wire.ts';
@@ -23,6 +25,7 @@ export type SavedQueue = {
   readonly systemId: string;
   readonly id: string;
   readonly name: string;
+  readonly identity?: ServerIdentity;
 };
 
 /** `queue` is a place in the header's list. */
@@ -43,12 +46,13 @@ async function clearOldFiles(): Promise<void> {
     const path = join(undoFolder(), name);
     // Another hivetop may be clearing them too.
     const changedAt = (await stat(path).catch(() => null))?.mtimeMs ?? Date.now();
-    if (name.endsWith('.jsonl') && Date.now() - changedAt > keptDays * 86_400_000) await rm(path, { force: true });
+    if (name.includes('.jsonl') && Date.now() - changedAt > keptDays * 86_400_000) await rm(path, { force: true });
   }
 }
 
 export class UndoFile {
   #handle: FileHandle | undefined;
+  #lock: string | undefined;
 
   constructor(
     readonly id: string,
@@ -71,9 +75,16 @@ export class UndoFile {
     await this.append([{ version, id: this.id, time: new Date().toISOString(), operator: operatorName(), queues }]);
   }
 
-  /** For a restore. A line that a kill has torn is ended first. */
+  /** For a restore, which has the file to itself. A line that a kill has torn is ended first. */
   async reopen(): Promise<void> {
+    const lock = `${this.path}.lock`;
+    const holder = asPid(Number(await readFile(lock, 'utf8').catch(() => '')));
+    if (holder !== null && readProcess(holder))
+      throw new UsageError(`process ${holder} is restoring from this file, as ${lock} says`);
     await this.#guard(async () => {
+      if (holder !== null) await rm(lock, { force: true });
+      await writeFile(lock, String(process.pid), { flag: 'wx' });
+      this.#lock = lock;
       this.#handle = await open(this.path, 'a');
       await this.#handle.appendFile('\n');
     });
@@ -90,14 +101,21 @@ export class UndoFile {
   }
 
   journal<Item>(action: 'delete' | 'restore', numberOf: (item: Item) => number): Journal<Item> {
+    const append = (line: object): Promise<number> => this.append([line]);
     return {
-      begin: (batch) => this.append([{ action, begun: batch.map(numberOf) }]),
-      end: (done, untouched) => this.append([{ action, done: done.map(numberOf), untouched: untouched.map(numberOf) }]),
+      begin: (batch) => append({ action, begun: batch.map(numberOf) }),
+      end({ done, changed, left }) {
+        // A job that a restore finds in its place needs no further restore.
+        const [settled, untouched] =
+          action === 'restore' ? [[...done, ...changed], left] : [done, [...changed, ...left]];
+        return append({ action, done: settled.map(numberOf), untouched: untouched.map(numberOf) });
+      },
     };
   }
 
   async close(): Promise<void> {
     await this.#handle?.close();
+    if (this.#lock) await rm(this.#lock, { force: true });
   }
 
   async #guard(work: () => Promise<void>): Promise<void> {

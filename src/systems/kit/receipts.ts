@@ -1,7 +1,9 @@
 import { isUtf8 } from 'node:buffer';
+import type { Redis } from 'ioredis';
 import { UsageError } from '../../errors.ts';
-import type { JobToRestore, Receipt } from '../../model/job-controls.ts';
+import type { JobToRestore, Receipt, ServerIdentity } from '../../model/job-controls.ts';
 import { asFields } from '../../text/wire.ts';
+import { known, tryReply } from '../../transports/redis/replies.ts';
 
 /*
  * hivetop can be killed between a write and its line in the undo file. So the script that deletes or restores a job
@@ -49,6 +51,12 @@ export function restoreArguments(
 export function receiptArguments(prefix: string, beside: string, receipt: Receipt | undefined): [string, number] {
   if (!receipt) throw new Error('a delete needs an undo file');
   return [receiptKey(prefix, receipt.file, beside), receipt.number];
+}
+
+export async function identifyRedis(link: { readonly db: number; nodes(): readonly Redis[] }): Promise<ServerIdentity> {
+  const [node] = link.nodes();
+  const info = node && known(await tryReply(node.info('server')));
+  return { server: /^run_id:(\w+)/m.exec(info ?? '')?.[1] ?? null, database: link.db };
 }
 
 /** Bytes in an undo file: text where they are text, so that the file can be read and searched. */

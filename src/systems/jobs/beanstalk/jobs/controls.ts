@@ -1,18 +1,10 @@
-import type { JobControls, JobToChange, JobToRestore, Outcome } from '../../../../model/job-controls.ts';
+import type { JobControls, JobToChange, Outcome } from '../../../../model/job-controls.ts';
 import { harmOfDeleting } from '../../../../protocols/laravel/payload.ts';
-import { asAmount, asFields } from '../../../../text/wire.ts';
 import { BulkReads } from '../../../kit/bulk-reads.ts';
-import { damaged, loadBytes, saveBytes } from '../../../kit/receipts.ts';
 import type { Client } from '../client.ts';
-import { figure, isTubeName } from '../replies.ts';
-import { jobId } from './id-scan.ts';
 import { pause, resume } from './pausing.ts';
 import { readDetail, readSet, stampOf, type TubeJob } from './reading.ts';
-
-/** A job that is to be buried again is put with this delay, so that no worker takes it first. */
-const heldBackSec = 365 * 86_400;
-/** Beanstalkd can note nothing along with a put, so a restore that is killed leaves at most this many in doubt. */
-const largestRestore = 100;
+import { planRestore, saveJobs } from './undo.ts';
 
 /** `onDelete` hears of our deletes in a tube, which would count as finished jobs. */
 export function jobControls(client: Client, onDelete: (tube: string) => void): JobControls<TubeJob> {
@@ -29,26 +21,10 @@ export function jobControls(client: Client, onDelete: (tube: string) => void): J
     return status === 'NOT_FOUND' ? 'changed' : 'done';
   }
 
-  async function restore(tube: string, { saved, doubt }: JobToRestore): Promise<Outcome> {
-    const fields = asFields(saved) ?? damaged();
-    const [id, priority, timeToRun, dueAt] = ['id', 'priority', 'timeToRun', 'dueAt'].map((name) =>
-      Math.floor(asAmount(fields[name]) ?? damaged()),
-    ) as [number, number, number, number];
-    if (doubt === 'restore') return { left: 'an earlier restore was killed, and may have put it back' };
-    if (doubt === 'delete' && (await client.stats('job', id))) return 'changed';
-    const isBuried = fields.state === 'buried';
-    const delaySec = isBuried ? heldBackSec : Math.max(0, Math.round((dueAt - Date.now()) / 1000));
-    const body = loadBytes(fields.body).toString('latin1');
-    const put = `put ${priority} ${delaySec} ${timeToRun} ${body.length}\r\n${body}`;
-    const [, reply] = await client.sendAll([`use ${tube}`, put, 'use default'], (answer) => answer);
-    if (reply?.status !== 'INSERTED') return { left: `the server answered ${reply?.status}` };
-    if (isBuried) await client.sendAll([`reserve-job ${reply.id}`, `bury ${reply.id} ${priority}`], () => null);
-    return 'done';
-  }
-
   return {
     sets: { failed: ['retry', 'delete'], waiting: ['delete'], delayed: ['promote', 'delete'], active: [] },
     sharedSets: ['failed', 'waiting', 'delayed', 'active'],
+    hasUniqueIds: true,
     lacks: { completed: 'Beanstalkd keeps no completed jobs' },
     read: (request) => readSet(client, bulk, request),
     detail: (job) => readDetail(client, job),
@@ -65,27 +41,9 @@ export function jobControls(client: Client, onDelete: (tube: string) => void): J
       ];
       return { write, downtime: harms.filter(Boolean).join('; ') || undefined };
     },
-    async save(jobs) {
-      const ids = jobs.map(({ ref }) => jobId(ref.stats));
-      const [stats, bodies] = await Promise.all([client.jobStats(ids), client.bodies(ids)]);
-      return stats.map((job, at) => {
-        const body = bodies[at];
-        if (!job || !body) return null;
-        const dueAt = job.get('state') === 'delayed' ? Date.now() + figure(job, 'time-left') * 1000 : 0;
-        const [priority, timeToRun] = [figure(job, 'pri'), figure(job, 'ttr')];
-        return { id: ids[at], state: job.get('state'), priority, timeToRun, dueAt, body: saveBytes(body) };
-      });
-    },
-    async restore(tube) {
-      if (!isTubeName(tube)) damaged();
-      const [major = 0, minor = 0] = ((await client.serverStats()).get('version') ?? '').split('.').map(Number);
-      if (major === 1 && minor < 12)
-        return { refusal: 'a restore needs Beanstalkd 1.12 or later, which can bury a job by its id' };
-      return {
-        largestBatch: largestRestore,
-        write: (batch) => Promise.allSettled(batch.map((job) => restore(tube, job))),
-      };
-    },
+    identify: async () => ({ server: (await client.serverStats()).get('id') ?? null, database: 0 }),
+    save: (jobs) => saveJobs(client, jobs),
+    restore: (tube) => planRestore(client, bulk, tube),
     pause: ({ id }) => pause(client, id),
     resume: ({ id }) => resume(client, id),
   };

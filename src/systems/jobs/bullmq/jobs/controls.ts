@@ -2,6 +2,7 @@ import { HivetopError } from '../../../../errors.ts';
 import type { JobControls, StoredJob } from '../../../../model/job-controls.ts';
 import type { Refusal } from '../../../../model/write.ts';
 import { cleanName } from '../../../../text/clean.ts';
+import { identifyRedis } from '../../../kit/receipts.ts';
 import type { RedisLink } from '../../../redis/reader.ts';
 import { planChange, planRestore, saveJob, versionRefusal } from './changes.ts';
 import { readDetail } from './detail.ts';
@@ -32,12 +33,14 @@ export function jobControls(
       completed: [],
       'waiting-children': [],
     },
+    hasUniqueIds: true,
     lacks: {},
     async *read(request) {
       yield* readSet(find(request.queueIds?.[0]), request);
     },
     detail: async (job) => readDetail(link, find(job.queueId).keys.base, job),
     plan: async (action, { id }, jobs) => (await refusal(id, jobs)) ?? planChange(find(id), action, jobs),
+    identify: () => identifyRedis(link),
     save: async (jobs) => Promise.all(jobs.map((job) => saveJob(find(job.queueId), job))),
     // The delete has already judged the version, with the jobs as evidence.
     restore: async (id) => link.writeRefusal() ?? planRestore(find(id)),

@@ -5,6 +5,7 @@ import { formatBytes } from '../../../../text/format.ts';
 import { parseFields } from '../../../../text/wire.ts';
 import { defineScript } from '../../../../transports/redis/replies.ts';
 import { defineDeletion, deleteJobs, toOutcome } from '../../../kit/job-deletion.ts';
+import { identifyRedis } from '../../../kit/receipts.ts';
 import {
   isStillThere,
   type JobKey,
@@ -110,6 +111,7 @@ export function jobControls(link: RedisLink): JobControls<Member> {
         promote(link.client, [of.key, list], [toBuffer(bytes), score ?? '']);
       return { write: (batch) => Promise.allSettled(batch.map(async ({ job }) => toOutcome(await run(job.ref)))) };
     },
+    identify: () => identifyRedis(link),
     save: saveMembers,
     async restore(list) {
       const keys = [keyOf(list, 'ready'), keyOf(list, 'delayed')];

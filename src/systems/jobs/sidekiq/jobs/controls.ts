@@ -2,6 +2,7 @@ import type { JobControls, JobToChange, Outcome } from '../../../../model/job-co
 import { plural } from '../../../../text/format.ts';
 import { defineScript, tryReply, Unreadable } from '../../../../transports/redis/replies.ts';
 import { defineDeletion, deleteJobs, toOutcome } from '../../../kit/job-deletion.ts';
+import { identifyRedis } from '../../../kit/receipts.ts';
 import { type JobKey, type Member, toBuffer } from '../../../kit/redis-members.ts';
 import { restoreMembers, saveMembers } from '../../../kit/saved-members.ts';
 import type { Keyspace } from '../keyspace.ts';
@@ -66,6 +67,7 @@ export function jobControls(space: Keyspace, roster: Roster): JobControls<Member
       const rewrite = action === 'retry' ? forRetry : forPromotion;
       return { write: (batch) => Promise.allSettled(batch.map((job) => run(rewrite, job))) };
     },
+    identify: () => identifyRedis(link),
     save: saveMembers,
     async restore(queueId) {
       const names = Object.values(sortedSets).flatMap((sets) => Object.keys(sets));
