@@ -189,7 +189,7 @@ test('with logs piped in, the keys come from the terminal', async () => {
   const terminal = startInTerminal('sh', ['-c', script, process.execPath, hivetopBin]);
   await terminal.waitFor('disk full');
   await terminal.press('l', 'P');
-  await terminal.waitFor('Patterns: all (1)');
+  await terminal.waitFor('Patterns: stdin (1)');
   await terminal.press('q');
   expect(await terminal.exited).toBe(0);
   expect(terminal.isRestored()).toBe(true);

@@ -56,8 +56,10 @@ export function placeColumns<Row>(
   widen('trend', () => widestTrend / 2);
   widen('text', natural);
   widen('trend', () => widestTrend);
-  // What is left goes to the widest text, so that the figures keep to the right edge.
-  const [widest] = placed.filter(({ column }) => column.kind === 'text').sort((a, b) => b.width - a.width);
+  // What is left goes to the widest text that may be cut, so that the figures keep to the right edge.
+  const [widest] = placed
+    .filter(({ column }) => column.kind === 'text' && column.minWidth)
+    .sort((a, b) => b.width - a.width);
   if (widest) widest.width += spare;
   return placed;
 }
