@@ -10,7 +10,7 @@ import type { RemoteClock } from '../kit/remote-clock.ts';
 
 /** One connection to a Redis database, shared by the readers of every system in it. */
 export type RedisLink = {
-  /** Speaks RESP2. Commands sent in one tick go out together, also on a cluster. */
+  /** Speaks RESP2. Commands do not wait for earlier replies, so those of one tick share a round trip. */
   readonly client: Redis | Cluster;
   readonly db: number;
   /** The `?prefix=` of the URL. */

@@ -25,19 +25,6 @@ const unbroken = {
 /** A server without TLS takes the handshake for the start of a command, and waits in silence for the rest. */
 const tlsHandshakeMs = 3500;
 
-/** Sends the commands of one tick in one write, without the cost and the reordering of auto-pipelining. */
-function batchWrites(node: Redis): void {
-  const send = node.sendCommand.bind(node);
-  node.sendCommand = (command, stream) => {
-    const socket = node.stream;
-    if (socket?.writableCorked === 0) {
-      socket.cork();
-      process.nextTick(() => socket.uncork());
-    }
-    return send(command, stream);
-  };
-}
-
 type Server = ServerInfo & {
   readonly client: Redis;
   /** It took the credentials. A server with no password takes none. */
@@ -88,7 +75,6 @@ class Dialer {
       connectTimeout,
       retryStrategy: null,
     });
-    batchWrites(client);
     const signIn = async (): Promise<boolean> => {
       if (username === null && password === null) return false;
       try {
@@ -172,7 +158,6 @@ class Dialer {
     });
     cluster.on('+node', (node: Redis) => {
       node.options.tls = tlsFor(this.target, node.options as HostPort);
-      batchWrites(node);
     });
     // Without one of its masters the client would go on with a part of the keys.
     cluster.on('-node', ({ options: { host, port } }: Redis) => {
