@@ -28,6 +28,8 @@ export type FeedOptions = {
 const holdMs = 1000;
 /** How long a history may make no progress when nothing else is wanted. */
 const historyDeadlineMs = 10_000;
+/** More than the answers to pings bring in that time. */
+const leastProgressBytes = 200_000;
 /** How far back to look, at least, for what was logged while a link was down. */
 const refillEntries = 10_000;
 
@@ -89,7 +91,7 @@ export class LogFeed {
     stream.link = link;
     if (this.#opened) link.timer = setTimeout(() => this.#release(stream), holdMs);
     else if (this.#options.follow) this.#openTimer ??= setTimeout(() => this.#open(), holdMs);
-    else link.timer = setTimeout(() => this.#fail(stream, 'no answer within 10 s'), historyDeadlineMs);
+    else link.timer = this.#failWhenSilent(stream, connection);
     if (stream.lostAt !== null) {
       const gap = `from ${formatClock(stream.lostAt)} to ${formatClock(Date.now())}`;
       this.#options.sink.notice(`${source} was out of reach ${gap}; entries logged then may be missing`);
@@ -174,6 +176,16 @@ export class LogFeed {
       else this.#deliverHistory(wanted);
     }
     this.#release(stream);
+  }
+
+  #failWhenSilent(stream: Stream, connection: Connection): NodeJS.Timeout {
+    let received = connection.bytesReceived ?? 0;
+    const timer = setTimeout(() => {
+      if ((connection.bytesReceived ?? 0) - received < leastProgressBytes) this.#fail(stream, 'no answer within 10 s');
+      else timer.refresh();
+      received = connection.bytesReceived ?? 0;
+    }, historyDeadlineMs);
+    return timer;
   }
 
   #fail(stream: Stream, reason: string): void {

@@ -3,7 +3,8 @@ import { type LogEntry, levels } from '../model/log-entry.ts';
 import { logNamesOf } from '../systems/registry.ts';
 import { guarded, Pattern, type Range } from '../text/pattern.ts';
 import { type Chunk, chunkCharacters, chunkEntries, type Writer } from './chunk.ts';
-import { FieldTest, type LogField, requiredWords, type Term, writerParts } from './terms.ts';
+import { prefilterOf } from './prefilter.ts';
+import { FieldTest, type LogField, type Term, writerParts } from './terms.ts';
 
 /** Exact names. An entry is selected when any of them is its own. */
 export type Selection = {
@@ -90,7 +91,7 @@ export class LogFilter {
 
   /** Cheap regexes that the raw text of every entry which passes must match. */
   get required(): RegExp[] {
-    const inMessage = requiredWords(this.#include.message.map(({ source }) => source).join('|'));
+    const inMessage = prefilterOf(this.#include.message.map(({ source }) => source).join('|'));
     return this.#wantedFields.flatMap((test) => test.required).concat(inMessage ?? []);
   }
 

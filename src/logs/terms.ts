@@ -1,5 +1,6 @@
 import { Pattern } from '../text/pattern.ts';
 import { fieldsOf, keyPattern } from './fields.ts';
+import { prefilterOf } from './prefilter.ts';
 
 export const writerParts = ['service', 'host', 'pool'] as const;
 export type LogField = 'message' | (typeof writerParts)[number];
@@ -61,21 +62,6 @@ export function fieldTerm(name: string, value: string): string {
   return last && !isId ? `${last}=^${escaped(value)}$` : valueTerm(value);
 }
 
-/**
- * A regex that any text must match if `source` is to match in it: a plain word from each of its alternatives.
- * It finds that word in a raw line too, whose message may differ from it in its signs. Null when there is none.
- */
-export function requiredWords(source: string): RegExp | null {
-  let plain = source.replace(/\\(?:[bBdDsSwW]|[^\da-zA-Z])/g, '.').replace(/\[[^\]]*\]/g, '.');
-  if (plain.includes('\\')) return null;
-  for (let before = ''; before !== plain; ) [before, plain] = [plain, plain.replace(/\([^()]*\)/g, '.')];
-  const words = plain
-    .replace(/.(?:[*?]|\{[\d,]*\})/g, '.')
-    .split('|')
-    .map((branch) => branch.split(/\W/).reduce((longest, word) => (word.length > longest.length ? word : longest)));
-  return words.every((word) => word.length >= 3) ? new RegExp(words.join('|'), 'i') : null;
-}
-
 /** The terms for one key. A regex matches whole words of the value, unless it has anchors of its own. */
 export class FieldTest {
   readonly #mentioned: RegExp;
@@ -88,7 +74,7 @@ export class FieldTest {
     this.#mentioned = new RegExp(keyPattern(name.split('.').at(-1) as string), 'i');
     this.#name = new RegExp(`(?:^|\\.)[_-]?${keyPattern(name)}$`, 'i');
     this.#values = regexes.map((regex) => new Pattern(regex, 'i', regex !== '' && !/^\^|\$$/.test(regex)));
-    this.#required = requiredWords(regexes.join('|'));
+    this.#required = prefilterOf(regexes.join('|'));
   }
 
   /** What a message must match to pass. */

@@ -5,8 +5,9 @@ import { fieldsOf } from '../../src/logs/fields.ts';
 import { LogFilter } from '../../src/logs/filter.ts';
 import { headlineOf, splitFields } from '../../src/logs/headline.ts';
 import { PatternTable } from '../../src/logs/patterns.ts';
+import { prefilterOf } from '../../src/logs/prefilter.ts';
 import { RecentErrors } from '../../src/logs/recent-errors.ts';
-import { fieldTerm, parseTerms, requiredWords, valueTerm } from '../../src/logs/terms.ts';
+import { fieldTerm, parseTerms, valueTerm } from '../../src/logs/terms.ts';
 import { cleanText } from '../../src/text/clean.ts';
 import { entry } from './entries.ts';
 
@@ -60,7 +61,7 @@ test.each([
   expect(found.map(({ message }) => messages.indexOf(message))).toEqual(expected);
 });
 
-test('a text that a regex matches holds the words that it requires', () => {
+test('a text that a regex matches passes its prefilter', () => {
   const piece = fc.constantFrom(
     'abc',
     'cab',
@@ -73,6 +74,9 @@ test('a text that a regex matches holds the words that it requires', () => {
     '(',
     ')',
     '(?!',
+    ' ',
+    '\\s',
+    '(a|cab)',
     '[ab]',
     '[',
     ']',
@@ -90,12 +94,18 @@ test('a text that a regex matches holds the words that it requires', () => {
       } catch {
         return;
       }
-      const required = requiredWords(pieces.join('')) ?? /^/;
+      const required = prefilterOf(pieces.join('')) ?? /^/;
       expect(texts.filter((text) => regex.test(text) && !required.test(text))).toEqual([]);
     }),
     { numRuns: 2000, seed: 1 },
   );
-  expect(requiredWords('(failed|fatal).*timeout \\d+|refused')).toEqual(/timeout|refused/i);
+  const raw = ['\x1b[31morder\x1b[0m\t123', '{"msg":"order\\t456"}', 'order 789', 'refused'];
+  expect(raw.map((line) => prefilterOf('order  (123|456)|(a.*b)?refused').test(line))).toEqual([
+    true,
+    true,
+    false,
+    true,
+  ]);
 });
 
 test('a pattern is new only if the log shows the time before it, and new ones sort first', () => {

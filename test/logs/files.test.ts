@@ -125,7 +125,8 @@ describe.concurrent('a file source', () => {
     await tail.run.kill();
   });
 
-  test('counts jobs from its ok and fail patterns, and leaves them unknown without', async () => {
+  // The other tests would hold up its writer.
+  test.sequential('counts jobs from its ok and fail patterns, and leaves them unknown without', async () => {
     const dir = folderWith({ 'mailer.log': times(500, () => 'sent'), 'web.log': ['booted'] });
     let written = 0;
     const began = performance.now();

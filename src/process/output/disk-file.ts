@@ -19,7 +19,7 @@ type Segment = { readonly fd: number; stat: Stats; offset: number; mark: Buffer;
 const quietMs = 60_000;
 const maxSegments = 64;
 
-export function readRange(fd: number, from: number, to: number): Buffer {
+function readRange(fd: number, from: number, to: number): Buffer {
   if (to <= from) return noBytes;
   const bytes = Buffer.allocUnsafe(to - from);
   return bytes.subarray(0, readSync(fd, bytes, 0, bytes.length, from));

@@ -1,6 +1,5 @@
+import { readSync } from 'node:fs';
 import type { LogEntry } from '../../model/log-entry.ts';
-import { noBytes } from '../../process/output/chunk.ts';
-import { readRange } from '../../process/output/disk-file.ts';
 import { anyOf, closingLine, frameLine, traceLine } from '../../process/output/formats.ts';
 import { readWriterPrefix } from '../../process/output/header.ts';
 import { LineSplitter } from '../../process/output/lines.ts';
@@ -12,15 +11,19 @@ import { FileEntries, type FileSettings } from './entries.ts';
 /** The part of an open file that was there before following began. */
 export type StoredPart = { readonly fd: number; readonly end: number; readonly writtenAt: number };
 
-const firstBlockBytes = 2 ** 15;
-const blockBytes = 2 ** 18;
+/** As text, a larger block would get memory of its own, which is slower. */
+const blockBytes = 96_000;
+/** One read goes on until it has this many entries or blocks. */
+const batch = { entries: 500, blocks: 32 } as const;
 /** Of a longer line, the rest is left out. */
 const maxLineBytes = 2 ** 24;
 /** How many lines are looked through for the start of an entry. */
 const maxEntryLines = 300;
 /** With more matches than this, it is quicker to parse a whole block. */
 const maxHits = 200;
-const lineFeed = Buffer.from('\n');
+const sharedBuffer = Buffer.allocUnsafe(2 * blockBytes);
+/** The commonest starts of an entry, which need no parsing. */
+const plainStart = /\[?\d{4}-\d\d-\d\d[T ]\d[\d:.,]+[\] Z]\s*[A-Z[|-]|\{"/y;
 const continuation = anyOf(/^\s|^$/, frameLine, traceLine, closingLine);
 
 /** The line that begins at `start`, without its writer's prefix. `text` has one character for each byte. */
@@ -34,6 +37,8 @@ function lineAt(text: string, start: number): string {
 function entryStart(text: string, from: number, direction: 1 | -1): number | null {
   let likely: number | null = null;
   for (let [at, lines] = [from, 0]; lines < maxEntryLines && at < text.length; lines++) {
+    plainStart.lastIndex = at;
+    if (plainStart.test(text)) return at;
     const line = lineAt(text, at);
     const { stamp, isLogged } = parseLine(line);
     const goesOn = continuation.test(line);
@@ -66,10 +71,10 @@ export class BackwardReader {
   /** The time of the earliest entry read. */
   reached = Number.POSITIVE_INFINITY;
   readonly #entries: FileEntries;
+  /** Where the last block began. */
   #offset: number;
-  /** The bytes from the offset up to the first entry that has been read. */
-  #rest = noBytes;
-  #isFirst = true;
+  /** Where the entries that have been read begin. */
+  #end: number;
 
   /** With `leavesUnfinished`, a last line that has no line feed yet is left to the follower. */
   constructor(
@@ -80,41 +85,47 @@ export class BackwardReader {
     this.clock = new LogClock(part.writtenAt);
     this.#entries = new FileEntries(settings);
     this.#offset = part.end;
+    this.#end = part.end;
   }
 
   get done(): boolean {
     return this.#offset === 0;
   }
 
-  /** The entries of the next block, oldest first. Most of those that a `required` regex rules out are left out. */
+  /** The next entries, oldest first. Most of those that a `required` regex rules out are left out. */
   read(required: readonly RegExp[]): LogEntry[] {
-    const isFirst = this.#isFirst;
-    const block = this.#nextBlock();
-    const text = block.toString('latin1');
-    const start = this.done ? 0 : (entryStart(text, text.indexOf('\n') + 1 || text.length, 1) ?? text.length);
-    const isOneLine = start === text.length && text.length < maxLineBytes;
-    const from = isOneLine || start < text.length ? start : text.indexOf('\n') + 1;
-    this.#rest =
-      from > maxLineBytes ? Buffer.concat([block.subarray(0, blockBytes), lineFeed]) : block.subarray(0, from);
-    const own = text.slice(from);
-    // The last entries of a file tell its zone, so they are always read.
-    const wanted = isFirst ? undefined : (required.find((regex) => !regex.test(own)) ?? required.at(-1));
-    for (const [first, last] of wanted ? stretchesAround(own, wanted) : [[0, own.length] as const]) {
-      const splitter = new LineSplitter();
-      this.#entries.add([...splitter.push(block.subarray(from + first, from + last)), ...splitter.end()]);
-      this.#entries.flush();
+    let entries: LogEntry[] = [];
+    for (let blocks = 0; !this.done && blocks < batch.blocks && entries.length < batch.entries; blocks++) {
+      entries = this.#readBlock(required).concat(entries);
     }
-    const entries = this.#entries.take(this.clock);
     this.reached = entries[0]?.time ?? this.reached;
     return entries;
   }
 
+  #readBlock(required: readonly RegExp[]): LogEntry[] {
+    const isLast = this.#end === this.part.end;
+    const block = this.#nextBlock();
+    const text = block.toString('latin1');
+    const secondLine = text.indexOf('\n') + 1 || text.length;
+    const from = this.done ? 0 : (entryStart(text, secondLine, 1) ?? secondLine);
+    const to = isLast && this.leavesUnfinished ? text.lastIndexOf('\n') + 1 : text.length;
+    this.#end = this.#offset + Math.min(from, maxLineBytes);
+    const own = text.slice(from, to);
+    // The last entries of a file tell its zone, so they are always read.
+    const wanted = isLast ? undefined : (required.slice(0, -1).find((regex) => !regex.test(own)) ?? required.at(-1));
+    const splitter = new LineSplitter();
+    const stretches = wanted ? stretchesAround(own, wanted) : [[0, own.length] as const];
+    const lines = stretches.flatMap(([first, last]) => splitter.push(block.subarray(from + first, from + last)));
+    this.#entries.add(lines.concat(splitter.end()));
+    this.#entries.flush();
+    return this.#entries.take(this.clock);
+  }
+
+  /** It reaches further back the longer the line that it is in. */
   #nextBlock(): Buffer {
-    const from = Math.max(0, this.#offset - (this.#isFirst ? firstBlockBytes : blockBytes));
-    const bytes = readRange(this.part.fd, from, this.#offset);
-    const end = this.#isFirst && this.leavesUnfinished ? bytes.lastIndexOf(lineFeed) + 1 : bytes.length;
-    this.#offset = from;
-    this.#isFirst = false;
-    return Buffer.concat([bytes.subarray(0, end), this.#rest]);
+    this.#offset = Math.max(0, this.#offset - Math.max(blockBytes, this.#end - this.#offset));
+    const length = this.#end - this.#offset;
+    const buffer = length <= sharedBuffer.length ? sharedBuffer : Buffer.allocUnsafe(length);
+    return buffer.subarray(0, readSync(this.part.fd, buffer, 0, length, this.#offset));
   }
 }
