@@ -1,4 +1,4 @@
-import type { JobControls, QueueControls } from './job-controls.ts';
+import type { JobControls } from './job-controls.ts';
 import type { WorkerObservation } from './observation.ts';
 import type { Drains, PlannedWrite, Refusal } from './write.ts';
 
@@ -64,6 +64,5 @@ export type Controls = {
   >;
   /** For a system that takes a pid but cannot say which worker has it. */
   killByPid?(service: string, pid: number): Promise<PlannedWrite | Refusal>;
-  readonly queues?: QueueControls;
   readonly jobs?: JobControls;
 };

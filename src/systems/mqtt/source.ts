@@ -2,13 +2,22 @@ import type { Connection, OpenSource } from '../../model/source.ts';
 import { busOf } from '../../protocols/beekeeper/bus.ts';
 import { Rpc } from '../../protocols/beekeeper/rpc.ts';
 import { connectLink } from '../../transports/mqtt/connect.ts';
-import { readLogs } from '../jobs/beekeeper/logs.ts';
+import { type LogReaders, readLogs } from '../jobs/beekeeper/logs.ts';
 import { system } from '../jobs/beekeeper/observation.ts';
 import { Roster } from '../jobs/beekeeper/roster.ts';
 import { StatusReader } from '../jobs/beekeeper/status-reader.ts';
 import { MqttPoolReader } from '../keepers/pool/mqtt-reader.ts';
 
-function openConnection(rpc: Rpc, roster: Roster, expectedPools: Set<string>, once: boolean): Connection {
+type Connect = LogReaders['connect'];
+
+function openConnection(
+  rpc: Rpc,
+  connect: Connect,
+  roster: Roster,
+  expectedPools: Set<string>,
+  once: boolean,
+): Connection {
+  const closed = new AbortController();
   const beekeeper = new StatusReader(rpc, roster);
   const pools = new MqttPoolReader(rpc, expectedPools);
   return {
@@ -25,8 +34,15 @@ function openConnection(rpc: Rpc, roster: Roster, expectedPools: Set<string>, on
       return rpc.link.bytesReceived;
     },
     ping: () => rpc.link.ping(),
-    readLogs: (request) => readLogs(rpc, request, (count) => pools.history(count, request.notice)),
-    close: () => rpc.link.close(),
+    readLogs: (request) =>
+      readLogs(
+        { rpc, connect, closed: closed.signal, poolHistory: (count) => pools.history(count, request.notice) },
+        request,
+      ),
+    close() {
+      closed.abort();
+      rpc.link.close();
+    },
   };
 }
 
@@ -34,11 +50,12 @@ export const open: OpenSource = (address, { tls, once }) => {
   const bus = busOf(address);
   const roster = new Roster();
   const expectedPools = new Set<string>();
+  const connect: Connect = (signal) => connectLink(address, tls, signal);
   return {
     name: address.label,
     kind: 'beekeeper',
     looksFor: 'Beekeeper workers, hivetop run pools',
     connect: async (signal) =>
-      openConnection(new Rpc(await connectLink(address, tls, signal), bus), roster, expectedPools, once),
+      openConnection(new Rpc(await connect(signal), bus), connect, roster, expectedPools, once),
   };
 };

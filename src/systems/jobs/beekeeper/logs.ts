@@ -2,7 +2,9 @@ import type { LogEntry } from '../../../model/log-entry.ts';
 import type { LogRequest } from '../../../model/source.ts';
 import { allLogTopics, decodeLog, decodeLogFields } from '../../../protocols/beekeeper/log.ts';
 import { type Rpc, TokenError } from '../../../protocols/beekeeper/rpc.ts';
-import { plural } from '../../../text/format.ts';
+import { formatClock, plural } from '../../../text/format.ts';
+import { followBusyTopic } from '../../../transports/mqtt/busy-topic.ts';
+import type { Link } from '../../../transports/mqtt/link.ts';
 
 const tailMethod = '_bkpr.logtail.tail';
 
@@ -35,20 +37,39 @@ function mergeHistories(collected: readonly LogEntry[], ofPools: readonly LogEnt
   return [...collected.filter((entry) => !kept.has(keyOf(entry))), ...ofPools].sort((a, b) => a.time - b.time);
 }
 
-export async function readLogs(
-  rpc: Rpc,
-  request: LogRequest,
-  poolHistory: (count: number) => Promise<readonly LogEntry[]>,
-): Promise<readonly LogEntry[]> {
+export type LogReaders = {
+  readonly rpc: Rpc;
+  /** Makes another link to the same broker. */
+  readonly connect: (signal: AbortSignal) => Promise<Link>;
+  readonly closed: AbortSignal;
+  readonly poolHistory: (count: number) => Promise<readonly LogEntry[]>;
+};
+
+function followLive(
+  { rpc, connect, closed }: LogReaders,
+  live: (entry: LogEntry) => void,
+  notice: LogRequest['notice'],
+  skip: () => void,
+): Promise<void> {
+  let latest = Date.now();
+  const take = (text: string): void => {
+    const entry = decodeLog(text);
+    latest = entry?.time ?? latest;
+    if (entry) live(entry);
+    else skip();
+  };
+  const onSkip = (): void =>
+    notice(`skipped the entries from ${formatClock(latest)} until now: they come faster than the link carries them`);
+  // The core then connects anew, and asks for the history.
+  const onFailure = (): void => rpc.link.close();
+  return followBusyTopic({ filter: allLogTopics, connect, take, onSkip, onFailure }, closed);
+}
+
+export async function readLogs(readers: LogReaders, request: LogRequest): Promise<readonly LogEntry[]> {
+  const { rpc, poolHistory } = readers;
   const { live, history, notice } = request;
   const skip = malformedCounter(notice);
-  if (live) {
-    await rpc.link.follow(allLogTopics, (text) => {
-      const entry = decodeLog(text);
-      if (entry) live(entry);
-      else skip();
-    });
-  }
+  if (live) await followLive(readers, live, notice, skip);
   if (history === 0) return [];
   const [collected, ofPools] = await Promise.all([askLogTail(rpc, request, skip), poolHistory(history)]).catch(
     (error) => {
