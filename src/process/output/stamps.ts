@@ -68,10 +68,10 @@ const zoneOffsets = [
   570,
   630,
 ];
-/** Clocks differ by this much without being in different zones. */
-const slackMs = 90_000;
-/** A last line that is older than this, in some zone, does not show that the file is in that zone. */
-const freshMs = 5 * minuteMs;
+/** How far a writer's clock may be ahead without being in another zone. */
+const slackMs = 10 * minuteMs;
+/** How old a last line may be, in a foreign zone, to show that the file is in that zone. */
+const freshAge = { from: -30_000, to: 3 * minuteMs } as const;
 /** How far out of order lines may be without belonging to another day or year. */
 const disorderMs = 60 * minuteMs;
 
@@ -101,7 +101,8 @@ function zoneOf(last: Stamp, writtenAt: number, mayBeFresh: boolean): Zone {
   };
   const nearest = (zones: readonly Zone[]): Zone => zones.reduce((best, zone) => (age(zone) < age(best) ? zone : best));
   const [usual, any] = [nearest(['local', 0]), nearest(['local', ...zoneOffsets])];
-  return (mayBeFresh && age(any) <= freshMs + slackMs) || age(usual) === Number.POSITIVE_INFINITY ? any : usual;
+  const isFresh = mayBeFresh && age(any) - slackMs >= freshAge.from && age(any) - slackMs <= freshAge.to;
+  return isFresh || age(usual) === Number.POSITIVE_INFINITY ? any : usual;
 }
 
 /** Gives times to the entries of one file, going back from its end. */
