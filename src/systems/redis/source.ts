@@ -62,7 +62,14 @@ class RedisConnection implements Connection {
     const { db, prefix } = target;
     const server = this.#server;
     this.#link = {
-      ...{ client, db, prefix, once, intervalMs, needs, clock: server.clock, bulk: server.bulk },
+      client,
+      db,
+      prefix,
+      once,
+      intervalMs,
+      needs,
+      clock: server.clock,
+      bulk: server.bulk,
       nodes: () => ('nodes' in client ? client.nodes('master') : [client]),
       isReplica: () => server.isReplica,
       writeRefusal: () => server.writeRefusal,
@@ -128,7 +135,8 @@ class RedisConnection implements Connection {
     }
     const isEmpty = observations.length === 0;
     if (isEmpty && unreadable.length + denied.length > 0) throw new SourceError([...unreadable, ...denied].join('; '));
-    if (isEmpty && !isSearching && this.#emptyPolls++ % hintEveryPolls === 0)
+    const showsNothing = observations.every(({ workers, queues }) => workers.length === 0 && !queues?.length);
+    if (showsNothing && !isSearching && this.#emptyPolls++ % hintEveryPolls === 0)
       this.#hint = await otherDatabasesHint(node, this.target.db);
     // With nothing to read, no reader may have noticed that the server has gone.
     else if (isEmpty) await this.#ping();
@@ -140,7 +148,7 @@ class RedisConnection implements Connection {
       ...denied.map((fault) => `Redis: ${fault}.`),
       ...gaps,
       ...server.notices,
-      ...(isEmpty ? this.#hint : []),
+      ...(showsNothing ? this.#hint : []),
     ];
     this.unreadable = unreadable;
     this.#observations = observations;

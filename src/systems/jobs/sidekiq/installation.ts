@@ -22,6 +22,8 @@ import { StoredSets } from './stored-sets.ts';
 export const systemIdStart = 'sidekiq:';
 /** Sidekiq stamps its start only after the application has loaded. */
 const startLagMs = 300_000;
+/** A heartbeat comes a little later than its period says, and then has to be read. */
+const heartbeatSlackMs = 4000;
 /** The longest that a count which does not change goes unread, unless --interval is given. */
 const longestRestMs = 4000;
 
@@ -113,6 +115,11 @@ export class Installation {
       totals: { jobsPerSec: rates.perSec?.jobs ?? null, errorsPerSec: rates.perSec?.errors ?? null },
       bounds: {
         ...(rates.omitsErrors && { errorsPerSec: 'atLeast' }),
+        // A process that misses its heartbeats hands in no counts.
+        ...(roster.workers.some(({ state }) => state === 'stuck') && {
+          jobsPerSec: 'atLeast',
+          errorsPerSec: 'atLeast',
+        }),
         ...(roster.isPartial && { workers: 'atLeast' }),
         ...((queues.cut || !names.queues) && { queued: 'atLeast' }),
       },
@@ -121,7 +128,8 @@ export class Installation {
         ...sets.pending,
         rates.leastWindowMs !== undefined && { kind: 'rates', windowMs: rates.leastWindowMs },
         // A check or a restart needs the error ratio, and the same heartbeat shows who is really alive.
-        rates.leastWindowMs !== undefined && !rates.perSec && { kind: 'workers' },
+        rates.leastWindowMs !== undefined &&
+          !rates.perSec && { kind: 'workers', timeoutMs: rates.leastWindowMs + heartbeatSlackMs },
       ),
       notices: notices
         .filter(Boolean)
@@ -170,12 +178,11 @@ export class Installation {
   }
 
   #unknown({ unknown }: RateReading): Observation['unknown'] {
-    const rates =
-      unknown ?? 'Sidekiq counts jobs for all its processes together, so only a service that is alone gets the figure.';
+    const shared = 'Sidekiq counts jobs for all its processes together';
     const roster = this.#roster;
     return {
-      jobsPerSec: rates,
-      errorsPerSec: rates,
+      jobsPerSec: unknown ?? `${shared}, so only a service that is alone gets the figure.`,
+      errorsPerSec: unknown ?? `${shared}, and only the failures that it stores name a queue.`,
       notificationsPerSec: 'Sidekiq has no notifications.',
       cpuPercent: "Sidekiq reports no CPU. Run hivetop on the worker's machine, or the worker under hivetop run.",
       memoryBytes: 'This worker does not report its memory.',
