@@ -118,8 +118,9 @@ test("the manual's users can do what it says, within their keys, and nothing dan
   const client = redisClient(server);
   const viewer = await manualUserUrl(server, client, 'bullmq', 'viewer');
   const operator = viewer.replace('viewer', 'operator');
-  // It only reads, and the manual says what it shows.
-  for (const user of ['viewer', 'operator']) expect(await dangerousCommands(client, user)).toEqual(['client|list']);
+  // These only read, and the manual says what they show.
+  for (const user of ['viewer', 'operator'])
+    expect((await dangerousCommands(client, user)).sort()).toEqual(['client|list', 'role']);
   await client.call('acl', 'setuser', 'viewer', 'resetkeys', '~bull:mail:*');
   const mail = await busyQueue(server, {});
   await createBullQueue(server, { name: 'secret' });

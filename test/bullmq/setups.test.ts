@@ -131,7 +131,7 @@ describe.concurrent('BullMQ as teams run it', { timeout: 120_000 }, () => {
   test('queues are found beside 200,000 cache keys that end in :meta, and by name without SCAN', async ({ expect }) => {
     const server = await startRedis();
     const client = redisClient(server);
-    await client.eval("for at = 1, 200000 do redis.call('SET', 'cache:' .. at .. ':meta', 1) end", 0);
+    await client.eval("for at = 1, 200000 do redis.call('SET', 'bull_cache:' .. at .. ':meta', 1) end", 0);
     for (let at = 0; at < 10; at++) await fillBullQueue(client, `q${at}`, { waiting: 1 });
     expect((await topJson(`${server.url}?prefix=bull`)).queues).toHaveLength(10);
     await client.call('acl', 'setuser', 'default', '-scan');

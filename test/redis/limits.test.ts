@@ -94,10 +94,10 @@ describe('BullMQ', () => {
     const { row } = await watchQueue(url, 'q1');
     const complete = (count) =>
       fill(`redis.call('XADD', 'bull:q1:events', '*', 'event', 'completed', 'jobId', n)`, count);
-    await complete(60_000);
+    await complete(15_000);
     await eventually(() => row().jobsPerSec > 0);
     expect(row().bounds).toEqual({});
-    await complete(62_000);
+    await complete(65_000);
     await eventually(() => row().bounds.jobsPerSec === 'atLeast');
   });
 

@@ -11,6 +11,7 @@ import { type Failure, FailureLog } from '../../kit/failure-log.ts';
 import { KeyDiscovery } from '../../kit/key-discovery.ts';
 import { NameQualifier } from '../../kit/name-qualifier.ts';
 import { ReadSchedule } from '../../kit/read-schedule.ts';
+import { escapeGlob } from '../../redis/glob.ts';
 import type { CreateReader, RedisLink, RedisReader } from '../../redis/reader.ts';
 import { readMeta } from './counts.ts';
 import { describeAttempts, readStoredFailures } from './failure-log.ts';
@@ -27,8 +28,7 @@ const maxQueues = 10_000;
 const farAwayMs = 50;
 
 class BullReader implements RedisReader {
-  /** The first keeps look-alikes of the second from crowding out the usual queues. */
-  readonly patterns = [`${defaultPrefix}:*:meta`, '*:meta'];
+  readonly patterns: readonly string[];
   readonly #controls: Controls;
   /** By their `base`. */
   readonly #queues: KeyDiscovery<WatchedQueue>;
@@ -45,6 +45,9 @@ class BullReader implements RedisReader {
 
   constructor(private readonly link: RedisLink) {
     const wantedPrefix = link.prefix?.replace(/:$/, '');
+    // The default prefix has a pattern of its own, so that cache keys that end in :meta cannot crowd it out.
+    this.patterns =
+      wantedPrefix === undefined ? [`${defaultPrefix}:*:meta`, '*:meta'] : [`${escapeGlob(wantedPrefix)}:*:meta`];
     this.#controls = {
       restart: () => ({
         refusal: 'BullMQ cannot stop a worker from outside; start the workers with hivetop run --queue NAME',
