@@ -81,6 +81,7 @@ export class RowList<Row> {
   /** False when the regex ran away. */
   #show(filter: Filter | null, fleet: ViewSnapshot): boolean {
     const { texts, id } = this.table;
+    const before = this.current;
     const matches = (text: string | null): boolean => text !== null && Boolean(filter?.pattern.test(text));
     const isShown = (row: Row): boolean => texts(row, fleet).some(matches) !== filter?.inverted;
     try {
@@ -91,7 +92,9 @@ export class RowList<Row> {
       return false;
     }
     this.#filter = filter;
-    const found = this.rows.findIndex((row) => id(row) === this.#cursorId);
+    // Unless the rows are new, the cursor's row is the same object, which is far quicker to find than its id.
+    const isSameRow = before !== undefined && id(before) === this.#cursorId && this.all.includes(before);
+    const found = isSameRow ? this.rows.indexOf(before) : this.rows.findIndex((row) => id(row) === this.#cursorId);
     this.#place(found >= 0 ? found : this.cursor);
     return true;
   }

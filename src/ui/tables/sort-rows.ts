@@ -22,9 +22,11 @@ export function sortRows<Row>(rows: readonly Row[], { column, reversed }: Order<
   const ascending = keys.toSorted();
   const tiesPlaced = new Uint32Array(rows.length);
   const sorted = rows.slice();
+  let key = 0;
+  const isBeforeKey = (index: number): boolean => (ascending[index] as number) < key;
   rows.forEach((row, at) => {
-    const key = keys[at] as number;
-    const first = bisect(ascending.length, (index) => (ascending[index] as number) < key);
+    key = keys[at] as number;
+    const first = bisect(ascending.length, isBeforeKey);
     sorted[first + (tiesPlaced[first] as number)++] = row;
   });
   return sorted;
