@@ -11,7 +11,7 @@ import type { WorkerOutput } from './worker-output.ts';
 import { stopOptions } from './worker-stop.ts';
 
 /** A plan is made anew this often even if no process or signal mask has changed, as a process's title may have. */
-const planLifeMs = 10_000;
+const planLifeMs = 60_000;
 
 /** Without a job line to tell, a worker counts as booting for this long. */
 const bootMs = 10_000;
@@ -52,9 +52,12 @@ export class StopCheck {
   update(table: ProcessTable, childPids: readonly number[]): boolean {
     const { output } = this;
     const pids = [this.pid, ...childPids];
-    const masks = pids.map((pid) => table.stat(pid)).map((stat) => [stat?.pid, stat?.name, stat?.signals]);
     this.hasBooted ||= performance.now() - this.#born > bootMs;
-    const state = JSON.stringify([masks, this.hasBooted, output.reports.draining.size, output.idleStream]);
+    let state = `${this.hasBooted} ${output.reports.draining.size} ${output.idleStream}`;
+    for (const pid of pids) {
+      const stat = table.stat(pid);
+      state += ` ${pid} ${stat?.name} ${stat?.signals?.caught} ${stat?.signals?.ignored}`;
+    }
     if (state === this.#seen.state && performance.now() - this.#seen.at < planLifeMs) return false;
     this.#seen = { state, at: performance.now() };
     this.#pids = pids;

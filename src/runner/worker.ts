@@ -251,8 +251,9 @@ export class Worker {
     const printsEnds = ok !== undefined && ok !== start && idle === undefined;
     const isKnown = how === 'signal' || printsEnds || this.#output.reports.silentMs !== null;
     const heldJobs = isKnown ? (this.#output.measure().busy ?? undefined) : undefined;
-    if (how === 'unknown' && !this.leaving && heldJobs) {
-      return { how: 'error', reason: `it died in a job${words ? `: ${words}` : ''}`, heldJobs };
+    // Its wrapper hides the code, but it left in mid-job, or with a complaint and no job done.
+    if (how === 'unknown' && !this.leaving && (heldJobs || (words && ok !== undefined && !this.#hasWorked))) {
+      return { how: 'error', reason: `it failed behind its wrapper${words ? `: ${words}` : ''}`, heldJobs };
     }
     return { how, reason: words ? `${reason}: ${words}` : reason, heldJobs };
   }
