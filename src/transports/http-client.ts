@@ -1,6 +1,8 @@
 import { type Agent, type IncomingMessage, type RequestOptions, request } from 'node:http';
 
 const maxBodyBytes = 64 * 2 ** 20;
+/** A smaller reply comes all at once, and says nothing of the link. */
+const leastTimedBytes = 8192;
 
 /** Only a 200 has its body read. */
 export type HttpReply = { readonly status: number; readonly body: string };
@@ -15,11 +17,18 @@ export class HttpClient {
   mayBeLocal = false;
   bytesReceived = 0;
   #closed = false;
+  /** In bytes a second, from the first byte of a large reply to its last. */
+  #speeds: readonly number[] = [];
 
   constructor(
     private readonly agent: Agent,
     private readonly server: RequestOptions,
   ) {}
+
+  /** The best of the last few readings, since a busy server slows some replies. Infinite until there is one. */
+  get bytesPerSec(): number {
+    return this.#speeds.length > 0 ? Math.max(...this.#speeds) : Number.POSITIVE_INFINITY;
+  }
 
   get(path: string): Promise<HttpReply> {
     return this.#send({ path });
@@ -43,7 +52,12 @@ export class HttpClient {
         const { statusCode: status = 0 } = response;
         const pieces: Buffer[] = [];
         let size = 0;
-        response.on('error', reject).on('end', () => resolve({ status, body: Buffer.concat(pieces).toString() }));
+        const began = performance.now();
+        response.on('error', reject).on('end', () => {
+          if (size >= leastTimedBytes)
+            this.#speeds = [...this.#speeds.slice(-3), (size * 1000) / (performance.now() - began)];
+          resolve({ status, body: Buffer.concat(pieces).toString() });
+        });
         response.on('data', (piece: Buffer) => {
           size += piece.length;
           this.bytesReceived += piece.length;

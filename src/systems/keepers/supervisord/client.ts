@@ -77,6 +77,10 @@ export class Client {
     return this.#http.bytesReceived;
   }
 
+  get bytesPerSec(): number {
+    return this.#http.bytesPerSec;
+  }
+
   /** Supervisord runs the calls in one turn of its loop. Gives a result or a Fault for each. */
   async batch(calls: readonly Call[]): Promise<unknown[]> {
     return calls.length === 0 ? [] : this.#results(await this.#post(encodeBatch(calls)), calls);

@@ -8,9 +8,8 @@ import { badByte, Range, readRanges } from './ranges.ts';
 export const rpcBytes = 4 * 2 ** 20;
 
 /** On a thin link a read takes only what comes through in this time, so that the figures stay live. */
-const readMs = 3000;
-const leastBudget = 2 ** 16;
-const budgets = new WeakMap<Client, number>();
+const readSec = 3;
+const leastBytes = 2 ** 16;
 
 type Attempt = { readonly wanted: Wanted; readonly size: number; readonly gap: string | null };
 
@@ -21,7 +20,7 @@ function firstOffset({ wanted: { cursor, limit }, size }: Attempt): number {
 function withinLimit(client: Client, attempts: readonly Attempt[]): Attempt[] {
   const share = fairShare(
     attempts.map((attempt) => attempt.size - firstOffset(attempt)),
-    budgets.get(client) ?? rpcBytes,
+    Math.floor(Math.min(rpcBytes, Math.max(leastBytes, client.bytesPerSec * readSec))),
   );
   return attempts.map((attempt) => ({
     ...attempt,
@@ -40,15 +39,7 @@ async function readNew(client: Client, attempts: readonly Attempt[], chunks: Map
       attempt.size,
     );
   });
-  const began = performance.now();
   await readRanges(client, ranges);
-  const bytes = ranges.reduce((sum, range) => sum + range.bytes.length, 0);
-  // The time of a small read tells only the round trip.
-  if (bytes >= leastBudget / 2)
-    budgets.set(
-      client,
-      Math.floor(Math.min(rpcBytes, Math.max(leastBudget, (bytes * readMs) / (performance.now() - began)))),
-    );
   return attempts.filter((attempt, at) => {
     const { file, cursor } = attempt.wanted;
     const range = ranges[at] as Range;
