@@ -84,3 +84,17 @@ test('a truncation with no copy is told', async () => {
   print('after');
   expect(await read()).toEqual(['it was emptied, so lines may be missing', 'after']);
 });
+
+test('a file that moves from one followed name to another is read once', async () => {
+  const dir = tempDir();
+  const files = ['app.log', 'app.1.log', 'app.2.log'].map((name) => ({ path: join(dir, name) }));
+  for (const { path } of files) writeFileSync(path, 'old\n');
+  const follower = new FileFollower({ perFile: 4096, total: 2 ** 20 });
+  onCleanup(() => follower.close());
+  await follower.read(files);
+  for (const line of ['first', 'second']) {
+    for (const at of [1, 0]) renameSync(files[at].path, files[at + 1].path);
+    writeFileSync(files[0].path, `${line}\n`);
+    expect((await follower.read(files)).flatMap(({ lines }) => lines)).toEqual([line]);
+  }
+});

@@ -132,10 +132,16 @@ describe('a line', () => {
 
 describe('entries', () => {
   const python = 'Traceback (most recent call last):\n  File "w.py", line 1\n    work()\nValueError: no card';
+  const sidekiq = '2027-01-02T10:00:00.000Z pid=41 tid=x WARN:';
   const timed = Array.from({ length: 5 }, (_, at) => `2027-01-02 10:00:0${at} INFO step`);
 
   test.each([
     ['a crash after an info line', ['INFO started', python, 'restarted'], ['info', 'error', undefined]],
+    [
+      'a failure in Sidekiq',
+      [`${sidekiq} RuntimeError: no card\n${sidekiq} w.rb:2:in 'perform'\nw.rb:9:in 'run'`],
+      ['warning'],
+    ],
     ['two crashes', [python, python], ['error', 'error']],
     ['a trace under a warning', [`WARNING retrying\n${python}`, 'next job'], ['warning', undefined]],
     ['an exception with no stack', ['ERROR declined', 'TypeError: x', 'job done'], ['error', 'error', undefined]],

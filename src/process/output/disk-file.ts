@@ -45,6 +45,33 @@ function holds(fd: number, { offset, mark }: Segment): boolean {
   return readRange(fd, offset - mark.length, offset).equals(mark);
 }
 
+const maxRemembered = 10_000;
+
+/** The files that a follower has had open, so that one which moves to another followed name is not read twice. */
+export class SeenFiles {
+  readonly #files = new Map<string, { readonly segment: Segment; isOpen: boolean }>();
+
+  /** False if it is being read under another name. If it once was, it goes on from there. */
+  claim(segment: Segment): boolean {
+    const key = `${segment.stat.dev} ${segment.stat.ino}`;
+    const before = this.#files.get(key);
+    if (before?.isOpen) return false;
+    // A new file may have been given the inode of a deleted one.
+    const isSame = before?.segment.stat.birthtimeMs === segment.stat.birthtimeMs && holds(segment.fd, before.segment);
+    if (isSame) Object.assign(segment, { offset: before.segment.offset, mark: before.segment.mark });
+    this.#files.set(key, { segment, isOpen: true });
+    return true;
+  }
+
+  release(segment: Segment): void {
+    closeSync(segment.fd);
+    this.#files.set(`${segment.stat.dev} ${segment.stat.ino}`, { segment, isOpen: false });
+    if (this.#files.size <= maxRemembered) return;
+    for (const [key, { isOpen }] of this.#files)
+      if (!isOpen && this.#files.size > maxRemembered / 2) this.#files.delete(key);
+  }
+}
+
 /**
  * Follows one path on this machine. It holds the file open, so it goes on reading one that was renamed or deleted,
  * for as long as a writer that has not reopened its log writes there.
@@ -58,6 +85,7 @@ export class DiskFile {
   constructor(
     private readonly path: string,
     private readonly isShared: boolean,
+    private readonly seen = new SeenFiles(),
   ) {}
 
   /** The file that has the name now, and how far it has been read. */
@@ -102,7 +130,7 @@ export class DiskFile {
   }
 
   close(): void {
-    for (const { fd } of this.#segments.splice(0)) closeSync(fd);
+    for (const segment of this.#segments.splice(0)) this.seen.release(segment);
   }
 
   /** Opens the file of that name, and the numbered copies that came since the last read or fill `pastBytes`. */
@@ -119,7 +147,7 @@ export class DiskFile {
       if (!segment) continue;
       isJoined = this.has(segment.stat);
       const isOlder = last && number > 0 && segment.stat.mtimeMs < last.stat.mtimeMs;
-      if (isJoined || isOlder || found.some(({ stat }) => stat.ino === segment.stat.ino)) closeSync(segment.fd);
+      if (isJoined || isOlder || !this.seen.claim(segment)) closeSync(segment.fd);
       else found.unshift(segment);
       size += segment.stat.size;
     }
@@ -133,7 +161,8 @@ export class DiskFile {
   #openLastRotated(): void {
     const [newest, ...older] = this.#openRotated().sort((a, b) => b.stat.mtimeMs - a.stat.mtimeMs);
     for (const { fd } of older) closeSync(fd);
-    if (newest) this.#segments.unshift(newest);
+    if (newest && this.seen.claim(newest)) this.#segments.unshift(newest);
+    else if (newest) closeSync(newest.fd);
   }
 
   #openRotated(): Segment[] {
@@ -171,10 +200,11 @@ export class DiskFile {
     const segments = this.#segments;
     if (segments.length < 2) return;
     const lastUsed = segments.findLastIndex(({ offset }) => offset > 0);
-    this.#segments = segments.filter(({ fd, stat, grewAt }, at) => {
+    this.#segments = segments.filter((segment, at) => {
+      const { stat, grewAt } = segment;
       const isLeft = at < lastUsed && performance.now() - grewAt > quietMs && (!this.isShared || stat.nlink === 0);
       if (!isLeft && at >= segments.length - maxSegments) return true;
-      closeSync(fd);
+      this.seen.release(segment);
       return false;
     });
   }

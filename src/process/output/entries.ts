@@ -1,6 +1,15 @@
 import { levels } from '../../model/log-entry.ts';
 import { markCut, maxTextLength } from '../../text/clean.ts';
-import { anyOf, closingLine, exceptionLine, frameLine, headerOnlyLine, traceLine, traceOpeners } from './formats.ts';
+import {
+  anyOf,
+  closingLine,
+  exceptionLine,
+  frameLine,
+  headerOnlyLine,
+  loggedFrame,
+  traceLine,
+  traceOpeners,
+} from './formats.ts';
 import type { WriterPrefix } from './header.ts';
 import { type ParsedLine, parseLine } from './parse.ts';
 import { marks } from './patterns.ts';
@@ -104,7 +113,8 @@ export class EntryAssembler {
   #continues(line: string, parsed: ParsedLine, lineMarks: number): boolean {
     let open = this.#drafts.at(-1);
     if (!open) return false;
-    const isFrame = frameLine.test(line);
+    const thread = open.mayGetTrace && line.endsWith("'") ? loggedFrame.exec(line.slice(0, 500))?.[1] : undefined;
+    const isFrame = frameLine.test(line) || (thread !== undefined && open.message.includes(thread));
     if (!isFrame && (parsed.stamp || (parsed.isLogged && line[0] === '{'))) return false;
     if (open.until && open.hasTrace) {
       if (open.skip-- <= 0 && open.until.test(line)) open.until = undefined;

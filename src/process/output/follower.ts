@@ -1,7 +1,7 @@
 import { getOrAdd } from '../../collections.ts';
 import { describeError } from '../../errors.ts';
 import { type Chunk, limitLines, noBytes } from './chunk.ts';
-import { DiskFile } from './disk-file.ts';
+import { DiskFile, SeenFiles } from './disk-file.ts';
 import { LineSplitter } from './lines.ts';
 
 export type FollowedFile = {
@@ -43,6 +43,7 @@ export class FileFollower<File extends FollowedFile> {
   /** By path. */
   readonly diskFiles = new Map<string, DiskFile>();
   readonly #positions = new Map<string, Position>();
+  readonly #seen = new SeenFiles();
   #started = false;
 
   constructor(private readonly past: PastLimits) {}
@@ -91,7 +92,7 @@ export class FileFollower<File extends FollowedFile> {
 
   #readDisk({ path, isShared = false }: File, limit: number, isPast: boolean): Chunk | null {
     try {
-      return getOrAdd(this.diskFiles, path, () => new DiskFile(path, isShared)).read(limit, isPast);
+      return getOrAdd(this.diskFiles, path, () => new DiskFile(path, isShared, this.#seen)).read(limit, isPast);
     } catch (error) {
       if ((error as NodeJS.ErrnoException).code === undefined) throw error;
       const gap = `it cannot be read: ${describeError(error)}`;

@@ -115,6 +115,9 @@ export const frameLine = anyOf(
   /^goroutine \d+ \[|^\s+\S+\.go:\d+/, // Go
 );
 
+/** Sidekiq logs a backtrace apart from its exception. The group is the thread that logged both. */
+export const loggedFrame = /( pid=\d+ tid=\w+)[^:]*(?:::[^:]+)*: \S+:\d+:in [`'][^']*'$/;
+
 /** Lines that are not indented, and yet go on with a trace. */
 export const traceLine = anyOf(
   /^(?:During handling of the above exception|The above exception was the direct cause)/, // Python

@@ -13,7 +13,7 @@ import { BackwardReader, type StoredPart } from './backward-reader.ts';
 import { FileEntries, type FileSettings } from './entries.ts';
 import { readHistory } from './history.ts';
 import { findMatches, type Match, mayMatchLater } from './matches.ts';
-import { ServiceRates } from './rates.ts';
+import { FileServices } from './services.ts';
 
 type FollowedFile = { readonly path: string; readonly settings: FileSettings; activeAt: number; writtenAt: number };
 
@@ -32,7 +32,7 @@ export class FilesConnection implements Connection {
   /** Matches that are an earlier part of a followed file, by path. Only the history reads them. */
   #rotated = new Map<string, Match>();
   readonly #liveEntries = new Map<FollowedFile, FileEntries>();
-  readonly #rates: ServiceRates;
+  readonly #services: FileServices;
   readonly #gaps = new GapNotices();
   readonly #closed = new AbortController();
   #request: LogRequest | null = null;
@@ -44,7 +44,7 @@ export class FilesConnection implements Connection {
     private readonly settingsOf: (path: string) => FileSettings,
     once: boolean,
   ) {
-    this.#rates = new ServiceRates(settingsOf(pattern).matcher);
+    this.#services = new FileServices(settingsOf(pattern).matcher);
     this.#scan();
     if (this.#files.size === 0 && (once || !mayMatchLater(pattern))) throw new SourceError(formatList(this.notices, 3));
   }
@@ -57,7 +57,7 @@ export class FilesConnection implements Connection {
     if (performance.now() - this.#scannedAt >= rescanMs) this.#scan();
     const files = [...this.#files.values()];
     for (const batch of await this.#follower.read(files)) this.#take(batch);
-    return this.#rates.observe(unique(files.map(({ settings }) => settings.service)).sort());
+    return this.#services.observe(unique(files.map(({ settings }) => settings.service)).sort());
   }
 
   async readLogs(request: LogRequest): Promise<readonly LogEntry[]> {
@@ -80,6 +80,14 @@ export class FilesConnection implements Connection {
       const history = await readHistory(readers, request, this.#closed.signal);
       for (const [at, { clock }] of readers.entries()) {
         if (clock.zoneNotice) request.notice(`${cleanName(oldestFirst[at]?.[0] ?? '')}: ${clock.zoneNotice}`);
+      }
+      const untimed = oldestFirst.filter(([, part], at) => part.end > 0 && !readers[at]?.clock.hasStamp);
+      if (request.search?.since !== undefined && untimed.length > 0) {
+        const names = formatList(
+          untimed.map(([path]) => cleanName(path)),
+          3,
+        );
+        request.notice(`no times are printed in ${names}, so each line has the time of the file's last write`);
       }
       return history;
     } finally {
@@ -122,9 +130,7 @@ export class FilesConnection implements Connection {
   }
 
   #take({ file, lines, gap, writtenAt, isPast }: Batch<FollowedFile>): void {
-    const counter = this.#rates.of(file.settings.service);
-    const marks = counter.add(lines);
-    if (gap) counter.markGap();
+    const marks = this.#services.add(file.settings, lines, gap !== null);
     file.activeAt = performance.now();
     file.writtenAt = writtenAt ?? file.writtenAt;
     if (!this.#request || isPast) return;

@@ -7,7 +7,7 @@ import { LineSplitter } from '../../process/output/lines.ts';
 import { LogClock } from '../../process/output/stamps.ts';
 import { FileEntries, type FileSettings } from './entries.ts';
 import { searchOf, selectFrom } from './history.ts';
-import { ServiceRates } from './rates.ts';
+import { FileServices } from './services.ts';
 
 /** Entries are given their times this many at once, as the last of them tells their zone. */
 const batchEntries = 20_000;
@@ -21,7 +21,7 @@ export class StdinConnection implements Connection {
   readonly logsNeverRepeat = true;
   readonly #splitter = new LineSplitter();
   readonly #entries: FileEntries;
-  readonly #rates: ServiceRates;
+  readonly #services: FileServices;
   #ended: Promise<void> | undefined;
   #hasEnded = false;
   #wasPolled = false;
@@ -35,7 +35,7 @@ export class StdinConnection implements Connection {
     private readonly settings: FileSettings,
   ) {
     this.#entries = new FileEntries(settings, () => this.#onEntries(true));
-    this.#rates = new ServiceRates(settings.matcher);
+    this.#services = new FileServices(settings.matcher);
   }
 
   get notices(): readonly string[] {
@@ -48,9 +48,9 @@ export class StdinConnection implements Connection {
     // The first poll leaves the input alone, so that a caller who wants logs misses none.
     if (this.#wasPolled) this.#read().catch(() => {});
     this.#wasPolled = true;
-    const observations = this.#rates.observe([this.settings.service]);
+    const observations = this.#services.observe([this.settings.service]);
     // With no more lines to come, a rate of zero would be false.
-    return this.#hasEnded ? new ServiceRates(this.settings.matcher).observe([this.settings.service]) : observations;
+    return this.#hasEnded ? new FileServices(this.settings.matcher).observe([this.settings.service]) : observations;
   }
 
   async readLogs(request: LogRequest): Promise<readonly LogEntry[]> {
@@ -101,8 +101,7 @@ export class StdinConnection implements Connection {
   }
 
   async #readAll(): Promise<void> {
-    const counter = this.#rates.of(this.settings.service);
-    const add = (lines: readonly string[]): void => this.#entries.add(lines, counter.add(lines));
+    const add = (lines: readonly string[]): void => this.#entries.add(lines, this.#services.add(this.settings, lines));
     try {
       for await (const piece of this.input) {
         add(this.#splitter.push(piece));
