@@ -118,7 +118,8 @@ export class Session {
   /** The fleet after the first answers, and after more of them where some figure needs that. */
   async sample(options: SampleOptions = {}): Promise<Snapshot> {
     await this.#firstAnswers;
-    await Promise.all(this.#watchers.map((watcher) => awaitFigures(watcher, options)));
+    const origins = options.only?.(this.fleet.whole());
+    await Promise.all(this.#watchers.map((watcher) => awaitFigures(watcher, options, origins)));
     return this.fleet.publish();
   }
 

@@ -52,6 +52,19 @@ function soleService(rows: readonly WorkerRow[]): string | null {
   return rows.every((row) => row.service === name) ? name : null;
 }
 
+function isWriter({ parts }: WorkerRow, { writers = [] }: ServiceObservation): boolean {
+  return parts.some(({ worker }) =>
+    [worker, ...(worker.identities ?? [])].some((own) =>
+      writers.some(({ host, pid }) => own.pid === pid && own.host === host),
+    ),
+  );
+}
+
+/** A job system, or a keeper that counts the same lines, knows better than a log file. */
+function isCounted({ metrics, parts }: WorkerRow): boolean {
+  return metrics.jobsPerSec !== null || parts.some(({ origin }) => origin.observation.system.role === 'jobs');
+}
+
 export type GroupedWorkers = {
   readonly groups: readonly GroupMetrics[];
   /** By merged service. A queue's indirect workers have given way to a keeper's. */
@@ -82,6 +95,13 @@ export function groupWorkers(
       groups.push({ origin, observed: { metrics: totals, bounds }, rows: all, service: soleService(all) });
     }
     for (const observed of services) {
+      const writing = observed.writers ? rows.filter((row) => isWriter(row, observed)) : [];
+      if (writing.length > 0) {
+        const service = soleService(writing);
+        const covered = (service !== null && rowsOf.get(service)) || writing;
+        if (observed.counters && !writing.some(isCounted)) groups.push({ origin, observed, rows: covered, service });
+        continue;
+      }
       const own = byOwnName.get(observed.name) ?? [];
       const queues = observed.consumersOf === undefined ? [] : index.named(origin, observed.consumersOf);
       const kept = queues.flatMap((queue) => consumers.get(queue) ?? []);

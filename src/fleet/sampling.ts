@@ -1,5 +1,8 @@
+import type { Observation } from '../model/observation.ts';
 import { isPending, type Pending } from '../model/pending.ts';
 import { sleep } from '../time.ts';
+import type { WholeFleet } from './fleet.ts';
+import type { Origin } from './snapshot.ts';
 import type { SourceWatcher } from './watcher.ts';
 
 export type SampleOptions = {
@@ -7,6 +10,8 @@ export type SampleOptions = {
   readonly windowSec?: number;
   /** Also wait until each worker's state is confirmed. */
   readonly confirmed?: boolean;
+  /** The systems whose figures are waited for, if not all. */
+  readonly only?: (fleet: WholeFleet) => readonly Origin[] | undefined;
 };
 
 const defaultWindowMs = 2000;
@@ -24,13 +29,20 @@ export async function awaitWholeAnswer(watcher: SourceWatcher, isEnough: () => b
 }
 
 /** For those who look once: waits until the source has given the figures that need more than one answer. */
-export async function awaitFigures(watcher: SourceWatcher, { windowSec, confirmed }: SampleOptions): Promise<void> {
+export async function awaitFigures(
+  watcher: SourceWatcher,
+  { windowSec, confirmed }: SampleOptions,
+  origins?: readonly Origin[],
+): Promise<void> {
   const windowMs = windowSec === undefined ? undefined : windowSec * 1000;
   const elapsedMs = (): number => Date.now() - watcher.connectedAt;
   const countMs = windowMs ?? defaultWindowMs;
   const isCounting = (entry: Pending): boolean =>
     entry.kind === 'rates' && entry.timeoutMs === undefined && countMs >= (entry.windowMs ?? 1);
-  const pending = (): Pending[] => watcher.observations.flatMap((observation) => observation.pending ?? []);
+  const isWanted = ({ system }: Observation): boolean =>
+    origins?.some(({ source, observation }) => source === watcher.name && observation.system.id === system.id) ?? true;
+  const pending = (): Pending[] =>
+    watcher.observations.filter(isWanted).flatMap((observation) => observation.pending ?? []);
   if (pending().some(isCounting)) {
     await sleep(countMs - elapsedMs());
     if (watcher.connection) await watcher.refresh();

@@ -77,6 +77,19 @@ function* gapsOf(
       yield { ...about, what: 'queues at', why: 'none was found, but an empty queue may leave no trace' };
     }
   }
+  const isUnseen = ({ workerCount, metrics }: ServiceRow): boolean =>
+    workerCount === null && Object.values(metrics).every((value) => value === null);
+  if (queues.length === 0 && services.length > 0 && services.every(isUnseen)) {
+    for (const { label } of services) {
+      yield {
+        scope: 'service',
+        subject: label,
+        what: 'anything of',
+        why: 'no worker, queue or figure was seen',
+        blocking: true,
+      };
+    }
+  }
   for (const { observation, stale } of origins) {
     const about = { scope: 'system', subject: observation.system.name } as const;
     if (!stale && isPending(observation, 'workers'))

@@ -115,6 +115,8 @@ export type ServiceObservation = {
    * figures go to their service.
    */
   readonly consumersOf?: string;
+  /** The service is only what these processes print. Where one is a known worker, it is that worker's service. */
+  readonly writers?: readonly Identity[];
   /** When its workers recently died unasked, as far as the system knows. */
   readonly crashes?: readonly { readonly at: number; readonly reason: string }[];
   /** The latest exits that its keeper has seen, oldest first. */

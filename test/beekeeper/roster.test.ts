@@ -27,7 +27,7 @@ function rosterOf(...rows) {
 
 function shown(roster, pid, now) {
   roster.sweep(now);
-  const worker = roster.find(`h:p:${pid}`)?.toObservation(now, true, true);
+  const worker = roster.find(`h:p:${pid}`)?.toObservation(now, performance.now(), true, true);
   return worker && { ...worker, ...worker.metrics };
 }
 
@@ -150,7 +150,7 @@ describe('the roster', () => {
           roster.takeRestart(message, 1);
         }
         for (const member of roster.members.values()) {
-          const { id, service, host, pool, metrics } = member.toObservation(2, true, true);
+          const { id, service, host, pool, metrics } = member.toObservation(2, 2, true, true);
           expect(id + service + host + pool).not.toMatch(/\p{Cc}/u);
           for (const value of Object.values(metrics))
             expect(value === null || (value >= 0 && value < Infinity)).toBe(true);

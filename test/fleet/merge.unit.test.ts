@@ -173,6 +173,21 @@ describe('workers inside workers', () => {
     expect(services).toMatchObject([{ workerCount: 1, metrics: { jobsPerSec: 10, errorsPerSec: 1 } }]);
   });
 
+  test('a log file is the service of the workers that write it', () => {
+    const written = {
+      name: 'app.log',
+      workerCount: null,
+      writers: processesOn('app-1', [3]),
+      counters: { at: 0 },
+      metrics: { jobsPerSec: 9 },
+    };
+    const file = { system: { ...keeper, id: 'file' }, workers: [], services: [written] };
+    expect(snapshotOf([file, { system: keeper, workers: [parent()] }]).services).toMatchObject([
+      { name: 'kept', workerCount: 1, metrics: { jobsPerSec: 9 } },
+    ]);
+    expect(snapshotOf([file, kept]).totals).toMatchObject(once);
+  });
+
   test('a keeper and a job system that both count the same workers are not added up', () => {
     const counting = { system: keeper, workers: [worker(1)], services: [{ name: 'mail', metrics: { jobsPerSec: 9 } }] };
     const { totals } = snapshotOf([counting, { system: jobs, workers: [worker(1)], totals: { jobsPerSec: 10 } }]);

@@ -143,6 +143,8 @@ test('a service of which nothing was seen is not called ok or idle', () => {
     services: [{ name: 'mail', workerCount: null, metrics, bounds }],
   });
   expect(states(snapshotOf([service({})]))).toEqual(['unknown']);
+  expect(blocked(snapshotOf([service({})]))).toEqual(['mail']);
+  expect(blocked(snapshotOf([service({}), { system: keeper, workers: [worker(1, { service: 'web' })] }]))).toEqual([]);
   expect(states(snapshotOf([service({ jobsPerSec: 0 }, { jobsPerSec: 'atLeast' })]))).toEqual(['unknown']);
   expect(states(snapshotOf([service({ jobsPerSec: 0 })]))).toEqual(['idle']);
 });

@@ -83,3 +83,13 @@ test('a command waits for a search, unless it has what it needs', async () => {
   await seconds(5);
   expect([answered, sessions[0].statuses()[0].progress]).toEqual([[1], 'searching, 43%']);
 });
+
+test('a command waits for the figures of only the systems that it names', async () => {
+  const slow = { system: { ...jobs, id: 'slow' }, workers: [], pending: [{ kind: 'rates', timeoutMs: 9000 }] };
+  const session = watch({ poll: async () => [...oneWorker, slow] }, {}, { once: true });
+  const sampled = [];
+  void session.sample().then(() => sampled.push('all'));
+  void session.sample({ only: (fleet) => fleet.services[0].origins }).then(() => sampled.push('one'));
+  await seconds(1);
+  expect(sampled).toEqual(['one']);
+});

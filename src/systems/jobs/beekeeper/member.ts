@@ -113,31 +113,29 @@ export class Member {
     this.cpuFrom = now + 2 * reportPeriodMs;
   }
 
-  /** Without `withRates` they are withheld, as a sum over part of the fleet would read as a drop. */
-  toObservation(now: number, withRates: boolean, supervised: boolean): WorkerObservation {
+  /**
+   * New figures are taken only when `figuresAt` moves, or its state does. Without `withRates` they are withheld, as
+   * a sum over part of the fleet would read as a drop.
+   */
+  toObservation(now: number, figuresAt: number, withRates: boolean, supervised: boolean): WorkerObservation {
     const isTrusted = this.heardAt !== null || (supervised && !this.isLate);
-    const rates = withRates && !this.stuck && isTrusted ? this.rates : null;
+    const hasRates = withRates && !this.stuck && isTrusted && this.rates !== null;
     const state = this.stuck ? 'stuck' : this.stoppedAt !== null || this.labelled ? 'draining' : 'running';
-    const { cpuPercent, memoryBytes, heardAt, isLate, pool } = this;
     // The reason for being stuck changes with the time.
-    const stuckAt = this.stuck ? now : 0;
     return Member.#observe(
       this,
-      rates,
+      hasRates,
       state,
       supervised,
-      stuckAt,
-      cpuPercent,
-      memoryBytes,
-      heardAt,
-      isLate,
-      pool.firstHand,
+      this.stuck ? now : figuresAt,
+      this.isLate,
+      this.pool.firstHand,
     );
   }
 
   static readonly #observe = keepUnchanged(
-    (member: Member, rates: Metrics | null, state: WorkerState, supervised: boolean, now: number, ..._: unknown[]) =>
-      member.#build(rates, state, supervised, now),
+    (member: Member, hasRates: boolean, state: WorkerState, supervised: boolean, now: number, ..._: boolean[]) =>
+      member.#build(hasRates ? member.rates : null, state, supervised, now),
   );
 
   #build(rates: Metrics | null, state: WorkerState, supervised: boolean, now: number): WorkerObservation {

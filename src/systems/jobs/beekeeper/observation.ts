@@ -16,6 +16,8 @@ type ObservationContext = {
   /** A supervisor has answered lately. */
   readonly supervised: boolean;
   readonly now: number;
+  /** When the workers' figures were last taken. */
+  readonly figuresAt: number;
 };
 
 export const system: SystemInfo = { id: 'beekeeper', name: 'Beekeeper', role: 'keeper' };
@@ -79,7 +81,7 @@ export function buildObservation(roster: Roster, context: ObservationContext): O
   return {
     system,
     workers: members.map((member) =>
-      member.toObservation(now, complete, supervised && !unmeasured.has(member.pool.host)),
+      member.toObservation(now, context.figuresAt, complete, supervised && !unmeasured.has(member.pool.host)),
     ),
     services: serviceObservations(roster, context),
     unknown: { ...unknownRates, cpuPercent: usage, memoryBytes: usage },

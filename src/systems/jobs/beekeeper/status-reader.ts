@@ -138,15 +138,19 @@ export class StatusReader {
     ].join();
     // In a large fleet some worker has always just reported, and merging it all anew is most of the cost of watching.
     const isDue =
-      last && figures !== last.figures && now - last.at >= Math.min(reportPeriodMs, roster.members.size) - 100;
-    if (last?.membership === membership && !isDue && !isPending(last.observation, 'workers')) return last.observation;
+      !last ||
+      isPending(last.observation, 'workers') ||
+      (figures !== last.figures && now - last.at >= Math.min(reportPeriodMs, roster.members.size) - 100);
+    if (!isDue && last.membership === membership) return last.observation;
+    const taken = isDue ? { at: now, figures } : last;
     const observation = buildObservation(roster, {
       bus: this.rpc.bus,
       plans: this.#plans,
       supervised,
       now,
+      figuresAt: taken.at,
     });
-    this.#last = { observation, at: now, membership, figures };
+    this.#last = { ...taken, observation, membership };
     return observation;
   }
 }
