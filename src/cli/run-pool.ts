@@ -3,9 +3,9 @@ import { UsageError } from '../errors.ts';
 import type { PoolFile } from '../runner/pool-file.ts';
 import { type PoolSpec, type StopSignal, serviceDefaults } from '../runner/spec.ts';
 import type { FlagValues, Invocation } from './command.ts';
-import { type runFlags, serviceFlags } from './commands/run.ts';
 import { flagName } from './flags.ts';
 import { hasTerminal, hostPool } from './host-pool.ts';
+import { type runFlags, serviceFlags } from './run-flags.ts';
 
 /** The script's name, else the program's. Other words are left alone, as they may hold a secret. */
 function nameOf(command: readonly string[]): string {

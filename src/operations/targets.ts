@@ -2,7 +2,7 @@ import { unique } from '../collections.ts';
 import { UsageError } from '../errors.ts';
 import type { WholeFleet } from '../fleet/fleet.ts';
 import { isAt, isNamed } from '../fleet/merge.ts';
-import type { Scope, ServiceRow, WorkerRow } from '../fleet/snapshot.ts';
+import type { Origin, Scope, ServiceRow, WorkerRow } from '../fleet/snapshot.ts';
 import type { SessionOptions } from '../session.ts';
 import { formatList } from '../text/format.ts';
 import { suggestion } from '../text/suggest.ts';
@@ -65,6 +65,12 @@ export function sessionNeeds({ service }: Target): SessionOptions {
     isNamed(row, service) &&
     row.origins.some(({ observation }) => observation.system.role === 'keeper');
   return { needs: 'workers', isEnough: ({ services }) => services.some(isKept) };
+}
+
+/** The systems that know the target's service or its queues. Undefined where it could be any. */
+export function systemsOf({ services }: WholeFleet, { service: name }: Target): Origin[] | undefined {
+  const service = services.find((row) => name !== undefined && isNamed(row, name));
+  return service && [...service.origins, ...service.queues.map(({ origin }) => origin)];
 }
 
 export function hasPid(row: WorkerRow, pid: number): boolean {

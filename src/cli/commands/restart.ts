@@ -1,6 +1,6 @@
 import { proposeRestart } from '../../operations/restart/plan.ts';
 import { Rollout } from '../../operations/restart/rollout.ts';
-import { requireTarget, sessionNeeds } from '../../operations/targets.ts';
+import { requireTarget, sessionNeeds, systemsOf } from '../../operations/targets.ts';
 import { commonFlags, defineCommand } from '../command.ts';
 import { canAsk, confirm, planAsking } from '../confirm.ts';
 import { stopFlags, targetFlags, writeFlags } from '../flags.ts';
@@ -69,7 +69,7 @@ export const restart = defineCommand({
     return withSession(invocation, { ...sessionNeeds(flags), once: true, needs: 'health' }, async (session) => {
       await session.requireSources();
       // The plan needs to know who is stuck, and the error ratio from before the rollout.
-      await session.sample({ confirmed: true });
+      await session.sample({ confirmed: true, only: (fleet) => systemsOf(fleet, flags) });
       await session.requireSources();
       const options = {
         ...flags,
