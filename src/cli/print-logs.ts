@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { createWriteStream } from 'node:fs';
 import type { Writable } from 'node:stream';
 import { describeError, exitCodes, HivetopError, UsageError } from '../errors.ts';
@@ -5,25 +6,18 @@ import { changesIn } from '../logs/changes.ts';
 import type { FeedSink } from '../logs/feed.ts';
 import { LogFilter, type LogQuery } from '../logs/filter.ts';
 import { parseField, parseLevel, parseSince } from '../logs/options.ts';
-import { PatternTable } from '../logs/patterns.ts';
 import { LogPrinter } from '../logs/printer.ts';
 import type { Term } from '../logs/terms.ts';
-import type { LogEntry } from '../model/log-entry.ts';
 import type { Session } from '../session.ts';
 import { formatCount } from '../text/format.ts';
 import type { FlagValues, Invocation } from './command.ts';
+import { HistoryQuery, maxMatches } from './log-history.ts';
 import type { logsFlags } from './logs-flags.ts';
 import { notify } from './output.ts';
 import { patternsAsJson, patternsAsText } from './print-patterns.ts';
 import { reportFailures, withSession } from './with-session.ts';
 
 type LogsFlags = FlagValues<typeof logsFlags>;
-
-const defaultNumber = 10;
-/** How many of each source's stored entries a filter looks through. */
-const searchDepth = 100_000;
-/** How many matches are printed, at most, from a source that searches all it has. */
-const maxMatches = 1_000_000;
 
 function queryOf(flags: LogsFlags): LogQuery {
   const terms = (field: Term['field'], include: readonly string[], exclude: readonly string[]): Term[] => [
@@ -76,39 +70,24 @@ async function tail(session: Session, flags: LogsFlags, query: LogQuery, filter:
   });
   const { patterns, follow } = flags;
   const isPiped = session.settings.sources.every((source) => /^(?:-|stdin:)/.test(source));
-  const number = flags.number ?? (query.since !== undefined || patterns || isPiped ? Infinity : defaultNumber);
-  const isFiltered = query.terms.length > 0 || query.level !== undefined || query.since !== undefined;
-  const searches = number === Infinity || (number > 0 && isFiltered);
-  const history = searches ? Math.max(flags.number ?? 0, searchDepth) : number;
-  const table = new PatternTable();
-  const select = (entries: readonly LogEntry[]): LogEntry[] => {
-    if (patterns) for (const { service, time } of entries) table.noteLogged(service, time);
-    const matches = filter.select(entries);
-    if (!patterns || number < Infinity) return matches;
-    // Counted at once and not kept, so that a file of any size can be folded.
-    for (const entry of matches) table.add(entry);
-    return [];
-  };
-  const search = { limit: Math.min(number, maxMatches), since: query.since, required: filter.required, select };
+  const stored = new HistoryQuery({ ...flags, isPiped }, query, filter, fail);
+  const { number, history, search } = stored;
   const colour = process.stdout.isTTY && !process.env.NO_COLOR && process.env.TERM !== 'dumb';
   const printer = new LogPrinter({ ...flags, output, filter, number, colour, notice: write, onError: fail });
   const notice = (text: string): void => {
     printer.flush();
     write(text);
   };
-  let stop = (_code: number): void => {};
-  const stopped = new Promise<number>((resolve) => {
-    stop = resolve;
-  });
+  const inputEnded = new AbortController();
   const unreadable = new Set<string>();
   const sink: FeedSink = {
     history(entries) {
       if (number === Infinity && entries.length >= maxMatches)
         notice(`only the last ${formatCount(maxMatches)} entries of a source are shown`);
-      if (patterns) for (const entry of number > 0 ? select(entries).slice(-number) : []) table.add(entry);
+      if (patterns) stored.fold(entries);
       else printer.history(entries);
     },
-    ended: () => stop(exitCodes.done),
+    ended: () => inputEnded.abort(),
     entry: (entry) => printer.entry(entry),
     notice,
     failure(text, sources) {
@@ -117,18 +96,16 @@ async function tail(session: Session, flags: LogsFlags, query: LogQuery, filter:
     },
   };
   const read = async (): Promise<number> => {
-    const [code] = await Promise.all([
-      reportFailures(session),
-      session.readLogs({ history, follow, sink, ...(searches && { search }) }),
-    ]);
+    const [code] = await Promise.all([reportFailures(session), session.readLogs({ history, follow, search, sink })]);
     if (patterns) {
-      const list = table.list(changesIn(session.fleet.publish()));
+      const list = stored.patterns.list(changesIn(session.fleet.publish()));
       output.write(flags.json ? patternsAsJson(list) : await patternsAsText(list, flags.verbose));
     }
     const noneIsReadable = session.fleet.whole().sources.every(({ name }) => unreadable.has(name));
-    if (!flags.follow || noneIsReadable) return unreadable.size > 0 ? exitCodes.source : code;
+    if (!follow || noneIsReadable) return unreadable.size > 0 ? exitCodes.source : code;
     reportLinks(session, notice);
-    return stopped;
+    if (!inputEnded.signal.aborted) await once(inputEnded.signal, 'abort');
+    return code;
   };
   const interrupt = (): void => {
     // Whoever presses Ctrl-C does not want to watch the backlog scroll by.

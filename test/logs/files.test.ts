@@ -156,6 +156,12 @@ describe.concurrent('a file source', () => {
   });
 });
 
+test('a regex that runs away in a file is stopped and named', async () => {
+  const url = `file://${folderWith({ 'a.log': [`${'a'.repeat(60)}!`] })}/a.log`;
+  const { code, stderr } = await hivetop(['logs', url, '-m', '(a+)+$']);
+  expect([code, stderr]).toEqual([2, expect.stringMatching(/^hivetop: \/\(a\+\)\+\$\/ was stopped.*\n$/)]);
+});
+
 describe.concurrent('standard input', () => {
   const stdio = 'pipe';
 
