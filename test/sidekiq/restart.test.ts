@@ -42,14 +42,14 @@ async function loadedFleet(expect) {
   };
 }
 
-const outcome = ({ code, stdout, stderr }) => `${code} ${jsonLines(stdout).at(-1)?.lines?.join(' ')} ${stderr}`;
+const outcome = ({ code, stdout, stderr }) => `${code} ${JSON.stringify(jsonLines(stdout).at(-1)?.lines)} ${stderr}`;
 
 // Each step waits for several heartbeats, so the cases run side by side.
 describe.concurrent('a rolling restart', { timeout: 300_000 }, () => {
   test('under load runs every job exactly once, and keeps a second operator out', async ({ expect }) => {
     const fleet = await loadedFleet(expect);
     const first = hivetop(fleet.restart());
-    await fleet.untilQuiet();
+    await eventually(() => fleet.app.client.exists('hivetop:lease:shop'), 60_000);
     expect(outcome(await hivetop(fleet.restart()))).toMatch(/^[12] .*is restarting shop/s);
     const run = await first;
     expect(outcome(run)).toMatch(/^0 /);
@@ -121,6 +121,24 @@ describe.concurrent('a rolling restart', { timeout: 300_000 }, () => {
       expect(fleet.app.ledger('done', fleet.old)).toEqual(fleet.app.ledger('start', fleet.old));
     },
   );
+
+  test("cuts no job that outlasts Sidekiq's own shutdown timeout", async ({ expect }) => {
+    const redis = await startRedis();
+    const app = sidekiqApp(redis);
+    const options = { respawn: true, concurrency: 1, shutdownSec: 1 };
+    await Promise.all([app.start(options), app.start(options)]);
+    const [{ pid }] = await app.processes();
+    await Promise.all([0, 1].map((id) => app.push('WorkJob', [id, 35])));
+    await eventually(() => app.ledger('start').length === 2);
+    expect(
+      outcome(await hivetop(['restart', redis.url, '--pid', String(pid), '--yes', '--json', '--watch', '0'])),
+    ).toMatch(/^0 /);
+    expect([app.ledger('start'), app.ledger('done'), await app.client.get('stat:failed')]).toEqual([
+      [0, 1],
+      [0, 1],
+      '0',
+    ]);
+  });
 
   test('never stops a last process on trust, which can still be dumped and quieted', async ({ expect }) => {
     const redis = await startRedis();

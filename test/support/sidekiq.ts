@@ -29,8 +29,19 @@ export function sidekiqApp(redis) {
     client,
     env: { REDIS_URL: redis.url, LEDGER_FILE: ledgerFile, DEPLOY_FILE: deployFile },
 
-    command({ tag = 'shop', concurrency = 5, queues = ['default'] } = {}) {
-      const options = ['-r', appFile, '-e', 'production', '-g', tag, '-c', String(concurrency)];
+    command({ tag = 'shop', concurrency = 5, queues = ['default'], shutdownSec = 25 } = {}) {
+      const options = [
+        '-r',
+        appFile,
+        '-e',
+        'production',
+        '-g',
+        tag,
+        '-c',
+        String(concurrency),
+        '-t',
+        String(shutdownSec),
+      ];
       return [sidekiqBin, ...options, ...queues.flatMap((queue) => ['-q', queue])];
     },
 

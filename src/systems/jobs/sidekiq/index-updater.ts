@@ -1,4 +1,4 @@
-import { withScores } from '../../../transports/redis/pages.ts';
+import { withScores } from '../../../transports/redis/scores.ts';
 import { Pager } from '../../kit/pager.ts';
 import type { RedisLink } from '../../redis/reader.ts';
 import { glance } from './payload.ts';

@@ -113,6 +113,8 @@ export class Installation {
       queues: queueObservations,
       jobClasses: rates.classes,
       totals: { jobsPerSec: rates.perSec?.jobs ?? null, errorsPerSec: rates.perSec?.errors ?? null },
+      // The counters jump at heartbeats, so the core must not make rates of them while ours are unknown.
+      counters: rates.perSec && rates.totals ? { at: space.link.now(), ...rates.totals } : undefined,
       bounds: {
         ...(rates.omitsErrors && { errorsPerSec: 'atLeast' }),
         // A process that misses its heartbeats hands in no counts.

@@ -1,6 +1,6 @@
 import { groupBy } from '../../../collections.ts';
 import { cleanName } from '../../../text/clean.ts';
-import { withScores } from '../../../transports/redis/pages.ts';
+import { withScores } from '../../../transports/redis/scores.ts';
 import type { Failure } from '../../kit/failure-log.ts';
 import { Pager } from '../../kit/pager.ts';
 import type { Scored } from './index-updater.ts';
