@@ -89,8 +89,10 @@ function* crashes(before: Snapshot, after: Snapshot): Iterable<Happening> {
 function* findingChanges(before: Snapshot, after: Snapshot): Iterable<Happening> {
   if (isSameList(before.findings, after.findings, (a, b) => a.id === b.id)) return;
   const [was, is] = [before, after].map(({ findings }) => new Set(findings.map((finding) => finding.id)));
-  for (const { id, subject, text, since } of before.findings) {
-    if (is?.has(id)) continue;
+  // A source that goes from slow to lost has not recovered.
+  const troubled = new Set(after.findings.flatMap(({ scope, rowId }) => (scope === 'source' ? rowId : [])));
+  for (const { id, scope, rowId, subject, text, since } of before.findings) {
+    if (is?.has(id) || (scope === 'source' && troubled.has(rowId))) continue;
     yield {
       kind: 'cleared',
       subject,

@@ -17,6 +17,8 @@ import { workerLabel } from './workers.ts';
 
 export type RuleContext = {
   readonly now: number;
+  /** When the row's sources last answered. A job that ran then may have ended since. */
+  readonly observedAt: number;
   readonly thresholds: Thresholds;
   readonly history: History;
   /** The finding is already raised. It then clears at a lower mark, so that it does not flicker. */
@@ -101,8 +103,11 @@ export function describeHang(running: number, runMs: number, waiting: number): s
   return `${plural(running, 'job')} running for ${upTo}${formatDuration(runMs)}, nothing finishing, ${formatCount(waiting)} waiting`;
 }
 
-export function describeLongJob({ name, startedAt }: RunningJob, { now, thresholds }: RuleContext): string | null {
-  const [runMs, limitMs] = [now - (startedAt ?? now), thresholds.jobSeconds * 1000];
+export function describeLongJob(
+  { name, startedAt }: RunningJob,
+  { observedAt, thresholds }: RuleContext,
+): string | null {
+  const [runMs, limitMs] = [observedAt - (startedAt ?? observedAt), thresholds.jobSeconds * 1000];
   return runMs > limitMs
     ? `job ${name} has run for ${formatDuration(runMs)}, over the limit of ${formatDuration(limitMs)}`
     : null;
@@ -117,7 +122,7 @@ function stuckWorkers({ unsettled }: ServiceRow): string | null {
 
 function stuckJobs({ jobs, metrics, queued }: ServiceRow, context: RuleContext): string | null {
   if (jobs.length === 0 || context.hasStuckQueue) return null;
-  const runMs = ({ startedAt }: RunningJob): number => context.now - (startedAt ?? context.now);
+  const runMs = ({ startedAt }: RunningJob): number => context.observedAt - (startedAt ?? context.observedAt);
   const oldest = jobs.reduce((a, b) => (runMs(b) > runMs(a) ? b : a));
   // While jobs wait, a worker that had finished one would hold a younger one.
   const isBlocked = metrics.jobsPerSec === 0 || (metrics.jobsPerSec === null && metrics.loadPercent === 100);

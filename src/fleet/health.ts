@@ -39,12 +39,14 @@ export function isEmptySource({ name }: SourceStatus, { origins }: MergedFleet):
   return !origins.some(({ source, isEmpty }) => source === name && !isEmpty);
 }
 
-/** Its system is known to be there, or a keeper's workers take jobs from queues that may leave no trace. */
-function mayHideQueues({ name }: SourceStatus, { origins, workers }: MergedFleet): boolean {
+/** Its system is known to be there, or a keeper's workers take jobs from queues that no source shows. */
+function mayHideQueues({ name }: SourceStatus, { origins, services }: MergedFleet): boolean {
   return (
     origins.some(({ source, observation }) => source === name && observation.system.hidesEmptyQueues) ||
-    workers.some(({ parts }) =>
-      parts.every(({ origin, worker }) => origin.observation.system.role === 'keeper' && worker.queues),
+    services.some(
+      ({ queues, workers }) =>
+        queues.length === 0 &&
+        workers.some(({ parts }) => parts[0]?.worker.queues && parts.every(({ origin }) => !origin.hasQueues)),
     )
   );
 }
@@ -88,6 +90,7 @@ export class Health {
   #before = noRows();
   #raised = noRows();
   #now = 0;
+  #answeredAt = new Map<string, number | null>();
 
   constructor(
     private readonly thresholds: Thresholds,
@@ -101,6 +104,7 @@ export class Health {
     now: number,
   ): { findings: Finding[]; services: ServiceRow[] } {
     [this.#before, this.#raised, this.#now] = [this.#raised, noRows(), now];
+    this.#answeredAt = new Map(sources.map(({ name, seenAt }) => [name, seenAt]));
     for (const source of sources) {
       const trouble = sourceTrouble(source, fleet, now);
       const rules = trouble ? [{ kind: trouble.kind, check: () => trouble.text }] : [];
@@ -169,7 +173,8 @@ export class Health {
     const { thresholds, history } = this;
     const now = this.#now;
     const before = this.#before[scope].get(rowId) ?? noneRaised;
-    const context = { now, thresholds, history, hasStuckQueue, raised: false };
+    const observedAt = origins.reduce((time, { source }) => Math.min(time, this.#answeredAt.get(source) ?? now), now);
+    const context = { now, observedAt, thresholds, history, hasStuckQueue, raised: false };
     let raised = noneRaised;
     for (const { kind, check, isUnknown } of rules) {
       const known = before.length > 0 ? before.find(({ finding }) => finding.kind === kind) : undefined;

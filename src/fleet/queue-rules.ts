@@ -9,10 +9,10 @@ function isUnserved({ consumers, bounds, paused }: QueueRow): boolean {
 
 function isNothingFinishing(
   { id, lastFinishedAt, jobsPerSec, bounds }: QueueRow,
-  { history, now }: RuleContext,
+  { history, now, observedAt }: RuleContext,
 ): boolean {
   if (jobsPerSec) return false;
-  if (lastFinishedAt !== undefined) return now - lastFinishedAt >= hangMs;
+  if (lastFinishedAt !== undefined) return observedAt - lastFinishedAt >= hangMs;
   if (jobsPerSec === null || mayBeHigher(bounds?.jobsPerSec)) return false;
   return !history.trend('queue', id, 'jobsPerSec', now, hangMs / 2, 1)[0];
 }
@@ -20,7 +20,7 @@ function isNothingFinishing(
 function stuck(queue: QueueRow, context: RuleContext): string | null {
   const { oldestActive, active, waiting, oldestWaitSec, paused, bounds } = queue;
   if (typeof oldestActive?.startedAt !== 'number' || mayBeLower(bounds?.oldestActive)) return null;
-  const runMs = context.now - oldestActive.startedAt;
+  const runMs = context.observedAt - oldestActive.startedAt;
   // A job that has only just come may yet be taken by a free worker.
   const holdsUpOthers = waiting && !paused && (oldestWaitSec ?? 1) >= 1;
   if (holdsUpOthers && runMs >= hangMs && isNothingFinishing(queue, context))

@@ -50,7 +50,7 @@ export function reading(name, observations, status = {}) {
   const quiet = { error: null, retryAt: null, notices: [], unreadable: [], searching: false, progress: null };
   return {
     observations,
-    status: { name, kind: 'test', looksFor: 'tests', state: 'connected', seenAt: 0, ...quiet, ...status },
+    status: { name, kind: 'test', looksFor: 'tests', state: 'connected', seenAt: now, ...quiet, ...status },
   };
 }
 

@@ -33,6 +33,11 @@ describe('running jobs', () => {
     expect([texts(snapshot), states(snapshot)]).toEqual([[], ['ok']]);
   });
 
+  test('a job does not grow old between two polls that are far apart', () => {
+    const [observation] = broker();
+    expect(texts(snapshotOf([{ ...observation, status: { seenAt: now - 110_000 } }]))).toEqual([]);
+  });
+
   test("it is found from the workers' own jobs too, and only once", () => {
     const system = (held, fields) => ({
       system: jobs,
@@ -118,6 +123,14 @@ describe('a finding whose source is lost', () => {
     expect(fold.events.entries.filter(({ text }) => text.includes('failing'))).toEqual([]);
     expect(step({ jobsPerSec: 20, errorsPerSec: 0 })).toEqual([]);
   });
+});
+
+test('a source that goes from slow to lost has not cleared', () => {
+  const fold = new FleetFold({}, defaultThresholds);
+  for (const status of [{}, { state: 'stale', error: 'it is slow' }, lost]) {
+    fold.step([reading('broker', [{ system: jobs, workers: [worker(1)] }], status)], now);
+  }
+  expect(fold.events.entries.map(({ kind }) => kind)).toEqual(['raised', 'raised']);
 });
 
 test('of two queues with one name, only the one in trouble has a finding', () => {
