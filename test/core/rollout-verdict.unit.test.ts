@@ -104,6 +104,11 @@ test.each([
   expect([exitCode, lines[1], world.stops]).toEqual([1, expect.stringContaining('a job was cut'), [1]]);
 });
 
+test('a step says so if its worker died by the signal, and nothing tells of its jobs', async () => {
+  const { notes } = await notesOf(simulateSlots({ onStop: { how: 'signal', reason: 'killed by TERM' } }));
+  expect(notes[0]).toContain('did not exit by itself (killed by TERM)');
+});
+
 test('a worker that is scaled away meanwhile is passed over', async () => {
   const world = simulateSlots();
   const rollout = await begin(world);

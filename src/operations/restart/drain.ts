@@ -1,5 +1,6 @@
 import { HivetopError } from '../../errors.ts';
 import type { WholeFleet } from '../../fleet/fleet.ts';
+import type { WorkerExit } from '../../model/observation.ts';
 import { formatDuration, plural } from '../../text/format.ts';
 import { exitOf } from './exits.ts';
 import type { Offer } from './method.ts';
@@ -19,7 +20,7 @@ export class Drain {
   #wasAsked = false;
   #wasKilled = false;
   /** As last seen. */
-  #jobsInHand = 0;
+  #jobsInHand: number | null = null;
 
   constructor(
     private readonly planned: PlannedStep,
@@ -34,7 +35,7 @@ export class Drain {
     const { quieters } = this.planned.method;
     this.listener.onProgress('');
     this.#wasAsked = observer.oldRow(observer.fleet) !== undefined;
-    this.#jobsInHand = observer.oldRow(observer.fleet)?.busy ?? 0;
+    this.#jobsInHand = observer.oldRow(observer.fleet)?.busy ?? null;
     if (quieters.length > 0 && this.#wasAsked) {
       await observer.ask(async (method, signal) => {
         await Promise.all(method.quieters.map(({ steps }) => steps.quiet?.(signal)));
@@ -55,13 +56,25 @@ export class Drain {
     return this.#waitUntil((fleet) => !observer.oldRow(fleet));
   }
 
-  /** Says so if the worker ended with a job in hand, unless the user had accepted that. */
+  /** Says so if the worker ended with a job in hand. */
   findCutJob(fleet: WholeFleet): string | null {
-    const { part, drains } = this.planned.method;
-    const exit = this.#wasAsked && !this.#wasKilled && drains !== 'no' ? exitOf(fleet, part) : undefined;
+    const exit = this.#exit(fleet);
     const jobs = exit?.heldJobs ?? (exit?.how === 'signal' ? this.#jobsInHand : 0);
-    if (!exit || jobs === 0) return null;
+    if (!exit || !jobs) return null;
     return `${jobs === 1 ? 'a job was' : `${plural(jobs, 'job')} were`} cut: it did not drain (${exit.reason}). Make it finish its jobs on the stop signal before you restart the others`;
+  }
+
+  /** Says so if the worker died by the signal, and nothing tells whether it had a job. */
+  findDoubt(fleet: WholeFleet): string | null {
+    const exit = this.#exit(fleet);
+    if (exit?.how !== 'signal' || (exit.heldJobs ?? this.#jobsInHand) !== null) return null;
+    return `the old worker did not exit by itself (${exit.reason}), so any job in hand was cut`;
+  }
+
+  /** Undefined too where the user had accepted that a job may be lost. */
+  #exit(fleet: WholeFleet): WorkerExit | undefined {
+    const { part, drains } = this.planned.method;
+    return this.#wasAsked && !this.#wasKilled && drains !== 'no' ? exitOf(fleet, part) : undefined;
   }
 
   /** Waits on the old worker, with the choices that the user has when it takes too long. False when skipped. */
@@ -69,7 +82,7 @@ export class Drain {
     const { observer } = this;
     const look = (fleet: WholeFleet): true | undefined => {
       const row = observer.oldRow(fleet);
-      if (row) this.#jobsInHand = row.busy ?? 0;
+      if (row) this.#jobsInHand = row.busy;
       this.listener.onProgress(row?.busy ? `${plural(row.busy, 'job')} left` : '');
       return isOver(fleet) || undefined;
     };

@@ -134,7 +134,8 @@ export class Step {
       if (!isDone) return this.#end('skipped', 'it did not drain in time');
       const cut = this.#drain.findCutJob(observer.fleet);
       if (cut) return this.#end('failed', cut);
-      this.#end('done', this.#verification?.describe(this.context.session.settings.thresholds.errorPercent) ?? '');
+      const verdict = this.#verification?.describe(this.context.session.settings.thresholds.errorPercent);
+      this.#end('done', [verdict, this.#drain.findDoubt(observer.fleet)].filter(Boolean).join('; '));
     } catch (error) {
       this.#fail(error);
     }
