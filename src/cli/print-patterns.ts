@@ -1,7 +1,7 @@
 import { patternIdOf } from '../logs/pattern-ids.ts';
 import type { LogPattern } from '../logs/patterns.ts';
 import { levelNames } from '../model/log-entry.ts';
-import { formatCount, formatList, formatWhen } from '../text/format.ts';
+import { formatClock, formatCount, formatDate, formatList } from '../text/format.ts';
 import { formatTable } from './table.ts';
 
 const trendCells = 12;
@@ -29,7 +29,8 @@ export function patternsAsJson(patterns: readonly LogPattern[]): string {
 
 export async function patternsAsText(patterns: readonly LogPattern[], verbose: boolean): Promise<string> {
   if (patterns.length === 0) return '';
-  const now = Date.now();
+  const today = new Date().setHours(0, 0, 0, 0);
+  const formatTime = patterns.every(({ firstAt }) => firstAt >= today) ? formatClock : formatDate;
   const left = (title: string, cell: (pattern: LogPattern) => string) => ({ title, align: 'left' as const, cell });
   const columns = [
     ...(verbose ? [left('ID', ({ template }) => patternIdOf(template))] : []),
@@ -37,8 +38,8 @@ export async function patternsAsText(patterns: readonly LogPattern[], verbose: b
     { title: 'COUNT', cell: ({ count }: LogPattern) => formatCount(count) },
     left('LEVEL', ({ level }) => levelNames[level - 1] ?? ''),
     left('TREND', ({ trend }) => sparkline(trend(trendCells))),
-    left('FIRST', ({ firstAt }) => formatWhen(firstAt, now)),
-    left('LAST', ({ lastAt }) => formatWhen(lastAt, now)),
+    left('FIRST', ({ firstAt }) => formatTime(firstAt)),
+    left('LAST', ({ lastAt }) => formatTime(lastAt)),
     left('SERVICES', ({ services }) => formatList(services, 3)),
     left('PATTERN', ({ template }) => template),
   ];

@@ -1,5 +1,5 @@
 import { logNamesOf } from '../systems/registry.ts';
-import type { ServiceChange } from './patterns.ts';
+import type { ChangesOf, Process } from './patterns.ts';
 
 /** The parts of a fleet's snapshot that tell when its services changed. */
 type FleetChanges = {
@@ -7,7 +7,7 @@ type FleetChanges = {
     readonly name: string;
     readonly label: string;
     readonly names: readonly string[];
-    readonly workers: readonly { readonly startedAt: number | null }[];
+    readonly workers: readonly (Process & { readonly startedAt: number | null })[];
   }[];
   readonly findings: readonly { readonly scope: string; readonly subject: string; readonly since: number }[];
 };
@@ -18,9 +18,13 @@ const rolloutGapMs = 300_000;
 const leadMs = { worker: 1000, finding: 15_000 } as const;
 
 /** For `PatternTable.list`: when a service's findings began, and when the workers of its last rollout started. */
-export function changesIn({ services, findings }: FleetChanges): (service: string) => ServiceChange[] {
-  return (logName) => {
-    const own = services.filter(({ names }) => names.some((name) => logNamesOf(name).includes(logName)));
+export function changesIn({ services, findings }: FleetChanges): ChangesOf {
+  return (logName, { host, pid }) => {
+    const own = services.filter(
+      ({ names, workers }) =>
+        names.some((name) => logNamesOf(name).includes(logName)) ||
+        (pid !== null && workers.some((worker) => worker.pid === pid && worker.host === host)),
+    );
     const subjects = new Set(own.flatMap(({ name, label }) => [name, label]));
     const starts = own
       .flatMap(({ workers }) => workers.flatMap(({ startedAt }) => startedAt ?? []))

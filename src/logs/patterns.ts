@@ -25,6 +25,11 @@ export type LogPattern = {
 /** Something that happened to a service, after which a pattern that was not there before is worth a look. */
 export type ServiceChange = { readonly at: number; readonly what: string; readonly leadMs: number };
 
+export type Process = Pick<LogEntry, 'host' | 'pid'>;
+
+/** It is asked about the name that a service logs under, and the process that last wrote under that name. */
+export type ChangesOf = (service: string, writer: Process) => readonly ServiceChange[];
+
 type Row = {
   id: number;
   count: number;
@@ -51,12 +56,13 @@ export class PatternTable {
   readonly #rows = new Map<Template, Map<number, Row>>();
   /** When the entries of each service begin. */
   readonly #logStarts = new Map<string, number>();
+  readonly #lastWriters = new Map<string, Process & { readonly time: number }>();
   #nextId = 1;
   #stepMs = 16;
   #firstAt = Number.POSITIVE_INFINITY;
   #lastAt = Number.NEGATIVE_INFINITY;
 
-  add({ time, level, service, message }: LogEntry): void {
+  add({ time, level, service, host, pid, message }: LogEntry): void {
     const template = this.#templates.add(message);
     const row = this.#rowOf(template.current, level);
     this.#firstAt = Math.min(this.#firstAt, time);
@@ -68,6 +74,9 @@ export class PatternTable {
     if (row.services.size < maxServices || row.services.has(service)) addTo(row.services, service, 1);
     addTo(row.steps, Math.floor(time / this.#stepMs), 1);
     this.noteLogged(service, time);
+    const writer = this.#lastWriters.get(service);
+    if (pid !== null && pid !== writer?.pid && time >= (writer?.time ?? time))
+      this.#lastWriters.set(service, { host, pid, time });
   }
 
   /** Says that a service's log goes back to `time`, for an entry that is not added because a filter hides it. */
@@ -75,12 +84,12 @@ export class PatternTable {
     if (!(time >= (this.#logStarts.get(service) ?? Number.NaN))) this.#logStarts.set(service, time);
   }
 
-  /** New patterns first, then the commonest. `changesOf` is asked about the name that a service logs under. */
-  list(changesOf: (service: string) => readonly ServiceChange[] = () => []): LogPattern[] {
+  /** New patterns first, then the commonest. */
+  list(changesOf: ChangesOf = () => []): LogPattern[] {
     this.#templates.merge();
     const changes = new Map<string, readonly ServiceChange[]>();
     const changesOnce = (service: string): readonly ServiceChange[] =>
-      getOrAdd(changes, service, () => changesOf(service));
+      getOrAdd(changes, service, () => changesOf(service, this.#lastWriters.get(service) ?? { host: null, pid: null }));
     return [...this.#rows]
       .flatMap(([template, rows]) => [...rows].map(([level, row]) => this.#describe(template, level, row, changesOnce)))
       .sort(

@@ -7,6 +7,7 @@ import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import { hivetop, jsonLines, startHivetop, topJson } from '../support/cli.ts';
 import { eventually, tempDir } from '../support/processes.ts';
+import { startSupervisord } from '../support/supervisord.ts';
 
 const messages = (entries) => entries.map(({ message }) => message);
 const times = (count, make) => Array.from({ length: count }, (_, at) => make(at));
@@ -154,6 +155,19 @@ describe.concurrent('a file source', () => {
     const { code, stderr } = await hivetop(['logs', `file://${folderWith({ 'a.gz': [] })}${path}`]);
     expect([code, stderr]).toEqual([exitCode, expect.stringContaining(reason)]);
   });
+});
+
+test("a file whose lines have a worker's pid is that worker's, and what follows its start is new", async () => {
+  const server = await startSupervisord({ shop: { command: 'sleep 1000' } });
+  const [pid] = await server.pids();
+  const lines = [`${ago(600)} pid=1 tid=x INFO: job 1 done`, `${ago(0)} pid=${pid} tid=x INFO: job 2 done`];
+  const url = `file://${folderWith({ 'sidekiq.log': [...lines, `${ago(0)} pid=${pid} tid=x ERROR: no such column`] })}/*.log`;
+  const { services } = await topJson(server.url, url);
+  expect(services.map(({ name, workers }) => [name, workers])).toEqual([['shop', 1]]);
+  expect(await stored(server.url, url, '--patterns')).toMatchObject([
+    { template: 'no such column', new: true },
+    { template: 'job <*> done', new: false },
+  ]);
 });
 
 test('a regex that runs away in a file is stopped and named', async () => {

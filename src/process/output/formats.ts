@@ -63,6 +63,7 @@ export const textFormats: readonly RegExp[] = [
   /^(?:(?<time>\d\S+(?: \d\S+)?) )?(?<level>trce|dbug|info|warn|fail|crit): \S+\[\d+\] ?/, // Microsoft.Extensions.Logging
   /^(?:\[(?<time>[^\]]+)\] )?(?=(?:PHP )?(?<level>Fatal|Parse|Warning|Notice|Deprecated)(?: error)?: )/, // PHP
   /^(?<level>DEBUG|INFO|WARNING|ERROR|CRITICAL):[\w.]+:/, // Python's default
+  /^(?<time>[\d-]{10} [\d:]{8},\d{3})[:-](?:[\w.]+[:-])?(?<level>DEBUG|INFO|WARNING|ERROR|CRITICAL)[:-]/, // Python
   /^npm (?<level>error|warn|notice|ERR|WARN)!? /,
 ];
 
@@ -73,8 +74,9 @@ export const pidFormats =
 /** The keys of JSON and logfmt records, the most telling first. A dot may also stand for nesting. */
 export const recordKeys = {
   // Names come ahead of `level`, which Monolog fills with numbers of its own.
-  level: 'level_name levelname severity severity_text log.level lvl level Level LogLevel @l record.level.name',
-  message: 'msg message event Message RenderedMessage @m MessageTemplate @mt record.message log',
+  level:
+    'level_name levelname severity severity_text log.level lvl level Level LogLevel @l @level SeverityText level.name record.level.name',
+  message: 'msg message event Message RenderedMessage @m MessageTemplate @mt @message Body record.message log',
   time: 'time timestamp @timestamp ts datetime asctime Timestamp @t timeMillis instant.epochSecond record.time.timestamp',
   pid: 'pid process.pid record.process.id',
   host: 'hostname host.hostname host.name',

@@ -19,8 +19,9 @@ const anyPrefix = anyOf(...writerPrefixes);
 const separator = /(?:[\s|]|[-:]+(?=\s))*/y;
 /** A word that may be a level, with its brackets and the sign after it. */
 const levelPart = /([[<(]\s*)?([A-Za-z]{3,11})(?:\s*[\]>)]|(?=(:|\s*\||\s-\s|\s\s)|[\s[]|$))/y;
-/** Something in brackets, or a word with a digit or a sign in it: no part of a sentence. */
-const tagPart = /\[[^[\]]*(?:\[[^\]]*\][^[\]]*)?\]|[A-Za-z]*[\d.:=_/#@$-][^\s|]*|\w+(?= +[-|] |\|)/y;
+/** Something in brackets, or a word with a digit, a sign or a second capital in it: no part of a sentence. */
+const tagPart =
+  /\[[^[\]]*(?:\[[^\]]*\][^[\]]*)?\]|[A-Za-z]*[\d.:=_/#@$-][^\s|]*|\w+(?= +[-|:] |\|)|[A-Z][a-z]+[A-Z]\w*/y;
 const wordPart = /[A-Za-z]+(?=\s)/y;
 /** After the level: a pid, threads, a logger's name, a place in the source. */
 const trailingTags =
@@ -92,7 +93,7 @@ export function readHeader(line: string): Header | null {
   }
   if (!stamp && !level) return null;
   end = level ? endOf(trailingTags, text, end) : endOf(separator, text, end);
-  const pid = pidFormats.exec(level ? text.slice(0, end) : text)?.findLast(Boolean);
+  const pid = pidFormats.exec(text.slice(0, end))?.findLast(Boolean);
   return { stamp, level: level ?? null, pid: pid ? Number(pid) : null, end };
 }
 
