@@ -75,8 +75,8 @@ export type JobRead = {
   /** Only jobs with these ids are wanted. Others may still be given. */
   readonly ids?: readonly string[];
   /**
-   * Matches plain ASCII that every wanted job holds in one of these fields. A job whose stored text lacks it
-   * need not be parsed or given.
+   * Matches ASCII text that every wanted job holds in one of these fields. Without `ids`, its source is just that
+   * text. A job whose stored text lacks it need not be parsed or given.
    */
   readonly hint?: { readonly regex: RegExp; readonly fields: readonly ('id' | 'name' | 'error' | 'arguments')[] };
   /** `shown` ones may be left out when they are very large. */
@@ -158,31 +158,6 @@ export type JobControls<Ref = unknown> = {
   save(jobs: readonly StoredJob<Ref>[]): Promise<readonly unknown[]>;
   /** The queue may have vanished with its last job. */
   restore(queueId: string): Promise<JobWriter<JobToRestore> | Refusal>;
-  pause?(queue: QueueObservation): Promise<PlannedWrite | Refusal>;
-  resume?(queue: QueueObservation): Promise<PlannedWrite | Refusal>;
-};
-
-export type JobPage = {
-  /** Failed jobs come newest first, others in the order they will run. */
-  readonly jobs: readonly JobSummary[];
-  /** How many there are in all. */
-  readonly total: number | null;
-  /** Why the list is short of `total`, if the limit is not the reason. */
-  readonly note?: string;
-};
-
-/** Failed jobs, by id or all that had failed when the change was worked out. */
-export type JobSelection = readonly string[] | 'all';
-
-export const queueActionNames = ['retry', 'delete', 'pause', 'resume'] as const;
-
-export type QueueControls = {
-  jobs(queue: QueueObservation, set: JobSet, limit: number): Promise<JobPage>;
-  /** Null when the job has gone. */
-  detail(queue: QueueObservation, job: JobSummary): Promise<JobDetail | null>;
-  /** Each write is atomic per job: run twice or interrupted, it neither loses nor doubles one. */
-  retry?(queue: QueueObservation, jobs: JobSelection): Promise<PlannedWrite | Refusal>;
-  delete?(queue: QueueObservation, jobs: JobSelection): Promise<PlannedWrite | Refusal>;
   pause?(queue: QueueObservation): Promise<PlannedWrite | Refusal>;
   resume?(queue: QueueObservation): Promise<PlannedWrite | Refusal>;
 };

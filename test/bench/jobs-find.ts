@@ -9,7 +9,7 @@ export async function run(): Promise<Result[]> {
   const client = redisClient(server);
   const env = { REDIS_URL: server.url };
   await fillSidekiq(client, 500_000);
-  const find = (text: string): string[] => queue('find', server.url, '--args', text);
+  const find = (text: string): string[] => queue('find', server.url, '-q', 'mail', '--args', text);
   let ours = 0;
   const slowest = await slowestOf(client, () => {
     [ours] = timeCommands([find('order-412776')], { runs: 3 });

@@ -4,6 +4,7 @@ import { describe, expect, test } from 'vitest';
 import { hivetop, jsonLines } from '../support/cli.ts';
 import { eventually, tempDir } from '../support/processes.ts';
 import { startProxy } from '../support/proxy.ts';
+import { jobsJson, readOnlyUrl } from '../support/queue-views.ts';
 import { changeCount, redisClient } from '../support/redis.ts';
 import { startRedis } from '../support/servers.ts';
 import { startSystem, tags } from './systems.ts';
@@ -130,6 +131,20 @@ test.concurrent('on Beanstalkd, a restore that is killed before the reply is fin
     tags(0, 150),
     tags(150, 150),
   ]);
+});
+
+test.concurrent('a BullMQ job is found by a user who may run no script, and behind large jobs', async () => {
+  const { server, client, add } = await startSystem('BullMQ 6');
+  await add('waiting', tags(0, 50));
+  for (const tag of tags(0, 3))
+    await client.hset(`bull:mail:job-${tag}`, 'data', `"${'x'.repeat(2 << 20)} Needle${tag}"`);
+  for (const url of [server.url, await readOnlyUrl(server, client)]) {
+    for (const [text, id] of [
+      ['700049', 'job-700049'],
+      ['needle700002', 'job-700002'],
+    ])
+      expect(await jobsJson('find', url, '--args', text)).toMatchObject([{ id }]);
+  }
 });
 
 test.concurrent('a file that is no undo file is refused, and old undo files are cleared', async () => {

@@ -49,10 +49,10 @@ return type(reply) == 'table' and reply or results`);
 export type Removal = { readonly member: Member; readonly number: number; readonly check?: string };
 
 const windowBytes = 256 * 1024;
-const largestWindow = 600;
-/** LSET walks from the nearer end in steps of 8 kB. A script gets this many steps, about two milliseconds. */
-const stepsPerScript = 100_000;
-const jobsPerScript = 100;
+const largestWindow = 1200;
+/** LREM walks from the nearer end, whatever it removes. Deep in a long list a script takes more jobs, to walk less often. */
+const jobsPerScript = { nearEnd: 100, deep: 250 };
+const deepPlace = 30_000;
 const mostSearches = 6;
 
 /** Removes chosen jobs from one list while workers and producers go on using it. The rest keep their order. */
@@ -82,7 +82,7 @@ export class ListRemoval {
     const isOpen = (job: Removal): boolean => this.#positions.has(job.member);
     for (let searches = 0; ; searches++) {
       const span = Math.max(2, Math.min(largestWindow, Math.floor(windowBytes / this.#memberBytes)));
-      const slack = Math.ceil(span / 6) << searches;
+      const slack = Math.ceil(span / 12) << searches;
       const windows = this.#intoWindows(batch.filter(isOpen), span, await sizeOf(this.access, this.of));
       await Promise.all(windows.map((jobs) => this.#removeWindow(jobs, slack, own, results)));
       if (!batch.some(isOpen) || searches === mostSearches) break;
@@ -101,8 +101,8 @@ export class ListRemoval {
     for (const job of jobs.toSorted((a, b) => this.#placeOf(b) - this.#placeOf(a))) {
       const place = this.#placeOf(job);
       if (room < 1 || top - place >= span) {
-        const steps = 1 + (Math.max(0, Math.min(place, length - place)) * this.#memberBytes) / 8192;
-        [top, room] = [place, Math.min(jobsPerScript, stepsPerScript / steps)];
+        const isDeep = Math.min(place, length - place) > deepPlace;
+        [top, room] = [place, isDeep ? jobsPerScript.deep : jobsPerScript.nearEnd];
         windows.push([]);
       }
       windows.at(-1)?.push(job);

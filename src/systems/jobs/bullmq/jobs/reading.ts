@@ -17,6 +17,7 @@ import {
 } from '../../../kit/redis-members.ts';
 import { showId, storedId } from '../jobs.ts';
 import { isMarker } from '../keys.ts';
+import { passingHint } from './hint.ts';
 import type { BullQueue, BullRef } from './queue.ts';
 
 /** Redis cannot give a part of a hash field, so a larger one is read only to be searched. */
@@ -35,7 +36,6 @@ const partsOf: Readonly<Record<AnyJobSet, readonly string[]>> = {
 const lists = ['paused', 'wait', 'active'];
 
 const smallFields = ['name', 'timestamp', 'atm', 'attemptsMade', 'processedOn', 'parentKey'] as const;
-const hashFields = { name: 'name', error: 'failedReason', arguments: 'data' } as const;
 
 export function tooLarge(bytes: number): string {
   return `(${formatBytes(bytes)}, too large to show)`;
@@ -78,30 +78,6 @@ async function* membersWithIds(queue: BullQueue, of: JobKey, shown: readonly str
   for await (const page of readMembers(link, of, { keeps: (bytes) => sought.delete(bytes) })) {
     yield page;
     if (sought.size === 0) return;
-  }
-}
-
-/** Reads only the fields that are searched, with one command for each job. */
-async function* passingHint(
-  queue: BullQueue,
-  members: readonly Member[],
-  hint: NonNullable<JobRead['hint']>,
-  pager: Pager<string>,
-): AsyncGenerator<Member[]> {
-  const { link, keys } = queue;
-  const fields = hint.fields.flatMap((field) => (field === 'id' ? [] : [hashFields[field]]));
-  const hasId = hint.fields.includes('id');
-  const textOf = ({ bytes }: Member): Promise<string> =>
-    link.client.hmget(keys.base + toText(bytes), ...fields).then(
-      (values) => `${hasId ? bytes : ''} ${values.join(' ')}`,
-      (error) => tryReply(Promise.reject(error)).then(() => bytes),
-    );
-  let at = 0;
-  for await (const texts of pager.range(members.length, (first, last) =>
-    Promise.all(members.slice(first, last + 1).map(textOf)),
-  )) {
-    yield members.slice(at, at + texts.length).filter((_, offset) => hint.regex.test(texts[offset] as string));
-    at += texts.length;
   }
 }
 
@@ -183,10 +159,10 @@ function describeProgress(stored: string): string {
 
 async function* readPart(queue: BullQueue, request: JobRead, part: string): AsyncGenerator<StoredPage<BullRef>> {
   const { link } = queue;
-  const { ids, hint, limit } = request;
+  const { ids, limit } = request;
+  let hint = ids ? undefined : request.hint;
   const of = keyOf(queue, part);
   const keeps = of.type === 'list' ? (bytes: string): boolean => !isMarker(bytes) : undefined;
-  const hintPager = new Pager<string>(link.bulk, (text) => text.length, 2000);
   const jobPager = new Pager<StoredJob<BullRef> | null>(
     link.bulk,
     (job) => 100 + (job?.arguments?.length ?? 0) + (job?.error?.length ?? 0),
@@ -194,12 +170,9 @@ async function* readPart(queue: BullQueue, request: JobRead, part: string): Asyn
     request.arguments === 'searched' ? undefined : 32,
   );
   for await (const page of ids ? membersWithIds(queue, of, ids) : readMembers(link, of, { keeps, wanted: limit })) {
-    let { members } = page;
-    if (hint && !ids) {
-      const passed: Member[] = [];
-      for await (const some of passingHint(queue, members, hint, hintPager)) passed.push(...some);
-      members = passed;
-    }
+    const passed = hint && (await passingHint(queue, page.members, hint));
+    if (passed === null) hint = undefined;
+    const members = passed ?? page.members;
     // The events reach back only as far as the newest failures.
     if (part === 'failed' && members[0]?.position === 0)
       await queue.findFailures(members.map(({ bytes }) => toText(bytes)));
