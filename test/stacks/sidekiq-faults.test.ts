@@ -29,16 +29,14 @@ async function startStack() {
     app,
     server,
     oldPids,
-    args: (urls = [redis.url, server.url]) => ['restart', ...urls, '--all', '--yes'],
+    args: (urls = [redis.url, server.url]) => ['restart', ...urls, '--all', '--yes', '--watch', '0'],
     quieted: () => eventually(async () => (await app.processes()).find(({ quiet }) => quiet)?.pid, 60_000),
-    /** Every job ran once, but for those in the hands of `killedPid`, and one process was serving throughout. */
-    async expectNoLoss(killedPid) {
+    /** Every job ran once, and one process was serving throughout. */
+    async expectNoLoss() {
       clearInterval(timer);
       const ids = Array.from({ length: await feed.stop() }, (_, id) => id);
-      const inHand = app.ledger('start', [killedPid]).filter((id) => !app.ledger('done').includes(id));
-      const due = ids.filter((id) => !inHand.includes(id));
-      await eventually(() => app.ledger('done').length >= due.length, 40_000);
-      expect([app.ledger('start'), app.ledger('done'), fewestServing > 0]).toEqual([ids, due, true]);
+      await eventually(() => app.ledger('done').length >= ids.length, 40_000);
+      expect([app.ledger('start'), app.ledger('done'), fewestServing > 0]).toEqual([ids, ids, true]);
     },
   };
 }
@@ -76,14 +74,19 @@ describe.concurrent('a restart of Sidekiq under Supervisord', { timeout: 240_000
     await stack.expectNoLoss();
   });
 
-  test('goes on when the quieted process dies by itself', async () => {
+  test('stops, and says so, when the quieted process is killed with a job in hand', async () => {
     const stack = await startStack();
-    const run = startHivetop(stack.args());
-    await eventually(() => run.stdout.includes('draining'), 60_000);
-    const pid = Number(/draining .*:(\d+)/.exec(run.stdout)[1]);
+    await stack.app.push('WorkJob', [-1, 600]);
+    await eventually(
+      async () => stack.app.ledger('start').includes(-1) && (await stack.app.processes()).every(({ busy }) => busy > 0),
+      60_000,
+    );
+    const pid = stack.oldPids.find((one) => stack.app.ledger('start', [one]).includes(-1));
+    const run = startHivetop([...stack.args().filter((word) => word !== '--all'), '--pid', String(pid)]);
+    await eventually(() => /jobs? left/.test(run.stdout), 60_000);
     process.kill(pid, 'SIGKILL');
-    expect([await run.exited, stack.oldPids.filter(isAlive)], run.stdout + run.stderr).toEqual([0, []]);
-    await stack.expectNoLoss(pid);
+    expect([await run.exited, run.stdout]).toEqual([1, expect.stringMatching(/jobs? w(?:as|ere) cut/)]);
+    await stack.server.kill();
   });
 
   test('by two operators is carried out by one', async () => {

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
@@ -39,6 +39,12 @@ function behindParent(command) {
   return `perl ${script}`;
 }
 
+/** Ignores TERM until the file `gate` exists. */
+function bootingUntil(gate, worker) {
+  const boot = `$SIG{TERM} = 'IGNORE'; mkdir '${gate}.waiting'; select undef, undef, undef, 0.05 until -e '${gate}'`;
+  return `perl -e "${boot}; exec @ARGV" ${worker.command}`;
+}
+
 describe.concurrent('the stop signal', () => {
   test.each([
     ['npm start', asGroup, behindNpm, 'behind npm'],
@@ -65,6 +71,7 @@ describe.concurrent('the stop signal', () => {
       await expectRefused(pool, ['restart', url, ...args], 'stop signal is not known');
       await expectRefused(pool, ['scale', url, ...args, '--count', '1'], 'stop signal is not known');
     }
+    await expectRefused(pool, ['restart', `${server.farUrl}&stopsignal=QUIT`, ...args], 'on that machine');
     const { stdout } = await hivetop(['restart', `${server.url}?stopsignal=QUIT`, ...args, '--dry-run']);
     expect(stdout).toContain('send QUIT');
   });
@@ -82,9 +89,8 @@ describe.concurrent('the stop signal', () => {
   test('reaches a worker that ignored it while booting', async () => {
     const worker = ledgerWorker();
     const gate = join(tempDir(), 'booted');
-    const boot = `$SIG{TERM} = 'IGNORE'; select undef, undef, undef, 0.05 until -e '${gate}'; exec @ARGV`;
     const server = await startSupervisord({
-      work: { command: `perl -e "${boot}" ${worker.command}`, autorestart: true },
+      work: { command: bootingUntil(gate, worker), autorestart: true },
     });
     const [pid] = await server.pids();
     const args = restartArgs(server.url, '--allow-downtime', '--assume-drains');
@@ -95,17 +101,19 @@ describe.concurrent('the stop signal', () => {
     expect([worker.pids('signal'), worker.lost()]).toEqual([[pid], []]);
   });
 
-  test('is sent again from afar only if it came at boot, and long ago', async () => {
-    const { server, worker, oldPids } = await startPool({ seconds: 600 });
-    const env = { XDG_STATE_HOME: tempDir() };
-    const restart = () => hivetop(restartArgs(server.farUrl, '--pool', 'work_00', '--timeout', '1'), { env });
-    await restart();
-    expect((await restart()).stdout).toContain('gets no second one');
-    expect(worker.pids('signal')).toEqual([oldPids[0]]);
-    const file = join(env.XDG_STATE_HOME, 'hivetop/supervisord-signals.jsonl');
-    writeFileSync(file, `${JSON.stringify({ ...JSON.parse(readFileSync(file, 'utf8')), at: Date.now() - 60_000 })}\n`);
-    await restart();
-    expect(worker.pids('signal')).toEqual([oldPids[0], oldPids[0]]);
+  test('is sent again from afar to a worker that was starting', async () => {
+    const worker = ledgerWorker();
+    const gate = join(tempDir(), 'booted');
+    const work = { command: bootingUntil(gate, worker), autostart: false, startsecs: 600, stopwaitsecs: 1 };
+    const server = await startSupervisord({ work });
+    await server.call('startProcess', 'work', false);
+    await eventually(() => existsSync(`${gate}.waiting`));
+    const args = restartArgs(server.farUrl, '--allow-downtime', '--timeout', '2');
+    expect((await hivetop(args)).code).toBe(1);
+    writeFileSync(gate, '');
+    const [pid] = await eventually(() => worker.pids('start').length > 0 && worker.pids('start'));
+    await hivetop(args);
+    expect([worker.pids('signal'), worker.pids('exit')]).toEqual([[pid], [pid]]);
   });
 
   test('that was sent to one daemon says nothing of its replica', async () => {

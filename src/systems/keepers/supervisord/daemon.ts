@@ -118,7 +118,7 @@ export class Daemon {
 
   /** Null when `programOf` can be trusted. */
   whySettingsUnknown(slot: Slot): string | null {
-    const untold = 'Supervisord tells no settings, as before version 4.2 or when a …_maxbytes is 2GB or more';
+    const untold = 'Supervisord tells no settings, as in old versions or when a …_maxbytes is 2GB or more';
     return this.#doubt(slot.group) ?? (this.programOf(slot) ? null : untold);
   }
 

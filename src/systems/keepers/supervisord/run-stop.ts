@@ -12,10 +12,6 @@ import { type Run, runId, type Slot } from './slots.ts';
 
 const { SIGKILL, SIGTERM } = constants.signals;
 
-/** A process signalled this soon after its start may have been booting, and have dropped the signal. */
-const bootMs = 10_000;
-const leastRepeatMs = 30_000;
-
 /** For a worker whose framework is not known. TERM only stands in: see `whySettingsUnknown`. */
 export function configuredSignal(daemon: Daemon, { address }: Pick<Run, 'address'>): number {
   const slot = daemon.slotAt(address);
@@ -38,10 +34,10 @@ export function stopOptions(daemon: Daemon, run: Pick<Run, 'address'>): StopOpti
   };
 }
 
-/** It was signalled as it booted, and has stayed for longer than its config allows a drain. */
+/** It was signalled as it booted, and has stayed for longer than its config allows a drain. No known framework does so. */
 export function mayHaveMissed(daemon: Daemon, sent: SentSignal): boolean {
-  const drainMs = Math.max(leastRepeatMs, (daemon.programOf(sent)?.stopWaitSec ?? 0) * 1000);
-  return sent.at - daemon.toOurClock(sent.start * 1000) < bootMs && Date.now() - sent.at > drainMs;
+  const { command, stopWaitSec = 0 } = daemon.programOf(sent) ?? {};
+  return sent.wasStarting && !command?.profile?.drain && Date.now() - sent.at > stopWaitSec * 1000;
 }
 
 /** The living processes of a signalled run. Empty for another machine. */
@@ -53,6 +49,7 @@ export function pidsLeftOf(daemon: Daemon, sent: SentSignal, processes?: Process
 /** Asks one run to leave, by signals alone: Supervisord's stop call would kill it after `stopwaitsecs`. */
 export class RunStop {
   #tree: TreeStop | undefined;
+  #isStarting = false;
 
   /** `daemon` may be swapped for a later connection's. */
   constructor(
@@ -66,6 +63,7 @@ export class RunStop {
     const slot = await this.#slot(abort);
     const sent = daemon.signalSentTo(run);
     const repeats = slot !== null && sent !== undefined && mayHaveMissed(daemon, sent);
+    this.#isStarting = slot?.state === 'STARTING';
     // One that is STOPPING has had its signal from Supervisord.
     if (!sent && (!slot || slot.state === 'STOPPING')) return;
     if (daemon.local) {
@@ -75,7 +73,7 @@ export class RunStop {
       await this.step(abort, repeats);
     } else if (!sent || repeats) {
       await this.#signalSlot(slotSignal(daemon, run), abort);
-      this.#note({ at: Date.now() });
+      this.#note({ at: Date.now(), wasStarting: this.#isStarting });
     }
   }
 
@@ -98,7 +96,7 @@ export class RunStop {
     const sent = this.daemon.signalSentTo(this.run);
     const { progress } = tree;
     if (!sent) this.#note({ tree: progress, wrapped: holders.some(({ stat }) => stat.pid !== this.run.pid) });
-    else if (isRepeat) this.#note({ tree: progress, at: Date.now() });
+    else if (isRepeat) this.#note({ tree: progress, at: Date.now(), wasStarting: this.#isStarting });
     else if (left.length > 0 && JSON.stringify(sent.tree?.members) !== JSON.stringify(progress.members))
       this.#note({ tree: progress });
     return left.length > 0;
@@ -135,7 +133,14 @@ export class RunStop {
 
   #note(change: Partial<SentSignal>): void {
     const { daemon, run } = this;
-    const first = { ...run, version: 2, daemon: daemon.id, at: Date.now(), wrapped: false } as const;
+    const first = {
+      ...run,
+      version: 2,
+      daemon: daemon.id,
+      at: Date.now(),
+      wrapped: false,
+      wasStarting: this.#isStarting,
+    } as const;
     daemon.options.sentSignals.note({ ...first, ...daemon.signalSentTo(run), ...change });
   }
 }

@@ -8,8 +8,10 @@ export type SentSignal = Run & {
   readonly version: 2;
   /** Tells its daemon from others, such as replicas of a container, whose runs may look just the same. */
   readonly daemon: string;
-  /** When it was first signalled, on our clock. */
+  /** When it was signalled, on our clock. */
   readonly at: number;
+  /** Its slot was STARTING then. */
+  readonly wasStarting: boolean;
   /** Its worker is a child of the slot's process. */
   readonly wrapped: boolean;
   /** Who in its process tree has had a signal. Only on this machine. */
@@ -30,7 +32,8 @@ function parseSentSignal(fields: Fields): SentSignal | null {
   const { version, daemon, address } = fields;
   const [pid, start, at] = [fields.pid, fields.start, fields.at].map(asAmount);
   if (version !== 2 || typeof daemon !== 'string' || typeof address !== 'string' || !pid || !start || !at) return null;
-  return { version, daemon, address, pid, start, at, wrapped: fields.wrapped === true, tree: parseTree(fields.tree) };
+  const [wasStarting, wrapped] = [fields.wasStarting === true, fields.wrapped === true];
+  return { version, daemon, address, pid, start, at, wasStarting, wrapped, tree: parseTree(fields.tree) };
 }
 
 export function signalKey(daemon: string, run: Parameters<typeof runId>[0]): string {

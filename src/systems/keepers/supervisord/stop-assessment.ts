@@ -22,11 +22,11 @@ const bootSec = 10;
 const bootWaitMs = 3000;
 
 function refuseUnknownSignal(daemon: Daemon, slot: Slot): Refusal | null {
-  const reason = daemon.options.stopSignal ? null : daemon.whySettingsUnknown(slot);
-  if (reason === null) return null;
-  return {
-    refusal: `its stop signal is not known: ${reason}; fix that, or name it in the URL, as in ?stopsignal=TERM`,
-  };
+  const reason = daemon.whySettingsUnknown(slot);
+  // From another machine the command is not known either, and it may be a wrapper.
+  if (reason === null || (daemon.local && daemon.options.stopSignal)) return null;
+  const advice = `${daemon.local ? '' : 'run hivetop on that machine and '}name the signal in the URL, as in ?stopsignal=TERM`;
+  return { refusal: `its stop signal is not known: ${reason}; fix that, or ${advice}` };
 }
 
 /** Supervisord signals only a slot's own process, and sees no other. */
@@ -94,8 +94,8 @@ function assessHere(daemon: Daemon, slot: Slot, run: Run): StopAssessment | Refu
   const signals = holders.length > 0 ? holders.map(({ signal }) => signal) : [configuredSignal(daemon, slot)];
   const name = unique(signals.map(signalName)).join(' and ');
   const quiet = holders.find(({ drain }) => drain?.quiet)?.drain?.quiet;
-  const first = quiet ? `send ${quiet.signal}, wait until it has no job, ` : '';
-  const action = `${first}send ${name}${wrapped ? ' to the worker behind the wrapper' : ''}`;
+  const when = quiet ? ` once it is quiet (${quiet.signal}) and has no job` : '';
+  const action = `send ${name}${wrapped ? ' to the worker behind the wrapper' : ''}${when}`;
   let { drains } = plan;
   if (daemon.provedToDrain.has(slot.address) && (isBooting(slot) || holders.length === 0)) drains = 'yes';
   else if (slot.state === 'STARTING' && drains === 'no') drains = 'unknown';
@@ -107,7 +107,7 @@ export function assessStop(daemon: Daemon, slot: Slot, run: Run): StopAssessment
   const sent = daemon.signalSentTo(run);
   if (slot.state === 'STOPPING' || (sent && !mayHaveMissed(daemon, sent))) {
     const ago = sent ? ` ${formatDuration(Date.now() - sent.at)} ago` : '';
-    const warning = `${slotLabel(slot)} had its stop signal${ago}, and gets no second one`;
+    const warning = `${slotLabel(slot)} had its stop signal${ago}, and gets no second one; if it has missed that, use supervisorctl signal`;
     return { action: 'let it finish', drains: 'yes', warnings: [warning] };
   }
   return daemon.local ? assessHere(daemon, slot, run) : assessFromAfar(daemon, slot);
