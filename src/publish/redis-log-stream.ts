@@ -85,7 +85,9 @@ export class RedisLogStream {
     this.#sizesSum += bytes;
     sizes.push(bytes);
     while (this.#sizesSum > this.#roomBytes || sizes.length > maxItems) this.#sizesSum -= sizes.shift() ?? 0;
-    const fitting = Math.floor((sizes.length * this.#roomBytes) / this.#sizesSum);
+    // A few items say little of the others in the stream, and `#fit` measures it before they have filled a quarter.
+    const isSample = this.#sizesSum > this.#roomBytes / 4;
+    const fitting = isSample ? Math.floor((sizes.length * this.#roomBytes) / this.#sizesSum) : maxItems;
     return this.client.xadd(this.key, 'MAXLEN', '~', Math.min(maxItems, fitting), '*', 'batch', json);
   }
 
