@@ -40,11 +40,11 @@ async function fleet() {
   await terminal.press('enter');
   await shoot(terminal, 'logs', 'clear filter');
   await terminal.press('escape', 'P');
-  await shoot(terminal, 'patterns', 'h hide');
+  await shoot(terminal, 'patterns', /NEW .*─ [\d,]+ entries/s);
   await terminal.press('escape', 'escape', 'g', 'space', 'down', 'space', 'down', 'space', 'g', 'r');
   await shoot(terminal, 'restart-preview', '> No <');
   await terminal.press('y');
-  await shoot(terminal, 'restart-progress', /3 of 5.*SETTLING/s);
+  await shoot(terminal, 'restart-progress', /2 of 5.*SETTLING/s);
 }
 
 async function queues() {
@@ -59,7 +59,9 @@ async function queues() {
   await shoot(terminal, 'queues', '> payments');
   await terminal.press('enter');
   await shoot(terminal, 'failures', '> ChargeCard');
-  await terminal.press('enter', 'enter');
+  await terminal.press('enter');
+  await terminal.waitFor('ARGUMENTS');
+  await terminal.press('enter');
   await shoot(terminal, 'failed-job', 'Backtrace');
   await terminal.press('8');
   await shoot(terminal, 'running', '> BuildReport');

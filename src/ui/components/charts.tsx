@@ -1,6 +1,6 @@
 import { Box } from 'ink';
 import { memo, type ReactNode } from 'react';
-import { metricLabels } from '../../columns/common.ts';
+import { formatBoundCount, metricLabels } from '../../columns/common.ts';
 import type { ViewSnapshot } from '../../columns/view-snapshot.ts';
 import { formatMetric } from '../../fleet/figures.ts';
 import type { TrendName } from '../../fleet/history.ts';
@@ -43,7 +43,11 @@ function drawChart(fleet: ViewSnapshot, name: TrendName, { width, height }: Size
   const title = [strong(name === 'waiting' ? 'Queued' : metricLabels[name])];
   const now = [
     muted('now '),
-    strong(name === 'waiting' ? format(present) : formatMetric(name, totals.metrics, totals.bounds)),
+    strong(
+      name === 'waiting'
+        ? formatBoundCount(present, totals.bounds.queued)
+        : formatMetric(name, totals.metrics, totals.bounds),
+    ),
   ];
   const nowAndPeak = [...now, muted('  peak '), format(peak)];
   return {

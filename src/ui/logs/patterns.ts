@@ -1,4 +1,4 @@
-import { countColumn, nameColumn, textColumn } from '../../columns/column.ts';
+import { countColumn, textColumn } from '../../columns/column.ts';
 import { changesIn } from '../../logs/changes.ts';
 import type { LogQuery } from '../../logs/filter.ts';
 import { type LogPattern, PatternTable } from '../../logs/patterns.ts';
@@ -68,14 +68,19 @@ export function patternTable(
     read++;
   };
   const reader = new MatchReader(search, take, screen.refreshSoon);
-  for (let sequence = store.first; sequence < Math.min(store.end, store.first + oldestEntries); sequence++) {
+  // A filter on text or workers may hide a pattern's own earlier entries, so what it hides proves nothing.
+  const hidesWholePatterns = query.terms.length === 0 && !query.keeps && (!query.only || query.only.services);
+  const oldestEnd = hidesWholePatterns ? Math.min(store.end, store.first + oldestEntries) : 0;
+  for (let sequence = store.first; sequence < oldestEnd; sequence++) {
     const { service, time } = store.get(sequence) as LogEntry;
     patterns.noteLogged(service, time);
   }
+  let isListWhole = false;
   const isCaughtUp = (): boolean => search.done && reader.isDone;
   return {
     title: `Patterns: ${label}`,
     isAlone: true,
+    isFeed: true,
     columns: [
       textColumn('Newness', (row) => Number(!row.newSince), {
         title: 'NEW',
@@ -90,7 +95,7 @@ export function patternTable(
         cell: (row) => sparkline(row.trend(trendCells), row.level <= levels.error ? 'errorsPerSec' : undefined),
       }),
       textColumn('Pattern', (row) => row.template, { minWidth: 50 }),
-      nameColumn(
+      textColumn(
         'Services',
         (row, fleet) =>
           formatList(
@@ -107,9 +112,10 @@ export function patternTable(
     update({ fleet, logEnd }) {
       search.update(query);
       reader.read(logEnd);
-      const isFirst = listed === 0 && read > 0;
-      if (!isFirst && performance.now() - listedAt < listEveryMs) return;
+      const isUrgent = (listed === 0 && read > 0) || (!isListWhole && isCaughtUp());
+      if (!isUrgent && performance.now() - listedAt < listEveryMs) return;
       [rows, listed, listedAt] = [patterns.list(changesIn(fleet.snapshot)), read, performance.now()];
+      isListWhole ||= isCaughtUp();
     },
     close() {
       reader.close();
@@ -118,14 +124,14 @@ export function patternTable(
     rows: () => rows,
     id: (row) => String(row.id),
     texts: (row) => [row.template, levelNames[row.level - 1] ?? '', ...row.services],
-    empty: () => search.error ?? (isCaughtUp() ? 'No log entry is in view.' : 'Reading the entries…'),
+    empty: () => search.error ?? (isListWhole ? 'No log entry is in view.' : 'Reading the entries…'),
     isStale: (row) => hidden.has(row),
     open: { hint: 'entries', page: entriesOf },
     handlers: (_fleet, row) => ({
       hide: row && { hint: hidden.has(row) ? 'unhide' : 'hide', run: () => hidden.toggle(row) },
     }),
     note(_fleet, row) {
-      if (!isCaughtUp())
+      if (!isListWhole)
         return [styled('warning', `read ${formatCount(listed)} of ${plural(search.count, 'entry', 'entries')}`)];
       return [
         muted(plural(listed, 'entry', 'entries')),
