@@ -1,8 +1,8 @@
 const mask = '***';
 
 const secretWords =
-  'pass(?:word|wd|phrase)|\\bpass\\b|pwd|secret|token(?!i[sz])|(?:api|access|private|signing|encryption)[_-]?key|' +
-  'authorization|\\bauth\\b|credential|cookie|session[_-]?id|card[_-]?number|\\bcv[cv]\\b|\\bssn\\b';
+  'pass(?:word|wd|phrase)|(?<![a-z])(?:pass|auth|cv[cv]|ssn)(?![a-z])|pwd|secret|token(?!i[sz])|(?:api|access|private|signing|encryption)[_-]?key|' +
+  'authorization|credential|cookie|session[_-]?id|card[_-]?number';
 
 /** A key as JSON, JSON inside a string, Ruby, serialised PHP, YAML or a query string has it, up to its value. */
 const secretKey = new RegExp(

@@ -1,12 +1,14 @@
 import { copyFileSync, existsSync, readFileSync, utimesSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { createBullQueue } from '../support/bullmq.ts';
 import { hivetop, jsonLines } from '../support/cli.ts';
 import { eventually, tempDir } from '../support/processes.ts';
 import { startProxy } from '../support/proxy.ts';
 import { jobsJson, readOnlyUrl } from '../support/queue-views.ts';
-import { changeCount, redisClient } from '../support/redis.ts';
+import { changeCount, redisClient, startCluster } from '../support/redis.ts';
 import { startRedis } from '../support/servers.ts';
+import { failedJob } from '../support/sidekiq.ts';
 import { startSystem, tags } from './systems.ts';
 
 const waiting = ['-q', 'mail', '--all', '--state', 'waiting'];
@@ -145,6 +147,38 @@ test.concurrent('a BullMQ job is found by a user who may run no script, and behi
     ])
       expect(await jobsJson('find', url, '--args', text)).toMatchObject([{ id }]);
   }
+});
+
+test.concurrent('a Laravel queue that has vanished with its last job is restored', async () => {
+  const { client, add, act } = await startSystem('Laravel');
+  await add('waiting', tags(0, 3));
+  const before = await client.lrange('shop_queues:mail', 0, -1);
+  const { backup } = (await act('delete', ...waiting)).last;
+  expect(await client.dbsize()).toBe(0);
+  expect((await act('restore', '--file', backup)).code).toBe(0);
+  expect([await client.lrange('shop_queues:mail', 0, -1), await client.llen('shop_queues:mail:notify')]).toEqual([
+    before,
+    3,
+  ]);
+});
+
+test.concurrent('on a cluster jobs are deleted and restored, and a move between slots is refused', async () => {
+  const cluster = await startCluster();
+  const { client, url } = cluster;
+  await (await createBullQueue(cluster, { prefix: '{a}', name: 'video' })).add(3);
+  await client.sadd('queues', 'mail');
+  await client.lpush('queue:mail', failedJob('A', 'x', { queue: 'mail' }));
+  await client.zadd('dead', 1, failedJob('A', 'x', { queue: 'mail' }));
+  const sizes = () => Promise.all([client.llen('{a}:video:wait'), client.llen('queue:mail'), client.zcard('dead')]);
+  const act = (verb, ...args) => hivetop(['queue', verb, url, '-y', ...args]);
+  expect(await act('retry', '-q', 'mail', '--all')).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('cluster'),
+  });
+  const { stdout } = await act('delete', '--name', '.', '--state', 'waiting', '--state', 'dead');
+  expect(await sizes()).toEqual([0, 0, 0]);
+  expect((await act('restore', '--file', /--file (.*)/.exec(stdout)[1])).code).toBe(0);
+  expect(await sizes()).toEqual([3, 1, 1]);
 });
 
 test.concurrent('a file that is no undo file is refused, and old undo files are cleared', async () => {

@@ -87,6 +87,7 @@ test.each([
   ['{"secret"=>"abc", :id=>7}', '{"secret"=>"***", :id=>7}'],
   ['a:1:{s:8:"password";s:3:"abc";}', 'a:1:{s:8:"password";s:3:"***";}'],
   ['Authorization: Bearer abc\nid: 7', 'Authorization: ***\nid: 7'],
+  ['{"db_pass":"abc","author":"ann"}', '{"db_pass":"***","author":"ann"}'],
   ['{"password":"cut off he', '{"password":"***"'],
   ['{"passenger":"ann","note":"token:"}', '{"passenger":"ann","note":"token:"}'],
 ])('%s is masked as %s', (text, masked) => {

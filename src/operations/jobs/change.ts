@@ -31,8 +31,7 @@ const savedAtOnce = { first: 16, most: 2000, chars: 4 << 20 };
 const shownQueues = 8;
 
 async function planQueue(session: Session, action: JobActionName, queue: QueueJobs): Promise<PlannedQueue> {
-  const { origin, id, name, jobs } = queue;
-  const row = session.fleet.whole().queues.find((one) => one.origin.key === origin.key && one.observation.id === id);
+  const { origin, id, name, row, jobs } = queue;
   // Failed jobs are listed newest first, and are to run in the order in which they failed.
   if (action === 'retry') jobs.reverse();
   const writer = await ask(
@@ -48,12 +47,14 @@ async function planQueue(session: Session, action: JobActionName, queue: QueueJo
 }
 
 function describeEffects(action: JobActionName, { queues, kind, sample, count }: Choice, rate?: number): string[] {
-  const effects = queues.slice(0, shownQueues).map(({ name, jobs, origin }) => {
+  const effects = queues.slice(0, shownQueues).map(({ name, jobs, origin, row }) => {
     const states = [...groupBy(jobs, ({ state }) => state)].map(
       ([state, some]) => `${formatCount(some.length)} ${state}`,
     );
     const split = states.length > 1 || jobs[0]?.state !== kind ? ` (${states.join(', ')})` : '';
-    const place = `queue ${name} of ${origin.observation.system.name}`;
+    // Another prefix may have a queue of the same name that the search has not met.
+    const prefix = row?.facts?.Prefix ? `, prefix ${row.facts.Prefix}` : '';
+    const place = `queue ${name} of ${origin.observation.system.name}${prefix}`;
     return `${words[action].effect(plural(jobs.length, `${kind} job`) + split)} ${place}.`;
   });
   const rest = queues.slice(shownQueues);

@@ -1,6 +1,6 @@
 import { getOrAdd, unique } from '../../collections.ts';
 import { HivetopError, UsageError } from '../../errors.ts';
-import type { Origin } from '../../fleet/snapshot.ts';
+import type { Origin, QueueRow } from '../../fleet/snapshot.ts';
 import type { JobActionName, StoredJob } from '../../model/job-controls.ts';
 import type { Session } from '../../session.ts';
 import { cleanName } from '../../text/clean.ts';
@@ -26,6 +26,8 @@ export type QueueJobs = {
   readonly origin: Origin;
   readonly id: string;
   readonly name: string;
+  /** Null for a queue that only stored jobs name. */
+  readonly row: QueueRow | null;
   readonly jobs: StoredJob[];
 };
 
@@ -66,14 +68,18 @@ export async function chooseJobs(
   const found = new Set<string>();
   const missing = new Set(ids);
   let [count, chars] = [0, 0];
+  const rowOf = ({ key }: Origin, id: string): QueueRow | null =>
+    session.fleet.whole().queues.find(({ origin, observation }) => origin.key === key && observation.id === id) ?? null;
   function onJobs(jobs: readonly FoundJob[]): void {
     for (const job of jobs) {
       const { origin, stored, queue: name } = job;
       const { queueId: id } = stored;
-      getOrAdd(queues, `${origin.key} ${id}`, () => ({ origin, id, name, jobs: [] })).jobs.push({
-        ...stored,
-        arguments: null,
-      });
+      getOrAdd(queues, `${origin.key} ${id}`, () => ({ origin, id, name, row: rowOf(origin, id), jobs: [] })).jobs.push(
+        {
+          ...stored,
+          arguments: null,
+        },
+      );
       if (sample.length < sampleSize) sample.push(job);
       missing.delete(job.id);
       found.add(job.set);

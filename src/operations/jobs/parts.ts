@@ -50,15 +50,19 @@ export function planParts(session: Session, query: JobQuery, gaps: string[]): Pa
         if (reason) gaps.push(reason);
         return [];
       }
-      const partOf = (some: readonly QueueRow[], isWhole: boolean): Part => {
+      const partOf = (some: readonly QueueRow[]): Part => {
         const byId = new Map(some.map((row) => [row.observation.id, row]));
         const total = some.reduce((sum, row) => sum + (countOf(row, set) ?? 0), 0);
-        return { origin, controls, set, rows: byId, queueIds: isWhole ? null : [...byId.keys()], total };
+        return { origin, controls, set, rows: byId, queueIds: [...byId.keys()], total };
       };
-      if (controls.sharedSets?.includes(set)) return [partOf(rows, isOpen)];
-      return rows
-        .filter((row) => rows.length <= manyQueues || countOf(row, set) !== 0)
-        .map((row) => partOf([row], false));
+      if (controls.sharedSets?.includes(set)) {
+        if (!isOpen) return [partOf(rows)];
+        const { queueName: id } = query;
+        if (id === undefined) return [{ ...partOf(rows), queueIds: null }];
+        const hasOtherName = queues.some((row) => row.origin.key === origin.key && row.observation.id === id);
+        return hasOtherName ? [] : [{ ...partOf([]), queueIds: [id] }];
+      }
+      return rows.filter((row) => rows.length <= manyQueues || countOf(row, set) !== 0).map((row) => partOf([row]));
     }),
   );
 }

@@ -122,8 +122,7 @@ class Search {
       read += page.read;
       if (page.gap)
         this.#gaps.push(`${ownName ? `queue ${ownName}` : part.origin.observation.system.name}: ${page.gap}`);
-      const named = page.jobs.filter(({ queueName }) => part.queueIds || (query.queueName ?? queueName) === queueName);
-      const jobs = this.#filter.apply(part.set, named);
+      const jobs = this.#filter.apply(part.set, page.jobs);
       if (this.#needsSorting(part)) {
         for (const job of jobs) held.push(job);
         if (held.length > Math.max(2 * this.#room, 10_000)) held = newestFirst(held).slice(0, this.#room + 1);

@@ -79,7 +79,8 @@ export class JobReader {
     queueId: string | null,
   ): AsyncGenerator<StoredPage<Member>> {
     const { hint, queueIds, limit } = request;
-    const wanted = queueId === null && queueIds ? new Set(queueIds) : null;
+    const wanted =
+      queueId === null && queueIds ? new Set(queueIds.map((id) => (id === noQueue.name ? noQueue.id : id))) : null;
     // A job with no id of its own is shown under names that are not in its text.
     const keeps = hint && ((bytes: string): boolean => hint.regex.test(bytes) || !bytes.includes('jid"'));
     for await (const { members, read } of readMembers(this.space.link, of, {
