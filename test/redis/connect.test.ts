@@ -84,6 +84,8 @@ test('passwords, ACL users, databases and sockets', async () => {
   for (const url of [
     `redis://:s3cret%2F%40@${at}/2`,
     `redis://viewer:s3cret@${at}/2`,
+    `redis://s3cret%2F%40@${at}/2`,
+    `redis://${at}?db=2&username=viewer&password=s3cret`,
     `redis://viewer:s3cret@${socket}?db=2`,
   ]) {
     expect(await (await connect(url)).get('where')).toBe('two');

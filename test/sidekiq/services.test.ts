@@ -28,7 +28,7 @@ async function billingAndShop(failure) {
 describe.concurrent('Sidekiq', { timeout: 120_000 }, () => {
   test('a service that shares its counters is blamed for the failures on its own queues', async ({ expect }) => {
     const { url, check } = await billingAndShop({});
-    const [billing, shop, { services }] = await Promise.all([
+    const [billing, shop, { services, totals }] = await Promise.all([
       check('billing'),
       check('shop'),
       topJson(url, '--window', '12'),
@@ -39,7 +39,8 @@ describe.concurrent('Sidekiq', { timeout: 120_000 }, () => {
       ['billing', 'atLeast'],
       ['shop', 'atMost'],
     ]);
-    expect(Math.abs(services[0].errorsPerSec - 3)).toBeLessThan(0.6);
+    // Retries fail too, so the rate rises from three a second.
+    expect(services[0].errorsPerSec).toBeGreaterThan(Math.max(2.4, 0.85 * totals.errorsPerSec));
   });
 
   test('no service passes while failures that are stored nowhere may be its own', async ({ expect }) => {

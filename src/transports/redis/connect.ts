@@ -208,6 +208,13 @@ export async function connectRedis(target: RedisTarget, signal: AbortSignal): Pr
       client = await dialer.database(master).catch(blame('the master at', master));
     }
     return client;
+  } catch (error) {
+    const { username, password } = target;
+    if (username === null || password !== null || !(error instanceof RefusedError)) throw error;
+    // Ruby's and Java's clients read `redis://secret@host` as a password, and others as a user without one.
+    return await connectRedis({ ...target, username: null, password: username }, signal).catch(() =>
+      Promise.reject(error),
+    );
   } finally {
     signal.removeEventListener('abort', abort);
     dialer.closeAllBut(client);

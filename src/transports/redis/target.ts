@@ -34,15 +34,24 @@ const params = {
   prefix: ['prefix', 'keyPrefix', 'namespace'],
   queues: ['queues'],
   username: ['username', 'user'],
-  password: ['password', 'auth'],
+  password: ['password', 'auth', 'pass'],
   sentinelUsername: ['sentinelUsername'],
   sentinelPassword: ['sentinelPassword'],
   family: ['family'],
   tls: ['tls', 'ssl'],
-  verify: ['ssl_cert_reqs', 'verifyPeer', 'ssl[verify_peer]', 'ssl_verify', 'verify_mode', 'rejectUnauthorized'],
+  verify: [
+    'ssl_cert_reqs',
+    'verifyPeer',
+    'ssl[verify_peer]',
+    'ssl_verify',
+    'verify_mode',
+    'ssl_params[verify_mode]',
+    'rejectUnauthorized',
+    'tls[rejectUnauthorized]',
+  ],
   skipVerify: ['skip_verify', 'insecure'],
   verifyName: ['ssl_check_hostname', 'ssl[verify_peer_name]'],
-  servername: ['servername', 'sni', 'ssl[peer_name]'],
+  servername: ['servername', 'sni', 'ssl[peer_name]', 'tls[servername]'],
   ca: ['ssl_ca_certs', 'ssl[cafile]'],
   cert: ['ssl_certfile', 'ssl[local_cert]'],
   key: ['ssl_keyfile', 'ssl[local_pk]'],
@@ -50,9 +59,9 @@ const params = {
 
 const knownLetters = new Set(Object.values(params).flat().map(paramLetters));
 
-/** Parameters that tune the application's own client. They change nothing about which data is meant. */
+/** Parameters that tune the application's own client. They change neither which data is meant nor what is checked. */
 const clientTuning =
-  /timeout|retr[yi]|backoff|pool|keepalive|idle|conn|health|protocol|client|cod(e|ing)|charset|delay|buffer|cach[ei]|persist|readonly|route|redirect|serializ|compress|driver|alias|^(enable|disable|auto|max|min|lib|show|string|unstable|socket)/;
+  /timeout|retr[yi]|backoff|pool|keepalive|idle|conn|health|protocol|client|cod(e|ing)|charset|delay|buffer|cach[ei]|persist|readonly|route|redirect|serializ|compress|driver|alias|^(enable|disable|auto|max|min|lib|show|string|unstable|socket|allow|ssl.|tls.|id$)/;
 
 const isOff = (value: string | null): boolean => /^(?:(?:cert_|verify_)?none|false|no|off|0)$/i.test(value ?? '');
 const isOn = (value: string | null): boolean => value !== null && !isOff(value);

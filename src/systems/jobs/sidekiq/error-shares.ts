@@ -1,6 +1,7 @@
-import { groupBy } from '../../../collections.ts';
+import { getOrAdd, groupBy } from '../../../collections.ts';
 import type { ServiceObservation, WorkerObservation } from '../../../model/observation.ts';
 import { cleanName } from '../../../text/clean.ts';
+import type { Heartbeat } from './process.ts';
 import type { TimeSpan } from './throughput.ts';
 
 /** Longer than any window over which rates are measured. */
@@ -24,12 +25,21 @@ export class RecentFailures {
     return Math.abs(now - time) < keptMs;
   }
 
-  /** Failures a second in `span`, by the cleaned name of their queue. */
-  ratesByQueue({ from, to }: TimeSpan, now: number): Map<string, number> {
+  /**
+   * Failures a second, by the cleaned name of their queue. The counters hold a queue's failures up to the heartbeats
+   * of its processes, so for each queue the span is moved on to end with those.
+   */
+  ratesByQueue({ from, to }: TimeSpan, beats: readonly Heartbeat[], now: number): Map<string, number> {
     const counts = new Map<string, number>();
+    const shifts = new Map<string, number>();
+    const shiftOf = (queue: string): number => {
+      const serving = beats.filter(({ queues }) => queues.includes(queue));
+      return serving.reduce((sum, { beatAt }) => sum + Math.max(0, beatAt - to) / serving.length, 0);
+    };
     for (const [id, { time, queue }] of this.#failures) {
       if (!this.isRecent(time, now)) this.#failures.delete(id);
-      else if (time > from && time <= to) counts.set(queue, (counts.get(queue) ?? 0) + 1);
+      const shifted = time - getOrAdd(shifts, queue, () => shiftOf(queue));
+      if (shifted > from && shifted <= to) counts.set(queue, (counts.get(queue) ?? 0) + 1);
     }
     return new Map([...counts].map(([queue, count]) => [cleanName(queue), (count * 1000) / (to - from)]));
   }

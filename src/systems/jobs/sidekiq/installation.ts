@@ -91,10 +91,10 @@ export class Installation {
       sets.catchUp(roster.workerNow),
       queues.read(names.queues),
     ]);
+    await this.#readNewFailures(counted.totals?.errors);
     await queues.readNew(names.queues);
-    this.#noteFailedCount(counted.totals?.errors);
 
-    const failuresPerSec = this.#failures.recent.ratesByQueue(this.#rates.span(), space.link.now());
+    const failuresPerSec = this.#failures.recent.ratesByQueue(this.#rates.span(), roster.beats, space.link.now());
     const rates = withStoredErrors(counted, sumKnown(failuresPerSec.values()) ?? 0);
     const queueObservations = queues.observations(names.paused?.items ?? null, rates, failuresPerSec);
     const system = this.#system();
@@ -158,15 +158,11 @@ export class Installation {
     };
   }
 
-  /** A failure can take the place of a job that leaves a set, so that its size stays. */
-  #noteFailedCount(count: number | undefined): void {
-    if (count !== (this.#failedCount ?? count)) {
-      for (const set of this.#sets.failed) {
-        set.suspectChange();
-        this.#schedule.wake(set);
-      }
-    }
+  /** The failures that the counter has gained are needed in the same poll, to tell whose they are. */
+  async #readNewFailures(count: number | undefined): Promise<void> {
+    const hasMoved = count !== (this.#failedCount ?? count);
     this.#failedCount = count;
+    if (hasMoved) await this.#sets.rereadFailures(this.#roster.workerNow);
   }
 
   #system(): SystemInfo {

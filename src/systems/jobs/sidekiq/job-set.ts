@@ -99,9 +99,12 @@ export class JobSet {
     return this.size !== before;
   }
 
-  /** Says that it may have changed though its size has not. */
-  suspectChange(): void {
+  /** As `catchUp`, whatever its size says: a new job can take the place of one that leaves. */
+  async reread(waitMs: number, now: () => number): Promise<void> {
+    const until = performance.now() + waitMs;
+    await Promise.all([this.readSize(), this.#running && waitAtMost(waitMs, this.#running)]);
     this.#isDue ||= this.size !== 0;
+    await this.catchUp(until - performance.now(), now);
   }
 
   /** Starts an update if one is due, and waits for it for up to `waitMs`. `now` gives the time on the workers' clocks. */

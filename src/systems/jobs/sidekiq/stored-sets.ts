@@ -36,6 +36,13 @@ export class StoredSets {
     await Promise.all(this.all.map((set) => set.catchUp(msFor(set), workerNow)));
   }
 
+  async rereadFailures(workerNow: () => number): Promise<void> {
+    const { once, bulk } = this.space.link;
+    // Finding a change takes a few round trips, which a command has to wait for.
+    const ms = once ? waitMs.first + 4 * bulk.roundTripMs : waitMs.usual;
+    await Promise.all(this.failed.map((set) => set.reread(ms, workerNow)));
+  }
+
   /** A queue may be named only by jobs that are yet to be read, so a read counts as a search. */
   get pending(): Pending[] {
     const set = this.all.find((one) => one.size && (one.isWanted ? !one.isIndexed : !one.hasRecent));
