@@ -65,24 +65,27 @@ export function wordsOf(text: string): Words {
 }
 
 /** 3 for a digit, 1 for what else a name or a number may hold. */
-const kinds = Uint8Array.from({ length: 128 }, (_, code) => {
+const kinds = Uint8Array.from({ length: 256 }, (_, code) => {
   const character = String.fromCharCode(code);
   return /\d/.test(character) ? 3 : Number(/[\w./-]/.test(character));
 });
+
+/** Bytes are quicker to go through than a string's characters. */
+const bytes = Buffer.alloc(3 * maxCharacters + 1);
 
 /**
  * A 53-bit hash that leaves out each name or number that holds a digit, as `wordsOf` does.
  * It costs a tenth as much, so lines that differ only in their numbers are split into words once.
  */
 export function hashWithoutNumbers(text: string): number {
-  const length = Math.min(text.length, maxCharacters);
+  bytes[bytes.write(text.slice(0, maxCharacters))] = 10;
   let first = 1;
   let second = 1;
   let run = 0;
   let runKinds = 0;
-  for (let at = 0; at <= length; at++) {
-    const code = at < length ? text.charCodeAt(at) : 10;
-    const kind = code < 128 ? (kinds[code] as number) : 0;
+  for (let at = 0; ; at++) {
+    const code = bytes[at] as number;
+    const kind = kinds[code] as number;
     if (kind !== 0) {
       run = Math.imul(run ^ code, 0x01000193);
       runKinds |= kind;
