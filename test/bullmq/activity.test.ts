@@ -14,7 +14,7 @@ test('a queue that wakes after an hour has its rate over the usual window, and r
   const link = { client, bulk: new BulkReads(), clock: new RemoteClock() };
   link.clock.observe(Date.now());
   const activity = new Activity(link, queueKeys('bull', 'mail'), new EventStream(link, 'bull:mail:events'));
-  const read = () => activity.read({ rates: budgetOf(1000), searches: budgetOf(1000) }, 10_000);
+  const read = () => activity.read({ rates: budgetOf(1000), searches: budgetOf(1000), history: 0 }, 10_000);
   function rest(seconds) {
     for (let second = 0; second < seconds; second++) {
       vi.advanceTimersByTime(1000);

@@ -15,8 +15,14 @@ export const recentMs = 300_000;
 const shortestHistoryMs = 1000;
 const ampleHistory = 2000;
 
-/** What all queues may read in one poll: for rates, and for anything older. */
-export type Budgets = { readonly rates: Budget; readonly searches: Budget };
+/** What may be read in one poll. */
+export type Budgets = {
+  /** By all queues together: for rates, and for the names and times of single jobs. */
+  readonly rates: Budget;
+  readonly searches: Budget;
+  /** By each new queue: it reads on past the window of its rates while it has fewer entries than this. */
+  readonly history: number;
+};
 
 /** What happened since the reading before. `at` is `performance.now()`. */
 type Reading = {
@@ -133,15 +139,14 @@ export class Activity {
   }
 
   /** Entry ids are times, so the stored events give a rate at once, where the server's clock is known. */
-  async #readHistory({ rates, searches }: Budgets): Promise<News | null> {
+  async #readHistory({ rates, searches, history }: Budgets): Promise<News | null> {
     const { clock } = this.link;
     // Taken before asking: a slow answer would add time in which no event can have been counted.
     const [askedAt, askedNow] = [performance.now(), clock.now()];
     const read = await this.stream.readBack('-', rates, 2, (page, total) => {
       const ageMs = askedNow - (page.at(-1)?.at ?? 0);
-      if (ageMs > windowMs) searches.entries -= page.length;
       const isAmple = total >= ampleHistory && ageMs >= shortestHistoryMs;
-      return !clock.isKnown || isAmple || ageMs > (isSpent(searches) ? windowMs : recentMs);
+      return !clock.isKnown || isAmple || ageMs > (total < history && !isSpent(searches) ? recentMs : windowMs);
     });
     if (read instanceof Unreadable) return this.#lose(read);
     const events = read.events.toReversed();

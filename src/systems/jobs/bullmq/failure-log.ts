@@ -1,7 +1,7 @@
 import { groupBy, inBatches, sumKnown } from '../../../collections.ts';
 import { asAmount, asName } from '../../../text/wire.ts';
-import { withScores } from '../../../transports/redis/pages.ts';
 import { known, tryReply } from '../../../transports/redis/replies.ts';
+import { withScores } from '../../../transports/redis/scores.ts';
 import type { Failure } from '../../kit/failure-log.ts';
 import type { Attempt, Ending } from './attempts.ts';
 import { describeFailure, largestReason, showId } from './jobs.ts';

@@ -13,6 +13,7 @@ import { NameQualifier } from '../../kit/name-qualifier.ts';
 import { ReadSchedule } from '../../kit/read-schedule.ts';
 import { escapeGlob } from '../../redis/glob.ts';
 import type { CreateReader, RedisLink, RedisReader } from '../../redis/reader.ts';
+import type { Budgets } from './activity.ts';
 import { readMeta } from './counts.ts';
 import { describeAttempts, readStoredFailures } from './failure-log.ts';
 import { IdleStreamProbe } from './idle-streams.ts';
@@ -20,12 +21,14 @@ import { jobControls } from './jobs/controls.ts';
 import { parseMetaKey } from './keys.ts';
 import { observe, system } from './observation.ts';
 import { WatchedQueue } from './queue.ts';
-import { type Budget, budgetOf, isSpent } from './stream.ts';
+import { budgetOf, isSpent } from './stream.ts';
 import { WorkerList } from './workers.ts';
 
 const defaultPrefix = 'bull';
 const maxQueues = 10_000;
 const farAwayMs = 50;
+/** Where more queues than this are found at once, their older events are not read. */
+const mostHistories = 100;
 
 class BullReader implements RedisReader {
   readonly patterns: readonly string[];
@@ -96,7 +99,13 @@ class BullReader implements RedisReader {
     }
     // From far away, new queues are shown first and looked into later.
     const isHurried = added.length > 0 && this.link.bulk.roundTripMs > farAwayMs;
-    await this.#readDue(idle, budgetOf(20_000, isHurried ? 300 : undefined));
+    await this.#readDue(idle, {
+      rates: budgetOf(60_000),
+      searches: budgetOf(20_000, isHurried ? 300 : undefined),
+      // Job classes want all that there is. Otherwise it is only for when the last job ended.
+      history:
+        added.length > mostHistories ? 0 : (this.link.needs === 'everything' ? 2000 : 200) / Math.max(1, added.length),
+    });
     const gone = this.#sorted.filter((queue) => queue.gone);
     for (const { keys } of gone) this.#queues.drop(keys.base);
     if (gone.length > 0) this.#sort();
@@ -120,8 +129,7 @@ class BullReader implements RedisReader {
     return this.#log.read(request, (count) => readStoredFailures(this.#sorted, count));
   }
 
-  async #readDue(idle: ReadonlySet<WatchedQueue>, searches: Budget): Promise<void> {
-    const budgets = { rates: budgetOf(60_000), searches };
+  async #readDue(idle: ReadonlySet<WatchedQueue>, budgets: Budgets): Promise<void> {
     const failures: Failure[][] = [];
     await this.#schedule.run(this.#sorted, async (queue) => {
       const news = await queue.read(budgets, idle.has(queue), this.#workers.of(queue.keys).length > 0);
@@ -129,7 +137,7 @@ class BullReader implements RedisReader {
         this.#log.notice(`${queue.label}: events came faster than they could be read; failures may be missing`);
       if (news && this.#log.isFollowed) failures.push(await describeAttempts(queue, news.attempts));
       // A search for the true wait may have been put off.
-      return isSpent(searches) && queue.wait.next?.bound === 'atMost';
+      return isSpent(budgets.searches) && queue.wait.next?.bound === 'atMost';
     });
     this.#log.send(failures.flat());
   }

@@ -89,19 +89,23 @@ export class EventStream {
   ): Promise<Events | Unreadable> {
     const events: QueueEvent[] = [];
     for (let from = '+'; ; ) {
-      const fetch = (count: number): Promise<Entry[]> =>
-        this.link.client.xrevrange(this.key, from, oldest, 'COUNT', count);
+      let isCut = false;
+      const fetch = async (count: number): Promise<Entry[]> => {
+        // A page may have waited long for room on the link.
+        isCut = events.length > 0 && isSpent(budget);
+        return isCut ? [] : this.link.client.xrevrange(this.key, from, oldest, 'COUNT', count);
+      };
       const reply: Page<Entry> | Unreadable = await tryReply(
         this.#pager.read(fetch, Math.max(expected, 32 * events.length)),
       );
       if (reply instanceof Unreadable) return reply;
       const page = reply.items.map(([id, fields]) => parseEvent(id, fields));
       const last = page.at(-1);
-      if (!last) return { events, complete: true };
+      if (!last) return { events, complete: !isCut };
       events.push(...page);
       budget.entries -= page.length;
       const complete = !reply.isFull || last.id === oldest;
-      if (isEnough?.(page, events.length) || complete || isSpent(budget)) return { events, complete };
+      if (isEnough?.(page, events.length) || complete) return { events, complete };
       from = idBefore(last.id);
     }
   }

@@ -1,1 +1,0 @@
-export { withScores } from './scores.ts';
