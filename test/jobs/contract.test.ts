@@ -62,12 +62,12 @@ describe.concurrent.each(systemNames)('%s', (name) => {
     await eventually(() => system.ran().length > 0);
     let [added, isProducing] = [2000, true];
     const producing = (async () => {
-      for (; isProducing && added < 4000; added += 10) {
+      for (; isProducing && added < 3000; added += 10) {
         await system.add('waiting', tags(added, 10));
         await new Promise((resolve) => setTimeout(resolve, 20));
       }
     })();
-    // The worker may have been quicker than the command.
+    // A backlog that outlasts the start of the command.
     await system.add('waiting', tags(5000, 2000));
     const { last } = await system.act('delete', ...junk, '--state', 'waiting');
     const deleted = Number(/deleted (\d+) of/.exec(last.text)[1]);
@@ -86,11 +86,11 @@ describe.concurrent.each(systemNames)('%s', (name) => {
       ...tags(8000, 20),
       ...(system.lacksFailed ? [] : tags(9000, 20)),
     ];
-    await eventually(() => system.ran().length >= all.length - deleted, 70_000);
+    await eventually(() => system.ran().length >= all.length - deleted, 150_000);
     expect(sorted(system.ran()).filter((tag) => !isJunk(tag))).toEqual(all.filter((tag) => !isJunk(tag)));
     await system.act('restore', '--file', last.backup);
     await eventually(() => system.ran().length >= all.length);
     await worker.kill();
     expect(sorted(system.ran())).toEqual(all);
-  }, 150_000);
+  }, 240_000);
 });

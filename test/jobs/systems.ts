@@ -23,7 +23,7 @@ async function sidekiq() {
     async add(set, tags) {
       const failure = { error_class: 'Timeout', error_message: 'no answer', retry_count: 3 };
       const fields = { queue: 'mail', ...(set === 'failed' && failure) };
-      const jobs = tags.map((tag) => JSON.stringify(jobPayload('WorkJob', [tag, 0, { secret }], fields)));
+      const jobs = tags.map((tag) => JSON.stringify(jobPayload('WorkJob', [tag, 0.001, { secret }], fields)));
       const score = Math.floor(Date.now() / 1000) + (set === 'failed' ? 0 : 3600);
       if (set === 'waiting') await app.client.lpush('queue:mail', jobs);
       else
@@ -46,7 +46,7 @@ async function bullmq(major) {
     client,
     async add(set, tags) {
       const opts = (tag) => ({ jobId: `job-${tag}`, delay: set === 'waiting' ? 0 : 3_600_000 });
-      await mail.queue.addBulk(tags.map((tag) => ({ name: 'send', data: { tag, secret }, opts: opts(tag) })));
+      await mail.queue.addBulk(tags.map((tag) => ({ name: 'send', data: { tag, secret, ms: 1 }, opts: opts(tag) })));
       if (set !== 'failed') return;
       const failing = client.pipeline();
       for (const id of tags.map((tag) => `job-${tag}`)) {
