@@ -15,12 +15,13 @@ export async function runDemo({ flags, operands }: DemoInvocation): Promise<numb
   const { to } = flags;
   const queues = await startQueues();
   const worker = fileURLToPath(new URL('demo-worker.js', import.meta.url));
+  const ratesChangeAt = String(Date.now() + 15_000);
   const services = Object.entries(demoServices).map(
     ([name, { count }]): ServiceSpec => ({
       name,
       count,
       // A small young generation keeps each worker's memory low and flat.
-      command: [process.execPath, '--max-semi-space-size=1', worker, name, String(queues.port)],
+      command: [process.execPath, '--max-semi-space-size=1', worker, name, String(queues.port), ratesChangeAt],
       env: { NODE_EXTRA_CA_CERTS: '' },
       queues: [name],
       signal: 'TERM',

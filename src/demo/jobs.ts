@@ -31,14 +31,16 @@ const webhooks: Job = async (id, log) => {
 };
 
 const rates = { EUR: 1, GBP: 1.17, USD: 0.92 };
-const ratesLastSec = 15;
+/** The bank changes its rates once, at the time that the demo gives its workers. */
+const ratesChangeAt = Number(process.argv[4]);
+const ratesLoadedAt = Date.now();
 
-/** Has a bug: it loads its exchange rates at start and never again. So it starts failing, and a restart helps. */
+/** Has a bug: it loads its exchange rates at start and never again. So it starts failing, and a restart cures it. */
 const payments: Job = async (id, log) => {
   const currency = pick(['EUR', 'EUR', 'EUR', 'GBP', 'USD'] as const);
   const amount = randomInt(500, 20_000) / 100;
   await sleep(randomInt(30, 90));
-  if (currency !== 'EUR' && process.uptime() > ratesLastSec)
+  if (currency !== 'EUR' && ratesLoadedAt < ratesChangeAt && ratesChangeAt < Date.now())
     throw new Error(`the exchange rate for ${currency} has expired`);
   log('info', `charged order ${id}`, { amount, currency, euros: Number((amount * rates[currency]).toFixed(2)) });
 };

@@ -5,7 +5,7 @@ import { reporter } from '../reporter/index.ts';
 import { jobs } from './jobs.ts';
 import { type DemoService, demoServices } from './services.ts';
 
-/* One worker of the demo: `demo-worker.js SERVICE PORT`. It asks for each job with a line, and gets its number. */
+/* One worker of the demo: `demo-worker.js SERVICE PORT TIME`. It asks for each job with a line, and gets its number. */
 
 const service = process.argv[2] as DemoService;
 const { concurrency } = demoServices[service];

@@ -53,7 +53,7 @@ export const workerActionNames = ['quiet', 'dump', 'start', 'stop', 'kill'] as c
 export type WorkerActionName = (typeof workerActionNames)[number];
 
 export type Controls = {
-  /** Reads what only a restart needs. It is awaited before one is planned, and changes nothing. */
+  /** Reads what only a restart needs. It is awaited before one is planned, and starts and stops nothing. */
   prepare?(signal: AbortSignal): Promise<void>;
   restart?(worker: WorkerObservation): RestartSteps | Refusal;
   readonly leases?: Leases;

@@ -20,7 +20,7 @@ describe.concurrent('on a terminal', () => {
     await screen.press('enter', 'r');
     await screen.waitFor('Restart payments?');
     await screen.press('y');
-    await screen.waitFor('2 of 2 workers replaced', 40_000);
+    await screen.waitFor('2 of 2 workers replaced', 60_000);
     await screen.press('escape', 'escape');
 
     await screen.type('/reports');

@@ -54,11 +54,13 @@ describe.concurrent.each([
     expect(await server.states()).toEqual(['RUNNING', 'RUNNING']);
   });
 
-  test('by two operators on different accounts loses no job, and takes down one worker at a time', async () => {
+  test('by two operators on different accounts is carried out by one, and loses no job', async () => {
     const pool = await startPool({ seconds: 2 }, {}, wrap);
     const args = restartArgs(pool.server.url + query);
     const runs = [0, 1].map(() => hivetop(args, { env: { XDG_STATE_HOME: tempDir() } }));
-    expect((await Promise.all(runs)).map(({ code }) => code)).toEqual([0, 0]);
+    const outputs = (await Promise.all(runs)).map(({ stdout }) => stdout);
+    expect(outputs.filter((text) => text.includes('waiting for the rollout of another hivetop'))).toHaveLength(1);
+    expect(outputs.some((text) => text.includes('done. 2 of 2'))).toBe(true);
     await expectReplaced(pool);
   });
 

@@ -132,6 +132,7 @@ export class Rollout {
       this.#obstacle = error;
     });
     clearInterval(rechecks);
+    for (const step of this.#allSteps()) step.updateVerdict();
     this.#setState('ended');
     return summarize({
       plan: this.plan,

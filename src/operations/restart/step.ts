@@ -56,6 +56,7 @@ export class Step {
   wasScaledAway = false;
   readonly #drain: Drain;
   #baseline: number | null;
+  #doubt: string | null = null;
   #replacement: Replacement | undefined;
   #verification: Verification | undefined;
 
@@ -134,8 +135,8 @@ export class Step {
       if (!isDone) return this.#end('skipped', 'it did not drain in time');
       const cut = this.#drain.findCutJob(observer.fleet);
       if (cut) return this.#end('failed', cut);
-      const verdict = this.#verification?.describe(this.context.session.settings.thresholds.errorPercent);
-      this.#end('done', [verdict, this.#drain.findDoubt(observer.fleet)].filter(Boolean).join('; '));
+      this.#doubt = this.#drain.findDoubt(observer.fleet);
+      this.#end('done', this.#verdict());
     } catch (error) {
       this.#fail(error);
     }
@@ -151,6 +152,17 @@ export class Step {
       this.#fail(error);
       return false;
     }
+  }
+
+  /** At the end of the rollout: a replacement may have begun to fail as the old worker did. */
+  updateVerdict(): void {
+    const [before, now] = [this.progress.note, this.#verdict()];
+    if (this.progress.phase === 'done' && now.split(';')[0] !== before.split(';')[0]) this.update({ note: now });
+  }
+
+  #verdict(): string {
+    const verdict = this.#verification?.describe(this.context.session.settings.thresholds.errorPercent);
+    return [verdict, this.#doubt].filter(Boolean).join('; ');
   }
 
   #end(phase: Phase, note: string): void {

@@ -3,6 +3,7 @@ import type { Controls, RestartSteps } from '../../../model/controls.ts';
 import type { WorkerObservation } from '../../../model/observation.ts';
 import { isRefusal, type PlannedWrite, type Refusal } from '../../../model/write.ts';
 import { formatList, plural } from '../../../text/format.ts';
+import { machineLeases } from '../../kit/machine-leases.ts';
 import type { Daemon } from './daemon.ts';
 import { RunStop, type StopsUnderWay } from './run-stop.ts';
 import { killRun, requestStart, startSlot } from './slot-actions.ts';
@@ -144,6 +145,7 @@ export function supervisordControls(daemon: Daemon, stops: StopsUnderWay): Contr
       await judgeBooting(daemon, abort);
     },
     restart: (worker) => withTarget(worker, (target) => restartSteps(daemon, stops, target)),
+    leases: machineLeases(() => daemon.id),
     scale: async (service, count) => scaleChange(daemon, service, count),
     workerActions: {
       start: async (worker) => withTarget(worker, (target) => startChange(daemon, [target])),
