@@ -161,7 +161,9 @@ test('patterns put the new one first, open their entries, and can be hidden', as
   const view = await openView(fleet);
   await view.waitFor('202 entries');
   await view.press('l', 'P');
-  await view.waitFor(/> NEW +2 +ERROR .* timeout after <\*>.*\n.* 200 +INFO .* charge <\*> done +billing/);
+  await view.waitFor(
+    /> NEW +2 +ERROR .* timeout after <\*>.*\n.* 200 +INFO .* charge <\*> done +billing +[\d:]{8} +[\d:]{8}/,
+  );
   expect(view.text()).toContain('new since a worker was replaced');
   await view.press('enter');
   await view.waitFor('2 of 202 entries');

@@ -94,7 +94,7 @@ export function patternTable(
         drop: 2,
         cell: (row) => sparkline(row.trend(trendCells), row.level <= levels.error ? 'errorsPerSec' : undefined),
       }),
-      textColumn('Pattern', (row) => row.template, { minWidth: 50 }),
+      textColumn('Pattern', (row) => row.template, { minWidth: 44 }),
       textColumn(
         'Services',
         (row, fleet) =>
