@@ -43,7 +43,10 @@ test('Lumpik: its own fields and dates, and no pretence of a restart', async () 
     failedJob('EchoWorker', 'oops', { queue: 'swift', error_class: undefined }),
   );
 
-  const { workers, queues, origins } = (await watch(redis.url)).fleet();
+  const { fleet } = await watch(redis.url);
+  // The sets are read beside the polls.
+  await eventually(() => fleet().queues[0].failed !== null);
+  const { workers, queues, origins } = fleet();
   expect(origins[0].observation.system.name).toBe('Lumpik');
   expect(workers).toMatchObject([
     {
