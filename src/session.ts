@@ -35,6 +35,8 @@ type SystemAddress = { readonly source: string; readonly observation: { readonly
 /** The sources in use, and what is known from them. The screen and every command work through one. */
 export class Session {
   readonly fleet: Fleet;
+  /** Some server's certificate is not checked. */
+  readonly isInsecure: boolean;
   closed = false;
   readonly #watchers: readonly SourceWatcher[];
   readonly #firstAnswers: Promise<unknown>;
@@ -69,6 +71,7 @@ export class Session {
     { scope = {}, once = false, logsOnly = false, isEnough }: SessionOptions = {},
   ) {
     this.#once = once;
+    this.isInsecure = Boolean(settings.tls.insecure) || sources.some((source) => source.isInsecure);
     this.#watchers = sources.map((source, at) => {
       const sameName = sources.slice(0, at).filter(({ name }) => name === source.name).length;
       const usage = new LocalUsage();

@@ -114,6 +114,8 @@ export type Source = {
   readonly kind: string;
   /** What a poll looks for, to say when it finds nothing: "Sidekiq, BullMQ". */
   readonly looksFor: string;
+  /** Its URL turns the check of the server's certificate off. */
+  readonly isInsecure?: boolean;
   /** When `signal` aborts, it gives up and leaves nothing open. */
   connect(signal: AbortSignal): Promise<Connection>;
 };

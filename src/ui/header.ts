@@ -40,7 +40,7 @@ function sourcesLine({ sources, time }: Snapshot, room: number): Line {
 }
 
 function statusLine({ session, fleet, isFrozen }: HeaderState, width: number): Line {
-  const { context, tls, readOnly, protected: isProtected } = session.settings;
+  const { context, readOnly, protected: isProtected } = session.settings;
   const scope = Object.entries(session.fleet.scope).flatMap(([noun, name]) =>
     name === undefined ? [] : [`${noun} ${name}`],
   );
@@ -54,7 +54,7 @@ function statusLine({ session, fleet, isFrozen }: HeaderState, width: number): L
   const left = joinLines(
     [
       [styled('title', context ?? 'hivetop')],
-      tls.insecure ? [styled('alarm', '--insecure')] : [],
+      session.isInsecure ? [styled('alarm', '--insecure')] : [],
       scope.length > 0 ? [styled('warning', `only ${scope.join(', ')}`)] : [],
     ],
     gap,

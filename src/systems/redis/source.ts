@@ -220,6 +220,7 @@ export const open: OpenSource = (address, options) => {
     name: address.label,
     kind: 'redis',
     looksFor: Object.keys(systems).join(', '),
+    isInsecure: target.tls?.insecure,
     connect: async (signal) => new RedisConnection(await connectRedis(target, signal), target, options, memories),
   };
 };
