@@ -13,7 +13,7 @@ test('offers what the command records hold, and only where it fits', async () =>
   expect(await words('')).toEqual(commands.map(({ name }) => name));
   expect(await words('--bat')).toEqual(['--batch']);
   expect(await words('--context', 'logs', 'que')).toEqual(['queue']);
-  expect(await words('queue', 're')).toEqual(['retry', 'resume']);
+  expect(await words('queue', 're')).toEqual(['retry', 'restore', 'resume']);
   expect(await words('queue', 'retry', '')).toEqual(['']);
   expect(await words('logs', '-m', '--f')).toEqual(['']);
   expect(await words('run', '--', 'x')).toEqual([':files']);

@@ -14,7 +14,8 @@ test.each([false, true])(
     onTestFinished(() => clearInterval(counter));
     const before = await members();
     // With two forks a process, the parent is at its limit for at least one of the two steps.
-    expect(await run('restart', '--allow-downtime', '--watch=0')).toMatchObject({ code: 0 });
+    const { code, stdout, stderr } = await run('restart', '--allow-downtime', '--watch=0');
+    expect(code, stdout + stderr).toBe(0);
     const after = await members();
     expect([after.length, after.filter((id) => before.includes(id))]).toEqual([3, [Math.min(...before)]]);
     expect(Math.min(...counts)).toBe(3);

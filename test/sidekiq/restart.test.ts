@@ -10,7 +10,7 @@ async function loadedFleet(expect) {
   const redis = await startRedis();
   const app = sidekiqApp(redis);
   await Promise.all([app.start({ respawn: true }), app.start({ respawn: true })]);
-  const pids = async () => (await app.processes()).map(({ pid }) => pid).sort((a, b) => a - b);
+  const pids = async () => (await app.livingProcesses()).map(({ pid }) => pid).sort((a, b) => a - b);
   const old = await pids();
   const feed = app.feed(5, { seconds: 0.5 });
   const quiet = async () => (await app.processes()).some((process) => process.quiet);

@@ -30,7 +30,7 @@ describe.concurrent('Sidekiq under Supervisord', { timeout: 180_000 }, () => {
     expect(code, stdout + stderr).toBe(0);
     expect(stdout + stderr).toContain('quiet it through Sidekiq');
     expect(oldPids.filter(isAlive)).toEqual([]);
-    expect(await app.processes()).toHaveLength(2);
+    expect(await app.livingProcesses()).toHaveLength(2);
 
     const ids = Array.from({ length: await feed.stop() }, (_unused, id) => id);
     await eventually(() => app.ledger('done').length >= ids.length);

@@ -1,3 +1,4 @@
+import { readProcess } from '../../src/process/processes.ts';
 import { randomBytes } from 'node:crypto';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -64,6 +65,9 @@ export function sidekiqApp(redis) {
         .filter((hash) => hash.info)
         .map(({ info, quiet, busy }) => ({ ...JSON.parse(info), quiet: quiet === 'true', busy: Number(busy) }));
     },
+
+    /** A last heartbeat can register a process again just as it exits. */
+    livingProcesses: async () => (await app.processes()).filter(({ pid }) => readProcess(pid) !== null),
 
     async push(name, args = [], fields = {}) {
       const job = jobPayload(name, args, fields);

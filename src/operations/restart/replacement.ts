@@ -99,6 +99,8 @@ export class Replacement {
       part.worker.host === worker.host &&
       part.worker.pool === worker.pool &&
       !this.known.has(partId(part));
+    const seesExits = exitsAround(observer.fleet, { origin, worker }) !== undefined;
+    if (!seesExits) await observer.awaitNewPoll();
     const successor = await observer.watch(observer.timeoutMs, (fleet) => {
       this.checkForCrash(fleet);
       if (observer.oldRow(fleet)) return undefined;
@@ -106,7 +108,7 @@ export class Replacement {
       return parts.find((part) => part.worker.id === worker.id) ?? parts[0];
     });
     if (!successor) throw new Unhealthy('its replacement was not seen to take its place');
-    if (!exitsAround(this.observer.fleet, successor)) this.#adopt(successor);
+    if (!seesExits) this.#adopt(successor);
   }
 
   #find(fleet: WholeFleet): WorkerRow | undefined {

@@ -79,6 +79,16 @@ export class StepObserver {
     }
   }
 
+  /** Waits for a poll that began after now. The next answer may be to one that is under way. */
+  async awaitNewPoll(): Promise<void> {
+    const { source } = this.planned.method.part.origin;
+    const answers = new Set<number | null | undefined>();
+    await this.watch(this.timeoutMs, ({ sources }) => {
+      answers.add(sources.find(({ name }) => name === source)?.seenAt);
+      return answers.size > 2 || undefined;
+    });
+  }
+
   /** Asks the system for a move, with steps from the present connection. */
   async ask(move: (method: Method, signal: AbortSignal) => Promise<void> | undefined): Promise<void> {
     const fleet = (await this.watch(this.timeoutMs, (fresh) => fresh)) as WholeFleet;
