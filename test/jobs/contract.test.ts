@@ -55,22 +55,20 @@ describe.concurrent.each(systemNames)('%s', (name) => {
 
   test('with a worker and a producer on the queue, every job that is not deleted runs exactly once', async () => {
     const system = await startSystem(name);
-    // Laravel's Beanstalkd client takes about 40 ms a job.
-    const backlog = name === 'Beanstalkd' ? 300 : 2000;
-    await system.add('waiting', tags(0, backlog));
+    await system.add('waiting', tags(0, 2000));
     await system.add('delayed', tags(8000, 20));
     if (!system.lacksFailed) await system.add('failed', tags(9000, 20));
     const worker = await system.work();
     await eventually(() => system.ran().length > 0);
-    let [added, isProducing] = [backlog, true];
+    let [added, isProducing] = [2000, true];
     const producing = (async () => {
-      for (; isProducing && added < 1.5 * backlog; added += 10) {
+      for (; isProducing && added < 3000; added += 10) {
         await system.add('waiting', tags(added, 10));
         await new Promise((resolve) => setTimeout(resolve, 20));
       }
     })();
     // A backlog that outlasts the start of the command.
-    await system.add('waiting', tags(5000, backlog));
+    await system.add('waiting', tags(5000, 2000));
     const { last } = await system.act('delete', ...junk, '--state', 'waiting');
     const deleted = Number(/deleted (\d+) of/.exec(last.text)[1]);
     expect(deleted).toBeGreaterThan(0);
@@ -84,14 +82,14 @@ describe.concurrent.each(systemNames)('%s', (name) => {
 
     const all = [
       ...tags(0, added),
-      ...tags(5000, backlog),
+      ...tags(5000, 2000),
       ...tags(8000, 20),
       ...(system.lacksFailed ? [] : tags(9000, 20)),
     ];
     await eventually(() => system.ran().length >= all.length - deleted, 150_000);
     expect(sorted(system.ran()).filter((tag) => !isJunk(tag))).toEqual(all.filter((tag) => !isJunk(tag)));
     await system.act('restore', '--file', last.backup);
-    await eventually(() => system.ran().length >= all.length, 60_000);
+    await eventually(() => system.ran().length >= all.length);
     await worker.kill();
     expect(sorted(system.ran())).toEqual(all);
   }, 240_000);

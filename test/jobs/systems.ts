@@ -113,7 +113,8 @@ async function beanstalkd() {
     server,
     client,
     add: (set, tags) => Promise.all(tags.map((tag) => put(set, payload(tag)))),
-    work: () => app.startWorker({ queue: 'mail' }),
+    // A job is buried by reserving it, which Laravel counts as a try.
+    work: () => app.startWorker({ queue: 'mail', args: ['--tries=2'] }),
     ran: () => app.runs().map(({ id }) => id),
   };
 }

@@ -1,8 +1,8 @@
-import { readProcess } from '../../src/process/processes.ts';
 import { randomBytes } from 'node:crypto';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { readProcess } from '../../src/process/processes.ts';
 import { eventually, onCleanup, start, tempDir } from './processes.ts';
 import { redisClient } from './redis.ts';
 
