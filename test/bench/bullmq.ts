@@ -11,6 +11,8 @@ import { steadyCpu } from './shared/watching.ts';
 
 const getters = fileURLToPath(new URL('bullmq-getters.mjs', import.meta.url));
 const peerName = "BullMQ's getters";
+/** The peer reads this many failed jobs of each queue. */
+const asManyAsPeer = ['-n', '1000'];
 
 function compare(work: string, unit: string, [ours, value]: readonly number[]): Result {
   return { work, unit, ours, peer: { name: peerName, value } };
@@ -21,7 +23,11 @@ function timeBoth(size: string, server, runs: number): Result[] {
   const peer = (work: string) => [process.execPath, getters, work, String(server.port)];
   return [
     compare(`BullMQ top --json, ${size}`, 'ms', timeCommands([ours('top'), peer('top')], { runs })),
-    compare(`BullMQ queue failed, ${size}`, 'ms', timeCommands([ours('queue', 'failed'), peer('failed')], { runs })),
+    compare(
+      `BullMQ queue failed, ${size}`,
+      'ms',
+      timeCommands([ours('queue', 'failed', ...asManyAsPeer), peer('failed')], { runs }),
+    ),
   ];
 }
 
@@ -55,7 +61,17 @@ async function large(): Promise<Result[]> {
   await fillLargeFleet(redisClient(server));
   const size = '1,000 queues, 1.1M jobs';
   const named = [
-    [process.execPath, hivetopBin, 'queue', 'failed', `${server.url}?prefix=bull`, '--queue', 'mail', '--json'],
+    [
+      process.execPath,
+      hivetopBin,
+      'queue',
+      'failed',
+      `${server.url}?prefix=bull`,
+      '-q',
+      'mail',
+      '--json',
+      ...asManyAsPeer,
+    ],
     [process.execPath, getters, 'failed', String(server.port), 'mail'],
   ];
   return [

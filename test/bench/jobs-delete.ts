@@ -25,12 +25,8 @@ export async function run(): Promise<Result[]> {
   const peer = { name: "Sidekiq's API", value: api.ms };
   return [
     { work: 'Sidekiq: delete 10,000 jobs among 40,000 waiting', unit: 'ms', ours: small.ms, peer, target: api.ms / 5 },
+    { work: 'the slowest Redis command meanwhile', unit: 'ms', ours: small.slowest, target: 10 },
     { work: 'ten times as many', unit: 'ms', ours: large.ms, target: 12 * small.ms },
-    {
-      work: 'the slowest Redis command meanwhile',
-      unit: 'ms',
-      ours: Math.max(small.slowest, large.slowest),
-      target: 10,
-    },
+    { work: 'the slowest Redis command at that size', unit: 'ms', ours: large.slowest, target: 10 },
   ];
 }

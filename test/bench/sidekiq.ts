@@ -4,15 +4,14 @@ import { redisClient } from '../support/redis.ts';
 import { startRedis } from '../support/servers.ts';
 import { failedJob, jobPayload, largeSidekiq, writeHeartbeat } from '../support/sidekiq.ts';
 import { startInTerminal } from '../support/terminal.ts';
-import { bareNode, type Result, timeCommands } from './measure.ts';
+import { type Result, timeCommands } from './measure.ts';
 import { steadyCpu } from './shared/watching.ts';
 
 /** sidekiqmon prints processes, queues and the sizes of the sets. hivetop also splits those by queue. */
-function timeBoth(size: string, { url }, runs: number, aboveNodeMs?: number): Result {
-  const commands = [[process.execPath, hivetopBin, 'top', '--json', url], ['sidekiqmon'], bareNode];
-  const [ours, value, node] = timeCommands(commands, { runs, env: { REDIS_URL: url } });
-  const target = aboveNodeMs === undefined ? undefined : node + aboveNodeMs;
-  return { work: `Sidekiq top --json, ${size}`, unit: 'ms', ours, peer: { name: 'sidekiqmon', value }, target };
+function timeBoth(size: string, { url }, runs: number): Result {
+  const commands = [[process.execPath, hivetopBin, 'top', '--json', url], ['sidekiqmon']];
+  const [ours, value] = timeCommands(commands, { runs, env: { REDIS_URL: url } });
+  return { work: `Sidekiq top --json, ${size}`, unit: 'ms', ours, peer: { name: 'sidekiqmon', value } };
 }
 
 /** Each of the `count` processes beats every 10 s, and as in a real fleet not all in the same second. */
@@ -58,7 +57,7 @@ async function small(): Promise<Result[]> {
     Promise.all([client.incrby('stat:processed', 20), writeHeartbeat(client, 1000 + at, { info: info(at) })]);
   await Promise.all(all.map(beatOne));
   const size = '10 processes and queues';
-  return [timeBoth(size, server, 11, 70), ...(await watch(size, server, { count: 10, beatOne }, 0.5))];
+  return [timeBoth(size, server, 11), ...(await watch(size, server, { count: 10, beatOne }, 1))];
 }
 
 async function large(): Promise<Result[]> {

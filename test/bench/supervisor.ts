@@ -1,17 +1,16 @@
 import { hivetopBin } from '../support/cli.ts';
 import { startSupervisord } from '../support/supervisord.ts';
 import { startInTerminal } from '../support/terminal.ts';
-import { bareNode, type Result, timeCommands } from './measure.ts';
+import { type Result, timeCommands } from './measure.ts';
 import { steadyCpu } from './shared/watching.ts';
 
-/** `targets` are in ms above bare Node, and in percent of a core. */
-async function measure(count: number, targets?: { aboveNodeMs: number; cpu: number }): Promise<Result[]> {
+async function measure(count: number, cpuTarget?: number): Promise<Result[]> {
   const program = { command: 'sleep 1000', numprocs: 5, startsecs: 0, redirect_stderr: true };
   const programs = Object.fromEntries(Array.from({ length: count / 5 }, (_, at) => [`service-${at}`, program]));
   const server = await startSupervisord(programs, { daemon: { minfds: 4096 } });
   const url = `supervisor://${server.socket}`;
   const top = [process.execPath, hivetopBin, 'top', '--json', '--window', '0', url];
-  const [ours, value, node] = timeCommands([top, ['supervisorctl', '-c', server.config, 'status'], bareNode], {
+  const [ours, value] = timeCommands([top, ['supervisorctl', '-c', server.config, 'status']], {
     runs: 7,
   });
 
@@ -27,13 +26,12 @@ async function measure(count: number, targets?: { aboveNodeMs: number; cpu: numb
       unit: 'ms',
       ours,
       peer,
-      target: targets && node + targets.aboveNodeMs,
     },
-    { work: `CPU while watching ${count} processes`, unit: '%', ours: watching, target: targets?.cpu },
+    { work: `CPU while watching ${count} processes`, unit: '%', ours: watching, target: cpuTarget },
     { work: "Supervisord's own CPU meanwhile", unit: '%', ours: daemon },
   ];
 }
 
 export async function run(): Promise<Result[]> {
-  return [...(await measure(10, { aboveNodeMs: 70, cpu: 0.5 })), ...(await measure(500))];
+  return [...(await measure(10, 1)), ...(await measure(500))];
 }

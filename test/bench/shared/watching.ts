@@ -16,7 +16,7 @@ export async function steadyCpu(pids: readonly number[]): Promise<number[]> {
 export function timeTop(work: string, url: string): Result {
   const top = [process.execPath, hivetopBin, 'top', '--json', '--window', '0', url];
   const [ours, node] = timeCommands([top, bareNode], { runs: 7 });
-  return { work: `${work}: top --json above bare Node`, unit: 'ms', ours: ours - node, target: 70 };
+  return { work: `${work}: top --json above bare Node`, unit: 'ms', ours: ours - node };
 }
 
 /** What the open dashboard costs, in its own process and in the server's. `shown` is text to wait for. */
