@@ -7,6 +7,8 @@ packages=(
   mosquitto redis-server beanstalkd supervisor nats-server ruby-sidekiq
   php-cli php-laravel-framework php-pda-pheanstalk php-redis
   ruby-bundler tini dumb-init logrotate php-monolog python3-structlog python3-loguru python3-pythonjsonlogger
+  celery python3-celery python3-redis prometheus
+  openssh-client openssh-server qemu-system-x86 fakeroot e2fsprogs
   perl openssl procps git zsh fish
 )
 missing=()

@@ -30,7 +30,7 @@ export type Adapter = {
 export const adapters: readonly Adapter[] = [
   {
     schemes: redisSchemes,
-    help: ['redis://host:6379/0', 'Sidekiq, BullMQ, Laravel, hivetop run'],
+    help: ['redis://host:6379/0', 'Sidekiq, BullMQ, Celery, Laravel, Horizon, hivetop run'],
     isSameServer: sameRedisDatabase,
     selection: ({ params, username }) => [username, [...params].filter(([name]) => name !== 'db')],
     load: () => import('./redis/source.ts'),
@@ -61,6 +61,31 @@ export const adapters: readonly Adapter[] = [
     defaultPort: () => 4222,
     help: ['nats://host:4222?monitor=8222', 'Hemera'],
     load: () => import('./jobs/hemera/source.ts'),
+  },
+  {
+    schemes: ['pm2'],
+    help: ['pm2:///path/to/home', 'pm2'],
+    load: () => import('./keepers/pm2/source.ts'),
+  },
+  {
+    schemes: ['systemd'],
+    help: ['systemd://?unit=PATTERN', 'systemd units'],
+    load: () => import('./keepers/systemd/source.ts'),
+  },
+  {
+    schemes: ['docker'],
+    help: ['docker:///path/to/socket?project=NAME', 'Docker and Compose'],
+    load: () => import('./keepers/docker/source.ts'),
+  },
+  {
+    schemes: ['kubernetes'],
+    help: ['kubernetes://CONTEXT/NAMESPACE?selector=LABELS', 'Kubernetes'],
+    load: () => import('./keepers/kubernetes/source.ts'),
+  },
+  {
+    schemes: ['recording'],
+    help: ['recording:///path', 'what hivetop record or export saved'],
+    load: () => import('./recording/source.ts'),
   },
   {
     schemes: ['file', 'stdin'],

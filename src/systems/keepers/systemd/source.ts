@@ -1,0 +1,6 @@
+import { UsageError } from '../../../errors.ts';
+import type { OpenSource } from '../../../model/source.ts';
+
+export const open: OpenSource = () => {
+  throw new UsageError('systemd:// sources cannot be read yet');
+};
