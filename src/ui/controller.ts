@@ -155,9 +155,10 @@ export class Controller {
         }),
       ...always,
     });
-    // Read-only mode takes a write out of the hints, but its key says why.
-    const refused = { hint: '', run: (): void => this.#say(`Refused: ${readOnlyRefusal}.`, 'warning') };
-    return bindings.map((binding) => (readOnly && binding.writes ? { ...binding, ...refused } : binding));
+    // A refused write is not in the hints, but its key says why.
+    const refusal = readOnly ? readOnlyRefusal : this.#workspace.past && 'this is the past; press 0 to return to now';
+    const refused = { hint: '', run: (): void => this.#say(`Refused: ${refusal}.`, 'warning') };
+    return bindings.map((binding) => (refusal && binding.writes ? { ...binding, ...refused } : binding));
   }
 
   #promptHandlers({ field, accept, cancel }: Prompt): Handlers {

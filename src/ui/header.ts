@@ -7,11 +7,16 @@ import type { MetricName } from '../model/metrics.ts';
 import type { Session } from '../session.ts';
 import { formatAge, formatClock, formatCount, plural, unknown } from '../text/format.ts';
 import { muted, type StyledText, strong, styled } from '../text/styled.ts';
-import { clip, joinLines, type Line, lineWidth, type Size, spread } from './text/line.ts';
+import { clip, joinLines, type Line, lineWidth, restyle, type Size, spread } from './text/line.ts';
 
 /* Read from the top: can I trust this, how bad is it, and where. */
 
-type HeaderState = { readonly session: Session; readonly fleet: ViewSnapshot; readonly isFrozen: boolean };
+type HeaderState = {
+  readonly session: Session;
+  readonly fleet: ViewSnapshot;
+  readonly isFrozen: boolean;
+  readonly past: { readonly label: string } | null;
+};
 
 const gap = '   ';
 
@@ -39,7 +44,8 @@ function sourcesLine({ sources, time }: Snapshot, room: number): Line {
   return [listed(({ name }) => name), listed(({ kind }) => kind)].find((line) => lineWidth(line) <= room) ?? counted;
 }
 
-function statusLine({ session, fleet, isFrozen }: HeaderState, width: number): Line {
+function statusLine({ session, fleet, isFrozen, past }: HeaderState, width: number): Line {
+  if (past) return restyle(spread([` PAST  ${past.label}`], [`${session.settings.context ?? ''} `], width), 'match');
   const { context, readOnly, protected: isProtected } = session.settings;
   const scope = Object.entries(session.fleet.scope).flatMap(([noun, name]) =>
     name === undefined ? [] : [`${noun} ${name}`],

@@ -1,4 +1,14 @@
-export const keyGroups = ['Moving', 'Views', 'Tables', 'Jobs', 'Logs', 'Actions', 'Dialogs', 'General'] as const;
+export const keyGroups = [
+  'Moving',
+  'Views',
+  'Tables',
+  'Jobs',
+  'Logs',
+  'Time',
+  'Actions',
+  'Dialogs',
+  'General',
+] as const;
 
 type KeyRecord = {
   readonly keys: readonly string[];
@@ -129,6 +139,16 @@ export const keyRecords = {
   divider: { keys: ['m'], group: 'Logs', summary: 'draw a line under the newest entry' },
   copy: { keys: ['c'], group: 'Logs', summary: 'copy the entry to the clipboard' },
   save: { keys: ['ctrl-s'], group: 'Logs', summary: 'save the matching entries to a new file', hint: 'save' },
+
+  stepBack: { keys: ['['], group: 'Time', summary: 'a step back in time', hint: 'rewind' },
+  stepForward: { keys: [']'], group: 'Time', summary: 'a step forward in time', hint: 'forward' },
+  previousFinding: { keys: ['{'], group: 'Time', summary: 'go to where the previous finding began' },
+  nextFinding: { keys: ['}'], group: 'Time', summary: 'go to where the next finding began' },
+  zoomOut: { keys: ['<'], group: 'Time', summary: 'show a longer period' },
+  zoomIn: { keys: ['>'], group: 'Time', summary: 'show a shorter period' },
+  goToTime: { keys: ['@'], group: 'Time', summary: 'go to a time' },
+  now: { keys: ['0'], group: 'Time', summary: 'return to now', hint: 'now' },
+  export: { keys: ['X'], group: 'Time', summary: 'export the period shown to a file' },
 
   find: { keys: ['F'], group: 'Jobs', summary: 'find jobs in every queue and state', hint: 'find job' },
   pause: { keys: ['p'], group: 'General', summary: 'freeze the screen; collecting goes on', hint: 'freeze' },

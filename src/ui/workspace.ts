@@ -22,6 +22,8 @@ export class Workspace {
   readonly logPane: LogView;
   /** The fleet as it is shown: the latest, unless the screen is frozen. */
   fleet: ViewSnapshot;
+  /** Set while the screen shows an earlier time. `label` takes the place of the clock, and no write is offered. */
+  past: { readonly label: string } | null = null;
   #sort: Sort | null = null;
   #frozenAtEntry: number | null = null;
 
