@@ -71,7 +71,7 @@ export class FleetFold {
 
   /** Rows point to their origin, so they can be kept only for as long as that is the same object. */
   #system({ name, state, seenAt }: SourceStatus, observation: Observation): ObservedSystem {
-    const { workers, services, queues, jobClasses, counters, ...summary } = observation;
+    const { workers, services, queues, jobClasses, counters, past, ...summary } = observation;
     const stale = state !== 'connected';
     const origin = {
       key: `${name} ${summary.system.id}`,

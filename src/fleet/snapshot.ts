@@ -37,7 +37,7 @@ export type Origin = {
   readonly key: string;
   readonly source: string;
   /** What it says of itself as a whole. */
-  readonly observation: Omit<Observation, 'workers' | 'services' | 'queues' | 'jobClasses' | 'counters'>;
+  readonly observation: Omit<Observation, 'workers' | 'services' | 'queues' | 'jobClasses' | 'counters' | 'past'>;
   /** It shows no worker, service or queue. */
   readonly isEmpty: boolean;
   /** It holds queues of its own. */

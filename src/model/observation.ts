@@ -1,5 +1,6 @@
 import type { Identity } from './identity.ts';
 import type { Bounds, Counters, MetricName, Metrics } from './metrics.ts';
+import type { Past } from './past.ts';
 import type { Pending } from './pending.ts';
 
 /*
@@ -211,6 +212,8 @@ export type Observation = {
   /** Why a figure is unknown and how to get it, for the detail view. */
   readonly unknown?: Readonly<Partial<Record<MetricName | 'workers' | 'logs', string>>>;
   readonly pending?: readonly Pending[];
+  /** What the server holds of the time before we came. The fold takes each such object once, and fills only gaps. */
+  readonly past?: Past;
   /** Sentences for the user, such as a count of malformed messages. */
   readonly notices?: readonly string[];
   /** About the system as a whole, such as the server's version and totals. */
