@@ -28,4 +28,22 @@ while IFS= read -r lockfile; do
   npm ci --prefix "$(dirname "$lockfile")"
 done < <(find test -name package-lock.json -not -path '*/node_modules/*')
 
-PATH="$PATH:/usr/sbin" npm test
+# Debian 12 has no Kubernetes, and only the old Compose.
+not_run=()
+left_out=()
+if [[ ! -x .tools/bin/kubelet ]] && command -v micromamba >/dev/null; then
+  micromamba create -y -q -p "$PWD/.tools" -c conda-forge --override-channels \
+    etcd kubernetes-{server,node,client}=1.34.3 docker-cli docker-compose
+fi
+if [[ ! -x .tools/bin/kubelet ]]; then
+  not_run+=("Docker and Kubernetes: their tools come from conda-forge, and micromamba is not installed")
+  left_out=(--exclude '**/*docker*' --exclude '**/docker/**' --exclude '**/*kubernetes*' --exclude '**/kubernetes/**')
+fi
+[[ ${BEEKEEPER_HOME:-} ]] || not_run+=("the real Beekeeper (stand-ins ran): set BEEKEEPER_HOME to a checkout")
+[[ ${HORIZON_HOME:-} ]] || not_run+=("the real Horizon (a stand-in ran): set HORIZON_HOME to a checkout")
+[[ ${HEMERA_PLUGINS:-} ]] || not_run+=("Hemera's real plugins (stand-ins ran): set HEMERA_PLUGINS")
+
+status=0
+PATH="$PATH:/usr/sbin" npm test -- "${left_out[@]}" || status=$?
+for what in "${not_run[@]}"; do echo "Not run: $what"; done
+exit "$status"
