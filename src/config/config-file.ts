@@ -30,7 +30,15 @@ const tuning = {
   protected: v.exactOptional(v.boolean()),
   intervalSeconds: v.exactOptional(v.pipe(v.number(), v.minValue(1), v.maxValue(maxIntervalSeconds))),
   watchSeconds: v.exactOptional(v.pipe(v.number(), v.minValue(0), v.maxValue(86_400))),
-  services: v.exactOptional(v.record(text, v.strictObject({ drains: v.exactOptional(v.boolean()) }))),
+  services: v.exactOptional(
+    v.record(
+      text,
+      v.strictObject({
+        drains: v.exactOptional(v.boolean()),
+        queues: v.exactOptional(v.pipe(v.array(text), v.nonEmpty())),
+      }),
+    ),
+  ),
   patterns: v.exactOptional(
     v.strictObject({
       ok: v.exactOptional(regex),

@@ -4,6 +4,8 @@ import { defaultThresholds, type Thresholds } from '../model/thresholds.ts';
 export type ServiceSettings = {
   /** Its workers finish the jobs in hand when they get their stop signal. */
   readonly drains?: boolean;
+  /** The queues that its workers take jobs from, where they do not say. */
+  readonly queues?: readonly string[];
 };
 
 /** What is in force, after flags, the environment and the config file were weighed. */
@@ -50,3 +52,8 @@ export const defaultSettings: Settings = {
   watchSeconds: 10,
   services: {},
 };
+
+/** The queues of those services that the settings name any for. */
+export function queuesByService({ services }: Settings): Record<string, readonly string[]> {
+  return Object.fromEntries(Object.entries(services).flatMap(([name, { queues }]) => (queues ? [[name, queues]] : [])));
+}

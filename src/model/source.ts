@@ -1,6 +1,7 @@
 import type { SourceAddress } from './address.ts';
 import type { Controls } from './controls.ts';
 import type { LogEntry } from './log-entry.ts';
+import type { Machine } from './machine.ts';
 import type { Observation } from './observation.ts';
 import type { Pending } from './pending.ts';
 
@@ -29,6 +30,8 @@ export type OutputPatterns = {
 export type Needs = 'workers' | 'health' | 'jobs' | 'everything';
 
 export type SourceOptions = {
+  /** This machine, or the one that `?ssh=` names. The adapter never sees that parameter. */
+  readonly machine: Machine;
   readonly tls: TlsOptions;
   readonly patterns: OutputPatterns;
   /** The caller is a command that works from the first answers, so they should be complete rather than quick. */
@@ -39,6 +42,10 @@ export type SourceOptions = {
   readonly needs?: Needs;
   /** The caller wants only the queue of this name. */
   readonly queue?: string;
+  /** From the context: the queues that each service works on, by the service's name. */
+  readonly queues?: Readonly<Record<string, readonly string[]>>;
+  /** Nothing may be written, not even what a question to a worker needs. */
+  readonly readOnly?: boolean;
 };
 
 export type LogSink = {
@@ -118,6 +125,8 @@ export type Source = {
   readonly isInsecure?: boolean;
   /** When `signal` aborts, it gives up and leaves nothing open. */
   connect(signal: AbortSignal): Promise<Connection>;
+  /** Lets go of what outlives its connections, such as a login. */
+  close?(): void;
 };
 
 /** Throws a UsageError for an address that the adapter cannot use. */

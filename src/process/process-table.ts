@@ -1,44 +1,13 @@
 import { execFileSync } from 'node:child_process';
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, readlinkSync, statSync } from 'node:fs';
 import { uptime } from 'node:os';
 import { basename } from 'node:path';
 import { describeError, HivetopError } from '../errors.ts';
+import type { ProcessStat, ProcessTable } from '../model/process.ts';
+import { sendSignal } from './signals.ts';
+import { HeldOutput } from './stop/held-output.ts';
 
-export type ProcessStat = {
-  readonly pid: number;
-  readonly parent: number;
-  readonly group: number;
-  /** The program's short name. */
-  readonly name: string;
-  /** It has exited, and its parent has not collected it yet. */
-  readonly zombie: boolean;
-  readonly suspended: boolean;
-  /** Tells it from a later process with the same pid. */
-  readonly birth: number;
-  readonly cpuMs: number;
-  /** CPU time of the children that it has collected. Null where the system does not say. */
-  readonly reapedCpuMs: number | null;
-  /** Resident, with the pages that it shares. */
-  readonly memoryBytes: number;
-  /** Bit masks of the first 31 signals. Null where the system does not say. */
-  readonly signals: { readonly caught: number; readonly ignored: number } | null;
-};
-
-/** The processes of this machine. */
-export type ProcessTable = {
-  pids(): readonly number[];
-  /** The pid that was given out last, also to a thread. Null where the system does not say. */
-  lastPid(): number | null;
-  /** Far cheaper than a `stat` that finds nothing. */
-  has(pid: number): boolean;
-  stat(pid: number): ProcessStat | null;
-  command(pid: number): string;
-  /** The command's words. Where the system joins them, as ps does, a word with spaces comes in pieces. */
-  words(pid: number): readonly string[];
-  startedAt(stat: ProcessStat): number;
-  /** Resident bytes, each shared page divided among those that share it. Slow to read, and null where it cannot be. */
-  proportionalBytes(pid: number): number | null;
-};
+export type { ProcessStat, ProcessTable };
 
 /** /proc counts in hundredths of a second, whatever the kernel's own tick. */
 const tickMs = 10;
@@ -75,7 +44,33 @@ function pageSize(): number {
 const statLine =
   /\((.{0,64})\) (\S) (\d+) (-?\d+)(?: \S+){8} (\d+) (\d+) (\d+) (\d+)(?: \S+){4} (\d+) \S+ (\d+)(?: \S+){8} (\d+) (\d+)(?: \S+){3} \d/s;
 
+/** Longer than any entry script, and short enough to search quickly. */
+export const maxScriptBytes = 65_536;
+
+/** What only a stop asks for. */
+const stopDetails: Pick<ProcessTable, 'maySignal' | 'pipeAt' | 'scriptAt' | 'holdOutput'> = {
+  maySignal: (pid) => sendSignal(pid, 0) !== 'forbidden',
+  pipeAt(pid, fd) {
+    try {
+      const target = readlinkSync(`/proc/${pid}/fd/${fd}`);
+      return target.startsWith('pipe:') ? target : null;
+    } catch {
+      return null;
+    }
+  },
+  scriptAt(path) {
+    try {
+      const stat = statSync(path);
+      return stat.isFile() && stat.size <= maxScriptBytes ? readFileSync(path, 'utf8') : null;
+    } catch {
+      return null;
+    }
+  },
+  holdOutput: (pid) => new HeldOutput(pid),
+};
+
 const procTable: ProcessTable = {
+  ...stopDetails,
   pids: () => readdirSync('/proc').map(Number).filter(Number.isInteger),
   lastPid: () => Number(readProc('sys', 'kernel/ns_last_pid')) || null,
   has: (pid) => existsSync(`/proc/${pid}`),
@@ -151,6 +146,7 @@ export function psTable(): ProcessTable {
     });
   }
   return {
+    ...stopDetails,
     pids: () => [...rows.keys()],
     lastPid: () => null,
     has: (pid) => rows.has(pid),

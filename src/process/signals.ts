@@ -1,6 +1,6 @@
 import { constants } from 'node:os';
 import { basename } from 'node:path';
-import type { ProcessStat } from './process-table.ts';
+import type { ProcessStat } from '../model/process.ts';
 
 function inMask(mask: number | undefined, signal: number): boolean {
   return ((mask ?? 0) & (1 << (signal - 1))) !== 0;

@@ -2,6 +2,7 @@ import { unique } from '../collections.ts';
 import { UsageError } from '../errors.ts';
 import type { SourceAddress } from '../model/address.ts';
 import type { OpenSource, Source, SourceOptions } from '../model/source.ts';
+import { localMachine } from '../process/local-machine.ts';
 import { logNameOf } from '../protocols/beekeeper/names.ts';
 import { suggestion } from '../text/suggest.ts';
 import { parseAddress, sharesEndpoint } from '../transports/address.ts';
@@ -111,9 +112,9 @@ function resolve(url: string): { adapter: Adapter; address: SourceAddress } {
   return { adapter, address: { ...address, endpoints } };
 }
 
-export async function openSource(url: string, options: SourceOptions): Promise<Source> {
+export async function openSource(url: string, options: Omit<SourceOptions, 'machine'>): Promise<Source> {
   const { adapter, address } = resolve(url);
-  return (await adapter.load()).open(address, options);
+  return (await adapter.load()).open(address, { ...options, machine: localMachine });
 }
 
 /** Whether two URLs lead to one server, however each is spelled and whoever logs in. */
