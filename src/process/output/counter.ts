@@ -87,6 +87,11 @@ export class JobCounter {
     return this.writers === 1 && matcher.has('start') && (matcher.has('ok') || matcher.has('idle'));
   }
 
+  /** Whether every job prints its end, so that one with none was cut. */
+  get seesEveryEnd(): boolean {
+    return this.matcher.has('ok') && this.matcher.has('fail') && !this.retriesSilently;
+  }
+
   /** All null while the matcher has a `problem`; a rate must then start over. */
   totals(at: number = performance.now()): JobTotals {
     const { matcher } = this;

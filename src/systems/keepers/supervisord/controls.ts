@@ -4,12 +4,13 @@ import type { WorkerObservation } from '../../../model/observation.ts';
 import { isRefusal, type PlannedWrite, type Refusal } from '../../../model/write.ts';
 import { formatList, plural } from '../../../text/format.ts';
 import { machineLeases } from '../../kit/machine-leases.ts';
+import { leastDrains, type StopAssessment } from '../../kit/stop-assessment.ts';
 import type { Daemon } from './daemon.ts';
 import { RunStop, type StopsUnderWay } from './run-stop.ts';
 import { killRun, requestStart, startSlot } from './slot-actions.ts';
 import { SlotStopper } from './slot-stopper.ts';
 import { parseRunId, type Run, runId, runIn, type Slot, slotLabel } from './slots.ts';
-import { assessStop, judgeBooting, refuseUnseenChildren, type StopAssessment } from './stop-assessment.ts';
+import { assessStop, judgeBooting, refuseUnseenChildren } from './stop-assessment.ts';
 
 type Target = { readonly slot: Slot; readonly run: Run | null };
 
@@ -66,7 +67,6 @@ function stopChange(daemon: Daemon, targets: readonly Target[]): PlannedWrite | 
     if (stop && isRefusal(stop)) return stop;
     if (stop) stops.push(stop);
   }
-  const drains = (['no', 'unknown'] as const).find((kind) => stops.some((stop) => stop.drains === kind)) ?? 'yes';
   return {
     effects: [
       `stop ${labels(targets)}${stops[0] ? `: ${stops[0].action}, and wait until it has gone` : ''}`,
@@ -74,7 +74,7 @@ function stopChange(daemon: Daemon, targets: readonly Target[]): PlannedWrite | 
       'it stays stopped until it is started, or Supervisord is restarted',
     ],
     warnings: unique(stops.flatMap(({ warnings }) => warnings)),
-    stops: { workerIds: targets.flatMap(({ run }) => (run ? runId(run) : [])), drains },
+    stops: { workerIds: targets.flatMap(({ run }) => (run ? runId(run) : [])), drains: leastDrains(stops) },
     async apply(abort, progress) {
       for (const { slot, run } of targets) await new SlotStopper(daemon, slot, abort, progress).stop(run);
       return `${labels(targets)} stopped`;

@@ -1,10 +1,10 @@
 import { getOrAdd, groupBy, sumKnown, unique } from '../../../collections.ts';
 import type { ServiceObservation, WorkerExit } from '../../../model/observation.ts';
-import { JobCounter, type OutputFigures } from '../../../process/output/counter.ts';
+import type { JobCounter, OutputFigures } from '../../../process/output/counter.ts';
+import type { Matchers } from '../../kit/output-matchers.ts';
 import type { Daemon } from './daemon.ts';
 import { isKept, type LogFile, logFiles, ownerOf } from './output/files.ts';
 import { Follower } from './output/follower.ts';
-import type { Matchers } from './output/matchers.ts';
 import type { Slot } from './slots.ts';
 
 /** The output of one slot, or of several that write to one file. */
@@ -104,9 +104,7 @@ export class JobCounts {
   heldAtExit({ address }: Slot, how: WorkerExit['how']): number | undefined {
     const [stream, other] = this.#streamsOf.get(address) ?? [];
     if (!stream || other || this.#partial.has(address)) return undefined;
-    const { matcher, retriesSilently } = stream.counter;
-    const printsEveryEnd = matcher.has('ok') && matcher.has('fail') && !retriesSilently;
-    return how === 'signal' || printsEveryEnd ? stream.heldAtExit : undefined;
+    return how === 'signal' || stream.counter.seesEveryEnd ? stream.heldAtExit : undefined;
   }
 
   close(): void {
@@ -178,13 +176,9 @@ export class JobCounts {
   #streamFor(daemon: Daemon, slots: readonly Slot[], earlier: Stream | undefined): Stream {
     const first = slots[0] as Slot;
     const command = daemon.commandOf(first);
-    const matcher = this.matchers.for(command) as JobCounter['matcher'];
-    const isOwn = this.matchers.given === null;
     let stream = earlier;
-    if (stream?.counter.matcher !== matcher) {
-      const counter = new JobCounter(matcher, isOwn && command?.profile?.retriesSilently);
-      // A framework's own patterns need no proof, unless a wrapper may send its output elsewhere.
-      counter.hasMatched = isOwn && !daemon.programOf(first)?.wrapperRefusal;
+    if (stream?.counter.matcher !== this.matchers.for(command)) {
+      const counter = this.matchers.counterFor(command, Boolean(daemon.programOf(first)?.wrapperRefusal)) as JobCounter;
       stream = { counter, slots, hasLines: false, unendedBefore: 0, unendedAtExits: 0 };
     }
     stream.slots = slots;

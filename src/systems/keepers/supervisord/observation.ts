@@ -3,6 +3,7 @@ import { processesOn } from '../../../model/identity.ts';
 import type { Observation, ServiceObservation, WorkerObservation } from '../../../model/observation.ts';
 import { pendingOf } from '../../../model/pending.ts';
 import { formatList } from '../../../text/format.ts';
+import type { KeeperOptions } from '../../kit/keeper-options.ts';
 import type { Daemon } from './daemon.ts';
 import type { SlotHistory } from './history.ts';
 import type { JobCounts } from './job-counts.ts';
@@ -10,7 +11,11 @@ import { pidsLeftOf } from './run-stop.ts';
 import type { SentSignal } from './sent-signals.ts';
 import { runId, type Slot, slotLabel } from './slots.ts';
 
-type Parts = { readonly daemon: Daemon; readonly history: SlotHistory; readonly counts: JobCounts };
+type Parts = Pick<KeeperOptions, 'queuesOf'> & {
+  readonly daemon: Daemon;
+  readonly history: SlotHistory;
+  readonly counts: JobCounts;
+};
 
 /** A run that was asked to leave. If its own process has gone, `children` are those of it that work on. */
 type Leaving = { readonly sent: SentSignal; readonly children: readonly number[] };
@@ -83,8 +88,7 @@ function observeWorker(parts: Parts, host: string, slot: Slot, leaving: Leaving 
     metrics: {},
     ...(slot.pid !== null && run.pid === slot.pid && counts.ofWorker(slot)),
     ...(leaving ? { state: 'draining', reason: 'asked to leave' } : conditionOf(parts, slot)),
-    queues: command?.profile?.queues,
-    queueSystem: command?.profile?.queueSystem,
+    ...parts.queuesOf(slot.group, command),
     facts: {
       'Supervisord state': slot.state,
       'Restarts seen': String(history.restarts(slot)),

@@ -4,6 +4,7 @@ import type { ProcessList } from '../../../process/process-list.ts';
 import { catches, sendSignal } from '../../../process/signals.ts';
 import type { StopOptions } from '../../../process/stop/plan.ts';
 import { TreeStop } from '../../../process/stop/tree-stop.ts';
+import { stopSignalOf } from '../../kit/stop-assessment.ts';
 import { readCommand } from '../../profiles/command.ts';
 import { faultCodes } from './client.ts';
 import type { Daemon } from './daemon.ts';
@@ -21,8 +22,7 @@ export function configuredSignal(daemon: Daemon, { address }: Pick<Run, 'address
 
 /** What the slot's own process is sent when its tree cannot be seen. */
 export function slotSignal(daemon: Daemon, run: Pick<Run, 'address'>): number {
-  const drain = daemon.programOf(run)?.command.profile?.drain;
-  return drain ? constants.signals[`SIG${drain.signal}`] : configuredSignal(daemon, run);
+  return stopSignalOf(daemon.programOf(run)?.command, configuredSignal(daemon, run));
 }
 
 export function stopOptions(daemon: Daemon, run: Pick<Run, 'address'>): StopOptions {

@@ -1,10 +1,11 @@
 import { hostname } from 'node:os';
 import { UsageError } from '../../../errors.ts';
 import type { SourceAddress } from '../../../model/address.ts';
-import type { Connection, OpenSource, OutputPatterns } from '../../../model/source.ts';
+import type { Connection, OpenSource } from '../../../model/source.ts';
 import { signalNumber } from '../../../process/signals.ts';
 import { cleanName } from '../../../text/clean.ts';
 import { checkParams } from '../../../transports/address.ts';
+import { keeperParams, param, readKeeperOptions } from '../../kit/keeper-options.ts';
 import { keepUnchanged } from '../../kit/unchanged.ts';
 import { Client, type Listener } from './client.ts';
 import { supervisordControls } from './controls.ts';
@@ -13,11 +14,8 @@ import { SlotHistory } from './history.ts';
 import { JobCounts } from './job-counts.ts';
 import { findLeaving, observe } from './observation.ts';
 import { LogTail } from './output/log-tail.ts';
-import { Matchers } from './output/matchers.ts';
 import { StopsUnderWay } from './run-stop.ts';
 import { SentSignals } from './sent-signals.ts';
-
-const patternNames = ['ok', 'fail', 'start', 'idle'] as const;
 
 /** Supervisord lists its processes slowly and in its only thread, so a large one is asked less often. */
 const pollMsPerSlot = 2;
@@ -35,16 +33,6 @@ function listenerOf({ endpoints, path, username, password, label }: SourceAddres
   );
 }
 
-function param({ params, label }: SourceAddress, name: string): string | undefined {
-  const value = params.get(name);
-  if (value === '') throw new UsageError(`${label}: ${name}= is empty`);
-  return value ?? undefined;
-}
-
-function patternsOf(address: SourceAddress, configured: OutputPatterns): OutputPatterns {
-  return Object.fromEntries(patternNames.map((name) => [name, param(address, name) ?? configured[name]]));
-}
-
 function stopSignalOf(address: SourceAddress): number | undefined {
   const name = param(address, 'stopsignal');
   const signal = name === undefined ? undefined : signalNumber(name);
@@ -60,12 +48,12 @@ function farHost({ place }: Listener): string {
 }
 
 export const open: OpenSource = (address, options) => {
-  checkParams(address, ['host', 'stopsignal', ...patternNames]);
+  checkParams(address, ['host', 'stopsignal', ...keeperParams]);
   const listener = listenerOf(address);
   const named = param(address, 'host');
   const [here, there] = [hostname(), cleanName(named ?? farHost(listener))];
   const hostOf = (daemon: Daemon): string => (daemon.local ? here : there);
-  const matchers = new Matchers(patternsOf(address, options.patterns));
+  const { matchers, queuesOf } = readKeeperOptions(address, options);
   const daemonOptions = {
     label: address.label,
     host: named,
@@ -84,7 +72,7 @@ export const open: OpenSource = (address, options) => {
     const counts = new JobCounts(matchers);
     const observeOnChange = keepUnchanged(
       (_: Daemon, _slots: unknown, leaving: ReturnType<typeof findLeaving> | null) => [
-        observe({ daemon, history, counts }, hostOf(daemon), leaving ?? new Map()),
+        observe({ daemon, history, counts, queuesOf }, hostOf(daemon), leaving ?? new Map()),
       ],
     );
 

@@ -1,22 +1,12 @@
-import { constants } from 'node:os';
-import { unique } from '../../../collections.ts';
-import { type Drains, isRefusal, type Refusal } from '../../../model/write.ts';
+import { isRefusal, type Refusal } from '../../../model/write.ts';
 import { ProcessList } from '../../../process/process-list.ts';
-import { signalName } from '../../../process/signals.ts';
 import { planStop } from '../../../process/stop/plan.ts';
 import { formatDuration } from '../../../text/format.ts';
+import { assessCommand, assessPlan, type StopAssessment } from '../../kit/stop-assessment.ts';
 import { waitFor } from '../../kit/wait-for.ts';
 import type { Daemon } from './daemon.ts';
 import { configuredSignal, mayHaveMissed, slotSignal, stopOptions } from './run-stop.ts';
 import { type Run, type Slot, slotLabel } from './slots.ts';
-
-/** What asking a run to leave will do. */
-export type StopAssessment = {
-  /** For the preview: "send TERM". */
-  readonly action: string;
-  readonly drains: Drains;
-  readonly warnings: readonly string[];
-};
 
 const bootSec = 10;
 const bootWaitMs = 3000;
@@ -45,17 +35,7 @@ export function refuseUnseenChildren(daemon: Daemon, slot: Slot): Refusal | null
 
 function assessFromAfar(daemon: Daemon, slot: Slot): StopAssessment | Refusal {
   const refusal = refuseUnknownSignal(daemon, slot) ?? refuseUnseenChildren(daemon, slot);
-  if (refusal) return refusal;
-  const signal = slotSignal(daemon, slot);
-  const action = `send ${signalName(signal)}`;
-  const { framework, drain } = daemon.programOf(slot)?.command.profile ?? {};
-  if (drain?.quiet) {
-    const limit = formatDuration((drain.limitSec ?? 0) * 1000);
-    const warning = `${framework} cuts its jobs ${limit} after the signal, unless it is quieted first through its own source or on its machine`;
-    return { action, drains: 'no', warnings: [warning] };
-  }
-  const drains = signal === constants.signals.SIGKILL ? 'no' : drain && !drain.provedBy ? 'yes' : 'unknown';
-  return { action, drains, warnings: [] };
+  return refusal ?? assessCommand(daemon.programOf(slot)?.command, slotSignal(daemon, slot));
 }
 
 function isBooting({ state, pid, start }: Slot): boolean {
@@ -87,20 +67,14 @@ export async function judgeBooting(daemon: Daemon, abort: AbortSignal): Promise<
 function assessHere(daemon: Daemon, slot: Slot, run: Run): StopAssessment | Refusal {
   const plan = planStop(run.pid, stopOptions(daemon, slot), daemon.processes);
   if (isRefusal(plan)) return plan;
-  const { holders, wrapped } = plan;
+  const { holders } = plan;
   const isFramework = holders.length > 0 && holders.every(({ drain }) => drain);
   const refusal = isFramework ? null : refuseUnknownSignal(daemon, slot);
   if (refusal) return refusal;
-  const signals = holders.length > 0 ? holders.map(({ signal }) => signal) : [configuredSignal(daemon, slot)];
-  const name = unique(signals.map(signalName)).join(' and ');
-  const quiet = holders.find(({ drain }) => drain?.quiet)?.drain?.quiet;
-  const when = quiet ? ` once it is quiet (${quiet.signal}) and has no job` : '';
-  const action = `send ${name}${wrapped ? ' to the worker behind the wrapper' : ''}${when}`;
   let { drains } = plan;
   if (daemon.provedToDrain.has(slot.address) && (isBooting(slot) || holders.length === 0)) drains = 'yes';
   else if (slot.state === 'STARTING' && drains === 'no') drains = 'unknown';
-  const warnings = drains === 'no' ? [`${slot.group} has no handler for ${name}, so it dies at once`] : [];
-  return { action, drains, warnings };
+  return assessPlan(slot.group, plan, configuredSignal(daemon, slot), drains);
 }
 
 export function assessStop(daemon: Daemon, slot: Slot, run: Run): StopAssessment | Refusal {

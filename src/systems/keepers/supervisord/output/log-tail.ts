@@ -5,11 +5,11 @@ import { assembleEntries, LiveAssembler, type OutputEntry } from '../../../../pr
 import { GapNotices } from '../../../../process/output/follower.ts';
 import { LogClock, mergeByTime } from '../../../../process/output/stamps.ts';
 import { formatList } from '../../../../text/format.ts';
+import type { Matchers } from '../../../kit/output-matchers.ts';
 import type { Daemon } from '../daemon.ts';
 import { slotLabel } from '../slots.ts';
 import { isKept, type LogFile, logFiles, ownerOf } from './files.ts';
 import { type Batch, Follower } from './follower.ts';
-import type { Matchers } from './matchers.ts';
 
 const leastBytesPerFile = 2 ** 17;
 const leastBytes = 2 ** 22;

@@ -1,0 +1,126 @@
+import { getOrAdd, groupBy } from '../../collections.ts';
+import type { ServiceObservation, WorkerExit } from '../../model/observation.ts';
+import type { JobCounter, OutputFigures } from '../../process/output/counter.ts';
+import type { Command } from '../profiles/command.ts';
+import type { Matchers } from './output-matchers.ts';
+
+/** One process or container whose output is all its own. `id` is its worker's. */
+export type Writer = {
+  readonly id: string;
+  readonly service: string;
+  readonly command: Command | undefined;
+  /** A wrapper may send its output elsewhere, so silence proves nothing. */
+  readonly mayBeWrapped?: boolean;
+};
+
+type Totals = { jobs: number; errors: number };
+type Stream = Totals & { readonly counter: JobCounter; seenAt: number; figures?: OutputFigures };
+type Service = Totals & { hasMatched: boolean; figures?: Pick<ServiceObservation, 'counters' | 'bounds'> };
+
+/** A worker's exit may be told well after its last line. */
+const keptAfterExitMs = 60_000;
+const lowerBounds = { jobsPerSec: 'atLeast', errorsPerSec: 'atLeast' } as const;
+
+/**
+ * Counts jobs and errors for a keeper that streams each worker's output apart. A service's totals go on over the
+ * exits of its workers. Make one for each connection, so that no rate spans a gap.
+ */
+export class StreamCounts {
+  /** Why nothing is matched at the moment, for a notice. */
+  problem: string | null = null;
+  readonly #streams = new Map<string, Stream>();
+  readonly #services = new Map<string, Service>();
+
+  constructor(private readonly matchers: Matchers) {}
+
+  /** Whether any pattern applies to it. If none does, its output need not be read. */
+  isCounted({ command }: Pick<Writer, 'command'>): boolean {
+    return this.matchers.for(command) !== null;
+  }
+
+  /** Counts lines as they are printed. */
+  add(writer: Writer, lines: readonly string[], at: number = performance.now()): void {
+    const stream = this.#streamOf(writer);
+    if (!stream) return;
+    const before = stream.counter.totals(at);
+    this.addPast(writer, lines, at);
+    const after = stream.counter.totals(at);
+    for (const totals of [stream, this.#serviceOf(writer)]) {
+      for (const name of ['jobs', 'errors'] as const)
+        totals[name] += (after[name] ?? 0) - (before[name] ?? after[name] ?? 0);
+    }
+  }
+
+  /** Lines from before watching began. They are not counted, but show that the patterns fit, and a job in hand. */
+  addPast(writer: Writer, lines: readonly string[], at: number = performance.now()): void {
+    const counter = this.#streamOf(writer)?.counter;
+    counter?.add(lines, at);
+    if (counter?.hasMatched) this.#serviceOf(writer).hasMatched = true;
+  }
+
+  /** Some of its lines were missed, so for a while the rates are lower bounds. */
+  markGap(writer: Writer): void {
+    this.#streamOf(writer)?.counter.markGap();
+  }
+
+  /** Call it once in each poll, with the living workers, before `ofWorker` and `ofService`. */
+  update(writers: readonly Writer[], at: number = performance.now()): void {
+    this.problem = null;
+    for (const service of this.#services.values()) service.figures = undefined;
+    for (const group of groupBy(writers, ({ service }) => service).values()) this.#updateService(group, at);
+    for (const [id, { seenAt }] of this.#streams) if (at - seenAt > keptAfterExitMs) this.#streams.delete(id);
+  }
+
+  /** To be spread into the worker. */
+  ofWorker(id: string): OutputFigures | undefined {
+    return this.#streams.get(id)?.figures;
+  }
+
+  /** To be spread into the service. */
+  ofService(name: string): Service['figures'] {
+    return this.#services.get(name)?.figures;
+  }
+
+  /** For `WorkerExit.heldJobs`, once the worker's last line has been added. Unknown where its output leaves that open. */
+  heldAtExit(id: string, how: WorkerExit['how']): number | undefined {
+    const counter = this.#streams.get(id)?.counter;
+    // Starts that overlap show a worker that does several jobs at once.
+    if (!counter?.seesJobsInHand || !counter.hasMatched || counter.unended > 0) return undefined;
+    return how === 'signal' || counter.seesEveryEnd ? Number(counter.inHandSince !== undefined) : undefined;
+  }
+
+  #updateService(writers: readonly Writer[], at: number): void {
+    const service = this.#serviceOf(writers[0] as Writer);
+    const counted = (totals: Totals, { counters }: OutputFigures): OutputFigures['counters'] => ({
+      at,
+      jobs: counters.jobs === undefined ? undefined : totals.jobs,
+      errors: counters.errors === undefined ? undefined : totals.errors,
+    });
+    for (const writer of writers) {
+      const stream = this.#streamOf(writer);
+      if (!stream) continue;
+      stream.seenAt = at;
+      stream.counter.hasMatched ||= service.hasMatched;
+      this.problem ??= stream.counter.matcher.problem;
+      const figures = stream.counter.figures(at);
+      stream.figures = figures && { ...figures, counters: counted(stream, figures) };
+      if (!figures) continue;
+      const bounds = figures.bounds.jobsPerSec ? lowerBounds : service.figures?.bounds;
+      service.figures = { counters: counted(service, figures), bounds };
+    }
+  }
+
+  #serviceOf({ service }: Writer): Service {
+    return getOrAdd(this.#services, service, () => ({ jobs: 0, errors: 0, hasMatched: false }));
+  }
+
+  #streamOf({ id, command, mayBeWrapped }: Writer): Stream | undefined {
+    const known = this.#streams.get(id);
+    if (known?.counter.matcher === this.matchers.for(command)) return known;
+    const counter = this.matchers.counterFor(command, mayBeWrapped);
+    if (!counter) return undefined;
+    const stream = { counter, jobs: 0, errors: 0, seenAt: performance.now() };
+    this.#streams.set(id, stream);
+    return stream;
+  }
+}
