@@ -49,19 +49,33 @@ export type Leases = {
   release(service: string, holder: string): Promise<void>;
 };
 
-export const workerActionNames = ['quiet', 'dump', 'start', 'stop', 'kill'] as const;
+export const workerActionNames = [
+  'quiet',
+  'resume',
+  'dump',
+  'start',
+  'stop',
+  'kill',
+  'grow',
+  'shrink',
+  'enable-events',
+  'disable-events',
+] as const;
 export type WorkerActionName = (typeof workerActionNames)[number];
 
+/** `by` is for `grow` and `shrink`: how many processes its pool gains or loses. */
+export type WorkerAction = (worker: WorkerObservation, by: number) => Promise<PlannedWrite | Refusal>;
+
 export type Controls = {
-  /** Reads what only a restart needs. It is awaited before one is planned, and starts and stops nothing. */
+  /** Reads what only a write to workers needs. It is awaited before one is planned, and starts and stops nothing. */
   prepare?(signal: AbortSignal): Promise<void>;
   restart?(worker: WorkerObservation): RestartSteps | Refusal;
   readonly leases?: Leases;
   /** `count` is for the whole service, over all its hosts. */
   scale?(service: string, count: number): Promise<PlannedWrite | Refusal>;
-  readonly workerActions?: Readonly<
-    Partial<Record<WorkerActionName, (worker: WorkerObservation) => Promise<PlannedWrite | Refusal>>>
-  >;
+  readonly workerActions?: Readonly<Partial<Record<WorkerActionName, WorkerAction>>>;
+  /** Where workers can `grow` and `shrink`: how many processes one has in its pool, once `prepare` has run. */
+  poolSize?(worker: WorkerObservation): number | null;
   /** For a system that takes a pid but cannot say which worker has it. */
   killByPid?(service: string, pid: number): Promise<PlannedWrite | Refusal>;
   readonly jobs?: JobControls;

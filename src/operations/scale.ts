@@ -1,9 +1,11 @@
 import { UsageError } from '../errors.ts';
 import type { Origin, ServiceRow } from '../fleet/snapshot.ts';
+import { hasProcess, workerLabel } from '../fleet/workers.ts';
 import type { Session } from '../session.ts';
 import { formatList, plural } from '../text/format.ts';
 import { type Proposal, type ProposalOptions, prepare, propose } from './proposal.ts';
 import { findService } from './targets.ts';
+import { partFor } from './worker-actions.ts';
 
 function scalers(session: Session, service: ServiceRow): Origin[] {
   return service.origins.filter((origin) => session.controls(origin).scale);
@@ -11,6 +13,41 @@ function scalers(session: Session, service: ServiceRow): Origin[] {
 
 export function canScale(session: Session, service: ServiceRow): boolean {
   return scalers(session, service).length > 0;
+}
+
+/** For workers that nothing here starts, and that have pools: `count` processes are spread evenly over these. */
+async function proposePoolSizes(
+  session: Session,
+  service: ServiceRow,
+  count: number,
+  options: ProposalOptions,
+): Promise<Proposal> {
+  const workers = service.workers.filter(hasProcess);
+  if (count < workers.length)
+    throw new UsageError(
+      `${service.label} has ${plural(workers.length, 'worker')}, and each pool needs a process; to stop workers, add the source that starts them`,
+    );
+  await prepare(session, service.origins);
+  const pools = workers.map((row) => {
+    const part = partFor(session, row, 'grow');
+    const size = part && session.controls(part.origin).poolSize?.(part.worker);
+    if (!part || !size) throw new UsageError(`the size of the pool of worker ${workerLabel(row)} is not known`);
+    return { ...part, size };
+  });
+  const parts = pools
+    .sort((a, b) => b.size - a.size)
+    .flatMap(({ origin, worker, size }, at) => {
+      const by = Math.ceil((count - at) / pools.length) - size;
+      const resize = session.controls(origin).workerActions?.[by > 0 ? 'grow' : 'shrink'];
+      return resize && by !== 0 ? { origin, plan: () => resize(worker, Math.abs(by)) } : [];
+    });
+  const processes = plural(count, 'pool process', 'pool processes');
+  if (parts.length === 0) throw new UsageError(`${service.label} has ${processes} already`);
+  return propose(
+    session,
+    { action: 'scale', title: `Scale ${service.label} to ${processes}`, subject: service.label, parts },
+    options,
+  );
 }
 
 export async function proposeScale(
@@ -23,6 +60,8 @@ export async function proposeScale(
   const [origin, ...others] = scalers(session, service);
   const scale = origin && session.controls(origin).scale;
   if (!origin || !scale) {
+    if (service.workers.some((row) => partFor(session, row, 'grow')))
+      return proposePoolSizes(session, service, count, options);
     const systems = formatList(service.origins.map(({ observation }) => observation.system.name));
     throw new UsageError(
       `${service.label} cannot be scaled through ${systems}; add the source that starts its workers`,

@@ -7,15 +7,33 @@ import { formatList, plural } from '../text/format.ts';
 import { type Proposal, type ProposalOptions, prepare, propose, type Request } from './proposal.ts';
 import { findService, findWorkers, hasPid, type Target } from './targets.ts';
 
-const verbs: Readonly<Record<WorkerActionName, string>> = {
-  quiet: 'Quiet',
-  dump: 'Dump the threads of',
-  start: 'Start',
-  stop: 'Stop',
-  kill: 'Kill',
+type ActionWords = {
+  /** Begins the preview's title, and is followed by the workers. */
+  readonly title: string;
+  /** For a menu. */
+  readonly note: string;
+  /** The worker takes no jobs afterwards. */
+  readonly takesOut?: true;
+  /** It needs a number, `by`. */
+  readonly takesCount?: true;
 };
 
-function partFor(session: Session, row: WorkerRow, action: WorkerActionName): WorkerPart | undefined {
+export const workerActions: Readonly<Record<WorkerActionName, ActionWords>> = {
+  quiet: { title: 'Quiet', note: 'take no new job', takesOut: true },
+  resume: { title: 'Resume', note: 'take jobs again after being quieted' },
+  dump: { title: 'Dump the threads of', note: 'write what each thread is doing to the log' },
+  start: { title: 'Start', note: 'start a worker that is stopped' },
+  stop: { title: 'Stop', note: 'finish the work in hand and leave', takesOut: true },
+  kill: { title: 'Kill', note: 'end it now, whatever it is doing', takesOut: true },
+  grow: { title: 'Grow the pool of', note: 'run more jobs at once', takesCount: true },
+  shrink: { title: 'Shrink the pool of', note: 'run fewer jobs at once', takesCount: true },
+  'enable-events': { title: 'Turn task events on for', note: 'report each task: errors, tracebacks and durations' },
+  'disable-events': { title: 'Turn task events off for', note: 'stop reporting each task' },
+};
+
+export type WorkerActionOptions = ProposalOptions & { readonly by?: number };
+
+export function partFor(session: Session, row: WorkerRow, action: WorkerActionName): WorkerPart | undefined {
   return row.parts.find(({ origin }) => session.controls(origin).workerActions?.[action]);
 }
 
@@ -39,9 +57,13 @@ function killUnlisted(session: Session, { service: name, pid }: Target): Request
   return { action: 'kill', title: `Kill pid ${pid} of ${service.label}`, subject: service.label, parts };
 }
 
-function requestFor(session: Session, action: WorkerActionName, target: Target): Request {
+function requestFor(session: Session, action: WorkerActionName, target: Target, by: number): Request {
   const fleet = session.fleet.whole();
-  const rows = findWorkers(fleet, target).filter((row) => suits(row, action));
+  const { title, takesOut } = workerActions[action];
+  const suited = findWorkers(fleet, target).filter((row) => suits(row, action));
+  const offered = suited.filter((row) => partFor(session, row, action));
+  // With --all, a harmless action is meant for the systems that have it.
+  const rows = target.all && !takesOut && offered.length > 0 ? offered : suited;
   const [first] = rows;
   if (!first)
     throw new UsageError(action === 'start' ? 'those workers are all running' : 'none of those workers is running');
@@ -53,7 +75,7 @@ function requestFor(session: Session, action: WorkerActionName, target: Target):
       const systems = formatList(row.parts.map(({ origin }) => origin.observation.system.name));
       throw new UsageError(`${systems} has no "${action}" for worker ${workerLabel(row)}`);
     }
-    return { origin: part.origin, plan: () => plan(part.worker) };
+    return { origin: part.origin, plan: () => plan(part.worker, by) };
   });
 
   const chosen = new Set(rows);
@@ -61,10 +83,10 @@ function requestFor(session: Session, action: WorkerActionName, target: Target):
   const names = services.map((service) => service.label);
   return {
     action,
-    title: `${verbs[action]} ${rows.length === 1 ? workerLabel(first) : plural(rows.length, 'worker')} of ${formatList(names)}`,
+    title: `${title} ${rows.length === 1 ? workerLabel(first) : plural(rows.length, 'worker')} of ${formatList(names)}`,
     subject: names.length === 1 ? (names[0] ?? '') : 'all',
     parts,
-    takesOut: action === 'dump' ? [] : rows,
+    takesOut: takesOut ? rows : [],
   };
 }
 
@@ -72,9 +94,10 @@ export async function proposeWorkerAction(
   session: Session,
   action: WorkerActionName,
   target: Target,
-  options: ProposalOptions = {},
+  options: WorkerActionOptions = {},
 ): Promise<Proposal> {
-  const request = (action === 'kill' && killUnlisted(session, target)) || requestFor(session, action, target);
+  const request =
+    (action === 'kill' && killUnlisted(session, target)) || requestFor(session, action, target, options.by ?? 1);
   const keys = new Set(request.parts.map(({ origin }) => origin.key));
   await prepare(
     session,
