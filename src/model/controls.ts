@@ -29,6 +29,16 @@ export type RestartSteps = {
   readonly turn?: number;
   /** Where to look and how to recover when no healthy replacement comes. */
   readonly recovery: string;
+  /** What its job system knows of a stop, which holds also where a keeper's steps are the ones taken. */
+  readonly whenStopped?: {
+    /** What goes unserved in stop-first order, and for how long: a phrase for the preview. */
+    readonly gap?: string;
+    /** The longest that a drain should take. */
+    readonly drainMs?: number;
+    /** Why a job would be cut, whatever the keeper knows of its signal. */
+    readonly cutsJobs?: string;
+    readonly warnings?: readonly string[];
+  };
   /** Stops it taking work. The rollout then waits for state `draining` with nothing `busy`. */
   quiet?(signal: AbortSignal): Promise<void>;
   /** Asks it to leave. It has left when its id is no longer reported alive. */

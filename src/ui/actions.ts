@@ -8,7 +8,7 @@ import { Rollout } from '../operations/restart/rollout.ts';
 import type { RestartPlan } from '../operations/restart/types.ts';
 import { canScale, proposeScale } from '../operations/scale.ts';
 import type { Target } from '../operations/targets.ts';
-import { proposeWorkerAction, workerActionsFor } from '../operations/worker-actions.ts';
+import { proposeWorkerAction, workerActions, workerActionsFor } from '../operations/worker-actions.ts';
 import { ApplyProgress } from './dialogs/apply-progress.ts';
 import { showPreview } from './dialogs/confirm.ts';
 import { Menu } from './dialogs/menu.ts';
@@ -17,14 +17,6 @@ import type { Handlers } from './keys.ts';
 import type { Screen } from './view.ts';
 
 /* The keys that lead to a write. Each only opens a preview, and is offered only where its system can do it. */
-
-const workerActionNotes: Readonly<Record<WorkerActionName, string>> = {
-  quiet: 'take no new job',
-  dump: 'write what each thread is doing to the log',
-  start: 'start a worker that is stopped',
-  stop: 'finish the work in hand and leave',
-  kill: 'end it now, whatever it is doing',
-};
 
 export function confirmProposal(
   screen: Screen,
@@ -54,6 +46,18 @@ function confirmRestart(screen: Screen, target: Target): void {
   });
 }
 
+function confirmWorkerAction(screen: Screen, action: WorkerActionName, target: () => Target): void {
+  let by = 1;
+  const step = (more: number): void => {
+    by = Math.max(1, by + more);
+  };
+  confirmProposal(
+    screen,
+    (options) => proposeWorkerAction(screen.session, action, target(), { ...options, by }),
+    workerActions[action].takesCount && step,
+  );
+}
+
 /** `named` is the service, host or pool that these workers make up. Without it they are targeted by id. */
 export function workerHandlers(screen: Screen, workers: readonly WorkerRow[], named?: Target): Handlers {
   // A screen narrowed to a host or pool must not reach past it.
@@ -64,8 +68,8 @@ export function workerHandlers(screen: Screen, workers: readonly WorkerRow[], na
   const offer = (): void => {
     const choices = unique(workers.flatMap((row) => workerActionsFor(screen.session, row))).map((action) => ({
       label: action,
-      note: workerActionNotes[action],
-      run: () => confirmProposal(screen, (options) => proposeWorkerAction(screen.session, action, target(), options)),
+      note: workerActions[action].note,
+      run: () => confirmWorkerAction(screen, action, target),
     }));
     screen.showDialog(new Menu(screen, 'Actions', choices));
   };

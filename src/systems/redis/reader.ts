@@ -15,6 +15,10 @@ export type RedisLink = {
   readonly db: number;
   /** The `?prefix=` of the URL. */
   readonly prefix: string | null;
+  /** The `?horizon=` of the URL. */
+  readonly horizonPrefix: string | null;
+  /** The `?inspect=` of the URL: workers may be asked questions while they are only watched. */
+  readonly inspect: boolean;
   /** As in SourceOptions. */
   readonly once: boolean;
   /** From --interval. The source polls no more often, so a reader that counts in polls slows down with it. */

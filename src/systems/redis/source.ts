@@ -65,6 +65,8 @@ class RedisConnection implements Connection {
       client,
       db,
       prefix,
+      horizonPrefix: target.horizonPrefix,
+      inspect: target.inspect,
       once,
       intervalMs,
       needs,

@@ -25,14 +25,20 @@ export type RedisTarget = Credentials &
     readonly prefix: string | null;
     /** Queues to read even if no search finds them. */
     readonly queues: readonly string[];
+    /** Horizon's own key prefix, where `prefix` is Laravel's. */
+    readonly horizonPrefix: string | null;
+    /** Workers may be asked questions while they are only watched. */
+    readonly inspect: boolean;
     readonly sentinelCredentials: Credentials | null;
   };
 
 /** Each parameter that hivetop acts on, under the names that the common clients give it. */
 const params = {
   ...locationParams,
-  prefix: ['prefix', 'keyPrefix', 'namespace'],
+  prefix: ['prefix', 'keyPrefix', 'global_keyprefix', 'namespace'],
   queues: ['queues'],
+  horizon: ['horizon'],
+  inspect: ['inspect'],
   username: ['username', 'user'],
   password: ['password', 'auth', 'pass'],
   sentinelUsername: ['sentinelUsername'],
@@ -95,7 +101,15 @@ export function parseRedisTarget(address: SourceAddress, tls: TlsOptions): Redis
   const unknown = [...address.params].filter(
     ([name]) => !knownLetters.has(paramLetters(name)) && !clientTuning.test(paramLetters(name)),
   );
-  checkParams({ ...address, params: new URLSearchParams(unknown) }, ['prefix', 'db', 'queues', 'master', 'password']);
+  checkParams({ ...address, params: new URLSearchParams(unknown) }, [
+    'prefix',
+    'db',
+    'queues',
+    'master',
+    'password',
+    'horizon',
+    'inspect',
+  ]);
 
   const { db, ...location } = locateRedis(address);
   if (location.mode === 'standalone' && location.servers.length > 1)
@@ -118,6 +132,8 @@ export function parseRedisTarget(address: SourceAddress, tls: TlsOptions): Redis
     tls: tlsOf(address, tls),
     prefix: param('prefix'),
     queues: param('queues')?.split(',').filter(Boolean) ?? [],
+    horizonPrefix: param('horizon'),
+    inspect: isOn(param('inspect')),
     sentinelCredentials: sentinelPassword ? { username: param('sentinelUsername'), password: sentinelPassword } : null,
   };
 }
