@@ -1,5 +1,5 @@
 import { unique } from './collections.ts';
-import type { Settings } from './config/settings.ts';
+import { queuesByService, type Settings } from './config/settings.ts';
 import { SourceError } from './errors.ts';
 import { type ErrorPatternOf, withErrorPatterns } from './fleet/error-patterns.ts';
 import { Fleet, type WholeFleet } from './fleet/fleet.ts';
@@ -57,6 +57,8 @@ export class Session {
       tls: settings.tls,
       patterns: settings.patterns,
       intervalMs: settings.intervalMs ?? undefined,
+      readOnly: settings.readOnly,
+      queues: queuesByService(settings),
       once,
       needs,
       queue,
@@ -169,6 +171,7 @@ export class Session {
     this.closed = true;
     this.#feed?.close();
     for (const watcher of this.#watchers) watcher.close();
+    for (const { source } of this.#watchers) source.close?.();
     this.fleet.close();
   }
 

@@ -45,7 +45,7 @@ export class Fleet {
   }
 
   whole(): WholeFleet {
-    const readings = this.#readings();
+    const readings = this.readings();
     return {
       ...this.#fold.merge(readings, this.#wholeScope, Date.now()),
       sources: readings.map(({ status }) => status),
@@ -58,7 +58,7 @@ export class Fleet {
   }
 
   publish(): Snapshot {
-    this.snapshot = withErrorPatterns(this.#fold.step(this.#readings(), Date.now()), this.errorPatternOf);
+    this.snapshot = withErrorPatterns(this.#fold.step(this.readings(), Date.now()), this.errorPatternOf);
     this.#publishedAt = performance.now();
     this.#timer = this.#timer?.refresh() ?? setTimeout(() => this.publish(), longestGapMs).unref();
     for (const listener of this.#listeners) listener();
@@ -71,7 +71,7 @@ export class Fleet {
   }
 
   /** A live source's status changes with time, so it is read once. */
-  #readings(): SourceReading[] {
+  readings(): SourceReading[] {
     return this.sources.map(({ status, observations }) => ({ status, observations }));
   }
 }
