@@ -33,7 +33,7 @@ not_run=()
 left_out=()
 if [[ ! -x .tools/bin/kubelet ]] && command -v micromamba >/dev/null; then
   micromamba create -y -q -p "$PWD/.tools" -c conda-forge --override-channels \
-    etcd kubernetes-{server,node,client}=1.34.3 docker-cli docker-compose
+    etcd kubernetes-{server,node,client}=1.34.3 docker-cli docker-compose k9s
 fi
 if [[ ! -x .tools/bin/kubelet ]]; then
   not_run+=("Docker and Kubernetes: their tools come from conda-forge, and micromamba is not installed")

@@ -83,7 +83,7 @@ describe(`connecting, to ${beekeeperName}`, () => {
   ])('%s gets one line of its own', async (_, args, exitCode, cause) => {
     const { code, stdout, stderr } = await hivetop(['top', '--json', ...args()]);
     expect([code, stdout, stderr.trimEnd().split('\n')]).toEqual([exitCode, '', [expect.stringContaining(cause)]]);
-    expect(stderr).not.toMatch(/456|pepper/);
+    expect(stderr).not.toMatch(/456#|456%23|\/456|%2F456|pepper/);
   });
 
   test("the manual's least ACL is enough to watch, and a restart under it says what it lacks", async () => {

@@ -9,8 +9,8 @@ import { capped, nested, startCapped } from './capped.ts';
 const reporterFile = new URL('../../dist/reporter.js', import.meta.url).href;
 const unread = { stdio: ['ignore', 'ignore', 'pipe'] };
 
-/** A worker that runs `code`, says so on stderr, and stays. */
-const perl = (code) => ['--', 'perl', '-e', `${code}; sleep 1; warn "all printed\\n"; sleep`];
+/** A worker that runs `code`, says so, and stays. */
+const perl = (code) => ['--', 'perl', '-e', `${code}; $| = 1; sleep 1; print "all printed\\n"; sleep`];
 
 /** The stored entries, once the last of them has come. */
 async function history(url, number) {

@@ -30,7 +30,7 @@ test('under hivetop run, one row has jobs, CPU, logs and a restart', { timeout: 
     // Alone, a last process is refused; the pool can start its replacement first.
     const restart = await hivetop(['restart', redis.url, '--service', 'workers', '--yes']);
     expect(restart.code, restart.stdout + restart.stderr).toBe(0);
-    expect(pool.stderr).toContain(`${pid}: stopped: exit 0`);
+    expect(pool.stderr, pool.stdout.replace(/.*class=WorkJob.*\n/g, '')).toContain(`${pid}: stopped: exit 0`);
     expect(await app.livingProcesses()).toMatchObject([{ pid: expect.not.toBeOneOf([pid]), quiet: false }]);
     const ids = Array.from({ length: await feed.stop() }, (_, id) => id);
     await eventually(() => app.ledger().length >= ids.length);

@@ -36,7 +36,8 @@ ssh -F ssh guest bash -e <<END
 cat > kubelet.yaml <<YAML
 ---
 {apiVersion: kubelet.config.k8s.io/v1beta1, kind: KubeletConfiguration, address: 127.0.0.1, port: $kubelet,
- authentication: {x509: {clientCAFile: /root/cert.pem}}, resolvConf: "", makeIPTablesUtilChains: false}
+ authentication: {x509: {clientCAFile: /root/cert.pem}}, resolvConf: "", makeIPTablesUtilChains: false,
+ featureGates: {KubeletCrashLoopBackOffMax: true}, crashLoopBackOff: {maxContainerRestartPeriod: 2s}}
 YAML
 systemctl start containerd
 ctr -n k8s.io images import /worker.tar >/dev/null
