@@ -1,7 +1,7 @@
 import { explainSettings } from '../config/resolve.ts';
 import type { Settings } from '../config/settings.ts';
 import { exitCodes } from '../errors.ts';
-import type { Observation } from '../model/observation.ts';
+import type { Source } from '../model/source.ts';
 import { openBroker } from '../publish/broker.ts';
 import { Publisher } from '../publish/publisher.ts';
 import { Pool } from '../runner/pool.ts';
@@ -20,8 +20,8 @@ export type HostOptions = {
   readonly maxLogMb?: number;
   /** `output` passes on what the workers print until a signal comes; `once` prints the figures and ends. */
   readonly view: 'dashboard' | 'output' | 'once';
-  /** Shown beside the pool's own observation. */
-  readonly moreObservations?: () => readonly Observation[];
+  /** Shown beside the pool. */
+  readonly moreSources?: readonly Source[];
 };
 
 /** npm and sudo pass on a Ctrl-C that we got from the terminal too. */
@@ -40,7 +40,7 @@ async function prepareView(
   options: HostOptions,
 ): Promise<() => Promise<number>> {
   const open = (): Session =>
-    new Session({ ...settings, sources: [] }, [localSource(name, pool, options.moreObservations)]);
+    new Session({ ...settings, sources: [] }, [localSource(name, pool), ...(options.moreSources ?? [])]);
   if (options.view === 'dashboard') {
     const { showDashboard } = await import('../ui/dashboard.ts');
     return () => showDashboard(open(), { ascii: options.flags.ascii });

@@ -17,7 +17,9 @@ export type ValueColumn<Row> = {
   /** It is cut in the middle rather than at the end. */
   readonly isName?: true;
   /** Left off the screen while no row has a value for it. */
-  readonly optional?: true;
+  readonly optional?: boolean;
+  /** Left off the screen while the column of this name is. */
+  readonly follows?: string;
   /** What it sorts by. Unknown comes last either way. */
   value(row: Row, fleet: ViewSnapshot): number | string | null;
   /** What it shows. The value itself, unless given. */

@@ -31,13 +31,22 @@ const sortKeys: Readonly<Record<MetricName, string>> = {
 /** A row holds its figures under `metrics`, or as fields of its own. */
 type Measured = { readonly bounds?: Bounds } & ({ readonly metrics: Metrics } | Partial<Metrics>);
 
+/** "At least 0%" is true of any process. */
+export function saysNothing(name: MetricName, metrics: Partial<Metrics>, bounds: Bounds = {}): boolean {
+  return (name === 'cpuPercent' || name === 'loadPercent') && bounds[name] === 'atLeast' && (metrics[name] ?? 0) < 0.5;
+}
+
 export function metricColumn<Row extends Measured>(name: MetricName, options: ColumnOptions<Row>): ValueColumn<Row> {
   const metricsOf = (row: Measured): Partial<Metrics> => ('metrics' in row ? row.metrics : row);
   return countColumn(metricLabels[name], (row: Row) => metricsOf(row)[name] ?? null, {
     title: metricTitles[name],
     sortKey: sortKeys[name],
+    optional: true,
+    plain: (row) => formatMetric(name, metricsOf(row), row.bounds),
     cell(row) {
-      const text = formatMetric(name, metricsOf(row), row.bounds);
+      const text = saysNothing(name, metricsOf(row), row.bounds)
+        ? unknown
+        : formatMetric(name, metricsOf(row), row.bounds);
       return name === 'errorsPerSec' && metricsOf(row)[name] ? styled('bad', text) : text;
     },
     ...options,
@@ -55,7 +64,8 @@ export function boundCountColumn<Row extends { readonly bounds?: Bounds }>(
   figure: keyof Bounds,
   options: ColumnOptions<Row>,
 ): ValueColumn<Row> {
-  return countColumn(name, value, { cell: (row) => formatBoundCount(value(row), row.bounds?.[figure]), ...options });
+  const cell = (row: Row): string => formatBoundCount(value(row), row.bounds?.[figure]);
+  return countColumn(name, value, { optional: true, cell, ...options });
 }
 
 /** It is only as exact as the two rates that it comes from. */
@@ -68,6 +78,7 @@ export function formatErrorRatio({ metrics, bounds }: Figures): string {
 export function errorRatioColumn<Row extends Figures>(drop: number): ValueColumn<Row> {
   return countColumn<Row>('Error ratio', (row) => errorRatio(row.metrics), {
     title: 'ERR%',
+    optional: true,
     drop,
     cell: formatErrorRatio,
   });
@@ -90,7 +101,7 @@ export function stateColumn<Row>(
 /** The age of a row's figures. */
 export function seenColumn<Row extends { readonly seenAt: number | null }>(drop: number): ValueColumn<Row> {
   return countColumn<Row>('Age of data', (row) => -(row.seenAt ?? Number.MAX_SAFE_INTEGER), {
-    title: 'SEEN',
+    title: 'UPDATED',
     drop,
     cell: (row, fleet) => muted(formatAge(fleet.ageOf(row.seenAt))),
   });

@@ -41,14 +41,15 @@ export const queueColumns: readonly Column<QueueRow>[] = [
   nameColumn('Queue', (row) => row.name),
   textColumn('System', (row) => row.origin.observation.system.name, { minWidth: undefined, drop: 11 }),
   stateColumn(queueState, (row) => row.origin.seenAt, { drop: 2 }),
-  boundCountColumn('Waiting', (row) => row.waiting, 'waiting', { drop: 1 }),
+  boundCountColumn('Waiting', (row) => row.waiting, 'waiting', { optional: false, drop: 1 }),
   trendColumn('queue', (row) => row.id, 'waiting', 10),
   countColumn('Oldest wait', (row) => row.oldestWaitSec, {
     title: 'OLDEST',
+    optional: true,
     drop: 4,
     cell: formatOldestWait,
   }),
-  countColumn('Time to drain', (row) => row.drainSec, { title: 'DRAIN', drop: 6, cell: drainCell }),
+  countColumn('Empty in', (row) => row.drainSec, { title: 'EMPTY IN', drop: 6, cell: drainCell }),
   countColumn('Arrivals/s', (row) => row.arrivalsPerSec ?? null, {
     title: 'IN/s',
     optional: true,

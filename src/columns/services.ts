@@ -34,7 +34,7 @@ export const serviceColumns: readonly Column<ServiceRow>[] = [
   countColumn('Workers', (row) => row.workerCount, { sortKey: 'W', cell: formatWorkerCount, drop: 4 }),
   metricColumn('jobsPerSec', { drop: 2 }),
   trendColumn('service', nameOf, 'jobsPerSec', 12),
-  metricColumn('notificationsPerSec', { optional: true, drop: 11 }),
+  metricColumn('notificationsPerSec', { drop: 11 }),
   metricColumn('errorsPerSec', { drop: 3 }),
   trendColumn('service', nameOf, 'errorsPerSec', 13),
   errorRatioColumn(9),
@@ -43,6 +43,6 @@ export const serviceColumns: readonly Column<ServiceRow>[] = [
   metricColumn('cpuPercent', { drop: 6 }),
   metricColumn('memoryBytes', { drop: 8 }),
   trendColumn('service', nameOf, 'memoryBytes', 15),
-  boundCountColumn('Queued', (row) => row.queued, 'queued', { optional: true, drop: 7 }),
+  boundCountColumn('Queued', (row) => row.queued, 'queued', { drop: 7 }),
   seenColumn(14),
 ];

@@ -2,30 +2,33 @@ import { createHmac, randomInt } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { deflateSync } from 'node:zlib';
 import type { Reporter } from '../reporter/types.ts';
-import type { DemoService } from './services.ts';
+import type { ArgumentsOf, DemoService } from './services.ts';
 
-type Job = (id: number, log: Reporter['log']) => Promise<void>;
-
-function pick<T>(choices: readonly T[]): T {
-  return choices[randomInt(choices.length)] as T;
-}
+export type Job<Name extends DemoService> = (
+  id: string,
+  input: ArgumentsOf<Name>,
+  log: Reporter['log'],
+) => Promise<void>;
 
 /** Works the CPU: draws a picture and compresses it. */
-const thumbnails: Job = async (id, log) => {
-  const side = pick([96, 128, 192]);
+const thumbnails: Job<'thumbnails'> = async (id, { side }, log) => {
+  if (side === 0) throw new RangeError(`photo-${id}.jpg has no pixels`);
   const pixels = new Uint8Array(side * side).map(
-    (_, at) => 128 + 127 * Math.sin(Math.hypot(at % side, at / side) / (2 + (id % 9))),
+    (_, at) => 128 + 127 * Math.sin(Math.hypot(at % side, at / side) / (2 + (Number(id) % 9))),
   );
   log('info', `resized photo-${id}.jpg to ${side}x${side}`, { bytes: deflateSync(pixels).length });
 };
 
-/** Mostly waits, several jobs at once. */
-const webhooks: Job = async (id, log) => {
-  const event = pick(['order.created', 'order.shipped', 'invoice.paid', 'user.updated']);
+const webhookTimeoutMs = 500;
+
+/** Mostly waits, several jobs at once. A few run into their timeout, and a retry cures that. */
+const webhooks: Job<'webhooks'> = async (id, { customer, event }, log) => {
   const signature = createHmac('sha256', 'demo').update(`${event} ${id}`).digest('hex').slice(0, 8);
+  const answerMs = randomInt(40) === 0 ? randomInt(300, 600) : randomInt(20, 110);
   const begunAt = performance.now();
-  await sleep(randomInt(40) === 0 ? randomInt(300, 600) : randomInt(20, 110));
+  await sleep(Math.min(answerMs, webhookTimeoutMs));
   const ms = Math.round(performance.now() - begunAt);
+  if (answerMs > webhookTimeoutMs) throw new Error(`no answer from ${customer}.example after ${ms} ms`);
   if (ms > 300) log('warning', `slow delivery of ${event} ${id}`, { ms });
   else log('debug', `delivered ${event} ${id}`, { signature, ms });
 };
@@ -36,9 +39,7 @@ const ratesChangeAt = Number(process.argv[4]);
 const ratesLoadedAt = Date.now();
 
 /** Has a bug: it loads its exchange rates at start and never again. So it starts failing, and a restart cures it. */
-const payments: Job = async (id, log) => {
-  const currency = pick(['EUR', 'EUR', 'EUR', 'GBP', 'USD'] as const);
-  const amount = randomInt(500, 20_000) / 100;
+const payments: Job<'payments'> = async (id, { amount, currency }, log) => {
   await sleep(randomInt(30, 90));
   if (currency !== 'EUR' && ratesLoadedAt < ratesChangeAt && ratesChangeAt < Date.now())
     throw new Error(`the exchange rate for ${currency} has expired`);
@@ -46,8 +47,7 @@ const payments: Job = async (id, log) => {
 };
 
 /** Too slow for its queue, until there are two of it. */
-const reports: Job = async (id, log) => {
-  const pages = randomInt(6, 14);
+const reports: Job<'reports'> = async (id, { pages }, log) => {
   let total = 0;
   for (let page = 0; page < pages; page++) {
     await sleep(35);
@@ -56,4 +56,4 @@ const reports: Job = async (id, log) => {
   log('info', `built sales report ${id}`, { rows: pages * 200, total });
 };
 
-export const jobs: Readonly<Record<DemoService, Job>> = { thumbnails, webhooks, payments, reports };
+export const jobs: { readonly [Name in DemoService]: Job<Name> } = { thumbnails, webhooks, payments, reports };

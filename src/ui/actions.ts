@@ -2,7 +2,6 @@ import { unique } from '../collections.ts';
 import type { ServiceRow, WorkerRow } from '../fleet/snapshot.ts';
 import type { WorkerActionName } from '../model/controls.ts';
 import type { Proposal, ProposalOptions } from '../operations/proposal.ts';
-import { canRestart } from '../operations/restart/method.ts';
 import { planRestart, proposeRestart } from '../operations/restart/plan.ts';
 import { Rollout } from '../operations/restart/rollout.ts';
 import type { RestartPlan } from '../operations/restart/types.ts';
@@ -14,6 +13,7 @@ import { showPreview } from './dialogs/confirm.ts';
 import { Menu } from './dialogs/menu.ts';
 import { RolloutProgress } from './dialogs/rollout-progress.ts';
 import type { Handlers } from './keys.ts';
+import { originsOf, restartRefusal, systemsCannot } from './offers.ts';
 import type { Screen } from './view.ts';
 
 /* The keys that lead to a write. Each only opens a preview, and is offered only where its system can do it. */
@@ -73,14 +73,23 @@ export function workerHandlers(screen: Screen, workers: readonly WorkerRow[], na
     }));
     screen.showDialog(new Menu(screen, 'Actions', choices));
   };
+  const hasActions = workers.some((row) => workerActionsFor(screen.session, row).length > 0);
   return {
-    restart: workers.some((row) => canRestart(screen.session, row)) && (() => confirmRestart(screen, target())),
-    act: workers.some((row) => workerActionsFor(screen.session, row).length > 0) && offer,
+    restart: restartRefusal(screen.session, workers) ?? (() => confirmRestart(screen, target())),
+    act: hasActions
+      ? offer
+      : workers.length > 0
+        ? systemsCannot('act on workers', originsOf(workers))
+        : { refusal: 'No worker is listed.' },
   };
 }
 
 export function scaleHandlers(screen: Screen, shown: ServiceRow | undefined): Handlers {
-  if (!shown || !canScale(screen.session, shown)) return {};
+  if (!shown) return {};
+  if (!canScale(screen.session, shown)) {
+    const refusal = systemsCannot('scale', shown.origins);
+    return { scaleUp: refusal, scaleDown: refusal };
+  }
   const scale = (firstStep: number): void => {
     // The count is for the whole service as it is now, however the screen is narrowed or frozen.
     const service = screen.session.fleet.whole().services.find(({ name }) => name === shown.name) ?? shown;
@@ -92,4 +101,8 @@ export function scaleHandlers(screen: Screen, shown: ServiceRow | undefined): Ha
     confirmProposal(screen, (options) => proposeScale(screen.session, service.name, count, options), step);
   };
   return { scaleUp: () => scale(1), scaleDown: () => scale(-1) };
+}
+
+export function serviceHandlers(screen: Screen, row: ServiceRow): Handlers {
+  return { ...workerHandlers(screen, row.workers, { service: row.name }), ...scaleHandlers(screen, row) };
 }

@@ -2,11 +2,15 @@ import { describeError, exitCodes } from '../errors.ts';
 import { readOnlyRefusal } from '../operations/gate.ts';
 import type { Session } from '../session.ts';
 import { type Style, type StyledText, styled } from '../text/styled.ts';
+import { type Binding, bind, whereItWorks } from './bindings.ts';
 import { Changes } from './changes.ts';
 import { Menu } from './dialogs/menu.ts';
 import { dispatch } from './dispatch.ts';
-import { type Binding, bind, type Handlers } from './keys.ts';
+import { messageLines } from './footer.ts';
+import type { Handlers, KeyName } from './keys.ts';
 import { fitViews, type Layout } from './layout.ts';
+import { paletteEntries } from './palette/entries.ts';
+import { Palette } from './palette/palette.ts';
 import type { Input } from './terminal/input.ts';
 import type { Size } from './text/line.ts';
 import type { Change, Dialog, Outcome, Prompt } from './view.ts';
@@ -67,6 +71,7 @@ export class Controller {
     dispatch(input, {
       field: () => (this.#prompt ?? this.#dialog)?.field,
       bindings: () => this.#bindings(),
+      isModal: () => Boolean(this.#prompt ?? this.#dialog),
       warn: (text) => this.#say(text, 'warning'),
       refresh: this.refresh,
     });
@@ -79,11 +84,14 @@ export class Controller {
     if (this.#isClosed) return;
     const [workspace, dialog] = [this.#workspace, this.#dialog];
     const background = [...this.changes.running].findLast((change) => change !== dialog);
-    const fitted = fitViews(workspace, dialog, background, this.host.size());
-    const message = this.#message && performance.now() < this.#message.until ? this.#message.text : null;
+    const size = this.host.size();
+    const said = this.#message && performance.now() < this.#message.until ? this.#message.text : null;
+    const notice = this.#quitCode === null ? said : styled('warning', quittingNotice);
+    const message = messageLines(this.#prompt ? null : notice, size);
+    const fitted = fitViews(workspace, { dialog, background, footerRows: Math.max(1, message.length) }, size);
     const footer = {
       prompt: this.#prompt,
-      message: this.#quitCode === null ? message : styled('warning', quittingNotice),
+      message,
       bindings: this.#bindings(),
       dialog,
       isFrozen: workspace.isFrozen,
@@ -141,24 +149,49 @@ export class Controller {
     };
     if (this.#prompt) return bind({ ...this.#promptHandlers(this.#prompt), ...always });
     if (this.#dialog) return bind({ ...this.#dialog.handlers(), ...always });
-    const { context, readOnly } = this.session.settings;
+    const { context } = this.session.settings;
     const names = this.options.contexts?.names ?? [];
     const handlers = this.#workspace.handlers();
     const bindings = bind({
       progress: latest && { hint: running.size > 0 ? 'progress' : '', run: () => this.#showDialog(latest) },
       undo: this.changes.undo && { hint: '', run: this.changes.undo },
       context: names.some((name) => name !== context) && (() => this.#askContext(names)),
+      palette: () => this.#openPalette(),
       ...handlers,
       ...(handlers.restart &&
-        this.changes.rolling.length > 0 && {
-          restart: () => this.#say('A restart is running. Press o to see it.', 'warning'),
-        }),
+        this.changes.rolling.length > 0 && { restart: { refusal: 'A restart is running. Press o to see it.' } }),
       ...always,
     });
-    // A refused write is not in the hints, but its key says why.
-    const refusal = readOnly ? readOnlyRefusal : this.#workspace.past && 'this is the past; press 0 to return to now';
-    const refused = { hint: '', run: (): void => this.#say(`Refused: ${refusal}.`, 'warning') };
-    return bindings.map((binding) => (refusal && binding.writes ? { ...binding, ...refused } : binding));
+    return this.#withoutWrites(bindings);
+  }
+
+  /** Under --read-only and in the past, a write is not offered, and its key says why. */
+  #withoutWrites(bindings: Binding[]): Binding[] {
+    const { session, past } = this.#workspace;
+    const reason = session.settings.readOnly ? readOnlyRefusal : past && 'this is the past; press 0 to return to now';
+    if (!reason) return bindings;
+    return bindings.map((one) => (one.writes ? { ...one, hint: '', refusal: `Refused: ${reason}.` } : one));
+  }
+
+  #openPalette(): void {
+    const { screen, navigation, fleet } = this.#workspace;
+    const entries = paletteEntries({
+      screen,
+      navigation,
+      fleet,
+      bindings: this.#bindings(),
+      bind: (handlers) => this.#withoutWrites(bind(handlers)),
+      press: (name) => this.#press(name),
+    });
+    this.#showDialog(new Palette(screen, entries));
+  }
+
+  /** Does what the key of this name does, on the screen as it is now. */
+  #press(name: KeyName): void {
+    this.refresh();
+    const binding = this.#bindings().find((one) => one.name === name);
+    if (binding && !binding.refusal) binding.run(binding.keys[0] ?? '');
+    else this.#say(binding?.refusal ?? `Not here: ${whereItWorks(name) ?? 'it has nothing to work on'}.`, 'warning');
   }
 
   #promptHandlers({ field, accept, cancel }: Prompt): Handlers {

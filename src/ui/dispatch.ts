@@ -1,4 +1,4 @@
-import type { Binding } from './keys.ts';
+import { type Binding, whyNotHere } from './bindings.ts';
 import type { Input } from './terminal/input.ts';
 import type { Field } from './text/field.ts';
 
@@ -6,12 +6,16 @@ import type { Field } from './text/field.ts';
 type Keyboard = {
   field(): Field | undefined;
   bindings(): readonly Binding[];
+  /** A dialog or a prompt shows its own keys, so a stray one needs no explaining. */
+  isModal(): boolean;
   warn(text: string): void;
   refresh(): void;
 };
 
 /** Keys that arrive together are taken as typed only up to this many; more is a paste that was not marked. */
 const longestBurst = 3;
+/** The keys that open a line of text. */
+const textKeys = ['/', ':', 'F'];
 const pasteIgnored = 'Pasted text is ignored here. Press / first to paste a filter.';
 
 /** A key that may have been pasted never writes, answers a dialog or quits. */
@@ -22,7 +26,9 @@ function needsTyping({ writes, group, name }: Binding, key: string): boolean {
 function press(keyboard: Keyboard, key: string, isTyped: boolean): void {
   if (keyboard.field()?.press(key)) return;
   const binding = keyboard.bindings().find(({ keys }) => keys.includes(key));
-  if (!binding || (!isTyped && needsTyping(binding, key))) return;
+  const refusal = binding ? binding.refusal : isTyped && !keyboard.isModal() && whyNotHere(key);
+  if (refusal) keyboard.warn(refusal);
+  if (!binding || refusal || (!isTyped && needsTyping(binding, key))) return;
   binding.run(key);
   // The next key of a burst must find the views up to date.
   if (!isTyped) keyboard.refresh();
@@ -30,11 +36,11 @@ function press(keyboard: Keyboard, key: string, isTyped: boolean): void {
 
 function pressTogether(keyboard: Keyboard, keys: readonly string[]): void {
   const isHeldKey = keys.every((key) => key === keys[0]);
-  if (keyboard.field() || keys[0] === '/') {
+  if (keyboard.field() || textKeys.includes(keys[0] ?? '')) {
     // It is text as far as the end of its first line. Whatever follows would be taken as keys.
     const end = keys.findIndex((key) => key === 'enter' || key === 'esc');
-    for (const key of end < 0 ? keys : keys.slice(0, end + 1)) {
-      if (key === '/' || keyboard.field()) press(keyboard, key, false);
+    for (const [at, key] of (end < 0 ? keys : keys.slice(0, end + 1)).entries()) {
+      if (at === 0 || keyboard.field()) press(keyboard, key, false);
     }
   } else if (isHeldKey || keys.length <= longestBurst) for (const key of keys) press(keyboard, key, false);
   else keyboard.warn(pasteIgnored);

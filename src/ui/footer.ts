@@ -1,11 +1,12 @@
 import { muted, type StyledText, styled } from '../text/styled.ts';
-import type { Binding } from './keys.ts';
-import { clip, joinLines, type Line, lineWidth, spread } from './text/line.ts';
+import type { Binding } from './bindings.ts';
+import { clip, joinLines, type Line, lineWidth, type Size, spread, wrap } from './text/line.ts';
 import type { Dialog, Prompt } from './view.ts';
 
 export type FooterState = {
   readonly prompt: Prompt | null;
-  readonly message: StyledText | null;
+  /** Wrapped by `messageLines`. */
+  readonly message: readonly Line[];
   readonly bindings: readonly Binding[];
   readonly dialog: Dialog | null;
   readonly isFrozen: boolean;
@@ -19,10 +20,11 @@ function hint({ keys: [key = ''], hint: word }: Binding): Line {
   return [styled('title', keyGlyphs[key] ?? (word === 'scale' ? '+-' : key)), muted(` ${word}`)];
 }
 
-/** As many hints as fit, with help, quit and the way out of a frozen screen always at the right. */
+/** As many hints as fit, with the palette, help, quit and the way out of a frozen screen always at the right. */
 function hintLine({ bindings, dialog, isFrozen }: FooterState, width: number): Line {
   const offered = bindings.filter((binding) => binding.hint);
-  const isFixed = ({ name }: Binding): boolean => name === 'help' || name === 'quit' || (name === 'pause' && isFrozen);
+  const isFixed = ({ name }: Binding): boolean =>
+    ['palette', 'help', 'quit'].includes(name) || (name === 'pause' && isFrozen);
   // In a field, "q" is text.
   const right = dialog?.field ? [] : joinLines(offered.filter(isFixed).map(hint), gap);
   const left: Line[] = [];
@@ -41,9 +43,15 @@ function promptLine({ label, field, help, problem }: Prompt, width: number): Lin
   return [...typed, '   ', trouble ? styled('bad', trouble) : muted(`${help}   (enter accepts, esc cancels)`)];
 }
 
-/** The last row: what is being typed, else a message, else the keys on offer. */
-export function footerLine(state: FooterState, fullWidth: number): Line {
+/** A long message takes up to three rows, so that a narrow window does not cut off a reason. */
+export function messageLines(message: StyledText | null, { width, height }: Size): Line[] {
+  return message === null ? [] : wrap([message], width - 2, height >= 16 ? 3 : 1);
+}
+
+/** The last rows: what is being typed, else a message, else the keys on offer. */
+export function footerLines(state: FooterState, fullWidth: number): Line[] {
   const width = fullWidth - 2;
   const { prompt, message } = state;
-  return [' ', ...clip(prompt ? promptLine(prompt, width) : message ? [message] : hintLine(state, width), width)];
+  const lines = prompt ? [promptLine(prompt, width)] : message.length > 0 ? message : [hintLine(state, width)];
+  return lines.map((line) => [' ', ...clip(line, width)]);
 }

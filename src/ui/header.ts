@@ -1,4 +1,4 @@
-import { formatBoundCount, formatErrorRatio } from '../columns/common.ts';
+import { formatBoundCount, formatErrorRatio, saysNothing } from '../columns/common.ts';
 import { findingText, unjudgedText } from '../columns/states.ts';
 import type { ViewSnapshot } from '../columns/view-snapshot.ts';
 import { formatMetric } from '../fleet/figures.ts';
@@ -76,13 +76,16 @@ function totalsLine({ services, totals, origins, sources }: Snapshot, width: num
     strong(formatMetric(name, metrics, bounds)),
     muted(` ${label}`),
   ];
-  const ifKnown = (name: MetricName, label: string): Line => (metrics[name] === null ? [] : figure(name, label));
+  const ifKnown = (name: MetricName, label: string): Line =>
+    metrics[name] === null || saysNothing(name, metrics, bounds) ? [] : figure(name, label);
   const isKnown = origins.length > 0;
   // A source that only counts its workers has no stale rows, so when it is silent the count itself is unknown.
   const knowsWorkers = staleWorkers > 0 || origins.some(({ stale }) => !stale);
   const ratio = formatErrorRatio(totals);
   const isPartial = coveredServices > 0 && coveredServices < services.length;
-  const cover = isPartial ? [styled('warning', `rates cover ${coveredServices} of ${services.length}`)] : [];
+  const cover = isPartial
+    ? [styled('warning', `${plural(services.length - coveredServices, 'service')} not counted`)]
+    : [];
   const parts: Line[] = [
     [
       strong(

@@ -1,3 +1,5 @@
+import type { Refusal } from '../model/write.ts';
+
 export const keyGroups = [
   'Moving',
   'Views',
@@ -10,7 +12,7 @@ export const keyGroups = [
   'General',
 ] as const;
 
-type KeyRecord = {
+export type KeyRecord = {
   readonly keys: readonly string[];
   readonly group: (typeof keyGroups)[number];
   readonly summary: string;
@@ -110,22 +112,6 @@ export const keyRecords = {
   secrets: { keys: ['v'], group: 'Jobs', summary: 'show or mask passwords and tokens in arguments' },
   reload: { keys: ['ctrl-r'], group: 'Jobs', summary: 'read the jobs again' },
 
-  details: {
-    keys: ['d'],
-    group: 'Views',
-    summary: 'details of the row, and what is unknown or not offered',
-    hint: 'details',
-  },
-  overview: { keys: ['i'], group: 'Views', summary: 'every finding, source and notice' },
-
-  sort: { keys: ['s'], group: 'Tables', summary: 'sort menu; the same column again reverses', hint: 'sort' },
-  sortBy: {
-    keys: ['S', 'W', 'P', 'H', 'I', 'M', 'N', 'C', 'E', 'U', 'L'],
-    group: 'Tables',
-    summary: 'sort by service, workers, pool, host, pid, memory, notifications, jobs, errors, CPU, load',
-  },
-  mark: { keys: ['space'], group: 'Tables', summary: 'mark the row', hint: 'mark' },
-
   patterns: { keys: ['P'], group: 'Logs', summary: 'fold the entries into patterns', hint: 'patterns' },
   hide: { keys: ['h'], group: 'Logs', summary: "hide a pattern's entries, or show them again" },
   nextError: { keys: ['e'], group: 'Logs', summary: 'next error', hint: 'next error' },
@@ -138,9 +124,31 @@ export const keyRecords = {
   times: { keys: ['t'], group: 'Logs', summary: 'hide or show times' },
   divider: { keys: ['m'], group: 'Logs', summary: 'draw a line under the newest entry' },
   copy: { keys: ['c'], group: 'Logs', summary: 'copy the entry to the clipboard' },
-  save: { keys: ['ctrl-s'], group: 'Logs', summary: 'save the matching entries to a new file', hint: 'save' },
+  save: {
+    keys: ['ctrl-s'],
+    group: 'Logs',
+    summary: 'save the matching log entries, the jobs or the events to a new file',
+    hint: 'save',
+  },
 
+  details: {
+    keys: ['d'],
+    group: 'Views',
+    summary: 'details of the row, and what is unknown or not offered',
+    hint: 'details',
+  },
+  overview: { keys: ['i'], group: 'Views', summary: 'every finding, source and notice' },
+  find: { keys: ['F'], group: 'Jobs', summary: 'find jobs in every queue and state', hint: 'find job' },
   stepBack: { keys: ['['], group: 'Time', summary: 'a step back in time', hint: 'rewind' },
+
+  sort: { keys: ['s'], group: 'Tables', summary: 'sort menu; the same column again reverses', hint: 'sort' },
+  sortBy: {
+    keys: ['S', 'W', 'P', 'H', 'I', 'M', 'N', 'C', 'E', 'U', 'L'],
+    group: 'Tables',
+    summary: 'sort by service, workers, pool, host, pid, memory, notifications, jobs, errors, CPU, load',
+  },
+  mark: { keys: ['space'], group: 'Tables', summary: 'mark the row', hint: 'mark' },
+
   stepForward: { keys: [']'], group: 'Time', summary: 'a step forward in time', hint: 'forward' },
   previousFinding: { keys: ['{'], group: 'Time', summary: 'go to where the previous finding began' },
   nextFinding: { keys: ['}'], group: 'Time', summary: 'go to where the next finding began' },
@@ -150,13 +158,18 @@ export const keyRecords = {
   now: { keys: ['0'], group: 'Time', summary: 'return to now', hint: 'now' },
   export: { keys: ['X'], group: 'Time', summary: 'export the period shown to a file' },
 
-  find: { keys: ['F'], group: 'Jobs', summary: 'find jobs in every queue and state', hint: 'find job' },
   pause: { keys: ['p'], group: 'General', summary: 'freeze the screen; collecting goes on', hint: 'freeze' },
   pane: { keys: ['tab'], group: 'General', summary: 'switch between table and logs', hint: 'pane' },
   zoom: { keys: ['f'], group: 'General', summary: 'give the pane the whole screen', hint: 'zoom' },
   context: { keys: ['c'], group: 'General', summary: 'switch context', hint: 'context' },
   suspend: { keys: ['ctrl-z'], group: 'General', summary: 'suspend to the shell' },
-  help: { keys: ['?'], group: 'General', summary: 'this help', hint: 'help' },
+  palette: {
+    keys: [':'],
+    group: 'General',
+    summary: 'find a view, action, service or queue by name',
+    hint: 'go to',
+  },
+  help: { keys: ['?'], group: 'General', summary: 'all the keys', hint: 'help' },
   quit: { keys: ['q', 'Q', 'ctrl-c'], group: 'General', summary: 'quit', hint: 'quit' },
 } as const satisfies Readonly<Record<string, KeyRecord>>;
 
@@ -166,24 +179,10 @@ export const keyEntries = Object.entries(keyRecords) as readonly (readonly [KeyN
 
 type Run = (key: string) => void;
 
-/** What keys do right now. A key that is left out or false does nothing and is not offered. */
-export type Handlers = Readonly<Partial<Record<KeyName, Run | { readonly hint: string; readonly run: Run } | false>>>;
-
-export type Binding = KeyRecord & { readonly name: KeyName; readonly run: Run };
-
-/** The keys in force. Where two share a key, the one that comes first in `keyRecords` has it. */
-export function bind(handlers: Handlers): Binding[] {
-  const bindings: Binding[] = [];
-  const taken = new Set<string | undefined>();
-  for (const [name, { keys, group, summary, hint, writes }] of keyEntries) {
-    const handler = handlers[name];
-    if (!handler || taken.has(keys[0])) continue;
-    taken.add(keys[0]);
-    const own = typeof handler === 'function' ? { hint, run: handler } : handler;
-    bindings.push({ name, keys, group, summary, writes, hint: own.hint, run: own.run });
-  }
-  return bindings;
-}
+/** What keys do right now. One that is left out, false or a refusal is not offered, and pressing it says why. */
+export type Handlers = Readonly<
+  Partial<Record<KeyName, Run | { readonly hint: string; readonly run: Run } | Refusal | false>>
+>;
 
 /** The handlers that move a position `by` some rows. */
 export function moveHandlers(move: (by: number) => void, pageRows: number): Handlers {

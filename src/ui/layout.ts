@@ -8,7 +8,8 @@ import type { Change, Content, Dialog, View } from './view.ts';
 import type { Workspace } from './workspace.ts';
 
 export type PanelLayout = {
-  readonly name: 'page' | 'logs' | 'dialog';
+  readonly name: 'page' | 'logs' | 'dialog' | 'side';
+  readonly width: number;
   readonly height: number;
   readonly isFocused: boolean;
   draw(): Content;
@@ -21,20 +22,30 @@ export type Layout = Size & {
   readonly header: readonly Line[];
   readonly charts: { readonly fleet: ViewSnapshot; readonly height: number } | null;
   readonly panels: readonly PanelLayout[];
+  /** Stands to the right of the panels. */
+  readonly side: PanelLayout | null;
+  readonly dialog: PanelLayout | null;
   readonly footer: FooterState;
 };
 
 const shortestTable = 6;
 const shortestLogs = 5;
+const narrowestWithSide = 160;
+
+/** What shares the window with the workspace. `background` is a running write whose dialog is hidden. */
+type Overlays = {
+  readonly dialog: Dialog | null;
+  readonly background: Change | undefined;
+  readonly footerRows: number;
+};
 
 /**
  * Updates the views and shares the window out among them. As it shrinks the charts go, then the log pane, then the
- * borders. `background` is a running write whose dialog is hidden.
+ * borders.
  */
 export function fitViews(
   workspace: Workspace,
-  dialog: Dialog | null,
-  background: Change | undefined,
+  { dialog, background, footerRows }: Overlays,
   { width, height }: Size,
 ): Omit<Layout, 'footer'> {
   const { input, logPane, navigation, fleet } = workspace;
@@ -48,19 +59,24 @@ export function fitViews(
   const hasBorders = width >= 40 && height >= 10;
   const border = hasBorders ? 2 : 0;
   const header = headerLines(workspace, { width, height });
-  let room = Math.max(1, height - header.length - 1);
+  if (height >= 16) header.push(tabLine(tab, fleet.snapshot, width));
+  let room = Math.max(1, height - header.length - footerRows);
+  const isSplit = wanted !== undefined && !isZoomed && hasBorders;
+  const sideWidth = isSplit && page.describeRow && width >= narrowestWithSide ? Math.floor(width * 0.3) : 0;
   const panels: PanelLayout[] = [];
   const fitPanel = (name: PanelLayout['name'], view: View, rows: number): PanelLayout => {
     const isFocused = name === (dialog ? 'dialog' : focus);
     if (view === logPane) logPane.update(input);
-    view.fit({ width: width - 2 * border, height: Math.max(1, rows - border), isFocused, isAlone: rows === room });
-    return { name, height: rows, isFocused, draw: () => view.draw() };
+    const own = name === 'dialog' ? width : width - sideWidth;
+    view.fit({ width: own - 2 * border, height: Math.max(1, rows - border), isFocused, isAlone: rows === room });
+    return { name, width: own, height: rows, isFocused, draw: () => view.draw() };
   };
   const place = (panel: PanelLayout): void => {
     panels.unshift(panel);
     room -= panel.height;
   };
 
+  let dialogPanel: PanelLayout | null = null;
   if (dialog) {
     // Without borders its title takes a row, because a preview must say what it is for.
     const titleRows = Number(!hasBorders && room >= 2);
@@ -68,13 +84,21 @@ export function fitViews(
     const content = dialog.draw();
     const lines = titleRows > 0 ? [content.title, ...content.lines] : content.lines;
     const needed = lines.length + border;
-    place({ ...panel, height: room - needed < border + 2 ? room : needed, draw: () => ({ ...content, lines }) });
+    const rows = room - needed < border + 2 ? room : needed;
+    dialogPanel = { ...panel, height: rows, draw: () => ({ ...content, lines }) };
+    room -= rows;
   }
 
-  const isSplit = wanted !== undefined && !isZoomed && hasBorders;
   const chartHeight = height >= 44 ? 8 : 6;
   const hasCharts = isSplit && width >= 60 && height >= 28 && room >= chartHeight + shortestTable;
   if (hasCharts) room -= chartHeight;
+
+  const inside = { width: sideWidth - 2 * border, height: room - border };
+  const describe = (): Content => page.describeRow?.(inside) ?? { title: [], lines: [] };
+  const side: PanelLayout | null =
+    sideWidth > 0 && room > 0
+      ? { name: 'side', width: sideWidth, height: room, isFocused: false, draw: describe }
+      : null;
 
   // Beside a dialog the logs get only what the table does not need.
   const hasLogPane = isSplit && room >= Math.max(shortestTable, dialog ? wanted + border : 0) + shortestLogs;
@@ -87,10 +111,10 @@ export function fitViews(
   else if (room > 0) {
     const draw = (): Content => {
       const content = page.draw();
-      const corner = content.corner ?? (wanted === undefined ? [] : tabLine(tab, fleet.snapshot));
-      return { ...content, corner, note: background?.headline() ?? content.note };
+      return { ...content, note: background?.headline() ?? content.note };
     };
     place({ ...fitPanel('page', page, room), draw });
   }
-  return { width, height, hasBorders, header, charts: hasCharts ? { fleet, height: chartHeight } : null, panels };
+  const charts = hasCharts ? { fleet, height: chartHeight } : null;
+  return { width, height, hasBorders, header, charts, panels, side, dialog: dialogPanel };
 }

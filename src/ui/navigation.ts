@@ -38,6 +38,13 @@ export class Navigation {
     this.focus = top?.focus ?? 'page';
   }
 
+  /** Shows a tab with the cursor on one row. False when it has no such row. `refresh` must update the page. */
+  select(tab: TabName, id: string, refresh: () => void): boolean {
+    this.#show(tab);
+    refresh();
+    return this.page.moveTo?.(id) ?? false;
+  }
+
   close(): void {
     this.#closeOpened();
     for (const page of this.#tabPages.values()) page.close?.();

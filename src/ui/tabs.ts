@@ -9,7 +9,7 @@ import { queueTable } from './tables/queues.ts';
 import { serviceTable } from './tables/services.ts';
 import { TablePage } from './tables/table-page.ts';
 import { workerTable } from './tables/workers.ts';
-import { joinLines, type Line } from './text/line.ts';
+import { clip, joinLines, type Line, lineWidth } from './text/line.ts';
 import type { Page, Screen } from './view.ts';
 
 type Tab = {
@@ -40,11 +40,26 @@ export type TabName = keyof typeof tabs;
 
 export const tabNames = Object.keys(tabs) as TabName[];
 
-export function tabLine(current: TabName, snapshot: Snapshot): Line {
-  const shown = tabNames.filter((name) => name === current || ((tabs[name] as Tab).hasRows?.(snapshot) ?? true));
-  const tab = (name: TabName): Line => {
-    const [key] = keyRecords[name].keys;
-    return name === current ? [styled('title', `${key} ${name}`)] : [key, muted(` ${name}`)];
+export function isTab(name: string): name is TabName {
+  return name in tabs;
+}
+
+export function hasRows(name: TabName, snapshot: Snapshot): boolean {
+  return (tabs[name] as Tab).hasRows?.(snapshot) ?? true;
+}
+
+/** The views that have something to show, in the order of their keys. */
+export function tabLine(current: TabName, snapshot: Snapshot, width: number): Line {
+  const shown = tabNames.filter((name) => name === current || hasRows(name, snapshot));
+  const line = (padding: string): Line => {
+    const tab = (name: TabName): Line => {
+      const [key] = keyRecords[name].keys;
+      const title = `${name.charAt(0).toUpperCase()}${name.slice(1)}${padding}`;
+      if (name === current) return [styled('selected', `${padding}${key}:${title}`)];
+      return [padding, styled('accent', key), muted(':'), title];
+    };
+    return [' ', ...joinLines(shown.map(tab), ' ')];
   };
-  return joinLines(shown.map(tab), '  ');
+  const roomy = line(' ');
+  return lineWidth(roomy) <= width ? roomy : clip(line(''), width);
 }

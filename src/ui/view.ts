@@ -54,6 +54,10 @@ export type Page = View & {
   readonly wantedRows?: number;
   logScope?(): LogScope | null;
   unmark?(): void;
+  /** Clears its filter and marks, and puts the cursor on this row. False when it has no such row. */
+  moveTo?(id: string): boolean;
+  /** The row at the cursor, for the side pane. It starts no read. */
+  describeRow?(size: Size): Content;
 };
 
 /** Takes the place of the log pane, and all the keys. */

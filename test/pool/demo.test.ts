@@ -9,7 +9,9 @@ import { brokers, isAlive } from './support.ts';
 const descendants = (pid) => new ProcessSampler().sample([pid]).get(pid).childPids;
 
 describe.concurrent('on a terminal', () => {
-  test('the demo has a failing and a saturated service, which a restart and scaling help', async ({ expect }) => {
+  test('the demo has a failing and a saturated service, which a restart, a retry and scaling help', async ({
+    expect,
+  }) => {
     const temp = tempDir();
     const screen = openHivetop(['demo'], { env: { TMPDIR: temp }, cwd: temp });
     await screen.waitFor('7 workers');
@@ -21,6 +23,23 @@ describe.concurrent('on a terminal', () => {
     await screen.waitFor('Restart payments?');
     await screen.press('y');
     await screen.waitFor('2 of 2 workers replaced', 60_000);
+    await screen.press('escape', 'escape');
+
+    await screen.type('Fclass:ChargeCard state:failed');
+    await screen.press('enter');
+    await screen.waitFor('delete all');
+    await screen.press('x');
+    const [, count] = /Delete (\d+) failed jobs?.*> No </s.exec(await screen.waitFor('> No <'));
+    await screen.press('y');
+    await screen.waitFor(/DONE.*No job matches|No job matches.*DONE/s);
+    await screen.press('u');
+    await screen.waitFor(new RegExp(`Restore ${count} job.*> No <`, 's'));
+    await screen.press('y');
+    await screen.waitFor(new RegExp(`state:failed/ \\(${count}\\).*DONE`, 's'));
+    await screen.press('escape', 'r');
+    await screen.waitFor(new RegExp(`Retry ${count} failed job.*> No <`, 's'));
+    await screen.press('y');
+    await screen.waitFor(/No job matches.*DONE/s);
     await screen.press('escape', 'escape');
 
     await screen.type('/reports');

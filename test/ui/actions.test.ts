@@ -64,7 +64,7 @@ describe('restart', () => {
     await view.press('3', 'r', 'y');
     expect(view.text()).toMatch(/Refused +cron would be left with no worker/);
     await view.press('o');
-    expect(view.text()).toMatch(/3 workers.*Left out +cron.*\[x\] skip singletons.*> No </s);
+    expect(view.text()).toMatch(/3 workers.*Left out +cron.*\[x\] leave out services with one worker.*> No </s);
     await view.press('o', 'd');
     expect(view.text()).toMatch(/cron will have no worker.*\[x\] allow downtime.*> No </s);
     expect(fleet.writes).toEqual([]);

@@ -26,9 +26,9 @@ test('the pane follows the selected service and worker', async () => {
   expect(shown()).toEqual(['mail queued']);
   await view.press('l', 'a');
   expect(shown()).toHaveLength(3);
-  expect(view.text()).not.toContain('Services');
+  expect(view.text()).not.toContain('Services (');
   await view.press('escape');
-  expect(view.text()).toContain('Services');
+  expect(view.text()).toContain('Services (');
 });
 
 test('the logs being read stay when their worker leaves', async () => {
@@ -73,7 +73,7 @@ test('a runaway regex is named and the keys go on working', async () => {
 test('scrolling back holds the view still and counts what waits below', async () => {
   const { fleet, view } = await openLogs(100);
   await view.press('l', 'up', 'pageUp', 'up');
-  expect(view.cursor()).toContain('line 77.');
+  expect(view.cursor()).toContain('line 78.');
   const held = view.lines().slice(8, -2);
   for (let count = 0; count < 50; count++) fleet.log('newer', { service: 'billing' });
   await view.waitFor('HELD, 52 below');

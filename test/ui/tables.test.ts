@@ -33,7 +33,7 @@ describe('services', () => {
     fleet.addWorker('mail', { metrics: { cpuPercent: null }, bounds: { jobsPerSec: 'atLeast' } });
     fleet.report = { unknown: { cpuPercent: 'run hivetop on that machine' }, notices: ['3 messages were malformed'] };
     const view = await openView(fleet);
-    expect(view.cursor()).toMatch(/≥10\.0 .* 20% +- +50M/);
+    expect(view.cursor()).toMatch(/≥10\.0 .* 20% +50M/);
     await view.press('d');
     expect(view.line(/│ CPU/)).toContain('unknown: run hivetop on that machine');
     expect(view.line(/│ Jobs\/s/)).toContain('at least');
@@ -204,13 +204,13 @@ test('events list what happened, newest first', async () => {
 test('job classes get a tab only where a system has them', async () => {
   const fleet = smallFleet();
   const view = await openView(fleet);
-  expect(view.text()).not.toContain('6 classes');
+  expect(view.text()).not.toContain('6:Classes');
   fleet.report = {
     jobClasses: [
       { name: 'SendMail', jobsPerSec: 4, errorsPerSec: null, meanMs: 120, duration: { p50Ms: 90, p95Ms: 2500 } },
     ],
   };
-  await view.waitFor('6 classes');
+  await view.waitFor('6:Classes');
   await view.press('6');
   expect(view.cursor()).toMatch(/SendMail +4\.0 +- +120 ms +90\.0 ms +2\.5 s/);
 });

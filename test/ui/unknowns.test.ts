@@ -2,15 +2,51 @@ import { expect, test } from 'vitest';
 import { madeUpSource } from './made-up-source.ts';
 import { openView, smallFleet } from './view.ts';
 
-test('a column of dashes has no trend, and on a narrow screen gives way to known figures', async () => {
+test('a column that no source fills is out of sight, until one does', async () => {
   const fleet = madeUpSource();
   const metrics = { loadPercent: null, cpuPercent: null, memoryBytes: null };
-  fleet.addWorker('transactional-mail', { metrics, queues: ['mail'] });
-  fleet.addQueue('mail');
-  const view = await openView(fleet, { width: 160 });
-  expect(view.line(/SERVICE/)).toMatch(/ERR% +LOAD +CPU +MEM +QUEUED/);
-  await view.resize(72, 24);
+  fleet.addWorker('mail', { metrics, queues: ['mail'] });
+  fleet.addQueue('mail', { active: null, delayed: null });
+  const view = await openView(fleet);
   expect(view.line(/SERVICE/)).toMatch(/ERR% +QUEUED/);
+  await view.press('5');
+  expect(view.line(/QUEUE /)).not.toMatch(/ACTIVE|DELAYED/);
+  await view.press('2');
+  expect(view.line(/SERVICE/)).not.toMatch(/CPU|MEM|LOAD|NOTIF/);
+  await view.press('d');
+  expect(view.text()).not.toContain('Notifications');
+  await view.press('escape');
+  fleet.addWorker('mail');
+  await view.waitFor(/CPU.* MEM.* MEM GROWTH/);
+});
+
+test('a worker with no pid goes by its name, in a column of its own', async () => {
+  const fleet = madeUpSource();
+  fleet.addWorker('mail', { pid: null, label: '10.0.0.7:51234' });
+  const view = await openView(fleet);
+  await view.press('2');
+  expect(view.line(/SERVICE/)).not.toContain('PID');
+  expect(view.cursor().indexOf('10.0.0.7:51234')).toBe(view.line(/SERVICE/).indexOf('NAME'));
+});
+
+test('a lower bound that any process meets is not shown as a figure', async () => {
+  const fleet = madeUpSource();
+  fleet.addWorker('mail', { metrics: { cpuPercent: 0.2 } });
+  fleet.addWorker('mail', { metrics: { cpuPercent: null } });
+  const view = await openView(fleet);
+  expect([view.lines()[1], view.cursor()].join()).not.toContain('≥0%');
+});
+
+test('the details of a service with no keeper say which source would add one', async () => {
+  const fleet = madeUpSource();
+  fleet.system = { ...fleet.system, role: 'jobs' };
+  fleet.addWorker('mail');
+  const view = await openView(fleet);
+  await view.press('d');
+  expect(view.text()).toMatch(/CPU, logs and restart: pm2:.*systemd:.*docker:.*kubernetes:.*supervisor:.*hivetop run/s);
+  const kept = await openView(smallFleet());
+  await kept.press('d');
+  expect(kept.text()).not.toContain('pm2://');
 });
 
 test('no room goes to the chart of a figure that no source gives', async () => {

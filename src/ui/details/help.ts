@@ -8,7 +8,7 @@ import { fixedPage } from './text-page.ts';
 const signs = [
   ['- ·', 'unknown, and a gap in a trend; 0 and ▁ are measured'],
   ['≥ ≤ ~', 'at least, at most, about'],
-  ['? ok', 'no finding, but not all of it could be judged'],
+  ['? ok', 'nothing wrong was seen, but not all could be checked'],
   ['dimmed', 'the last figures from a source that is silent'],
 ] as const;
 

@@ -1,109 +1,23 @@
-import { unique } from '../../collections.ts';
-import { formatBoundCount, metricLabels } from '../../columns/common.ts';
-import { drainCell, formatOldestWait } from '../../columns/queues.ts';
-import { formatWorkerCount, serviceState } from '../../columns/services.ts';
-import { findingText, stateCell, unjudgedText } from '../../columns/states.ts';
 import type { ViewSnapshot } from '../../columns/view-snapshot.ts';
-import { formatMetric } from '../../fleet/figures.ts';
-import type { Subject } from '../../fleet/history.ts';
-import type { Finding, Origin, QueueRow, ServiceRow, WorkerRow } from '../../fleet/snapshot.ts';
+import type { QueueRow, ServiceRow, WorkerRow } from '../../fleet/snapshot.ts';
 import { workerLabel } from '../../fleet/workers.ts';
-import { type Bounds, type Metrics, metricNames } from '../../model/metrics.ts';
-import { isPending } from '../../model/pending.ts';
 import { whyNotOffered } from '../../operations/jobs/offers.ts';
-import { formatClock, formatCount, formatDuration, formatList, formatWhen, unknown } from '../../text/format.ts';
-import { muted, styled } from '../../text/styled.ts';
-import { scaleHandlers, workerHandlers } from '../actions.ts';
+import { styled } from '../../text/styled.ts';
+import { serviceHandlers, workerHandlers } from '../actions.ts';
 import { queueHandlers } from '../jobs/actions.ts';
 import type { Handlers } from '../keys.ts';
-import { type Entry, entries, paragraph, sections } from '../text/blocks.ts';
-import { sparkline } from '../text/graph.ts';
-import { type Line, pad, wrap } from '../text/line.ts';
+import { paragraph, sections } from '../text/blocks.ts';
+import type { Line } from '../text/line.ts';
 import type { Page, Screen } from '../view.ts';
+import { describeQueue, describeService, describeWorker } from './describe.ts';
 import { TextPage } from './text-page.ts';
-
-type Part = readonly [title: string, lines: readonly Line[]];
-
-const boundWords = { atLeast: 'at least', atMost: 'at most', about: 'an estimate' } as const;
-const mostJobsListed = 200;
-
-type Measured = {
-  readonly metrics: Partial<Metrics>;
-  readonly bounds?: Bounds;
-  readonly origins: readonly Origin[];
-  readonly workerCount?: number | null;
-};
-
-/** Each figure with its trend, or with why it is unknown. */
-function figures(
-  fleet: ViewSnapshot,
-  subject: Subject,
-  key: string,
-  { metrics, bounds, origins, workerCount }: Measured,
-  width: number,
-): Part {
-  const cells = Math.max(0, Math.min(60, width - 44));
-  const lines = metricNames.map((name): Entry => {
-    const label = metricLabels[name];
-    if (metrics[name] === undefined) return [label, null];
-    const reasons = unique(origins.flatMap(({ observation }) => observation.unknown?.[name] ?? []));
-    if (metrics[name] === null) {
-      const systems = formatList(unique(origins.map(({ observation }) => observation.system.name)));
-      const isSampling = origins.some(({ observation }) => isPending(observation, 'rates'));
-      const fallback =
-        workerCount === 0 ? 'no worker is running' : isSampling ? 'not measured yet' : `not reported by ${systems}`;
-      return [label, [`${unknown} `, muted(`unknown: ${reasons.join('; ') || fallback}`)]];
-    }
-    const bound = bounds?.[name];
-    const trend = sparkline(fleet.trend(subject, key, name, cells), name);
-    return [
-      label,
-      [...pad([formatMetric(name, metrics, bounds)], 10), trend, muted(bound ? `  ${boundWords[bound]}` : '')],
-    ];
-  });
-  return [`Figures, and the last ${fleet.periodLabel}`, entries(lines, width)];
-}
-
-/** A row's findings, and what could not be judged of it. */
-function findings(fleet: ViewSnapshot, scope: Finding['scope'], rowId: string, subject: string, width: number): Part {
-  const own = fleet.snapshot.findings.filter((finding) => finding.scope === scope && finding.rowId === rowId);
-  const gaps = fleet.unjudged.filter((gap) => gap.scope === scope && gap.subjects.includes(subject));
-  return ['', [...own.map(findingText), ...gaps.map(unjudgedText)].flatMap((text) => wrap([text], width))];
-}
-
-function sources(origins: readonly Origin[], now: number, width: number): Part {
-  const lines = origins.flatMap(({ source, observation, stale, seenAt }): Entry[] => [
-    [
-      observation.system.name,
-      [source, styled('warning', stale ? `  not answering; last heard ${formatWhen(seenAt, now)}` : '')],
-    ],
-    ...(observation.notices ?? []).map((notice): Entry => ['', styled('warning', notice)]),
-    ['', observation.unknown?.workers && muted(`workers: ${observation.unknown.workers}`)],
-    ['', observation.unknown?.logs && muted(`logs: ${observation.unknown.logs}`)],
-  ]);
-  return ['Known from', entries(lines, width)];
-}
-
-function runningJobs(workers: readonly WorkerRow[], now: number, width: number): Part {
-  const jobs = workers.flatMap((worker) => worker.jobs.map((job) => ({ ...job, worker })));
-  jobs.sort((a, b) => (a.startedAt ?? now) - (b.startedAt ?? now));
-  const lines = jobs
-    .slice(0, mostJobsListed)
-    .map(
-      ({ name, queue, startedAt, worker }): Entry => [
-        formatDuration(startedAt === null ? null : now - startedAt),
-        [name, muted(`${queue === null ? '' : `  from ${queue}`}  on ${workerLabel(worker)}`)],
-      ],
-    );
-  return [`Running jobs (${formatCount(jobs.length)}), longest first`, entries(lines, width)];
-}
 
 /** A page that follows its row, and keeps what was last known once the row has gone. */
 function rowPage<Row>(
   title: string,
   first: Row,
   find: (fleet: ViewSnapshot) => Row | undefined,
-  parts: (row: Row, fleet: ViewSnapshot, width: number) => Part[],
+  describe: (row: Row, fleet: ViewSnapshot, width: number) => Line[],
   actions: (row: Row) => Handlers,
 ): Page {
   let last = first;
@@ -113,118 +27,32 @@ function rowPage<Row>(
       const row = find(fleet);
       [last, isGone] = [row ?? last, !row];
       const notice = row ? [] : [[styled('warning', 'It has gone. This is what was last known.')]];
-      return (width) => sections([['', notice], ...parts(last, fleet, width)]);
+      return (width) =>
+        sections([
+          ['', notice],
+          ['', describe(last, fleet, width)],
+        ]);
     },
     handlers: () => (isGone ? {} : actions(last)),
   });
 }
 
-function serviceParts(row: ServiceRow, fleet: ViewSnapshot, width: number): Part[] {
-  const { now } = fleet;
-  const about: Entry[] = [
-    ['Name', row.name],
-    ['State', stateCell(serviceState(row, fleet), fleet.ageOf(row.seenAt), false)],
-    ['Workers', formatWorkerCount(row)],
-    [
-      'Queues',
-      row.queues.length > 0
-        ? `${formatList(
-            row.queues.map(({ name }) => name),
-            20,
-          )}; ${formatBoundCount(row.queued, row.bounds.queued)} waiting`
-        : null,
-    ],
-    ...Object.entries(row.facts),
-  ];
-  const crashes = row.crashes.toSorted((a, b) => b.at - a.at).slice(0, 10);
-  return [
-    findings(fleet, 'service', row.name, row.label, width),
-    ['', entries(about, width)],
-    figures(fleet, 'service', row.name, row, width),
-    [
-      'Latest crashes',
-      entries(
-        crashes.map(({ at, reason }) => [formatClock(at), reason]),
-        width,
-      ),
-    ],
-    sources(row.origins, now, width),
-    runningJobs(row.workers, now, width),
-  ];
-}
-
-function workerParts(row: WorkerRow, fleet: ViewSnapshot, width: number): Part[] {
-  const { now } = fleet;
-  const origins = row.parts.map(({ origin }) => origin);
-  const queues = unique(row.parts.flatMap(({ worker }) => worker.queues ?? []));
-  const about: Entry[] = [
-    ['Service', row.service],
-    [
-      'State',
-      [stateCell(row.stale ? 'stale' : row.state, fleet.ageOf(row.seenAt), false), row.reason ? `: ${row.reason}` : ''],
-    ],
-    ['Host', row.host ?? unknown],
-    ['Pool', row.pool],
-    ['Pid', String(row.pid ?? unknown)],
-    ['Up for', formatDuration(row.startedAt === null ? null : now - row.startedAt)],
-    ['Jobs in hand', row.busy === null ? null : formatCount(row.busy)],
-    ['Queues', queues.length > 0 ? formatList(queues, 20) : null],
-    ...row.parts.flatMap(({ worker }) => Object.entries(worker.facts ?? {})),
-  ];
-  return [
-    ['', entries(about, width)],
-    figures(fleet, 'worker', row.id, { ...row, origins }, width),
-    sources(origins, now, width),
-    runningJobs([row], now, width),
-  ];
-}
-
-function queueParts(row: QueueRow, fleet: ViewSnapshot, width: number): Part[] {
-  const { jobsPerSec, errorsPerSec, bounds, origin } = row;
-  const backlog = sparkline(fleet.trend('queue', row.id, 'waiting', Math.max(0, Math.min(60, width - 44))));
-  const about: Entry[] = [
-    ['Problem', row.problem && styled('bad', row.problem)],
-    ['Paused', row.paused === null ? null : row.paused ? 'yes' : 'no'],
-    ['Waiting', [...pad([formatBoundCount(row.waiting, row.bounds?.waiting)], 10), backlog]],
-    ['Oldest wait', formatOldestWait(row)],
-    ['Time to drain', drainCell(row)],
-    ['Active', formatBoundCount(row.active, row.bounds?.active)],
-    ['Delayed', formatBoundCount(row.delayed, row.bounds?.delayed)],
-    ['Failed', formatBoundCount(row.failed, row.bounds?.failed)],
-    ['Workers', formatBoundCount(row.consumers, row.bounds?.consumers)],
-    ...Object.entries(row.facts ?? {}),
-  ];
-  return [
-    findings(fleet, 'queue', row.id, row.name, width),
-    ['', entries(about, width)],
-    figures(fleet, 'queue', row.id, { metrics: { jobsPerSec, errorsPerSec }, bounds, origins: [origin] }, width),
-    sources([origin], fleet.now, width),
-  ];
-}
-
 export function serviceDetails(screen: Screen, first: ServiceRow): Page {
-  return rowPage(
-    `Service ${first.label}`,
-    first,
-    (fleet) => fleet.service(first.name),
-    serviceParts,
-    (row) => ({
-      ...workerHandlers(screen, row.workers, { service: row.name }),
-      ...scaleHandlers(screen, row),
-    }),
-  );
+  const find = (fleet: ViewSnapshot): ServiceRow | undefined => fleet.service(first.name);
+  return rowPage(`Service ${first.label}`, first, find, describeService, (row) => serviceHandlers(screen, row));
 }
 
 export function workerDetails(screen: Screen, first: WorkerRow): Page {
   const find = (fleet: ViewSnapshot): WorkerRow | undefined => fleet.snapshot.workers.find(({ id }) => id === first.id);
-  return rowPage(`Worker ${workerLabel(first)}`, first, find, workerParts, (row) => workerHandlers(screen, [row]));
+  return rowPage(`Worker ${workerLabel(first)}`, first, find, describeWorker, (row) => workerHandlers(screen, [row]));
 }
 
 export function queueDetails(screen: Screen, first: QueueRow): Page {
   const find = (fleet: ViewSnapshot): QueueRow | undefined => fleet.snapshot.queues.find(({ id }) => id === first.id);
-  const parts = (row: QueueRow, fleet: ViewSnapshot, width: number): Part[] => [
-    ...queueParts(row, fleet, width),
-    ['Not offered', whyNotOffered(screen.session, row).flatMap((text) => paragraph(text, width, 'muted'))],
-  ];
-  return rowPage(`Queue ${first.name}`, first, find, parts, (row) => queueHandlers(screen, row));
+  const describe = (row: QueueRow, fleet: ViewSnapshot, width: number): Line[] =>
+    sections([
+      ['', describeQueue(row, fleet, width)],
+      ['Not offered', whyNotOffered(screen.session, row).flatMap((text) => paragraph(text, width, 'muted'))],
+    ]);
+  return rowPage(`Queue ${first.name}`, first, find, describe, (row) => queueHandlers(screen, row));
 }

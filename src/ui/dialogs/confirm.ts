@@ -220,7 +220,7 @@ class Confirm<Plan extends Preview> implements Dialog {
       ...(question ? paragraph(question, width, 'strong') : []),
       ...line('assumeDrains', 'a', 'yes, they do; nothing is done without that'),
       ...line('allowDowntime', 'd', 'allow downtime'),
-      ...line('skipSingletons', 'o', 'skip singletons: leave out services with one worker'),
+      ...line('skipSingletons', 'o', 'leave out services with one worker'),
     ];
   }
 

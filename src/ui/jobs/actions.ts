@@ -1,10 +1,11 @@
 import { unique } from '../../collections.ts';
 import type { Origin, QueueRow } from '../../fleet/snapshot.ts';
 import { type AnyJobSet, type JobActionName, jobStates } from '../../model/job-controls.ts';
+import type { Refusal } from '../../model/write.ts';
 import { proposeJobAction } from '../../operations/jobs/change.ts';
 import { setsForAction } from '../../operations/jobs/choose.ts';
 import type { FoundJob } from '../../operations/jobs/found-job.ts';
-import { jobActionsFor } from '../../operations/jobs/offers.ts';
+import { jobActionsFor, notOffered } from '../../operations/jobs/offers.ts';
 import { pauseActionFor, proposePause } from '../../operations/jobs/pause.ts';
 import { type JobQuery, setsOf } from '../../operations/jobs/query.ts';
 import { proposeRestore } from '../../operations/jobs/restore.ts';
@@ -78,7 +79,7 @@ export function chosenJobHandlers(screen: Screen, jobs: readonly FoundJob[]): Ha
     origin.key === first?.origin.key && queueId === first.stored.queueId;
   if (!first) return {};
   if (!jobs.every(({ origin, stored }) => isOfFirst(origin, stored.queueId))) {
-    const refuse = { hint: '', run: (): void => screen.say('Mark the jobs of one queue at a time.', 'warning') };
+    const refuse = { refusal: 'Mark the jobs of one queue at a time.' };
     return { retry: refuse, delete: refuse, promote: refuse };
   }
   const row = screen.session.fleet.snapshot.queues.find(({ origin, observation }) => isOfFirst(origin, observation.id));
@@ -90,21 +91,34 @@ export function chosenJobHandlers(screen: Screen, jobs: readonly FoundJob[]): Ha
   return jobHandlers(screen, query, offeredBy(screen, [first]));
 }
 
+function lacking({ session }: Screen, { origin }: QueueRow, action: JobActionName | 'pause'): Refusal {
+  if (origin.stale) return { refusal: `Not now: ${origin.source} is not answering.` };
+  return { refusal: `${notOffered(origin, `"${action}"`, session.controls(origin).jobs?.lacks[action])}.` };
+}
+
 /** On a queue's row: all its failed jobs, all its delayed ones, and the queue itself. */
 export function queueHandlers(screen: Screen, queue: QueueRow): Handlers {
   const states = (['failed', 'delayed'] as const).filter((set) => queue[set] !== 0);
   const offered = offeredBy(screen, [queue]);
   const hold = pauseActionFor(screen.session, queue);
+  const handlers = jobHandlers(
+    screen,
+    { queues: [queue], states },
+    (action, set) => set === setsForAction[action][0] && offered(action, set),
+    (verb, action) => (action === 'promote' ? 'run delayed' : `${verb} failed`),
+  );
+  const whyNot = (action: JobActionName, set: 'failed' | 'delayed'): Refusal =>
+    queue[set] === 0 ? { refusal: `Queue ${queue.name} has no ${set} jobs.` } : lacking(screen, queue, action);
   return {
-    ...jobHandlers(
-      screen,
-      { queues: [queue], states },
-      (action, set) => set === setsForAction[action][0] && offered(action, set),
-      (verb, action) => (action === 'promote' ? 'run delayed' : `${verb} failed`),
-    ),
-    holdQueue: hold !== null && {
-      hint: `${hold} queue`,
-      run: () => confirmProposal(screen, () => proposePause(screen.session, hold, queue)),
-    },
+    retry: handlers.retry || whyNot('retry', 'failed'),
+    delete: handlers.delete || whyNot('delete', 'failed'),
+    promote: handlers.promote || whyNot('promote', 'delayed'),
+    holdQueue:
+      hold === null
+        ? lacking(screen, queue, 'pause')
+        : {
+            hint: `${hold} queue`,
+            run: () => confirmProposal(screen, () => proposePause(screen.session, hold, queue)),
+          },
   };
 }

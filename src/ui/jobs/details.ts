@@ -13,7 +13,7 @@ import type { Line } from '../text/line.ts';
 import type { Page, Screen } from '../view.ts';
 import { chosenJobHandlers } from './actions.ts';
 
-function describeJob(
+export function describeJob(
   job: JobSummary & Partial<JobDetail>,
   notice: string | null,
   lacks: readonly string[],

@@ -11,8 +11,9 @@ import { Field } from '../text/field.ts';
 import type { Page, Screen } from '../view.ts';
 import { chosenJobHandlers, jobHandlers, offeredBy } from './actions.ts';
 import { argumentsColumn, errorColumn, timeColumn } from './columns.ts';
-import { jobDetails } from './details.ts';
+import { describeJob, jobDetails } from './details.ts';
 import { JobReader } from './job-reader.ts';
+import { askToSaveJobs } from './save.ts';
 
 /** A list holds this many jobs. Actions on a search or a group reach all the others too. */
 const mostListed = 1000;
@@ -43,29 +44,37 @@ function parseSearch(text: string): JobQuery {
   return { ...query, ...(match && { match }) };
 }
 
+/** Opens the jobs that match `text` among those that `within` chooses. */
+export function openJobSearch(screen: Screen, title: string, text: string, within: JobQuery = {}): void {
+  const problem = searchProblem(text, within);
+  const query = { ...parseSearch(text), ...within };
+  if (problem) screen.say(problem, 'bad');
+  else if (text) screen.open(new TablePage(screen, jobTable(screen, `${title} /${text}/`, query, true)));
+}
+
+function searchProblem(text: string, within: JobQuery): string | null {
+  try {
+    const query = { ...parseSearch(text), ...within };
+    new JobFilter(query);
+    setsOf(query);
+    return null;
+  } catch (error) {
+    return describeError(error);
+  }
+}
+
 /** Asks what to look for among the jobs that `within` chooses, and opens the results. */
 export function askJobSearch(screen: Screen, title: string, within: JobQuery = {}): void {
   let problem: string | null = null;
-  const queryOf = (text: string): JobQuery => ({ ...parseSearch(text), ...within });
   const check = (text: string): void => {
-    try {
-      problem = null;
-      new JobFilter(queryOf(text));
-      setsOf(queryOf(text));
-    } catch (error) {
-      problem = describeError(error);
-    }
+    problem = searchProblem(text, within);
   };
   screen.ask({
     label: 'Find: ',
     field: new Field('', check),
     help: within.queues ? 'regex  id:  class:  error:  args:' : 'regex  id:  class:  error:  args:  state:  queue:',
     problem: () => problem,
-    accept(text) {
-      if (problem) screen.say(problem, 'bad');
-      else if (text.trim())
-        screen.open(new TablePage(screen, jobTable(screen, `${title} /${text.trim()}/`, queryOf(text), true)));
-    },
+    accept: (text) => openJobSearch(screen, title, text.trim(), within),
   });
 }
 
@@ -107,9 +116,11 @@ export function jobTable(screen: Screen, title: string, query: JobQuery, isSearc
     isStale: (row, fleet) => reader.isStale(fleet, row.origin),
     open: { hint: 'details', page: details },
     details,
+    describe: (job, _fleet, width) => describeJob(job, null, [], width),
     logScope: (row) => jobLogScope(row.id),
     handlers: () => ({
       ...reader.handlers(isSearch),
+      save: () => askToSaveJobs(screen, 'jobs', query, reader.showSecrets),
       filter: !isSearch && { hint: 'search', run: () => askJobSearch(screen, title, query) },
     }),
     actions: (jobs, { hasMarks }) =>

@@ -20,6 +20,7 @@ import { jobHandlers, offeredBy } from './actions.ts';
 import { errorColumn, timeColumn } from './columns.ts';
 import { JobReader } from './job-reader.ts';
 import { jobTable } from './list.ts';
+import { askToSaveJobs } from './save.ts';
 
 /* The jobs of one queue, a set at a time: grouped over the whole set, or listed. */
 
@@ -90,15 +91,21 @@ function groupTable(
       page: (row) => new TablePage(screen, jobTable(screen, `${title} › ${row.name}`, queryOf([row]))),
     },
     logScope: (_row, fleet) => queueLogScope(queue, fleet),
-    handlers: () => ({ ...reader.handlers(), secrets: false }),
+    handlers: () => ({
+      ...reader.handlers(),
+      secrets: { refusal: 'Groups show no arguments. Press enter for the jobs.' },
+    }),
     actions(chosen, { hasMarks, filtered }) {
       const rows = filtered && !hasMarks ? filtered : chosen;
-      return jobHandlers(
-        screen,
-        queryOf(rows),
-        offeredBy(screen, [queue]),
-        (verb) => `${verb} ${rows.length > 1 ? `${rows.length} groups` : 'group'}`,
-      );
+      const hintOf = (verb: string): string => `${verb} ${rows.length > 1 ? `${rows.length} groups` : 'group'}`;
+      const isNarrowed = hasMarks || filtered !== null;
+      return {
+        ...jobHandlers(screen, queryOf(rows), offeredBy(screen, [queue]), hintOf),
+        save: {
+          hint: isNarrowed ? hintOf('save') : 'save all',
+          run: () => askToSaveJobs(screen, `${queue.name}-${set}`, isNarrowed ? queryOf(rows) : query, false),
+        },
+      };
     },
   };
 }

@@ -20,7 +20,7 @@ import { entryPage } from './entry-page.ts';
 import { histogramRows } from './histogram.ts';
 import { LogWindow } from './log-window.ts';
 import { HiddenPatterns, patternTable } from './patterns.ts';
-import { askToSave, copyEntry } from './save.ts';
+import { askToSaveLogs, copyEntry } from './save.ts';
 import { Timeline } from './timeline.ts';
 
 /** With fewer rows than this there is no histogram. */
@@ -98,7 +98,7 @@ export class LogView implements Page {
       corner: this.#corner(),
       lines: this.#lines,
       note: this.#note(),
-      status: [styled(first > 0 ? 'warning' : 'muted', `${formatCount(first)} dropped`)],
+      status: first > 0 ? [styled('warning', `${formatCount(first)} dropped`)] : [],
     };
   }
 
@@ -120,10 +120,13 @@ export class LogView implements Page {
       ...(this.#filter && { back: { hint: 'clear filter', run: () => this.#setFilter('') } }),
       search: () => this.#askFilter(),
       level: () => this.#askLevel(),
-      everything: this.#scope !== null && {
-        hint: this.#shows.everything ? 'this row only' : 'all',
-        run: toggle('everything'),
-      },
+      everything:
+        this.#scope === null
+          ? { refusal: 'These are the logs of everything already.' }
+          : {
+              hint: this.#shows.everything ? 'this row only' : 'all',
+              run: toggle('everything'),
+            },
       follow: {
         hint: window.cursor === null ? 'hold' : 'follow',
         run: () => window.move(window.cursor === null ? -1 : Number.POSITIVE_INFINITY, this.#input.logEnd),
@@ -135,8 +138,10 @@ export class LogView implements Page {
       },
       open: entry && (() => screen.open(entryPage(screen, entry, (scope) => screen.open(new LogView(screen, scope))))),
       copy: entry && (() => copyEntry(screen, entry)),
-      save: () => askToSave(screen, this.#label(), this.#query()),
-      patterns: !this.#narrowedTo()?.keeps && (() => this.#openPatterns()),
+      save: () => askToSaveLogs(screen, this.#label(), this.#query()),
+      patterns: this.#narrowedTo()?.keeps
+        ? { refusal: 'These entries are all of one pattern.' }
+        : () => this.#openPatterns(),
       // While it follows there is nothing later, so both keys go to the latest error.
       nextError: window.cursor === null ? { hint: 'last error', run: toError(-1) } : toError(1),
       previousError: toError(-1),

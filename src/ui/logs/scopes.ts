@@ -5,6 +5,7 @@ import { workerLabel } from '../../fleet/workers.ts';
 import { parseTerms, valueTerm } from '../../logs/terms.ts';
 import type { LogEntry } from '../../model/log-entry.ts';
 import { formatList } from '../../text/format.ts';
+import { hasKeeper } from '../offers.ts';
 import type { LogScope } from '../view.ts';
 
 function processesOf({ parts }: WorkerRow): Pick<LogEntry, 'host' | 'pid'>[] {
@@ -19,6 +20,9 @@ export function serviceLogScope({ label, names, workers }: ServiceRow, { snapsho
 
 export function workerLogScope(row: WorkerRow): LogScope {
   const workers = processesOf(row);
+  // A container has no pid, and its entries carry its name as their pool.
+  if (row.pid === null && row.pool !== null && hasKeeper(row))
+    return { label: workerLabel(row), only: { pools: [row.pool], workers } };
   if (workers.length > 0) return { label: workerLabel(row), only: { workers } };
   return { label: row.service, only: { services: [row.service] } };
 }

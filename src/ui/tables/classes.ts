@@ -23,7 +23,7 @@ export const classTable: Table<JobClass> = {
   columns: [
     nameColumn('Class', (row) => row.name),
     nameColumn('Queue', (row) => row.queue ?? null, { optional: true, minWidth: 10, drop: 5 }),
-    metricColumn('jobsPerSec', { drop: 1 }),
+    metricColumn('jobsPerSec', { optional: false, drop: 1 }),
     metricColumn('errorsPerSec', { drop: 2 }),
     timeColumn('Mean run', (row) => row.meanMs, 8),
     timeColumn('Run p50', (row) => row.duration?.p50Ms, 6),

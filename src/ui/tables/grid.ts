@@ -74,8 +74,9 @@ export class Grid<Row> {
   /** A trend goes with the column before it. */
   #chooseColumns(): void {
     let isOffered = true;
+    const empty = [...this.#empty].flatMap((column) => (column.kind === 'trend' ? [] : column.name));
     this.#columns = this.declared.filter((column) => {
-      if (column.kind !== 'trend') isOffered = !this.#empty.has(column);
+      if (column.kind !== 'trend') isOffered = !empty.includes(column.follows ?? column.name);
       return isOffered;
     });
     this.valueColumns = this.#columns.filter((column) => column.kind !== 'trend');

@@ -64,7 +64,7 @@ export function placeTable(screen: Screen, by: 'host' | 'pool'): Table<Place> {
       ),
       countColumn('Workers', (row) => row.count, { sortKey: 'W', drop: 2 }),
       metricColumn('jobsPerSec', { drop: 3 }),
-      metricColumn('notificationsPerSec', { optional: true, drop: 9 }),
+      metricColumn('notificationsPerSec', { drop: 9 }),
       metricColumn('errorsPerSec', { drop: 4 }),
       errorRatioColumn(8),
       metricColumn('loadPercent', { drop: 5 }),

@@ -1,6 +1,7 @@
 import { compareText } from '../../collections.ts';
 import { queueColumns, queueState } from '../../columns/queues.ts';
 import type { QueueRow } from '../../fleet/snapshot.ts';
+import { describeQueue } from '../details/describe.ts';
 import { queueDetails } from '../details/rows.ts';
 import { queueHandlers } from '../jobs/actions.ts';
 import { queueJobsPage } from '../jobs/queue-jobs.ts';
@@ -25,6 +26,7 @@ export function queueTable(screen: Screen): Table<QueueRow> {
       page: (row) => queueJobsPage(screen, row, row.failed ? 'failed' : 'waiting'),
     },
     details: (row) => queueDetails(screen, row),
+    describe: describeQueue,
     logScope: queueLogScope,
     hasNoMarks: true,
     actions: ([row]) => (row ? queueHandlers(screen, row) : {}),

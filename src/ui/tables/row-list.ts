@@ -63,6 +63,13 @@ export class RowList<Row> {
     this.#place(this.cursor + by);
   }
 
+  /** False when no row that is shown has this id. */
+  moveTo(id: string): boolean {
+    const index = this.rows.findIndex((row) => this.table.id(row) === id);
+    if (index >= 0) this.#place(index);
+    return index >= 0;
+  }
+
   toggleMark(): void {
     if (this.current === undefined) return;
     const id = this.table.id(this.current);

@@ -1,6 +1,7 @@
 import { serviceColumns } from '../../columns/services.ts';
 import type { ServiceRow } from '../../fleet/snapshot.ts';
-import { scaleHandlers, workerHandlers } from '../actions.ts';
+import { serviceHandlers, workerHandlers } from '../actions.ts';
+import { describeService } from '../details/describe.ts';
 import { serviceDetails } from '../details/rows.ts';
 import { serviceLogScope } from '../logs/scopes.ts';
 import type { Screen } from '../view.ts';
@@ -25,14 +26,16 @@ export function serviceTable(screen: Screen): Table<ServiceRow> {
       page: ({ name, label }) => new TablePage(screen, workerTable(screen, { by: 'service', name, label })),
     },
     details: (row) => serviceDetails(screen, row),
+    describe: describeService,
     logScope: serviceLogScope,
     actions(rows) {
       const [only] = rows.length === 1 ? rows : [];
-      const workers = rows.flatMap((row) => row.workers);
-      return {
-        ...workerHandlers(screen, workers, only && { service: only.name }),
-        ...scaleHandlers(screen, only),
-      };
+      return only
+        ? serviceHandlers(screen, only)
+        : workerHandlers(
+            screen,
+            rows.flatMap((row) => row.workers),
+          );
     },
   };
 }

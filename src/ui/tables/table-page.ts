@@ -1,12 +1,12 @@
-import type { ValueColumn } from '../../columns/column.ts';
+import { cellOf, type ValueColumn } from '../../columns/column.ts';
 import { formatCount } from '../../text/format.ts';
 import { muted, styled } from '../../text/styled.ts';
 import { Menu } from '../dialogs/menu.ts';
 import { type Handlers, moveHandlers } from '../keys.ts';
 import { Scroller } from '../scroller.ts';
-import { paragraph } from '../text/blocks.ts';
+import { entries, paragraph } from '../text/blocks.ts';
 import { Field } from '../text/field.ts';
-import { joinLines } from '../text/line.ts';
+import { joinLines, type Size } from '../text/line.ts';
 import type { Area, Content, LogScope, Page, Screen, ViewInput } from '../view.ts';
 import { Grid, type RowLook } from './grid.ts';
 import { RowList } from './row-list.ts';
@@ -110,6 +110,28 @@ export class TablePage<Row> implements Page {
     this.#list.marks.clear();
   }
 
+  moveTo(id: string): boolean {
+    this.unmark();
+    this.#filter('');
+    return this.#list.moveTo(id);
+  }
+
+  describeRow({ width, height }: Size): Content {
+    const { fleet } = this.#input;
+    const row = this.#list.current;
+    const title = [styled('strong', 'Details')];
+    if (row === undefined) return { title, lines: [] };
+    const lines =
+      this.table.describe?.(row, fleet, width) ??
+      entries(
+        this.#grid.valueColumns.map((column) => [column.name, cellOf(column, row, fleet)]),
+        width,
+        0,
+      );
+    const hasMore = lines.length > height && this.table.details;
+    return { title, lines: lines.slice(0, height), status: hasMore ? [muted('d shows all')] : [] };
+  }
+
   /** With one row of room, the heading gives way. */
   #pageRows(): number {
     return Math.max(1, this.#area.height - 1);
@@ -126,6 +148,7 @@ export class TablePage<Row> implements Page {
   #sortBy(column: ValueColumn<Row> | undefined): void {
     const order = this.#order();
     if (column) this.screen.sortBy({ name: column.name, reversed: column === order.column && !order.reversed });
+    else this.screen.say('This table has no such column. Press s for those that it has.', 'warning');
   }
 
   #askSort(): void {

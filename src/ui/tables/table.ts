@@ -30,6 +30,8 @@ export type Table<Row> = {
   /** What Enter leads to, and its word in the hints. */
   readonly open?: { readonly hint: string; page(row: Row): Page };
   details?(row: Row): Page;
+  /** The row for the side pane, from what is known already. Without it the pane lists the row's columns. */
+  describe?(row: Row, fleet: ViewSnapshot, width: number): readonly Line[];
   logScope?(row: Row, fleet: ViewSnapshot): LogScope | null;
   /** The writes on offer for the marked rows, or else for the one at the cursor. `filtered` is null without a filter. */
   actions?(

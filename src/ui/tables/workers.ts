@@ -6,6 +6,7 @@ import { activity, workerColumns, workerState } from '../../columns/workers.ts';
 import type { ServiceRow, WorkerRow } from '../../fleet/snapshot.ts';
 import { workerLabel } from '../../fleet/workers.ts';
 import { scaleHandlers, workerHandlers } from '../actions.ts';
+import { describeWorker } from '../details/describe.ts';
 import { workerDetails } from '../details/rows.ts';
 import { workerLogScope } from '../logs/scopes.ts';
 import type { Screen } from '../view.ts';
@@ -44,6 +45,7 @@ export function workerTable(screen: Screen, parent?: Parent): Table<WorkerRow> {
     isStale: (row) => row.stale,
     open: { hint: 'details', page: (row) => workerDetails(screen, row) },
     details: (row) => workerDetails(screen, row),
+    describe: describeWorker,
     logScope: workerLogScope,
     handlers: (fleet) => scaleHandlers(screen, parentService(fleet)),
     actions: (rows) => workerHandlers(screen, rows),

@@ -1,5 +1,4 @@
 import type { LogEntry } from '../../../model/log-entry.ts';
-import type { Observation } from '../../../model/observation.ts';
 import type { LogRequest, Source } from '../../../model/source.ts';
 import type { PoolCommand, PoolStatus } from '../../../protocols/pool/protocol.ts';
 import type { PoolChannel } from './channel.ts';
@@ -12,11 +11,7 @@ type Pool = {
 };
 
 /** The pool of this very process. */
-export function localSource(
-  name: string,
-  pool: Pool,
-  moreObservations: () => readonly Observation[] = () => [],
-): Source {
+export function localSource(name: string, pool: Pool): Source {
   const channel: PoolChannel = {
     read: async () => [{ status: pool.status(), at: Date.now() }],
     send: async (_id, command) => pool.execute(command),
@@ -29,7 +24,7 @@ export function localSource(
     async connect() {
       let follower: LogRequest['live'] = null;
       return {
-        poll: async () => [...observer.observe(await channel.read()), ...moreObservations()],
+        poll: async () => observer.observe(await channel.read()),
         controls: (id) => observer.controls(id),
         async readLogs({ history, live }) {
           follower = live;
