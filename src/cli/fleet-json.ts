@@ -26,8 +26,16 @@ export function sourceJson({ name, kind, state, error, notices, searching }: Sou
   return { name, kind, state, error, notices, searching };
 }
 
-export function findingJson({ kind, scope, subject, text, unknown }: Finding): object {
-  return { kind, scope, subject, text, ...(unknown && { unknown }) };
+export function findingJson({ kind, scope, subject, text, since, onset, unknown }: Finding): object {
+  return {
+    kind,
+    scope,
+    subject,
+    text,
+    since: onset === 'unknown' ? null : isoTime(since),
+    ...(onset === 'orEarlier' && { orEarlier: true }),
+    ...(unknown && { unknown }),
+  };
 }
 
 export function queueJson(row: QueueRow): object {

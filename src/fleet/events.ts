@@ -1,10 +1,10 @@
 import { groupBy, isSameList } from '../collections.ts';
 import { formatDuration, formatList, plural } from '../text/format.ts';
 import { unknownSuffix } from './health.ts';
-import type { FleetEvent, Snapshot, WorkerRow } from './snapshot.ts';
+import type { Finding, FleetEvent, ServiceRow, Snapshot, WorkerRow } from './snapshot.ts';
 import { hasProcess, workerLabel } from './workers.ts';
 
-const keptEvents = 2000;
+export const keptEvents = 2000;
 
 /**
  * The processes in `workers` under an id that `others` lacks. They are keyed by host and pid, as an id also changes
@@ -29,7 +29,7 @@ function changedWorkers(before: Snapshot, after: Snapshot): [WorkerRow[], Worker
   return [[...earlier.values()].flat(), changed.flatMap((service) => service.workers)];
 }
 
-/** What happened while we watched. */
+/** What happened while we watched, and what the servers tell of the time before. */
 export class EventLog {
   /** Oldest first. A new array after every change. */
   entries: readonly FleetEvent[] = [];
@@ -37,12 +37,15 @@ export class EventLog {
 
   add(...events: readonly Omit<FleetEvent, 'id'>[]): void {
     if (events.length === 0) return;
-    this.entries = [...this.entries, ...events.map((event) => ({ ...event, id: this.#nextId++ }))].slice(-keptEvents);
+    const added = events.map((event) => ({ ...event, id: this.#nextId++ }));
+    this.entries = [...this.entries, ...added].sort((a, b) => a.time - b.time).slice(-keptEvents);
   }
 
   /** Notes how the fleet changed between two snapshots. */
   compare(before: Snapshot, after: Snapshot): void {
-    const events = [...crashes(before, after), ...comingsAndGoings(before, after), ...findingChanges(before, after)];
+    const events = [crashes, settingChanges, comingsAndGoings, findingChanges].flatMap((find) => [
+      ...find(before, after),
+    ]);
     this.add(...events.slice(-keptEvents).map((event) => ({ ...event, time: after.time })));
   }
 }
@@ -86,18 +89,61 @@ function* crashes(before: Snapshot, after: Snapshot): Iterable<Happening> {
   }
 }
 
+/** Scales and pauses, whoever made them. */
+function* settingChanges(before: Snapshot, after: Snapshot): Iterable<Happening> {
+  // Another source adds to what is expected of a service, which is no scale.
+  const sameSystems = (a: ServiceRow, b: ServiceRow): boolean =>
+    isSameList(a.origins, b.origins, (x, y) => x.key === y.key);
+  for (const [was, is] of changedRows(before.services, after.services, 'name', 'expectedWorkers')) {
+    if (sameSystems(was, is))
+      yield {
+        kind: 'scaled',
+        subject: is.name,
+        text: `scaled from ${was.expectedWorkers} to ${plural(is.expectedWorkers ?? 0, 'worker')}`,
+      };
+  }
+  for (const [, { name, paused }] of changedRows(before.queues, after.queues, 'id', 'paused')) {
+    const kind = paused ? 'paused' : 'resumed';
+    yield { kind, subject: name, text: `queue ${kind}` };
+  }
+}
+
+/** The rows, before and after, in which `field` went from one known value to another. */
+function changedRows<Row>(
+  before: readonly Row[],
+  after: readonly Row[],
+  key: keyof Row,
+  field: keyof Row,
+): [Row, Row][] {
+  if (isSameList(before, after, (a, b) => a[key] === b[key] && a[field] === b[field])) return [];
+  const earlier = new Map(before.map((row) => [row[key], row]));
+  return after.flatMap((is): [Row, Row][] => {
+    const was = earlier.get(is[key]);
+    return was && was[field] !== null && is[field] !== null && was[field] !== is[field] ? [[was, is]] : [];
+  });
+}
+
+export function findingOfEvent({ id, since, onset }: Finding): FleetEvent['finding'] {
+  return { id, since, onset };
+}
+
 function* findingChanges(before: Snapshot, after: Snapshot): Iterable<Happening> {
   if (isSameList(before.findings, after.findings, (a, b) => a.id === b.id)) return;
   const [was, is] = [before, after].map(({ findings }) => new Set(findings.map((finding) => finding.id)));
   // A source that goes from slow to lost has not recovered.
   const troubled = new Set(after.findings.flatMap(({ scope, rowId }) => (scope === 'source' ? rowId : [])));
-  for (const { id, scope, rowId, subject, text, since } of before.findings) {
+  for (const finding of before.findings) {
+    const { id, scope, rowId, subject, text, since, onset } = finding;
     if (is?.has(id) || (scope === 'source' && troubled.has(rowId))) continue;
     yield {
       kind: 'cleared',
       subject,
-      text: `over after ${formatDuration(after.time - since)}: ${text.replace(unknownSuffix, '')}`,
+      text: `over after ${onset === 'known' ? '' : 'at least '}${formatDuration(after.time - since)}: ${text.replace(unknownSuffix, '')}`,
+      finding: findingOfEvent(finding),
     };
   }
-  for (const { id, subject, text } of after.findings) if (!was?.has(id)) yield { kind: 'raised', subject, text };
+  for (const finding of after.findings) {
+    const { id, subject, text } = finding;
+    if (!was?.has(id)) yield { kind: 'raised', subject, text, finding: findingOfEvent(finding) };
+  }
 }

@@ -1,12 +1,14 @@
 import { isDeepStrictEqual } from 'node:util';
 import { getOrAdd, isSameList } from '../collections.ts';
 import type { Observation } from '../model/observation.ts';
+import type { Past } from '../model/past.ts';
 import type { Thresholds } from '../model/thresholds.ts';
+import { EarlierEvents } from './earlier-events.ts';
 import { EventLog } from './events.ts';
 import { Health, isIncomplete } from './health.ts';
 import { History } from './history.ts';
-import { FleetMerger } from './merge.ts';
-import type { MergedFleet, ObservedSystem, Scope, Snapshot, SourceStatus } from './snapshot.ts';
+import { FleetMerger, type GrowthOf } from './merge.ts';
+import type { MergedFleet, ObservedSystem, Origin, Scope, Snapshot, SourceStatus } from './snapshot.ts';
 
 /** What one source last said, as plain JSON. */
 export type SourceReading = { readonly status: SourceStatus; readonly observations: readonly Observation[] };
@@ -28,10 +30,12 @@ type ScopedMerger = { readonly merger: FleetMerger; last?: Merge };
  * readings at the same times give the same snapshots.
  */
 export class FleetFold {
-  readonly history: History = new History();
+  readonly history: History;
   readonly events: EventLog = new EventLog();
 
   readonly #health: Health;
+  readonly #earlier = new EarlierEvents();
+  readonly #takenPasts = new WeakSet<Past>();
   readonly #scopes = new Map<Scope, ScopedMerger>();
   #systems: readonly ObservedSystem[] = [];
   #snapshot: Snapshot | undefined;
@@ -40,21 +44,25 @@ export class FleetFold {
     readonly scope: Scope,
     thresholds: Thresholds,
   ) {
+    this.history = new History(scope);
     this.#health = new Health(thresholds, this.history);
   }
 
   step(readings: readonly SourceReading[], time: number): Snapshot {
     const fleet = this.merge(readings, this.scope, time);
     const sources = readings.map(({ status }) => status);
+    const pasts = this.#newPasts();
+    for (const [origin, past] of pasts) this.history.past.add(origin, past, time);
     this.history.record(fleet, time);
     const snapshot = { ...fleet, ...this.#health.assess(fleet, sources, time), time, sources };
+    this.events.add(...this.#earlier.find(snapshot, pasts));
     if (this.#snapshot) this.events.compare(this.#snapshot, snapshot);
     this.#snapshot = snapshot;
     return snapshot;
   }
 
-  /** The rows alone, through any scope. It adds nothing to trends, findings or events. */
-  merge(readings: readonly SourceReading[], scope: Scope, now: number): MergedFleet {
+  /** The rows alone, through any scope. It adds nothing to trends, findings or events. A replay gives `growthOf`. */
+  merge(readings: readonly SourceReading[], scope: Scope, now: number, growthOf?: GrowthOf): MergedFleet {
     const systems = readings.flatMap(({ status, observations }) =>
       observations.map((one) => this.#system(status, one)),
     );
@@ -63,10 +71,16 @@ export class FleetFold {
     const view = getOrAdd(this.#scopes, scope, (): ScopedMerger => ({ merger: new FleetMerger(scope) }));
     const { last } = view;
     const isCurrent = last?.isPartial === isPartial && (last.fleet.queues.length === 0 || now - last.at < growthMs);
-    if (isCurrent && isSameList(last.systems, systems)) return last.fleet;
-    const fleet = view.merger.merge(systems, isPartial, (id) => this.history.growth(id, now));
+    if (isCurrent && !growthOf && isSameList(last.systems, systems)) return last.fleet;
+    const fleet = view.merger.merge(systems, isPartial, growthOf ?? ((id) => this.history.growth(id, now)));
     view.last = { systems, isPartial, at: now, fleet };
     return fleet;
+  }
+
+  #newPasts(): [Origin, Past][] {
+    return this.#systems.flatMap(({ origin, observation: { past } }): [Origin, Past][] =>
+      past && !this.#takenPasts.has(past) && this.#takenPasts.add(past) ? [[origin, past]] : [],
+    );
   }
 
   /** Rows point to their origin, so they can be kept only for as long as that is the same object. */

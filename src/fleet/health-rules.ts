@@ -1,39 +1,13 @@
 import { errorRatio } from '../model/metrics.ts';
 import type { RunningJob } from '../model/observation.ts';
 import type { Thresholds } from '../model/thresholds.ts';
-import {
-  formatBytes,
-  formatCount,
-  formatDuration,
-  formatList,
-  formatPercent,
-  formatRate,
-  plural,
-} from '../text/format.ts';
+import { formatBytes, formatCount, formatDuration, formatList, formatPercent, plural } from '../text/format.ts';
 import { mayBeHigher, mayBeLower } from './aggregate.ts';
-import type { History } from './history.ts';
-import type { Finding, ServiceRow, SharedCounter, WorkerRow } from './snapshot.ts';
+import { errorRule } from './error-rule.ts';
+import { findOnset, findRise, onsetAt } from './onset.ts';
+import { type Rule, type RuleContext, reaches, steadyRise } from './rule.ts';
+import type { ServiceRow, SharedCounter, WorkerRow } from './snapshot.ts';
 import { workerLabel } from './workers.ts';
-
-export type RuleContext = {
-  readonly now: number;
-  /** When the row's sources last answered. A job that ran then may have ended since. */
-  readonly observedAt: number;
-  readonly thresholds: Thresholds;
-  readonly history: History;
-  /** The finding is already raised. It then clears at a lower mark, so that it does not flicker. */
-  readonly raised: boolean;
-  /** One of the service's queues already has a finding about its running jobs. */
-  readonly hasStuckQueue: boolean;
-};
-
-export type Rule<Row> = {
-  readonly kind: Finding['kind'];
-  /** Gives the trouble as a phrase that follows the row's name, or null. */
-  check(row: Row, context: RuleContext): string | null;
-  /** The figures that it judges are missing, so a finding that was raised has not cleared. */
-  isUnknown?(row: Row): boolean;
-};
 
 /** Jobs hang when they have run this long while others wait and none finishes. */
 export const hangMs = 60_000;
@@ -41,22 +15,12 @@ const crashWindowMs = 300_000;
 const leastCalmMs = 60_000;
 const mebibyte = 1024 * 1024;
 
-function reaches(value: number, threshold: number, { raised }: RuleContext): boolean {
-  return value > 0 && value >= threshold * (raised ? 0.8 : 1);
-}
-
-/** How much a trend gained, if it is known throughout and rose at every step. */
-export function steadyRise(trend: readonly (number | null)[]): number {
-  const rises = trend.every((value, at) => value !== null && (at === 0 || value > (trend[at - 1] ?? value)));
-  return rises ? (trend.at(-1) ?? 0) - (trend[0] ?? 0) : 0;
-}
-
-function qualifier(mayBeLess: boolean, mayBeMore: boolean): string {
-  return mayBeLess ? (mayBeMore ? 'about ' : 'up to ') : mayBeMore ? 'at least ' : '';
-}
-
 function hasLostSource({ origins }: ServiceRow): boolean {
   return origins.some(({ stale }) => stale);
+}
+
+function wantedWorkers({ expectedWorkers, workerCount, unsettled }: ServiceRow): number {
+  return expectedWorkers ?? (workerCount ?? 0) + unsettled.filter((row) => row.state === 'failed').length;
 }
 
 function lastFailure({ unsettled, crashes }: ServiceRow): string {
@@ -64,27 +28,17 @@ function lastFailure({ unsettled, crashes }: ServiceRow): string {
   return reason ? ` (${reason})` : '';
 }
 
-function errors(row: ServiceRow | SharedCounter, context: RuleContext): string | null {
-  const { metrics, bounds, name } = row;
-  if (!metrics.errorsPerSec) return null;
-  const ratio = errorRatio(metrics);
-  const isTooHigh = (share: number): boolean => reaches(share * 100, context.thresholds.errorPercent, context);
-  if (ratio !== null && !isTooHigh(ratio)) return null;
-  const [earlier] = context.history.trend('service', name, 'errorsPerSec', context.now, 60_000, 2);
-  const rising = typeof earlier === 'number' && metrics.errorsPerSec > earlier * 1.5 ? ', and rising' : '';
-  if (ratio !== null) {
-    const mayBeLess = mayBeLower(bounds.errorsPerSec) || mayBeHigher(bounds.jobsPerSec);
-    const mayBeMore = mayBeHigher(bounds.errorsPerSec) || mayBeLower(bounds.jobsPerSec);
-    return `${qualifier(mayBeLess, mayBeMore)}${formatPercent(ratio * 100)} of jobs failing${rising}`;
-  }
-  const shared = 'sharedMetrics' in row ? row.sharedMetrics : null;
-  // All of these errors may be another service's.
-  if (shared && bounds.errorsPerSec === 'atMost') return null;
-  const leastRatio = shared && errorRatio({ ...shared, errorsPerSec: metrics.errorsPerSec });
-  if (leastRatio && isTooHigh(leastRatio))
-    return `at least ${formatPercent(leastRatio * 100)} of jobs failing${rising}`;
-  const bound = qualifier(mayBeLower(bounds.errorsPerSec), mayBeHigher(bounds.errorsPerSec));
-  return `${bound}${formatRate(metrics.errorsPerSec)} errors a second${rising}`;
+/** When a worker of the service last ended. */
+function lastExit({ crashes, exits }: ServiceRow): number | undefined {
+  const times = [...crashes, ...Object.values(exits).flat()].map(({ at }) => at);
+  return times.length > 0 ? times.reduce((a, b) => Math.max(a, b)) : undefined;
+}
+
+/** When the first of its stuck workers fell silent, or else its oldest job began. */
+function stuckSince({ unsettled, jobs }: ServiceRow): number | null {
+  const stuck = unsettled.filter((row) => row.state === 'stuck' && !row.stale);
+  const times = stuck.length > 0 ? stuck.map(({ seenAt }) => seenAt) : jobs.map(({ startedAt }) => startedAt);
+  return times.reduce((first, time) => (time === null ? first : Math.min(first ?? time, time)), null);
 }
 
 /** Its errors are counted with those of other workers, too many of those jobs fail, and nothing shows that it is well. */
@@ -156,6 +110,8 @@ export const serviceRules: readonly Rule<ServiceRow>[] = [
         ? `no worker is running${lastFailure(service)}`
         : null;
     },
+    size: ({ expectedWorkers, unsettled }) => expectedWorkers ?? unsettled.length,
+    began: (service, { wasWell }) => (wasWell ? null : onsetAt(lastExit(service))),
     isUnknown: (service) => !service.workerCount && hasLostSource(service),
   },
   {
@@ -170,11 +126,17 @@ export const serviceRules: readonly Rule<ServiceRow>[] = [
       if (isCalm && workers.length > 0 && !workers.some((row) => row.state === 'failed')) return null;
       return `crash loop, ${plural(recent.length, 'crash', 'crashes')} in 5 minutes (${recent.at(-1)?.reason})`;
     },
+    size: ({ crashes }, { now }) => crashes.filter((crash) => now - crash.at < crashWindowMs).length,
+    began({ crashes }, { now, wasWell }) {
+      const times = crashes.map(({ at }) => at).sort((a, b) => b - a);
+      const first = times.reduce((later, at) => (later - at < crashWindowMs ? at : later), now);
+      // A keeper remembers only so many.
+      return { at: first, isFirst: wasWell || first !== times.at(-1) };
+    },
     isUnknown: hasLostSource,
   },
   {
-    kind: 'errors',
-    check: errors,
+    ...errorRule,
     isUnknown: (service) =>
       service.metrics.errorsPerSec === null
         ? service.workerCount !== 0
@@ -183,20 +145,29 @@ export const serviceRules: readonly Rule<ServiceRow>[] = [
   {
     kind: 'stuck',
     check: (service, context) => stuckWorkers(service) ?? stuckJobs(service, context),
+    size: (service, { now }) => now - (stuckSince(service) ?? now),
+    began: (service) => onsetAt(stuckSince(service)),
     isUnknown: hasLostSource,
   },
   {
     kind: 'short',
     check(service) {
-      const { workerCount, unsettled } = service;
-      const wanted =
-        service.expectedWorkers ?? (workerCount ?? 0) + unsettled.filter((row) => row.state === 'failed').length;
+      const [{ workerCount }, wanted] = [service, wantedWorkers(service)];
       if (!workerCount || workerCount >= wanted || service.bounds.workers) return null;
       return `only ${workerCount} of ${plural(wanted, 'worker')} running${lastFailure(service)}`;
     },
+    size: (service) => 1 - (service.workerCount ?? 0) / wantedWorkers(service),
+    began: (service, { wasWell }) => (wasWell ? null : onsetAt(lastExit(service), false)),
     isUnknown: hasLostSource,
   },
-  { kind: 'memory', check: memory, isUnknown: hasLostSource },
+  {
+    kind: 'memory',
+    check: memory,
+    size: ({ workers }) => workers.reduce((most, { metrics }) => Math.max(most, metrics.memoryBytes ?? 0), 0),
+    began: ({ name }, { history, now }) =>
+      findRise(now, (from, to) => history.mean('service', name, 'memoryBytes', from, to)),
+    isUnknown: hasLostSource,
+  },
   {
     kind: 'busy',
     check({ name, metrics, bounds }, context) {
@@ -206,10 +177,16 @@ export const serviceRules: readonly Rule<ServiceRow>[] = [
       const [recent] = context.history.trend('service', name, 'loadPercent', context.now, 10_000, 1);
       return isHigh(recent ?? 100) ? `saturated, load is ${formatPercent(metrics.loadPercent)}` : null;
     },
+    size: ({ metrics }) => metrics.loadPercent ?? 0,
+    began: ({ name }, { history, now, thresholds }) =>
+      findOnset(now, (from, to) => {
+        const load = history.mean('service', name, 'loadPercent', from, to);
+        return load === null ? null : load - thresholds.loadPercent;
+      }),
     isUnknown: (service) => service.metrics.loadPercent === null && hasLostSource(service),
   },
 ];
 
 export const sharedCounterRules: readonly Rule<SharedCounter>[] = [
-  { kind: 'errors', check: errors, isUnknown: ({ metrics }) => metrics.errorsPerSec === null },
+  { ...errorRule, isUnknown: ({ metrics }) => metrics.errorsPerSec === null },
 ];

@@ -2,9 +2,11 @@ import { compareText, groupBy } from '../collections.ts';
 import type { Thresholds } from '../model/thresholds.ts';
 import { keepUnchanged } from '../systems/kit/unchanged.ts';
 import { formatDuration, formatList } from '../text/format.ts';
-import { hasMixedErrors, type Rule, serviceRules, sharedCounterRules } from './health-rules.ts';
+import { hasMixedErrors, serviceRules, sharedCounterRules } from './health-rules.ts';
 import type { History } from './history.ts';
+import { LastLook, onsetStepMs } from './onset.ts';
 import { queueRules } from './queue-rules.ts';
+import type { Rule, RuleContext } from './rule.ts';
 import type { Finding, MergedFleet, Origin, QueueRow, ServiceRow, ServiceState, SourceStatus } from './snapshot.ts';
 
 const worstFirst: readonly Finding['kind'][] = [
@@ -62,8 +64,13 @@ function sourceTrouble(source: SourceStatus, fleet: MergedFleet, now: number): P
   return { kind: 'empty', text: `nothing found; looked for ${source.looksFor}` };
 }
 
-/** A finding, when it was last seen to hold, and the systems that showed it. */
-type Raised = { readonly finding: Finding; readonly seenAt: number; readonly origins: readonly Origin[] };
+/** A finding, how large it is, when it was last seen to hold, and the systems that showed it. */
+type Raised = {
+  readonly finding: Finding;
+  readonly size: number;
+  readonly seenAt: number;
+  readonly origins: readonly Origin[];
+};
 
 /** For each scope, what is raised for each row, by the row's id. */
 type RaisedByRow = Readonly<Record<Finding['scope'], Map<string, readonly Raised[]>>>;
@@ -83,6 +90,11 @@ function asUnknown(raised: Raised): Raised {
     : { ...raised, finding: { ...finding, unknown: true, text: finding.text + unknownSuffix } };
 }
 
+function largestFirst(a: Raised, b: Raised): number {
+  const [one, other] = [a.finding, b.finding];
+  return Number(one.unknown) - Number(other.unknown) || b.size - a.size || compareText(one.subject, other.subject);
+}
+
 const withState = keepUnchanged((service: ServiceRow, state: ServiceState): ServiceRow => ({ ...service, state }));
 
 /** Runs the health rules, and remembers since when each finding has held. */
@@ -91,6 +103,9 @@ export class Health {
   #raised = noRows();
   #now = 0;
   #answeredAt = new Map<string, number | null>();
+  /** The last fleet that was judged, and its sources. */
+  #judged: LastLook | undefined;
+  #pastRevision = 0;
 
   constructor(
     private readonly thresholds: Thresholds,
@@ -125,11 +140,17 @@ export class Health {
       return state === service.state ? service : withState(service, state);
     });
     this.#keepUnseen(sources);
+    this.#judged = new LastLook(fleet, sources);
+    this.#pastRevision = this.history.past.revision;
 
-    const all = Object.values(this.#raised).flatMap((rows) => [...rows.values()].flat().map(({ finding }) => finding));
-    const byKind = groupBy(all, (finding) => finding.kind);
+    const all = Object.values(this.#raised).flatMap((rows) => [...rows.values()].flat());
+    const byKind = groupBy(all, ({ finding }) => finding.kind);
     const findings = worstFirst.flatMap(
-      (kind) => byKind.get(kind)?.sort((a, b) => compareText(a.subject, b.subject)) ?? [],
+      (kind) =>
+        byKind
+          .get(kind)
+          ?.sort(largestFirst)
+          .map(({ finding }) => finding) ?? [],
     );
     return { findings, services };
   }
@@ -174,24 +195,26 @@ export class Health {
     const now = this.#now;
     const before = this.#before[scope].get(rowId) ?? noneRaised;
     const observedAt = origins.reduce((time, { source }) => Math.min(time, this.#answeredAt.get(source) ?? now), now);
-    const context = { now, observedAt, thresholds, history, hasStuckQueue, raised: false };
+    const context = { now, observedAt, thresholds, history, hasStuckQueue, raised: false, wasWell: false };
     let raised = noneRaised;
-    for (const { kind, check, isUnknown } of rules) {
+    for (const rule of rules) {
+      const { kind, check, size, isUnknown } = rule;
       const known = before.length > 0 ? before.find(({ finding }) => finding.kind === kind) : undefined;
       const phrase = check(row, known ? { ...context, raised: true } : context);
       if (phrase !== null) {
-        const { id, since } = known?.finding ?? { id: `${kind} ${scope} ${rowId}`, since: now };
+        const { since, onset } = this.#date(rule, row, subject, context, known?.finding);
         const finding = {
-          id,
+          id: known?.finding.id ?? `${kind} ${scope} ${rowId}`,
           kind,
           scope,
           rowId,
           subject: row.name,
           text: `${title}: ${phrase}`,
           since,
+          onset,
           unknown: false,
         };
-        raised = [...raised, { finding, seenAt: now, origins }];
+        raised = [...raised, { finding, size: size?.(row, context) ?? 0, seenAt: now, origins }];
       } else if (known && isUnknown?.(row)) {
         if (now - known.seenAt < unknownForMs || origins.some(({ stale }) => stale))
           raised = [...raised, asUnknown(known)];
@@ -200,6 +223,24 @@ export class Health {
     this.#before[scope].delete(rowId);
     if (raised.length > 0) this.#raised[scope].set(rowId, raised);
     return raised;
+  }
+
+  /** A finding is dated when it is raised, and again when more of the past is known. */
+  #date<Row>(
+    rule: Rule<Row>,
+    row: Row,
+    subject: Subject,
+    context: RuleContext,
+    known?: Finding,
+  ): Pick<Finding, 'since' | 'onset'> {
+    const { now, history } = context;
+    if (known && (known.onset === 'known' || history.past.revision === this.#pastRevision)) return known;
+    const wasWell = !known && this.#judged?.covers(subject) === true;
+    const began = rule.began?.(row, { ...context, wasWell });
+    if (!began || began.at > (known?.since ?? now))
+      return known ?? { since: now, onset: wasWell ? 'known' : 'unknown' };
+    if (began.isFirst) return { since: began.at, onset: 'known' };
+    return { since: began.at, onset: began.at < (history.startedAt ?? now) - onsetStepMs ? 'orEarlier' : 'unknown' };
   }
 
   /** Trouble that can no longer be seen has not cleared. */

@@ -1,87 +1,31 @@
 import { getOrAdd } from '../collections.ts';
-import { type MetricName, type Metrics, metricNames } from '../model/metrics.ts';
-import type { MergedFleet } from './snapshot.ts';
+import type { Metrics } from '../model/metrics.ts';
+import { pastMs } from '../model/past.ts';
+import { PastTrends, type Subject } from './past-trends.ts';
+import { Series, type TrendName } from './series.ts';
+import type { MergedFleet, Scope } from './snapshot.ts';
 
-export const historyMs = 300_000;
+export type { Subject, TrendName };
+
+/** How far back the trends go. */
+export const historyMs = pastMs;
+/** The last five minutes are kept in slots of a few seconds, and the rest as means over half a minute. */
+const recentMs = 300_000;
+const coarseSlotMs = 30_000;
+const slotMs: Readonly<Record<Subject, number>> = {
+  fleet: 1000,
+  system: 2000,
+  service: 2000,
+  queue: 2000,
+  worker: 5000,
+};
 
 const graceMs = 500;
 
-const trendNames = [...metricNames, 'waiting'] as const;
-export type TrendName = MetricName | 'waiting';
-
-/** The fleet is keyed by '', a service by its name, a worker or a queue by its id. */
-export type Subject = 'fleet' | 'service' | 'worker' | 'queue';
-
-const slotMs: Readonly<Record<Subject, number>> = { fleet: 1000, service: 2000, queue: 2000, worker: 5000 };
-
-/** In a larger fleet, the workers' trends would take more memory than all else, so they are kept coarser. */
+/** In a larger fleet, the workers' trends would take more memory than all else, so they are coarser and only recent. */
 const largeFleet = { workers: 10_000, slotMs: 15_000 };
 
-/** The last five minutes of one row. NaN marks a gap. */
-class Series {
-  lastSlot = Number.NEGATIVE_INFINITY;
-  readonly #values: Float32Array;
-
-  constructor(readonly slotMs: number) {
-    this.#values = new Float32Array(this.slots * trendNames.length).fill(Number.NaN);
-  }
-
-  get slots(): number {
-    return historyMs / this.slotMs;
-  }
-
-  record(now: number, metrics: Partial<Metrics>, waiting: number | null): void {
-    const slot = Math.floor(now / this.slotMs);
-    const values = this.#values;
-    // Updates drift against the slots, so a single skipped slot is not a gap.
-    const skipped = slot - this.lastSlot - 1;
-    for (let at = slot - Math.max(0, Math.min(skipped, this.slots - 1)); at <= slot; at++) {
-      const cell = (at % this.slots) * trendNames.length;
-      if (at < slot && skipped > 1) {
-        values.fill(Number.NaN, cell, cell + trendNames.length);
-        continue;
-      }
-      for (let column = 0; column < metricNames.length; column++) {
-        values[cell + column] = metrics[metricNames[column] as MetricName] ?? Number.NaN;
-      }
-      values[cell + metricNames.length] = waiting ?? Number.NaN;
-    }
-    this.lastSlot = slot;
-  }
-
-  /** The means of `cells` stretches of `width` slots each, which end just before the slot `end`. */
-  means(name: TrendName, end: number, width: number, cells: number): (number | null)[] {
-    const { slots, lastSlot } = this;
-    const column = trendNames.indexOf(name);
-    const means: (number | null)[] = [];
-    for (let left = cells; left > 0; left--) {
-      const from = Math.floor(end - left * width);
-      const to = Math.min(lastSlot, Math.max(from, Math.floor(end - (left - 1) * width) - 1));
-      let total = 0;
-      let count = 0;
-      for (let at = Math.max(from, lastSlot - slots + 1); at <= to; at++) {
-        const value = this.#values[(at % slots) * trendNames.length + column] as number;
-        if (Number.isNaN(value)) continue;
-        total += value;
-        count++;
-      }
-      means.push(count > 0 ? total / count : null);
-    }
-    return means;
-  }
-
-  /** The highest value from the slot `from` on. */
-  peak(name: TrendName, from: number): number | null {
-    const { slots, lastSlot } = this;
-    const column = trendNames.indexOf(name);
-    let peak = -1;
-    for (let at = Math.max(from, lastSlot - slots + 1); at <= lastSlot; at++) {
-      const value = this.#values[(at % slots) * trendNames.length + column] as number;
-      if (value > peak) peak = value;
-    }
-    return peak < 0 ? null : peak;
-  }
-}
+type Row = { readonly recent: Series; older?: Series };
 
 /** The change a second, from the first known cell to the last. It needs three cells. */
 function slope(trend: readonly (number | null)[], cellMs: number): number | null {
@@ -93,53 +37,77 @@ function slope(trend: readonly (number | null)[], cellMs: number): number | null
     : null;
 }
 
-/** Recent figures of every row. Stale rows leave gaps. */
+/** The last hour of every row: what was seen, and where nothing was, what the servers held. Stale rows leave gaps. */
 export class History {
-  /** When recording began. */
+  /** When the first source answered. */
   startedAt: number | null = null;
-  readonly #series: Readonly<Record<Subject, Map<string, Series>>> = {
+  readonly past: PastTrends;
+  readonly #rows: Readonly<Record<Subject, Map<string, Row>>> = {
     fleet: new Map(),
+    system: new Map(),
     service: new Map(),
     worker: new Map(),
     queue: new Map(),
   };
   #workersDueAt = 0;
 
-  record({ totals, services, queues, workers, origins }: MergedFleet, now: number): void {
+  constructor(scope: Scope = {}) {
+    this.past = new PastTrends(scope);
+  }
+
+  record(fleet: MergedFleet, now: number): void {
+    const { totals, services, queues, workers, origins, sharedCounters } = fleet;
+    this.past.follow(fleet, now);
     if (origins.length > 0) this.startedAt ??= now;
     this.#put('fleet', '', now, totals.metrics, totals.queued);
     // A command that prints once is gone by then, and need not pay for a series for every row.
     if (now - (this.startedAt ?? now) < graceMs) return;
+    for (const row of sharedCounters) this.#put('system', row.id, now, row.metrics, null);
     for (const row of services) if (!row.stale) this.#put('service', row.name, now, row.metrics, row.queued);
     for (const row of queues) if (!row.origin.stale) this.#put('queue', row.id, now, row, row.waiting);
 
     if (now < this.#workersDueAt) return;
     const workerSlotMs = workers.length > largeFleet.workers ? largeFleet.slotMs : slotMs.worker;
     this.#workersDueAt = now - (now % workerSlotMs) + workerSlotMs;
+    const trends = this.#rows.worker;
     for (const row of workers) {
       // A trend from when the fleet was smaller starts over.
-      if (workerSlotMs > (this.#series.worker.get(row.id)?.slotMs ?? workerSlotMs)) this.#series.worker.delete(row.id);
+      if (workerSlotMs > (trends.get(row.id)?.recent.slotMs ?? workerSlotMs)) trends.delete(row.id);
       this.#put('worker', row.id, now, row.stale ? {} : row.metrics, null, workerSlotMs);
     }
     // A worker's id never comes back; a service or a queue may.
     this.#forget('worker', now - slotMs.worker);
-    this.#forget('service', now - historyMs);
-    this.#forget('queue', now - historyMs);
+    for (const subject of ['system', 'service', 'queue'] as const) this.#forget(subject, now - historyMs);
+  }
+
+  /** Null is a gap. */
+  mean(subject: Subject, key: string, name: TrendName, from: number, to: number): number | null {
+    return this.#seen(subject, key, name, from, to) ?? this.past.summary(subject, key, name, from, to)?.mean ?? null;
   }
 
   /** Means over `cells` equal stretches of the `spanMs` up to `now`, oldest first. Null is a gap. */
   trend(subject: Subject, key: string, name: TrendName, now: number, spanMs: number, cells: number): (number | null)[] {
-    const series = this.#series[subject].get(key);
-    if (!series) return new Array(cells).fill(null);
-    const present = Math.floor(now / series.slotMs);
-    // The present slot may not have been written yet.
-    const end = present - series.lastSlot === 1 ? present : present + 1;
-    return series.means(name, end, spanMs / series.slotMs / cells, cells);
+    return this.#overCells(subject, key, now, spanMs, cells, (from, to) => this.mean(subject, key, name, from, to));
   }
 
-  /** The highest that the fleet's total has been in the last `spanMs`. Null if it was unknown throughout. */
+  /** Which cells of the fleet's trend are lower bounds, because the servers held only a part of that time's work. */
+  partialCells(name: TrendName, now: number, spanMs: number, cells: number): boolean[] {
+    const isPartial = (from: number, to: number): boolean =>
+      this.past.summary('fleet', '', name, from, to)?.isPartial === true &&
+      this.#seen('fleet', '', name, from, to) === null;
+    return this.#overCells('fleet', '', now, spanMs, cells, isPartial);
+  }
+
+  /** The highest that the fleet's total has been in the `spanMs` up to `now`. Null if it was unknown throughout. */
   peak(name: TrendName, now: number, spanMs: number): number | null {
-    return this.#series.fleet.get('')?.peak(name, Math.floor((now - spanMs) / slotMs.fleet) + 1) ?? null;
+    const [from, to] = [now + slotMs.fleet - spanMs, now + slotMs.fleet];
+    const row = this.#rows.fleet.get('');
+    const peaks = [
+      row?.recent.summary('peak', name, from, to),
+      row && from < row.recent.from ? row.older?.summary('peak', name, from, to) : null,
+      this.past.summary('fleet', '', name, from, to)?.peak,
+    ].filter((peak) => typeof peak === 'number');
+    return peaks.length > 0 ? Math.max(...peaks) : null;
   }
 
   /** How fast a queue's backlog has grown of late, in jobs a second. */
@@ -152,6 +120,32 @@ export class History {
     return long !== null && short !== null && long * short < 0 ? short : long;
   }
 
+  #overCells<T>(
+    subject: Subject,
+    key: string,
+    now: number,
+    spanMs: number,
+    cells: number,
+    read: (from: number, to: number) => T,
+  ): T[] {
+    const recent = this.#rows[subject].get(key)?.recent;
+    const widthMs = recent?.slotMs ?? slotMs[subject];
+    const present = Math.floor(now / widthMs);
+    // The present slot may not have been written yet.
+    const end = (present - (recent?.lastSlot ?? present) === 1 ? present : present + 1) * widthMs;
+    const values: T[] = [];
+    for (let left = cells; left > 0; left--)
+      values.push(read(end - (left * spanMs) / cells, end - ((left - 1) * spanMs) / cells));
+    return values;
+  }
+
+  #seen(subject: Subject, key: string, name: TrendName, from: number, to: number): number | null {
+    const row = this.#rows[subject].get(key);
+    if (!row) return null;
+    const older = from < row.recent.from ? row.older?.summary('mean', name, from, to) : null;
+    return older ?? row.recent.summary('mean', name, from, to);
+  }
+
   #put(
     subject: Subject,
     key: string,
@@ -160,12 +154,19 @@ export class History {
     waiting: number | null,
     widthMs = slotMs[subject],
   ): void {
-    getOrAdd(this.#series[subject], key, () => new Series(widthMs)).record(now, metrics, waiting);
+    const row = getOrAdd(this.#rows[subject], key, (): Row => ({ recent: new Series(widthMs, recentMs) }));
+    const { recent } = row;
+    const from = Math.floor((recent.lastSlot * widthMs) / coarseSlotMs) * coarseSlotMs;
+    if (Number.isFinite(from) && now >= from + coarseSlotMs && widthMs < largeFleet.slotMs) {
+      row.older ??= new Series(coarseSlotMs, historyMs);
+      row.older.record(from, (name) => recent.summary('mean', name, from, from + coarseSlotMs), 0);
+    }
+    recent.record(now, (name) => (name === 'waiting' ? waiting : metrics[name]), 1);
   }
 
   #forget(subject: Subject, before: number): void {
-    for (const [key, series] of this.#series[subject]) {
-      if ((series.lastSlot + 1) * series.slotMs < before) this.#series[subject].delete(key);
+    for (const [key, { recent }] of this.#rows[subject]) {
+      if ((recent.lastSlot + 1) * recent.slotMs < before) this.#rows[subject].delete(key);
     }
   }
 }

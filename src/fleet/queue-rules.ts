@@ -1,6 +1,8 @@
 import { formatCount, formatDuration, formatRate, plural } from '../text/format.ts';
 import { mayBeHigher, mayBeLower } from './aggregate.ts';
-import { describeHang, describeLongJob, hangMs, type Rule, type RuleContext, steadyRise } from './health-rules.ts';
+import { describeHang, describeLongJob, hangMs } from './health-rules.ts';
+import { findRise, type Onset, onsetAt } from './onset.ts';
+import { type Rule, type RuleContext, steadyRise } from './rule.ts';
 import type { QueueRow } from './snapshot.ts';
 
 function isUnserved({ consumers, bounds, paused }: QueueRow): boolean {
@@ -43,26 +45,50 @@ function backlog(queue: QueueRow, { history, now, thresholds, raised }: RuleCont
   return `the next job has waited ${atLeast}${formatDuration(oldestWaitSec * 1000)}, ${state}`;
 }
 
+/** When it began to grow, or its next job came, whichever was first. */
+function backlogBegan({ id, oldestWaitSec, bounds }: QueueRow, { history, now }: RuleContext): Onset | null {
+  const waiting = (from: number, to: number): number | null => history.mean('queue', id, 'waiting', from, to);
+  const rise = findRise(now, waiting);
+  if (!oldestWaitSec || mayBeLower(bounds?.oldestWaitSec)) return rise;
+  const cameAt = now - oldestWaitSec * 1000;
+  return rise && rise.at <= cameAt ? rise : { at: cameAt, isFirst: (waiting(cameAt - 30_000, cameAt - 5000) ?? 1) < 1 };
+}
+
 export const queueRules: readonly Rule<QueueRow>[] = [
   { kind: 'unreadable', check: ({ problem }) => problem ?? null },
   {
     kind: 'unserved',
     check: (queue) =>
       queue.waiting && isUnserved(queue) ? `${plural(queue.waiting, 'job')} waiting, and no worker serves it` : null,
+    size: ({ waiting }) => waiting ?? 0,
+    // A worker that was there after both would have taken the job.
+    began: ({ lastFinishedAt, oldestWaitSec }, { now, wasWell }) =>
+      wasWell || lastFinishedAt === undefined || oldestWaitSec === null
+        ? null
+        : onsetAt(Math.max(lastFinishedAt, now - oldestWaitSec * 1000)),
     isUnknown: ({ waiting }) => waiting === null,
   },
   {
     kind: 'stuck',
     check: stuck,
+    size: ({ oldestActive }, { now }) => now - (oldestActive?.startedAt ?? now),
+    began: ({ oldestActive }) => onsetAt(oldestActive?.startedAt),
     isUnknown: ({ active, oldestActive, jobsPerSec }) => active !== 0 && !oldestActive && !jobsPerSec,
   },
-  { kind: 'backlog', check: backlog, isUnknown: ({ waiting }) => waiting === null },
+  {
+    kind: 'backlog',
+    check: backlog,
+    size: ({ waiting }) => waiting ?? 0,
+    began: backlogBegan,
+    isUnknown: ({ waiting }) => waiting === null,
+  },
   {
     kind: 'failed',
     check({ failed, bounds }, { thresholds: { failedJobs } }) {
       if (failed === null || failedJobs === null || failed <= failedJobs || mayBeLower(bounds?.failed)) return null;
       return `${bounds?.failed ? 'at least ' : ''}${plural(failed, 'failed job')}, over the limit of ${formatCount(failedJobs)}`;
     },
+    size: ({ failed }) => failed ?? 0,
     isUnknown: ({ failed }) => failed === null,
   },
 ];

@@ -9,6 +9,7 @@ import type {
   WorkerObservation,
   WorkerState,
 } from '../model/observation.ts';
+import type { PastEvent } from '../model/past.ts';
 
 /* The fleet at one moment, as the screen and the commands see it. It is plain JSON, and nothing in it changes afterwards. */
 
@@ -154,7 +155,10 @@ export type Finding = {
   readonly subject: string;
   /** A whole sentence, subject included. */
   readonly text: string;
+  /** When it began, as far as `onset` says. That may be before it was raised. */
   readonly since: number;
+  /** `orEarlier`: the servers' past shows it at `since`, and goes no further. `unknown`: it was already so when first seen. */
+  readonly onset: 'known' | 'orEarlier' | 'unknown';
   /** It held when last seen, and cannot be judged now. */
   readonly unknown: boolean;
 };
@@ -194,17 +198,20 @@ export type MergedFleet = {
 export type Snapshot = MergedFleet & {
   readonly time: number;
   readonly sources: readonly SourceStatus[];
-  /** Worst first. */
+  /** The worst kind first, and within a kind the largest. */
   readonly findings: readonly Finding[];
 };
 
 export type FleetEvent = {
-  /** Counts up from 0. */
+  /** Counts up from 0 as they are learnt of, which for those from before we came is not the order of time. */
   readonly id: number;
   readonly time: number;
-  readonly kind: 'joined' | 'left' | 'crashed' | 'raised' | 'cleared' | 'action';
+  /** `began`: the start of a finding from before we came. */
+  readonly kind: PastEvent['kind'] | 'joined' | 'left' | 'crashed' | 'began' | 'raised' | 'cleared' | 'action';
   readonly subject: string;
   readonly text: string;
+  /** The finding that began, was raised or cleared. */
+  readonly finding?: Pick<Finding, 'id' | 'since' | 'onset'>;
 };
 
 /** Narrows the fleet by exact names. */

@@ -63,6 +63,10 @@ export type WorkerObservation = {
   readonly program?: string;
   /** Jobs in hand. */
   readonly busy?: number;
+  /** How many workers it stands for, where they are its children and are counted but not listed. 1 unless given. */
+  readonly workerCount?: number;
+  /** It takes no job, and only runs the workers that name it as their parent. The fleet's total of workers leaves it out. */
+  readonly isManager?: true;
   readonly jobs?: readonly RunningJob[];
   /** Names of the queues it takes work from: its system's own, or another source's if its system has none. */
   readonly queues?: readonly string[];
@@ -194,6 +198,13 @@ export type SystemInfo = {
   };
   /** An empty queue leaves no trace, so the system may be well while it shows nothing. */
   readonly hidesEmptyQueues?: true;
+  /**
+   * Its workers give no start time, and write their host's name without case or punctuation, if at all as it is. Their
+   * heartbeats keep their pids fresh, so host and pid alone identify one.
+   */
+  readonly hasOnlyPids?: true;
+  /** The id by which keepers know the system of its queues, where that is not its own: see `queueSystem` of a worker. */
+  readonly queueSystem?: string;
 };
 
 /** The whole present state of one system. */

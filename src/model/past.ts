@@ -14,12 +14,14 @@ export type PastSample = {
   readonly jobsPerSec?: number;
   readonly errorsPerSec?: number;
   readonly waiting?: number;
+  /** Its rates are lower bounds, as when they leave out the attempts that were retried. */
+  readonly isPartial?: true;
 };
 
 /** The id of one of the system's queues, or the name of one of its services. With neither, the whole system. */
 export type PastSubject = { readonly queue?: string; readonly service?: string };
 
-/** Oldest first. Time that no sample covers is a gap, so a stretch in which nothing ran needs a sample of zeros. */
+/** Where two overlap, the later in the list counts. Time that none covers is a gap, so an idle stretch needs a sample of zeros. */
 export type PastSeries = PastSubject & { readonly samples: readonly PastSample[] };
 
 export type PastEvent = PastSubject & {

@@ -26,7 +26,19 @@ test.each([
     'errors',
     (t) => one({ metrics: { jobsPerSec: 100, errorsPerSec: t > 80 ? 19 : 0 } }),
     'errors',
-    'mail: 19% of jobs failing, and rising',
+    'mail: 19% of jobs failing',
+  ],
+  [
+    'errors that rise',
+    (t) => one({ metrics: { jobsPerSec: 100, errorsPerSec: Math.max(0, Math.round(t) - 30) } }),
+    'errors',
+    'mail: 70% of jobs failing, and rising',
+  ],
+  [
+    'more errors, of as many more jobs',
+    (t) => one({ metrics: { jobsPerSec: 10 * t, errorsPerSec: 2 * t } }),
+    'errors',
+    'mail: 20% of jobs failing',
   ],
   [
     'double-counted errors',

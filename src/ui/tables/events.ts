@@ -11,6 +11,11 @@ const styles: Readonly<Record<FleetEvent['kind'], Style>> = {
   joined: 'muted',
   left: 'muted',
   crashed: 'alarm',
+  paused: 'warning',
+  resumed: 'muted',
+  scaled: 'accent',
+  pattern: 'warning',
+  began: 'bad',
   raised: 'bad',
   cleared: 'good',
   action: 'accent',
@@ -25,7 +30,7 @@ export function eventTable(): Table<FleetEvent> {
   return {
     title: 'Events',
     columns: [
-      countColumn('Happened', (row) => row.id, { title: 'TIME', cell: (row) => formatClock(row.time) }),
+      countColumn('Happened', (row) => row.time, { title: 'TIME', cell: (row) => formatClock(row.time) }),
       textColumn('Kind', (row) => row.kind, { drop: 2, cell: (row) => styled(styles[row.kind], row.kind) }),
       nameColumn('Subject', (row, fleet) => fleet.serviceLabel(row.subject), { drop: 1 }),
       textColumn('Event', (row) => row.text, { minWidth: 30, cell: withoutSubject }),

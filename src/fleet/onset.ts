@@ -1,0 +1,79 @@
+import { historyMs } from './history.ts';
+import type { Finding, MergedFleet, Origin, SourceStatus } from './snapshot.ts';
+
+/** The earliest time at which a trouble is known to have held. `isFirst`: it is known not to have held just before. */
+export type Onset = { readonly at: number; readonly isFirst: boolean };
+
+export const onsetStepMs = 5000;
+/** Trouble before a calm or a gap of this length is another story. */
+const calmMs = 90_000;
+
+type Reading = (from: number, to: number) => number | null;
+
+export function onsetAt(at: number | null | undefined, isFirst = true): Onset | null {
+  return typeof at === 'number' ? { at, isFirst } : null;
+}
+
+/**
+ * Walks back through a trend. `excess` is above zero for a stretch with the trouble, and below for one without. The
+ * onset is where the sum from there to now is largest, so that neither a lull nor an earlier blip moves it.
+ */
+export function findOnset(now: number, excess: Reading): Onset | null {
+  const end = Math.ceil(now / onsetStepMs) * onsetStepMs;
+  let [at, sum, best, known, knownBefore] = [now, 0, 0, 0, 0];
+  for (let from = end - onsetStepMs; at - from <= calmMs && now - from <= historyMs; from -= onsetStepMs) {
+    const value = excess(from, from + onsetStepMs);
+    if (value === null) continue;
+    sum += value;
+    known++;
+    knownBefore++;
+    if (sum > best) [at, best, knownBefore] = [from, sum, 0];
+  }
+  if (known === 0) return null;
+  // A step is too coarse to date what has only just begun.
+  return { at: now - at <= onsetStepMs ? now : at, isFirst: knownBefore > 0 };
+}
+
+/** Where a figure began to climb to its present height. */
+export function findRise(now: number, level: Reading): Onset | null {
+  let later: number | null = null;
+  let isFlat = true;
+  const onset = findOnset(now, (from, to) => {
+    const value = level(from, to);
+    if (value === null) return null;
+    // The small cost keeps a figure that only wobbles from moving the onset back.
+    const gain = (later ?? value) - value - value / 1000;
+    isFlat &&= gain <= 0;
+    later = value;
+    return gain;
+  });
+  return isFlat ? null : onset;
+}
+
+/** What the last look at the fleet covered. A finding that is new within that has only just begun. */
+export class LastLook {
+  #rows: ReadonlySet<string> | undefined;
+
+  constructor(
+    private readonly fleet: MergedFleet,
+    private readonly sources: readonly SourceStatus[],
+  ) {}
+
+  covers({
+    scope,
+    rowId,
+    origins,
+  }: Pick<Finding, 'scope' | 'rowId'> & { readonly origins: readonly Origin[] }): boolean {
+    const status = (name: string): SourceStatus | undefined => this.sources.find((source) => source.name === name);
+    if (scope === 'source') return typeof status(rowId)?.seenAt === 'number' && !status(rowId)?.searching;
+    if (origins.some(({ source }) => status(source)?.state !== 'connected')) return false;
+    // A search may find a row that has long been there.
+    if (!origins.some(({ source }) => status(source)?.searching)) return true;
+    const { services, queues } = this.fleet;
+    this.#rows ??= new Set([
+      ...services.map(({ name }) => `service ${name}`),
+      ...queues.map(({ id }) => `queue ${id}`),
+    ]);
+    return this.#rows.has(`${scope} ${rowId}`);
+  }
+}
