@@ -56,8 +56,19 @@ function checkFlags(command: Command, args: readonly string[]): void {
   }
 }
 
+/** In `--at -10m` the second word is a value, since no flag is a digit. */
+function attachNegatives(typed: readonly string[]): string[] {
+  const isValue = (at: number): boolean => /^-\d/.test(typed[at] ?? '') && /^--[\w-]+$/.test(typed[at - 1] ?? '');
+  return typed.flatMap((word, at) => (isValue(at) ? [] : isValue(at + 1) ? `${word}=${typed[at + 1]}` : word));
+}
+
 /** Throws a UsageError that names the word at fault. */
-export function parseInvocation(command: Command, args: readonly string[], rest: readonly string[]): Invocation<Flags> {
+export function parseInvocation(
+  command: Command,
+  typed: readonly string[],
+  rest: readonly string[],
+): Invocation<Flags> {
+  const args = attachNegatives(typed);
   checkFlags(command, args);
   const records = Object.entries(command.flags);
   const { input, flags: given } = meow({

@@ -39,6 +39,8 @@ export type Machine = {
   readonly whyNoShell: string | null;
   /** In milliseconds: what its clock shows now, and one of its times on our clock. */
   readonly clock: { now(): number; toLocal(time: number): number };
+  /** Only another machine has it. Runs a script in its POSIX shell, and gives the bytes that it printed. */
+  readonly shell?: { run(script: string): Promise<Buffer>; bytesReceived(): number };
   /** One of the account's environment variables. */
   variable(name: string): string | undefined;
   /**

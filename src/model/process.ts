@@ -32,6 +32,10 @@ export type ProcessTable = {
   lastPid(): number | null;
   /** Far cheaper than a `stat` that finds nothing. */
   has(pid: number): boolean;
+  /** False only if no process is in that group. Far cheaper than a listing. */
+  hasGroup(group: number): boolean;
+  /** When its figures were read, in milliseconds on a clock that is never set. */
+  readAt(): number;
   stat(pid: number): ProcessStat | null;
   command(pid: number): string;
   /** The command's words. Where the system joins them, as ps does, a word with spaces comes in pieces. */

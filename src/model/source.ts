@@ -44,6 +44,8 @@ export type SourceOptions = {
   readonly queue?: string;
   /** From the context: the queues that each service works on, by the service's name. */
   readonly queues?: Readonly<Record<string, readonly string[]>>;
+  /** For a recording: later log entries are left out. */
+  readonly until?: number;
   /** Nothing may be written, not even what a question to a worker needs. */
   readonly readOnly?: boolean;
 };
@@ -123,6 +125,8 @@ export type Source = {
   readonly looksFor: string;
   /** Its URL turns the check of the server's certificate off. */
   readonly isInsecure?: boolean;
+  /** Given where it is reached through another machine. */
+  readonly machine?: Machine;
   /** When `signal` aborts, it gives up and leaves nothing open. */
   connect(signal: AbortSignal): Promise<Connection>;
   /** Lets go of what outlives its connections, such as a login. */

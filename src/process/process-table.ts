@@ -4,13 +4,11 @@ import { uptime } from 'node:os';
 import { basename } from 'node:path';
 import { describeError, HivetopError } from '../errors.ts';
 import type { ProcessStat, ProcessTable } from '../model/process.ts';
+import { parseCommand, parseStat, parseWords, tickMs } from './proc-files.ts';
 import { sendSignal } from './signals.ts';
 import { HeldOutput } from './stop/held-output.ts';
 
 export type { ProcessStat, ProcessTable };
-
-/** /proc counts in hundredths of a second, whatever the kernel's own tick. */
-const tickMs = 10;
 
 /** Empty when the process, or /proc, is not there. */
 export function readProc(pid: number | 'self' | 'sys', file: string): string {
@@ -37,18 +35,13 @@ function pageSize(): number {
   return 2 ** Math.round(Math.log2(process.memoryUsage.rss() / ownPages));
 }
 
-/**
- * Fields 2 to 5, 14 to 17, 22, 24, 33 and 34 of proc(5). The name may hold spaces and brackets. Field 38 is -1 for
- * a thread, which has an unlisted folder of its own and so does not match.
- */
-const statLine =
-  /\((.{0,64})\) (\S) (\d+) (-?\d+)(?: \S+){8} (\d+) (\d+) (\d+) (\d+)(?: \S+){4} (\d+) \S+ (\d+)(?: \S+){8} (\d+) (\d+)(?: \S+){3} \d/s;
-
 /** Longer than any entry script, and short enough to search quickly. */
 export const maxScriptBytes = 65_536;
 
-/** What only a stop asks for. */
-const stopDetails: Pick<ProcessTable, 'maySignal' | 'pipeAt' | 'scriptAt' | 'holdOutput'> = {
+/** What is the same with /proc and with ps. */
+const common: Pick<ProcessTable, 'readAt' | 'hasGroup' | 'maySignal' | 'pipeAt' | 'scriptAt' | 'holdOutput'> = {
+  readAt: () => performance.now(),
+  hasGroup: (group) => sendSignal(-group, 0) !== 'gone',
   maySignal: (pid) => sendSignal(pid, 0) !== 'forbidden',
   pipeAt(pid, fd) {
     try {
@@ -70,30 +63,16 @@ const stopDetails: Pick<ProcessTable, 'maySignal' | 'pipeAt' | 'scriptAt' | 'hol
 };
 
 const procTable: ProcessTable = {
-  ...stopDetails,
+  ...common,
   pids: () => readdirSync('/proc').map(Number).filter(Number.isInteger),
   lastPid: () => Number(readProc('sys', 'kernel/ns_last_pid')) || null,
   has: (pid) => existsSync(`/proc/${pid}`),
   stat(pid) {
-    const fields = statLine.exec(readProc(pid, 'stat'));
-    if (!fields) return null;
     pageBytes ??= pageSize();
-    return {
-      pid,
-      name: fields[1] as string,
-      zombie: fields[2] === 'Z' || fields[2] === 'X',
-      suspended: fields[2] === 'T',
-      parent: Number(fields[3]),
-      group: Number(fields[4]),
-      cpuMs: (Number(fields[5]) + Number(fields[6])) * tickMs,
-      reapedCpuMs: (Number(fields[7]) + Number(fields[8])) * tickMs,
-      birth: Number(fields[9]),
-      memoryBytes: Number(fields[10]) * pageBytes,
-      signals: { ignored: Number(fields[11]), caught: Number(fields[12]) },
-    };
+    return parseStat(pid, readProc(pid, 'stat'), pageBytes);
   },
-  command: (pid) => readProc(pid, 'cmdline').replaceAll('\0', ' ').trim(),
-  words: (pid) => readProc(pid, 'cmdline').split('\0').filter(Boolean),
+  command: (pid) => parseCommand(readProc(pid, 'cmdline')),
+  words: (pid) => parseWords(readProc(pid, 'cmdline')),
   startedAt: (stat) => Math.round(bootTime() + stat.birth * tickMs),
   proportionalBytes: (pid) => Number(/^Pss: +(\d+)/m.exec(readProc(pid, 'smaps_rollup'))?.[1]) * 1024 || null,
 };
@@ -146,7 +125,7 @@ export function psTable(): ProcessTable {
     });
   }
   return {
-    ...stopDetails,
+    ...common,
     pids: () => [...rows.keys()],
     lastPid: () => null,
     has: (pid) => rows.has(pid),

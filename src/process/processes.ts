@@ -87,7 +87,7 @@ export class ProcessSampler {
     if (wanted.length === 0) return usage;
     const table = opened ?? this.openTable();
     const roots = wanted.map((pid) => table.stat(pid)).filter((stat) => stat?.zombie === false) as ProcessStat[];
-    const at = performance.now();
+    const at = table.readAt();
     this.#all.update(table, roots);
     for (const root of roots) {
       const { pid } = root;

@@ -30,6 +30,24 @@ export function signalName(signal: number): string {
   return name?.slice('SIG'.length) ?? `signal ${signal}`;
 }
 
+/** Linux's first 31 signals, in the order of their numbers. macOS gives a third of them other numbers. */
+const linuxSignals =
+  'HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT CHLD CONT STOP TSTP TTIN TTOU URG XCPU XFSZ VTALRM PROF WINCH IO PWR SYS'.split(
+    ' ',
+  );
+
+/** The number that this machine has for a signal that Linux knows by `signal`. */
+export function fromLinuxSignal(signal: number): number | undefined {
+  return signalNumber(linuxSignals[signal - 1] ?? String(signal));
+}
+
+/** A mask of signals that a Linux machine gave, in this machine's numbers. */
+export function fromLinuxMask(mask: number): number {
+  if (process.platform === 'linux') return mask;
+  const signals = linuxSignals.flatMap((name, at) => (inMask(mask, at + 1) && signalNumber(name)) || []);
+  return signals.reduce((ours, signal) => ours | (1 << (signal - 1)), 0);
+}
+
 /** A negative pid is a process group. Signal 0 only asks. */
 export function sendSignal(pid: number, signal: number): 'sent' | 'gone' | 'forbidden' {
   try {

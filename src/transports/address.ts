@@ -23,11 +23,11 @@ function parseEndpoint(text: string, scheme: string): Endpoint {
   return { host, port: port ? Number(port) : null };
 }
 
-/** A path has no host and no login, and may hold "?" as a wildcard and "@". */
-function parseFileAddress(text: string): SourceAddress {
-  const [, path = '', query] = /^(?:localhost(?=\/))?(.*?)(?:\?(\w+=.*))?$/s.exec(text) ?? [];
+/** A file's path and a Kubernetes context have no host and no login, and may hold "@", ":" and "?". */
+function parsePathAddress(scheme: string, text: string): SourceAddress {
+  const [, path = '', query] = /^(.*?)(?:\?(\w+=.*))?$/s.exec(text) ?? [];
   const params = new URLSearchParams(query);
-  return { ...anonymous, scheme: 'file', path: decode(path), params, label: cleanName(`file://${path}`) };
+  return { ...anonymous, scheme, path: decode(path), params, label: cleanName(`${scheme}://${path}`) };
 }
 
 export function parseAddress(typed: string): SourceAddress {
@@ -35,7 +35,8 @@ export function parseAddress(typed: string): SourceAddress {
   const url = typed.trim().replace(/;sentinel:\/\/(?:[^;]*@)?/g, ',');
   if (/^-(?:\?|$)/.test(url))
     return { ...anonymous, scheme: 'stdin', path: '', params: new URLSearchParams(url.slice(1)), label: '-' };
-  if (/^file:\/\//i.test(url)) return parseFileAddress(url.slice('file://'.length));
+  if (/^file:\/\//i.test(url)) return parsePathAddress('file', url.replace(/^file:\/\/(?:localhost(?=\/))?/i, ''));
+  if (/^kubernetes:\/\//i.test(url)) return parsePathAddress('kubernetes', url.slice('kubernetes://'.length));
   // Credentials run to the last "@" ahead of the query, so they may hold "/", "#" and "@" unescaped.
   // A parameter that was added with "&" where "?" belongs is taken as one, since it may be a password.
   const match = /^([a-z][a-z\d+-]*):\/\/(?:(?!\/)((?:(?!\?\w+=).)*)@)?([^/?&]*)([^?&]*)(?:[?&](.*))?$/is.exec(url);
@@ -46,7 +47,8 @@ export function parseAddress(typed: string): SourceAddress {
   const [, typedScheme = '', credentials, hosts = '', path = '', query] = match;
   const scheme = typedScheme.toLowerCase();
   // Read either way, part of a password might be shown, or sent to the wrong host.
-  if (query?.includes('@')) {
+  const hasAuthority = credentials !== undefined || hosts !== '';
+  if (hasAuthority && query?.replace(/(?:^|&)ssh=[^&]*/g, '').includes('@')) {
     throw new UsageError(
       `the ${scheme}:// URL is ambiguous; write "?" in a password as %3F, and "@" in a parameter as %40`,
     );

@@ -1,5 +1,6 @@
 import { getOrAdd } from '../../collections.ts';
 import { describeError } from '../../errors.ts';
+import type { Machine } from '../../model/machine.ts';
 import { type Chunk, limitLines, noBytes } from './chunk.ts';
 import { DiskFile, SeenFiles } from './disk-file.ts';
 import { LineSplitter } from './lines.ts';
@@ -46,7 +47,10 @@ export class FileFollower<File extends FollowedFile> {
   readonly #seen = new SeenFiles();
   #started = false;
 
-  constructor(private readonly past: PastLimits) {}
+  constructor(
+    private readonly past: PastLimits,
+    readonly machine?: Machine,
+  ) {}
 
   /** Gives the files that have news. If the remote read fails, no position has moved. */
   async read(files: readonly File[], remote?: RemoteReader<File>): Promise<Batch<File>[]> {

@@ -1,6 +1,7 @@
 import { Cluster, Redis, type RedisOptions } from 'ioredis';
 import { unique } from '../../collections.ts';
 import { describeError, RefusedError, SourceError } from '../../errors.ts';
+import type { Machine } from '../../model/machine.ts';
 import { cleanName } from '../../text/clean.ts';
 import { formatList } from '../../text/format.ts';
 import { explainConnectError, isLasting } from './connect-errors.ts';
@@ -8,6 +9,7 @@ import { describeRedisError, replyCode } from './replies.ts';
 import { hasOtherMasters, readServerInfo, type ServerInfo } from './server-info.ts';
 import type { Credentials, RedisTarget } from './target.ts';
 import { tlsFor } from './tls.ts';
+import { tunnelOptions } from './tunnel.ts';
 import type { HostPort, ServerAddress } from './url.ts';
 
 /** One unbroken link: it never reconnects, and never sends a command a second time. */
@@ -36,7 +38,10 @@ class Dialer {
   readonly #open = new Set<Redis | Cluster>();
   #ended = false;
 
-  constructor(private readonly target: RedisTarget) {}
+  constructor(
+    private readonly target: RedisTarget,
+    private readonly machine: Machine | undefined,
+  ) {}
 
   closeAllBut(kept?: Redis | Cluster): void {
     const nodes: readonly unknown[] = kept && 'nodes' in kept ? kept.nodes() : [];
@@ -70,6 +75,7 @@ class Dialer {
     const client = new Redis({
       ...unbroken,
       ...address,
+      ...tunnelOptions(this.machine),
       family: this.target.family,
       tls,
       connectTimeout,
@@ -154,7 +160,13 @@ class Dialer {
       slotsRefreshTimeout: 5000,
       // Certificates are checked against names, so names must not be turned into addresses.
       dnsLookup: (host, done) => done(null, host),
-      redisOptions: { ...unbroken, ...credentials, family: this.target.family, tls: tlsFor(this.target, seed) },
+      redisOptions: {
+        ...unbroken,
+        ...tunnelOptions(this.machine),
+        ...credentials,
+        family: this.target.family,
+        tls: tlsFor(this.target, seed),
+      },
     });
     cluster.on('+node', (node: Redis) => {
       node.options.tls = tlsFor(this.target, node.options as HostPort);
@@ -191,11 +203,16 @@ function firstToAnswer<T>(servers: readonly ServerAddress[], ask: (server: Serve
 
 /**
  * Gives a ready client, to be closed with `disconnect()`, or throws a SourceError that names the cause.
+ * Every address, also one that a Sentinel or a cluster announces, is as `machine` sees it.
  * The client emits `end` when the link is lost. When `signal` aborts first, nothing is left open.
  */
-export async function connectRedis(target: RedisTarget, signal: AbortSignal): Promise<Redis | Cluster> {
+export async function connectRedis(
+  target: RedisTarget,
+  signal: AbortSignal,
+  machine?: Machine,
+): Promise<Redis | Cluster> {
   signal.throwIfAborted();
-  const dialer = new Dialer(target);
+  const dialer = new Dialer(target, machine);
   const abort = (): void => dialer.closeAllBut();
   signal.addEventListener('abort', abort);
   let client: Redis | Cluster | undefined;
@@ -212,7 +229,7 @@ export async function connectRedis(target: RedisTarget, signal: AbortSignal): Pr
     const { username, password } = target;
     if (username === null || password !== null || !(error instanceof RefusedError)) throw error;
     // Ruby's and Java's clients read `redis://secret@host` as a password, and others as a user without one.
-    return await connectRedis({ ...target, username: null, password: username }, signal).catch(() =>
+    return await connectRedis({ ...target, username: null, password: username }, signal, machine).catch(() =>
       Promise.reject(error),
     );
   } finally {
