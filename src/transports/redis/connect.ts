@@ -4,12 +4,12 @@ import { describeError, RefusedError, SourceError } from '../../errors.ts';
 import type { Machine } from '../../model/machine.ts';
 import { cleanName } from '../../text/clean.ts';
 import { formatList } from '../../text/format.ts';
+import { tunnelOptions } from '../redis-tunnel.ts';
 import { explainConnectError, isLasting } from './connect-errors.ts';
 import { describeRedisError, replyCode } from './replies.ts';
 import { hasOtherMasters, readServerInfo, type ServerInfo } from './server-info.ts';
 import type { Credentials, RedisTarget } from './target.ts';
 import { tlsFor } from './tls.ts';
-import { tunnelOptions } from './tunnel.ts';
 import type { HostPort, ServerAddress } from './url.ts';
 
 /** One unbroken link: it never reconnects, and never sends a command a second time. */

@@ -1,8 +1,8 @@
 import { connect, type Socket } from 'node:net';
 import { type ConnectionOptions, connect as connectTls } from 'node:tls';
 import { AbstractConnector, type RedisOptions } from 'ioredis';
-import type { Machine } from '../../model/machine.ts';
-import { socketOptions } from '../sockets.ts';
+import type { Machine } from '../model/machine.ts';
+import { socketOptions } from './sockets.ts';
 
 /** Makes a client, and each node of a cluster, connect through `machine`. Its host stays what the certificate must name. */
 export function tunnelOptions(machine: Machine | undefined): Pick<RedisOptions, 'Connector'> {
