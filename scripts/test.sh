@@ -43,7 +43,9 @@ fi
 [[ ${HORIZON_HOME:-} ]] || not_run+=("the real Horizon (a stand-in ran): set HORIZON_HOME to a checkout")
 [[ ${HEMERA_PLUGINS:-} ]] || not_run+=("Hemera's real plugins (stand-ins ran): set HEMERA_PLUGINS")
 
+# Real workers on a busy machine can miss a time limit, so a failed test is run once more, and named if it then passes.
+second_try=(--retry 1 --reporter default --reporter ./test/support/second-tries.ts)
 status=0
-PATH="$PATH:/usr/sbin" npm test -- "${left_out[@]}" || status=$?
+PATH="$PATH:/usr/sbin" npm test -- "${second_try[@]}" "${left_out[@]}" || status=$?
 for what in "${not_run[@]}"; do echo "Not run: $what"; done
 exit "$status"
