@@ -22,10 +22,10 @@ export class QueueIndex {
 
   /** The queues that a system means by `name`: its own, or, if it has none, the only one so called in `systemId`. */
   named(origin: Origin, name: string, systemId?: string): readonly QueueRow[] {
-    const mayBeMeant = (queue: QueueRow): boolean =>
-      origin.hasQueues
-        ? queue.origin === origin
-        : systemId === undefined || queue.origin.observation.system.id === systemId;
+    const mayBeMeant = (queue: QueueRow): boolean => {
+      const { id, queueSystem = id } = queue.origin.observation.system;
+      return origin.hasQueues ? queue.origin === origin : systemId === undefined || queueSystem === systemId;
+    };
     const exact = this.#byName.get(name)?.filter(mayBeMeant) ?? [];
     const named = exact.length > 0 ? exact : (this.#byAlias.get(name)?.filter(mayBeMeant) ?? []);
     return origin.hasQueues || named.length === 1 ? named : [];

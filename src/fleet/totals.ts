@@ -1,7 +1,7 @@
 import { fleetFigures, sumCounts, withCountBounds } from './aggregate.ts';
 import type { GroupMetrics } from './group-metrics.ts';
 import { countQueued } from './service-rows.ts';
-import type { MergedFleet, Totals } from './snapshot.ts';
+import type { MergedFleet, ServiceRow, Totals } from './snapshot.ts';
 import { hasProcess } from './workers.ts';
 
 /** `isPartial`: some source is lost, or has not looked everywhere. */
@@ -18,9 +18,13 @@ export function totalsOf(
     isCut('workers') ||
     queues.some((queue) => queue.consumers === null && !served.has(queue)) ||
     (fresh.length === 0 && origins.some(({ observation }) => observation.unknown?.workers));
-  const counts = fresh.map(({ workerCount, bounds }) => ({ value: workerCount, bound: bounds.workers }));
+  const isManaging = ({ workers }: ServiceRow): boolean =>
+    workers.some(({ parts }) => parts.some(({ worker }) => worker.isManager));
+  const counts = fresh
+    .filter((service) => !(service.auxiliary && isManaging(service)))
+    .map(({ workerCount, bounds }) => ({ value: workerCount, bound: bounds.workers }));
   const workers =
-    fresh.length > 0 || hasUnseenWorkers ? sumCounts(counts, hasUnseenWorkers) : { value: 0, bound: undefined };
+    counts.length > 0 || hasUnseenWorkers ? sumCounts(counts, hasUnseenWorkers) : { value: 0, bound: undefined };
   const queued = countQueued(queues, false, isCut('queued'));
   const { metrics, bounds } = fleetFigures(fresh, spanning, isPartial);
   const counted = new Set(

@@ -14,6 +14,7 @@ export const jobStates: Readonly<Record<string, AnyJobSet>> = {
   ...Object.fromEntries(allJobSets.map((set) => [set, set])),
   retry: 'failed',
   dead: 'failed',
+  retried: 'failed',
   buried: 'failed',
   ready: 'waiting',
   prioritized: 'waiting',
@@ -62,6 +63,8 @@ export type StoredJob<Ref = unknown> = Omit<JobSummary, 'queue'> & {
   /** Whole and as stored: src/operations masks, cleans and cuts them. Null unless asked for. */
   readonly arguments: string | null;
   readonly run?: JobRun;
+  /** It stays among the failed jobs although it has been retried. Only a retry that names its id runs it again. */
+  readonly wasRetried?: true;
   /** What its system needs to find it again, and to tell whether it has changed since. */
   readonly ref: Ref;
 };

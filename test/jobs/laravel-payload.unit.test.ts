@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { parseKey } from '../../src/protocols/laravel/keys.ts';
 import { parseArguments, parsePayload } from '../../src/protocols/laravel/payload.ts';
-import { parseKey } from '../../src/systems/jobs/laravel/keys.ts';
 import { cleanName } from '../../src/text/clean.ts';
 
 const text = fc.string({ unit: 'binary-ascii', minLength: 1 });

@@ -29,13 +29,13 @@ function configFor(dir, { redisPort, beanstalkPort, prefix = 'laravel_database_'
 
 /**
  * A real Laravel application in a folder of its own, on `redisPort` or `beanstalkPort`.
- * Its job SendMail succeeds and ChargeCard throws, each after `ms`.
+ * Its job SendMail succeeds and ChargeCard throws, each after `ms`. `config` holds further config files, by name.
  */
 export function createLaravelApp(options) {
   const dir = tempDir();
   cpSync(new URL('laravel-app', import.meta.url), dir, { recursive: true });
   for (const folder of ['config', 'bootstrap/cache']) mkdirSync(join(dir, folder), { recursive: true });
-  for (const [name, values] of Object.entries(configFor(dir, options))) {
+  for (const [name, values] of Object.entries({ ...configFor(dir, options), ...options.config })) {
     const php = `<?php return json_decode(<<<'JSON'\n${JSON.stringify(values)}\nJSON, true);\n`;
     writeFileSync(join(dir, 'config', `${name}.php`), php);
   }
@@ -56,9 +56,17 @@ export function createLaravelApp(options) {
       return start(command, args, { cwd: dir });
     },
     /** Dispatches jobs through Laravel and gives their ids. `bytes` pads the private argument. */
-    async push({ job = 'SendMail', count = 1, queue = 'default', ms = 0, delaySec = null, bytes = 0 } = {}) {
+    async push({
+      job = 'SendMail',
+      count = 1,
+      queue = 'default',
+      ms = 0,
+      delaySec = null,
+      bytes = 0,
+      timeout = null,
+    } = {}) {
       const ids = Array.from({ length: count }, () => `job-${++pushed}`);
-      const specs = ids.map((id) => ({ id, job, queue, ms, delaySec, bytes, secret: 'private-argument' }));
+      const specs = ids.map((id) => ({ id, job, queue, ms, delaySec, bytes, timeout, secret: 'private-argument' }));
       const php = start('php', [artisan, 'jobs:push']);
       php.child.stdin.end(JSON.stringify(specs));
       if ((await php.exited) !== 0) throw new Error(`artisan failed: ${php.stdout}${php.stderr}`);

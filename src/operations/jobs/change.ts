@@ -7,7 +7,7 @@ import { cleanName } from '../../text/clean.ts';
 import { formatCount, formatDuration, formatList, plural } from '../../text/format.ts';
 import { ask, type Proposal, type ProposalOptions, propose } from '../proposal.ts';
 import { BatchedWrites } from './batches.ts';
-import { type Choice, chooseJobs, type QueueJobs } from './choose.ts';
+import { type Choice, chooseJobs, describeRetried, type QueueJobs } from './choose.ts';
 import { controlsOf } from './offers.ts';
 import type { JobQuery } from './query.ts';
 import type { SearchOptions } from './search.ts';
@@ -46,7 +46,8 @@ async function planQueue(session: Session, action: JobActionName, queue: QueueJo
   return { ...queue, writer, warnings: [...(writer.warnings ?? []), ...(idle && action !== 'delete' ? [idle] : [])] };
 }
 
-function describeEffects(action: JobActionName, { queues, kind, sample, count }: Choice, rate?: number): string[] {
+function describeEffects(action: JobActionName, choice: Choice, rate?: number): string[] {
+  const { queues, kind, sample, count, retriedBefore } = choice;
   const effects = queues.slice(0, shownQueues).map(({ name, jobs, origin, row }) => {
     const states = [...groupBy(jobs, ({ state }) => state)].map(
       ([state, some]) => `${formatCount(some.length)} ${state}`,
@@ -65,6 +66,7 @@ function describeEffects(action: JobActionName, { queues, kind, sample, count }:
   return [
     ...effects,
     ...(others > 0 ? [`And ${plural(others, 'job')} of ${plural(rest.length, 'more queue')}.`] : []),
+    ...(retriedBefore > 0 ? [`${describeRetried(retriedBefore)}.`] : []),
     ...(rate ? [`At ${rate} a second, that takes ${formatDuration((count * 1000) / rate)}.`] : []),
     count > sample.length ? 'Among them:' : count === 1 ? 'The job:' : 'The jobs:',
     ...examples,

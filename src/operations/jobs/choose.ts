@@ -4,7 +4,7 @@ import type { Origin, QueueRow } from '../../fleet/snapshot.ts';
 import type { JobActionName, StoredJob } from '../../model/job-controls.ts';
 import type { Session } from '../../session.ts';
 import { cleanName } from '../../text/clean.ts';
-import { formatList } from '../../text/format.ts';
+import { formatList, plural } from '../../text/format.ts';
 import type { FoundJob } from './found-job.ts';
 import { controlsOf, notOffered } from './offers.ts';
 import { JobFilter, type JobQuery, setsOf } from './query.ts';
@@ -37,9 +37,15 @@ export type Choice = {
   /** "failed", or "failed or waiting". */
   readonly kind: string;
   readonly sample: readonly FoundJob[];
+  /** How many more the query chose, that have been retried before. */
+  readonly retriedBefore: number;
   /** Why there may be more. */
   readonly gaps: readonly string[];
 };
+
+export function describeRetried(count: number): string {
+  return `${plural(count, 'job')} already retried ${count === 1 ? 'is' : 'are'} left out; --id retries one again`;
+}
 
 /** Finds exactly the jobs that a write is for. Throws a UsageError where there are none, or an id is not among them. */
 export async function chooseJobs(
@@ -67,7 +73,9 @@ export async function chooseJobs(
   const sample: FoundJob[] = [];
   const found = new Set<string>();
   const missing = new Set(ids);
-  let [count, chars] = [0, 0];
+  let [count, chars, retriedBefore] = [0, 0, 0];
+  const skips = ({ wasRetried }: StoredJob): boolean =>
+    action === 'retry' && !ids && wasRetried === true && ++retriedBefore > 0;
   const rowOf = ({ key }: Origin, id: string): QueueRow | null =>
     session.fleet.whole().queues.find(({ origin, observation }) => origin.key === key && observation.id === id) ?? null;
   function onJobs(jobs: readonly FoundJob[]): void {
@@ -91,7 +99,7 @@ export async function chooseJobs(
         `too many jobs for one ${action}; take them in parts, as with --limit ${Math.min(most.jobs, count >> 1)}`,
       );
   }
-  const { end, gaps } = await searchJobs(session, query, { ...options, onJobs, keepsRepeats: true });
+  const { end, gaps } = await searchJobs(session, query, { ...options, onJobs, skips, keepsRepeats: true });
   if (end === 'stopped') throw new HivetopError('stopped; nothing was changed');
   if (queueName !== undefined) requireOne(queueName, [...queues.values()]);
 
@@ -101,10 +109,11 @@ export async function chooseJobs(
     const isFiltered = !new JobFilter({ ...query, ids: undefined }).keepsAll;
     const hints = [
       ...gaps,
+      ...(retriedBefore > 0 ? [describeRetried(retriedBefore)] : []),
       ...(action === 'delete' && !given.states ? ['--state waiting or delayed looks at those'] : []),
     ];
     const sentence = `${where === undefined ? 'no queue has any' : `queue ${where} has no`} ${unique(query.states).join(' or ')} ${which}`;
     throw new UsageError([`${sentence}${isFiltered ? ' to match' : ''}`, ...hints].join('; '));
   }
-  return { queues: [...queues.values()], count, kind: [...found].join(' or '), sample, gaps };
+  return { queues: [...queues.values()], count, kind: [...found].join(' or '), sample, retriedBefore, gaps };
 }

@@ -33,6 +33,8 @@ export type SearchOptions = ShowOptions & {
   readonly inAnyOrder?: boolean;
   /** For a write, which must also reach a second job that has the same id. */
   readonly keepsRepeats?: boolean;
+  /** Passes over a job that the query chooses, which then counts toward no limit. */
+  skips?(job: StoredJob): boolean;
 };
 
 /** Bounds the memory for sorting failures, and for telling that a job has been met before. */
@@ -122,7 +124,7 @@ class Search {
       read += page.read;
       if (page.gap)
         this.#gaps.push(`${ownName ? `queue ${ownName}` : part.origin.observation.system.name}: ${page.gap}`);
-      const jobs = this.#filter.apply(part.set, page.jobs);
+      const jobs = this.#filter.apply(part.set, page.jobs).filter((job) => !options.skips?.(job));
       if (this.#needsSorting(part)) {
         for (const job of jobs) held.push(job);
         if (held.length > Math.max(2 * this.#room, 10_000)) held = newestFirst(held).slice(0, this.#room + 1);

@@ -1,6 +1,7 @@
+import { mayBeHigher } from '../../fleet/aggregate.ts';
 import type { WholeFleet } from '../../fleet/fleet.ts';
 import type { ServiceRow, WorkerRow } from '../../fleet/snapshot.ts';
-import { errorRatio, type Metrics, unknownMetrics } from '../../model/metrics.ts';
+import { type Bounds, errorRatio, type Metrics, unknownMetrics } from '../../model/metrics.ts';
 import { formatPercent } from '../../text/format.ts';
 
 /** A rise in the error ratio smaller than this is not held against a replacement. */
@@ -13,13 +14,18 @@ function ratioOf(metrics: Metrics): number | null {
   return errorRatio({ ...metrics, jobsPerSec: metrics.jobsPerSec ?? 0 });
 }
 
-type Figures = { readonly metrics: Metrics; readonly workers: number; readonly shared: boolean };
+type Figures = {
+  readonly metrics: Metrics;
+  readonly bounds?: Bounds;
+  readonly workers: number;
+  readonly shared: boolean;
+};
 
 /** A service's own figures, or the `shared` ones of its job system where only those count jobs. */
 export function serviceFigures(service: ServiceRow): Figures {
   const whole = service.origins.find(({ observation }) => observation.totals);
   if (!whole || service.metrics.jobsPerSec !== null)
-    return { metrics: service.metrics, workers: service.workerCount || 1, shared: false };
+    return { metrics: service.metrics, bounds: service.bounds, workers: service.workerCount || 1, shared: false };
   const shared = whole.workersInTotals > service.workers.length;
   return { metrics: { ...unknownMetrics, ...whole.observation.totals }, workers: whole.workersInTotals || 1, shared };
 }
@@ -39,6 +45,8 @@ export function baselineFor(fleet: WholeFleet, row: WorkerRow): number | null {
 export class ErrorCheck {
   /** Errors are counted for it, or for its service. */
   areKnown = false;
+  /** Its system counts only some of them. */
+  mayMissSome = false;
   #attempts = 0;
   #errors = 0;
   /** Shared figures show one worker's errors diluted by the others' work. */
@@ -46,18 +54,25 @@ export class ErrorCheck {
   #hasOwn = false;
   #lastAt: number | null = null;
 
-  constructor(private readonly baseline: number) {}
+  constructor(private readonly baselineOf: () => number) {}
+
+  private get baseline(): number {
+    return this.baselineOf();
+  }
 
   observe(fleet: WholeFleet, row: WorkerRow): void {
     const hasOwn = row.metrics.errorsPerSec !== null;
     // Its own figures replace the shared ones that stood in until they came.
     if (hasOwn && !this.#hasOwn) [this.#attempts, this.#errors, this.#hasOwn] = [0, 0, true];
-    const { metrics, workers } = this.#hasOwn ? { metrics: row.metrics, workers: 1 } : figuresAround(fleet, row);
+    const { metrics, bounds, workers } = this.#hasOwn
+      ? { metrics: row.metrics, bounds: row.bounds, workers: 1 }
+      : figuresAround(fleet, row);
     const now = performance.now();
     const seconds = (now - (this.#lastAt ?? now)) / 1000;
     this.#lastAt = now;
     if (metrics.errorsPerSec === null) return;
     this.areKnown = true;
+    this.mayMissSome = mayBeHigher(bounds?.errorsPerSec);
     this.#workers = workers;
     this.#errors += metrics.errorsPerSec * seconds;
     this.#attempts +=

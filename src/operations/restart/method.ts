@@ -12,9 +12,13 @@ export type Method = Offer & {
   /** The offers whose `quiet` is used: one, or one for each child that its job system lists. */
   readonly quieters: readonly Offer[];
   readonly drains: RestartSteps['drains'];
+  /** From whichever system knows. */
+  readonly whenStopped: NonNullable<RestartSteps['whenStopped']>;
 };
 
 const defaultTimeoutMs = 60_000;
+/** For the exit to be seen, after the longest drain. */
+const afterDrainMs = 15_000;
 
 export function canRestart(session: Session, row: WorkerRow): boolean {
   return row.state !== 'stopped' && row.parts.some(({ origin }) => session.controls(origin).restart);
@@ -38,7 +42,8 @@ export function chooseMethod(session: Session, parts: readonly WorkerPart[]): Me
   }
   const quieter = offers.findLast(({ steps }) => steps.quiet);
   const quieters = offers.filter(({ part, steps }) => steps.quiet && part.origin === quieter?.part.origin);
-  return { ...main, quieters, drains: (quieter ?? main).steps.drains };
+  const whenStopped = offers.findLast(({ steps }) => steps.whenStopped)?.steps.whenStopped ?? {};
+  return { ...main, quieters, whenStopped, drains: whenStopped.cutsJobs ? 'no' : (quieter ?? main).steps.drains };
 }
 
 function longest({ steps, quieters }: Method, pick: (steps: RestartSteps) => number): number {
@@ -50,5 +55,8 @@ export function settleMsOf(method: Method): number {
 }
 
 export function timeoutMsOf(method: Method): number {
-  return longest(method, (steps) => steps.timeoutMs ?? defaultTimeoutMs);
+  const drainMs = (method.whenStopped.drainMs ?? 0) + afterDrainMs;
+  return longest(method, (steps) =>
+    Math.max(steps.timeoutMs ?? defaultTimeoutMs, method.whenStopped.drainMs ? drainMs : 0),
+  );
 }

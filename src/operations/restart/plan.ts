@@ -2,18 +2,17 @@ import { compareText, groupBy } from '../../collections.ts';
 import { UsageError } from '../../errors.ts';
 import type { ServiceRow, WorkerRow } from '../../fleet/snapshot.ts';
 import { hasProcess, workerLabel } from '../../fleet/workers.ts';
-import type { Refusal } from '../../model/write.ts';
-import { isRefusal } from '../../model/write.ts';
 import type { Session } from '../../session.ts';
 import { formatList } from '../../text/format.ts';
 import { judgeDrains } from '../drains.ts';
 import { joinRefusals, type Preview, staleRefusal } from '../gate.ts';
 import { prepare } from '../proposal.ts';
-import { type Duty, dutyLabels, findDuties } from '../served.ts';
+import { type Duty, dutyLabels, findDuties, outages } from '../served.ts';
 import { findWorkers, type Target } from '../targets.ts';
-import { chooseMethod, type Method } from './method.ts';
+import { chooseSteps, notInService } from './choose-steps.ts';
+import type { Method } from './method.ts';
 import { describePlan } from './preview.ts';
-import type { LeftOut, PlannedStep, RestartOptions, RestartPlan, ServicePlan } from './types.ts';
+import type { PlannedStep, RestartOptions, RestartPlan, ServicePlan } from './types.ts';
 
 const defaultRestartOptions: Omit<RestartOptions, 'watchMs'> = {
   parallel: 1,
@@ -26,12 +25,6 @@ const defaultRestartOptions: Omit<RestartOptions, 'watchMs'> = {
   skipStuck: false,
   killAfterMs: null,
 };
-
-function notInService({ state, parts }: WorkerRow): Refusal | undefined {
-  if (state === 'stopped') return { refusal: 'it is stopped' };
-  if (!parts.some(({ worker }) => worker.surplus)) return undefined;
-  return { refusal: 'it is surplus and on its way out; hivetop worker kill ends it now' };
-}
 
 /** Workers that serve nobody go first, as they cost nothing. The order is the same for every operator. */
 function inOrder(steps: readonly PlannedStep[]): PlannedStep[] {
@@ -48,7 +41,9 @@ function inOrder(steps: readonly PlannedStep[]): PlannedStep[] {
 /** The chosen workers that are out of service during their step. */
 function goingOut(steps: readonly PlannedStep[]): Set<WorkerRow> {
   return new Set(
-    steps.flatMap(({ row, method }) => (method.steps.order === 'stop-first' && hasProcess(row) ? row : [])),
+    steps.flatMap(({ row, method, inside }) =>
+      method.steps.order === 'stop-first' && hasProcess(row) ? [row, ...inside] : [],
+    ),
   );
 }
 
@@ -61,10 +56,13 @@ function ableWorkers({ workers }: Duty, chosen: ReadonlySet<WorkerRow>): WorkerR
 
 /** The duties that go unserved if up to `atOnce` of these steps are open together. */
 function unservedBy(steps: readonly PlannedStep[], duties: readonly Duty[], atOnce: number): Duty[] {
-  const [chosen, out] = [new Set(steps.map((step) => step.row)), goingOut(steps)];
+  const stepOf = new Map(steps.flatMap((step) => [step.row, ...step.inside].map((row) => [row, step])));
+  const [chosen, out] = [new Set(stepOf.keys()), goingOut(steps)];
   return duties.filter((duty) => {
     const able = ableWorkers(duty, chosen);
-    return able.length > 0 && able.length <= atOnce && able.every((row) => out.has(row));
+    return (
+      able.length > 0 && able.every((row) => out.has(row)) && new Set(able.map((row) => stepOf.get(row))).size <= atOnce
+    );
   });
 }
 
@@ -81,12 +79,12 @@ function planService(
   const strength = Math.max(service.expectedWorkers ?? 0, slots.length) - writtenOff;
   const alone = unservedBy(steps, duties, 1);
   const mayEmpty = options.allowDowntime && steps.every(({ method }) => method.steps.respawns);
-  const minServing = alone.some(({ kind }) => kind === 'service')
+  const minServing = alone.some(({ key }) => key === service.name)
     ? 0
     : Math.max(strength - options.parallel, mayEmpty ? 0 : 1);
   const atOnce = Math.max(1, Math.min(options.parallel, strength - minServing));
   // The service as a whole is held to `minServing`, which also allows for workers that are down already.
-  const unserved = unservedBy(steps, duties, atOnce).filter(({ kind }) => kind !== 'service' || minServing === 0);
+  const unserved = unservedBy(steps, duties, atOnce).filter(({ key }) => key !== service.name || minServing === 0);
   return { service, steps: inOrder(steps), strength, minServing, unserved, isSingleton: alone.length > 0 };
 }
 
@@ -100,9 +98,9 @@ function findRefusal(
 ): Pick<Preview, 'refusal' | 'causesDowntime'> {
   const having = (test: (method: Method) => boolean, among = plans): ServicePlan[] =>
     among.filter(({ steps }) => steps.some(({ method }) => test(method)));
-  const interrupted = plans.filter((plan) => plan.unserved.length > 0 && !plan.service.auxiliary);
+  const interrupted = plans.filter((plan) => outages(plan.unserved).length > 0);
   const unservedIn = (among: readonly ServicePlan[]): string =>
-    formatList(dutyLabels(among.flatMap((plan) => plan.unserved)));
+    formatList(dutyLabels(among.flatMap((plan) => outages(plan.unserved))));
   const onTrust = having(
     (method) => !method.steps.respawns,
     interrupted.filter((plan) => plan.isSingleton),
@@ -129,15 +127,7 @@ function findRefusal(
 export function planRestart(session: Session, target: Target, given: Partial<RestartOptions> = {}): RestartPlan {
   const options = { ...defaultRestartOptions, watchMs: session.settings.watchSeconds * 1000, ...given };
   const fleet = session.fleet.whole();
-  const rows = findWorkers(fleet, target);
-  const leftOut: LeftOut[] = [];
-  const steps: PlannedStep[] = [];
-  for (const row of rows) {
-    const method = notInService(row) ?? chooseMethod(session, row.parts);
-    if (isRefusal(method)) leftOut.push({ row, reason: method.refusal });
-    else steps.push({ row, method });
-  }
-
+  const { steps, leftOut } = chooseSteps(session, fleet, findWorkers(fleet, target));
   const stepsOf = groupBy(steps, (step) => step.row.service);
   const duties = findDuties(fleet);
   const services: ServicePlan[] = [];
@@ -147,12 +137,15 @@ export function planRestart(session: Session, target: Target, given: Partial<Res
     const lost = service.origins.find((origin) => origin.stale);
     if (lost) throw new UsageError(staleRefusal(lost));
     const singletons = new Set<WorkerRow>();
-    for (const duty of options.skipSingletons && !service.auxiliary ? unservedBy(own, duties, 1) : []) {
-      for (const { row } of own.filter((step) => duty.workers.includes(step.row) && !singletons.has(step.row))) {
+    for (const duty of options.skipSingletons ? outages(unservedBy(own, duties, 1)) : []) {
+      for (const { row } of own.filter((step) =>
+        [step.row, ...step.inside].some((one) => duty.workers.includes(one)),
+      )) {
+        if (singletons.has(row)) continue;
         singletons.add(row);
         leftOut.push({
           row,
-          reason: `it is the only worker of ${duty.kind === 'service' ? 'its service' : duty.label}`,
+          reason: `it is the only worker of ${duty.key === service.name ? 'its service' : duty.label}`,
         });
       }
     }

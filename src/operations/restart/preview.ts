@@ -1,4 +1,5 @@
 import { groupBy, unique } from '../../collections.ts';
+import type { WholeFleet } from '../../fleet/fleet.ts';
 import { workerLabel } from '../../fleet/workers.ts';
 import { isPending } from '../../model/pending.ts';
 import type { Session } from '../../session.ts';
@@ -6,7 +7,8 @@ import { formatDuration, formatList, formatPercent, plural } from '../../text/fo
 import { asName, type Fields } from '../../text/wire.ts';
 import { recentAudit } from '../audit.ts';
 import { contextLine, type Preview } from '../gate.ts';
-import { dutyLabels } from '../served.ts';
+import { isManager } from '../nesting.ts';
+import { dutyLabels, outages } from '../served.ts';
 import type { Target } from '../targets.ts';
 import { serviceFigures } from './error-check.ts';
 import { type Method, settleMsOf, timeoutMsOf } from './method.ts';
@@ -56,28 +58,38 @@ function* warningsFor(plan: ServicePlan, options: RestartOptions, audit: readonl
   if (down >= options.parallel && minServing > 0 && stopsFirst(plan)) {
     yield `${label} already has ${plural(down, 'worker')} down or draining, and the rollout waits until that is over; --parallel ${down + 1} goes ahead regardless`;
   }
-  if (plan.unserved.length > 0 && !service.auxiliary)
-    yield `${formatList(dutyLabels(plan.unserved))} will have no worker for a while`;
+  const unserved = outages(plan.unserved);
+  if (unserved.length > 0) yield `${formatList(dutyLabels(unserved))} will have no worker for a while`;
   const load = loadDuring(plan);
   if (load !== null && load > 100)
     yield `the remaining workers of ${label} cannot carry its load: about ${formatPercent(load)}`;
   for (const { method } of steps) {
-    if (method.drains === 'no') yield `the workers of ${label} do not drain: work in flight will be lost`;
+    if (method.drains === 'no')
+      yield method.whenStopped.cutsJobs ?? `the workers of ${label} do not drain: work in flight will be lost`;
     if (!method.steps.respawns)
       yield `no supervisor is known for ${label}: if nothing starts the first worker again, the rollout stops there`;
-    yield* method.steps.warnings ?? [];
+    yield* [...(method.steps.warnings ?? []), ...(method.whenStopped.warnings ?? [])];
   }
 }
 
 /** What the verdict on a replacement will rest on. */
-function describeChecks(plans: readonly ServicePlan[], { allowIdle }: RestartOptions): string {
-  const blind = plans.filter(
-    ({ service }) =>
+function describeChecks(
+  { services }: WholeFleet,
+  plans: readonly ServicePlan[],
+  { allowIdle }: RestartOptions,
+): string {
+  const working = plans.flatMap(({ steps }) =>
+    steps.flatMap(({ row, inside }) => (isManager(row) && inside.length > 0 ? inside : [row, ...inside])),
+  );
+  const names = new Set(working.map((row) => row.service));
+  const judged = services.filter(({ name }) => names.has(name));
+  const blind = judged.filter(
+    (service) =>
       serviceFigures(service).metrics.errorsPerSec === null &&
       !service.origins.some(({ observation }) => isPending(observation, 'rates') || observation.totals),
   );
-  const limit = `the errors of ${formatList(blind.map(({ service }) => service.label))} cannot be seen`;
-  if (blind.length === plans.length) return `each new worker must stay up to the end; ${limit}`;
+  const limit = `the errors of ${formatList(blind.map(({ label }) => label))} cannot be seen`;
+  if (blind.length === judged.length) return `each new worker must stay up to the end; ${limit}`;
   const checks = `each new worker must stay up to the end${allowIdle ? '' : ', take up work'} and fail no more jobs`;
   return blind.length > 0 ? `${checks}; ${limit}` : checks;
 }
@@ -98,7 +110,7 @@ function describeTargets(plans: readonly ServicePlan[], place: string | undefine
   if (!plan || others.length > 0)
     return `${plural(plans.length, 'service')}${place === undefined ? '' : ` of ${place}`}`;
   const { service, steps } = plan;
-  if (steps.length >= (service.workerCount ?? 0)) return service.label;
+  if (steps.length >= Math.min(service.workerCount ?? 0, service.workers.length)) return service.label;
   return `${steps.length === 1 && steps[0] ? workerLabel(steps[0].row) : plural(steps.length, 'worker')} of ${service.label}`;
 }
 
@@ -115,6 +127,10 @@ export function describePlan(
   const subject = only?.service.label ?? place ?? 'all';
   const serving = only && (stopsFirst(only) ? `, at least ${only.minServing} serving` : ', none out of service');
   const load = only && loadDuring(only);
+  const inside = unique(steps.flatMap((step) => step.inside.map((row) => row.service)));
+  const gaps = unique(
+    methods.flatMap((method) => (method.steps.order === 'stop-first' && method.whenStopped.gap) || []),
+  );
   const lines = [
     contextLine(session.settings, unique(methods.map((method) => method.part.origin.source))),
     {
@@ -122,8 +138,12 @@ export function describePlan(
       text: `${plural(steps.length, 'worker')}, ${options.parallel} at a time${serving ?? ` in ${formatList(services.map((plan) => plan.service.label))}`}`,
     },
     ...unique(methods.map(describeMethod)).map((text, at) => ({ label: at === 0 ? 'Each' : '', text })),
+    ...(inside.length > 0
+      ? [{ label: 'With it', text: `the workers of ${formatList(inside)} that run inside it` }]
+      : []),
+    ...gaps.map((text, at) => ({ label: at === 0 ? 'Gap' : '', text })),
     { label: 'Waits', text: describeWaits(methods, options) },
-    { label: 'Checks', text: describeChecks(services, options) },
+    { label: 'Checks', text: describeChecks(session.fleet.whole(), services, options) },
     { label: 'Failure', text: 'stop and leave the rest untouched' },
     ...(only && typeof load === 'number'
       ? [

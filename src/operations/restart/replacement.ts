@@ -1,6 +1,6 @@
 import { HivetopError } from '../../errors.ts';
 import type { WholeFleet } from '../../fleet/fleet.ts';
-import type { WorkerPart, WorkerRow } from '../../fleet/snapshot.ts';
+import type { ServiceRow, WorkerPart, WorkerRow } from '../../fleet/snapshot.ts';
 import { hasProcess } from '../../fleet/workers.ts';
 import type { WorkerExit } from '../../model/observation.ts';
 import { exitOf, exitsAround } from './exits.ts';
@@ -35,15 +35,15 @@ export class Replacement {
   readonly #earlierExits: ReadonlySet<string>;
   #troubleSince: number | undefined;
 
-  /** `known` holds the workers that cannot be it. */
+  /** `service` is as the preview saw it, and `known` holds the workers that were there when the step began. */
   constructor(
     private readonly planned: PlannedStep,
     private readonly observer: StepObserver,
-    fleet: WholeFleet,
+    private readonly service: ServiceRow,
     private readonly known: ReadonlySet<string>,
     private readonly rollout: RolloutWorkers,
   ) {
-    const exits = exitsAround(fleet, planned.method.part) ?? [];
+    const exits = exitsAround(observer.fleet, planned.method.part) ?? [];
     this.#earlierExits = new Set([planned.method.part.worker.id, ...exits.map(({ workerId }) => workerId)]);
   }
 
@@ -119,7 +119,19 @@ export class Replacement {
     else if (this.planned.method.steps.order === 'start-first' && this.cleanExits === 0) throw this.#fail(failed);
     else if (!alive && this.#isPastGrace()) throw this.#fail(failed);
     if (alive) this.#adopt(this.#newPart(alive));
-    return alive;
+    return alive ?? (failed ? undefined : this.#findEarlier(fleet));
+  }
+
+  /** The old worker may have died before its step, and been replaced before its system noticed that it had gone. */
+  #findEarlier(fleet: WholeFleet): WorkerRow | undefined {
+    const { observer, service } = this;
+    if (this.planned.method.steps.order !== 'stop-first' || this.cleanExits > 0 || observer.oldRow(fleet))
+      return undefined;
+    const alive = observer.workers(fleet).filter(hasProcess);
+    const full = Math.max(service.workers.filter(hasProcess).length, observer.service(fleet)?.expectedWorkers ?? 0);
+    const row = alive.length >= full ? alive.find((one) => this.#unaccountedPart(one)) : undefined;
+    if (row) this.#adopt(this.#unaccountedPart(row));
+    return row;
   }
 
   /** Behind some wrappers a crash looks like any other exit. */
@@ -143,9 +155,14 @@ export class Replacement {
   }
 
   #newPart(row: WorkerRow): WorkerPart | undefined {
+    const part = this.#unaccountedPart(row);
+    return part && !this.known.has(partId(part)) ? part : undefined;
+  }
+
+  #unaccountedPart(row: WorkerRow): WorkerPart | undefined {
     const { part: old, steps } = this.planned.method;
     const part = row.parts.find(({ origin }) => origin.key === old.origin.key);
-    if (!part || this.known.has(partId(part)) || this.rollout.accounted.has(partId(part))) return undefined;
+    if (!part || this.rollout.accounted.has(partId(part))) return undefined;
     return (steps.isReplacement?.(part.worker) ?? true) ? part : undefined;
   }
 }

@@ -7,6 +7,7 @@ import { formatDuration, plural } from '../../text/format.ts';
 import { sleep } from '../../time.ts';
 import type { AuditEntry } from '../audit.ts';
 import { admit, record } from '../gate.ts';
+import { idsWithin } from '../nesting.ts';
 import { leftUnserved } from '../served.ts';
 import type { StuckChoice } from './drain.ts';
 import { LeaseKeeper } from './leases.ts';
@@ -206,16 +207,19 @@ export class Rollout {
     const unsettled = [...this.#inHand.keys(), ...skipped];
     // While steps are open or were skipped, an unknown worker may be a replacement that nobody has verified.
     const isProven = (row: WorkerRow): boolean =>
-      unsettled.length === 0 || row.parts.some((part) => this.#accounted.has(partId(part)));
+      unsettled.length === 0 ||
+      row.service !== service.name ||
+      row.parts.some((part) => this.#accounted.has(partId(part)));
     const isServing = (row: WorkerRow): boolean =>
       row.state === 'running' && isProven(row) && !unsettled.some((other) => other.involves(row));
     const serving = step.observer.workers(fleet).filter(isServing).length;
     const needed = Math.max(minServing - skipped.length - shrinkage(fleet, service), Math.min(1, minServing));
     if (serving <= needed)
       return `${service.label} has only ${plural(serving, 'worker')} serving and must keep ${needed}; a higher --parallel allows more to be down`;
-    const duty = leftUnserved(fleet, (row) => step.involves(row) || !isServing(row)).find(
-      ({ kind, key, workers }) =>
-        kind !== 'service' && workers.some((row) => step.involves(row)) && !unserved.some((one) => one.key === key),
+    const own = idsWithin(fleet, (row) => step.involves(row));
+    const duty = leftUnserved(fleet, (row) => own.has(row.id) || !isServing(row)).find(
+      ({ key, workers }) =>
+        key !== service.name && workers.some(({ id }) => own.has(id)) && !unserved.some((one) => one.key === key),
     );
     return duty ? `no other worker serves ${duty.label}` : null;
   }

@@ -4,13 +4,12 @@ import type { ServiceRow, WorkerRow } from '../../fleet/snapshot.ts';
 import { hasProcess, workerLabel } from '../../fleet/workers.ts';
 import type { Session } from '../../session.ts';
 import { Drain, type StuckChoice } from './drain.ts';
-import { baselineFor, ErrorCheck } from './error-check.ts';
+import { Evidence } from './evidence.ts';
 import { timeoutMsOf } from './method.ts';
 import { Replacement, type RolloutWorkers, Unhealthy } from './replacement.ts';
 import { partId, StepObserver } from './step-observer.ts';
 import type { PlannedStep, RestartOptions } from './types.ts';
 import { Verification } from './verification.ts';
-import { WorkCheck } from './work-check.ts';
 
 export type Phase = 'waiting' | 'draining' | 'stuck' | 'starting' | 'settling' | 'done' | 'skipped' | 'failed';
 
@@ -55,7 +54,7 @@ export class Step {
   /** Someone scaled the service down meanwhile, so there is nothing to replace. */
   wasScaledAway = false;
   readonly #drain: Drain;
-  #baseline: number | null;
+  readonly #evidence: Evidence;
   #doubt: string | null = null;
   #replacement: Replacement | undefined;
   #verification: Verification | undefined;
@@ -71,7 +70,7 @@ export class Step {
     this.observer = new StepObserver(session, planned, options.timeoutMs ?? timeoutMsOf(method), (source) =>
       this.update({ note: `waiting for ${source}` }),
     );
-    this.#baseline = baselineFor(session.fleet.whole(), row);
+    this.#evidence = new Evidence(planned, service, session.fleet.whole());
     this.#drain = new Drain(planned, this.observer, options, {
       onProgress: (note) => this.update({ phase: 'draining', note, choices: [] }),
       onStuck: (note, choices) => {
@@ -122,7 +121,7 @@ export class Step {
     const hasDied = hasProcess(this.planned.row) && !old;
     // If it died by itself before its turn, its replacement may be there already.
     const known = new Set(hasDied ? [] : observer.workers(fleet).flatMap((row) => row.parts.map(partId)));
-    const replacement = new Replacement(this.planned, observer, fleet, known, this.context.workers);
+    const replacement = new Replacement(this.planned, observer, this.service, known, this.context.workers);
     this.#replacement = replacement;
     const verify = this.#prepareVerification(replacement, watchMs);
     try {
@@ -161,7 +160,8 @@ export class Step {
   }
 
   #verdict(): string {
-    const verdict = this.#verification?.describe(this.context.session.settings.thresholds.errorPercent);
+    const verdict =
+      this.#verification && this.#evidence.describe(this.context.session.settings.thresholds.errorPercent);
     return [verdict, this.#doubt].filter(Boolean).join('; ');
   }
 
@@ -193,9 +193,8 @@ export class Step {
   #prepareVerification(replacement: Replacement, watchMs: number): () => Promise<void> {
     const { planned, observer, context } = this;
     const startsFirst = planned.method.steps.order === 'start-first';
-    const [row, service] = [observer.oldRow(observer.fleet), observer.service(observer.fleet)];
-    const present = row && service ? [{ row, service }] : [];
-    const work = new WorkCheck([{ row: planned.row, service: this.service }, ...present], startsFirst);
+    const evidence = this.#evidence;
+    evidence.begin(observer.fleet, observer.oldRow(observer.fleet));
     let seenAt = 0;
     const onLook = (fleet: WholeFleet, found: WorkerRow | undefined): void => {
       if (startsFirst && observer.oldRow(fleet) && context.hasFailed()) throw new CalledOff();
@@ -206,20 +205,19 @@ export class Step {
     };
     return async () => {
       seenAt = performance.now();
-      const errors = new ErrorCheck(this.#baseline ?? 0);
-      const verification = new Verification({ planned, observer, replacement, work, errors, onLook });
+      const verification = new Verification({ planned, observer, replacement, evidence, onLook });
       this.#verification = verification;
       await verification.awaitReady();
       if (!context.options.allowIdle) await verification.awaitWork(() => this.update({ note: 'not seen to work yet' }));
       this.update({ phase: 'settling', note: '' });
       await verification.awaitSettled(watchMs);
+      if (!context.options.allowIdle) await verification.awaitFlow();
     };
   }
 
   async #stopFirst(verify: () => Promise<void>): Promise<boolean> {
     if (!(await this.#drain.run())) return false;
-    // Where rates come slowly, they may be known only by now.
-    this.#baseline ??= baselineFor(this.observer.fleet, this.planned.row);
+    this.#evidence.completeBaselines(this.observer.fleet);
     this.update({ phase: 'starting', note: '' });
     await this.observer.ask(({ steps }, signal) => steps.start?.(signal));
     await verify();
@@ -245,6 +243,11 @@ export class Step {
     if (!observer.oldRow(observer.fleet)) await observer.ask(({ steps }, signal) => steps.stop(signal));
     if (!(await this.#drain.run())) return false;
     await replacement.awaitTakeover();
+    if (this.planned.inside.length === 0 || this.context.options.allowIdle) return true;
+    // Until now, the jobs that were counted for the workers inside it may all have been the old ones'.
+    this.update({ phase: 'settling', note: '' });
+    await this.#verification?.awaitSettled(0);
+    await this.#verification?.awaitFlow();
     return true;
   }
 }

@@ -21,7 +21,12 @@ export type RestartOptions = {
   readonly killAfterMs: number | null;
 };
 
-export type PlannedStep = { readonly row: WorkerRow; readonly method: Method };
+export type PlannedStep = {
+  readonly row: WorkerRow;
+  readonly method: Method;
+  /** The workers that run inside it, and are replaced with it. */
+  readonly inside: readonly WorkerRow[];
+};
 
 export type ServicePlan = {
   readonly service: ServiceRow;
@@ -30,7 +35,7 @@ export type ServicePlan = {
   readonly strength: number;
   /** No step takes a worker out if fewer than this would go on serving. */
   readonly minServing: number;
-  /** What has no worker at some point: the service itself, one of its programs, or a queue. */
+  /** What has no worker at some point: the service itself, one of its programs, a queue, or a service inside it. */
   readonly unserved: readonly Duty[];
   /** One of its workers is the only one for something, and has to stop before the next one starts. */
   readonly isSingleton: boolean;

@@ -1,12 +1,14 @@
 import type { WholeFleet } from '../../fleet/fleet.ts';
 import type { WorkerPart, WorkerRow } from '../../fleet/snapshot.ts';
-import { formatDuration, formatPercent } from '../../text/format.ts';
+import { workerLabel } from '../../fleet/workers.ts';
+import { formatDuration } from '../../text/format.ts';
+import { workersInside } from '../nesting.ts';
 import type { ErrorCheck } from './error-check.ts';
+import type { Evidence } from './evidence.ts';
 import { settleMsOf } from './method.ts';
 import { type Replacement, Unhealthy } from './replacement.ts';
 import { lookEveryMs, partId, type StepObserver } from './step-observer.ts';
 import type { PlannedStep } from './types.ts';
-import type { WorkCheck } from './work-check.ts';
 
 /** How many settling times a doubtful error ratio is watched for. */
 const longLook = 3;
@@ -17,8 +19,7 @@ export type VerificationParts = {
   readonly planned: PlannedStep;
   readonly observer: StepObserver;
   readonly replacement: Replacement;
-  readonly work: WorkCheck;
-  readonly errors: ErrorCheck;
+  readonly evidence: Evidence;
   /** Called at each look, with the replacement's row if there is one. It throws to end the verification. */
   readonly onLook: (fleet: WholeFleet, row: WorkerRow | undefined) => void;
 };
@@ -33,6 +34,8 @@ export class Verification {
   #servingSince = Number.NaN;
   /** Someone else has asked it to leave, so its end says nothing of the deploy. */
   #wasDismissed = false;
+  /** The workers that it had inside when it was ready. */
+  #inside: readonly WorkerRow[] = [];
 
   constructor(private readonly parts: VerificationParts) {}
 
@@ -40,7 +43,7 @@ export class Verification {
     return performance.now() - this.#servingSince;
   }
 
-  /** Ready means running, and known to every system that knew the old worker. */
+  /** Ready means running, and known to every system that knew the old worker. Workers inside it must run too. */
   async awaitReady(): Promise<void> {
     const { planned, observer, replacement } = this.parts;
     const isReady = await observer.watch(observer.timeoutMs, (fleet) => {
@@ -48,7 +51,10 @@ export class Verification {
       // One that lives for a few jobs may never be seen past its start.
       if (replacement.cleanExits > 0) return true;
       const isKnownToAll = row && systemsOf(planned.row).every((name) => systemsOf(row).includes(name));
-      return (isKnownToAll && row.state === 'running') || undefined;
+      if (!isKnownToAll || row.state !== 'running') return undefined;
+      if (!planned.inside.some(({ state }) => state === 'running')) return true;
+      this.#inside = workersInside(fleet, row);
+      return (this.#inside.length > 0 && this.#inside.every(({ state }) => state === 'running')) || undefined;
     });
     if (isReady) return;
     const problem = replacement.part ? 'its replacement was not ready' : 'no replacement came up';
@@ -57,25 +63,35 @@ export class Verification {
 
   /** Where the old worker was doing jobs and work is still there, waits until the new one is seen to work. */
   async awaitWork(onWait: () => void): Promise<void> {
-    const { observer, work } = this.parts;
+    const { observer, evidence } = this.parts;
     const since = performance.now();
     const isOver = await observer.watch(observer.timeoutMs, (fleet) => {
       this.#look(fleet);
-      if (!work.isAwaited) return true;
+      if (!evidence.work.some(({ isAwaited }) => isAwaited)) return true;
       if (performance.now() - since > 2000) onWait();
       return undefined;
     });
-    if (isOver || work.objection === null) return;
-    throw new Unhealthy(
-      `its replacement ${work.objection} in ${formatDuration(observer.timeoutMs)}; if that is to be expected, run again with a longer --timeout, or with --allow-idle`,
-    );
+    const objection = !isOver && evidence.work.find((work) => work.isAwaited && work.objection)?.objection;
+    if (objection) throw this.#notWorking(`its replacement ${objection}`);
+  }
+
+  /** Where only a whole service's jobs are counted, a replacement that does none shows once no other worker does. */
+  async awaitFlow(): Promise<void> {
+    const { observer, evidence } = this.parts;
+    const isFlowing = await observer.watch(observer.timeoutMs, (fleet) => {
+      this.#look(fleet);
+      return !evidence.work.some(({ isStalled }) => isStalled) || undefined;
+    });
+    if (!isFlowing) throw this.#notWorking('with its replacement no job was done, though jobs are waiting,');
   }
 
   /** Watches it for the system's settling time, and for at least `leastMs`. */
   async awaitSettled(leastMs: number): Promise<void> {
-    const { planned, observer, replacement, errors } = this.parts;
+    const { planned, observer, replacement, evidence } = this.parts;
+    const { errors } = evidence;
     const settleMs = settleMsOf(planned.method);
-    this.#servingSince = performance.now();
+    const began = performance.now();
+    if (Number.isNaN(this.#servingSince)) this.#servingSince = began;
     const firstSigns = new Map<string, number>();
     // A dead worker can stay listed for a while, so only its own word shows that it lasted.
     const hasLasted = (part: WorkerPart): boolean => {
@@ -90,13 +106,14 @@ export class Verification {
       if (!row) return undefined;
       if (row.state !== 'running' && (row.state !== 'starting' || replacement.cleanExits === 0))
         throw new Unhealthy(`its replacement is ${row.state}${row.reason ? ` (${row.reason})` : ''}`);
-      errors.observe(fleet, row);
+      this.#checkInside(fleet, row);
+      evidence.observeErrors(fleet, row);
       const now = performance.now();
       if (row.parts.map(hasLasted).every(Boolean)) heardAt ??= now;
       // That sign of life may be the first with rates in it, so it gets time to count.
-      if (this.servedMs < settleMs || now - (heardAt ?? now) < lookEveryMs) return undefined;
-      if (errors.verdict === 'doubtful' && this.servedMs < longLook * settleMs) return undefined;
-      if (errors.verdict !== 'fine' && errors.isBeyondChance) throw this.#tooManyErrors();
+      if (now - began < settleMs || now - (heardAt ?? now) < lookEveryMs) return undefined;
+      if (errors.some(({ verdict }) => verdict === 'doubtful') && this.servedMs < longLook * settleMs) return undefined;
+      refuseErrors(errors.find(({ verdict, isBeyondChance }) => verdict !== 'fine' && isBeyondChance));
       return this.servedMs >= leastMs || undefined;
     });
     if (isSettled) return;
@@ -108,31 +125,34 @@ export class Verification {
     if (this.#wasDismissed) return;
     const row = this.parts.replacement.follow(fleet);
     this.#wasDismissed = row?.state === 'draining';
-    if (row) this.parts.errors.observe(fleet, row);
-    if (this.parts.errors.hasClearlyRisen) throw this.#tooManyErrors();
-  }
-
-  /** What the evidence allows to be said. Errors from `errorPercent` on are named. */
-  describe(errorPercent: number): string {
-    const { work, errors } = this.parts;
-    const percent = 100 * (errors.ratio ?? 0);
-    if (percent >= errorPercent) return `replaced; still failing ${formatPercent(percent)}`;
-    if (work.hasWorked) return errors.areKnown ? 'healthy' : 'working; its errors cannot be seen';
-    return work.seesOwnJobs ? 'running; no jobs seen' : 'running; whether it does jobs cannot be seen';
+    if (row) this.parts.evidence.observeErrors(fleet, row);
+    refuseErrors(this.parts.evidence.errors.find(({ hasClearlyRisen }) => hasClearlyRisen));
   }
 
   #look(fleet: WholeFleet): WorkerRow | undefined {
-    const { observer, replacement, work, onLook } = this.parts;
+    const { replacement, evidence, onLook } = this.parts;
     const row = replacement.follow(fleet);
-    const service = observer.service(fleet);
-    if (service) work.observe(service, row);
-    if (replacement.cleanExits >= idleExits && !work.hasWorked && !replacement.exitsAreUsual(fleet))
+    evidence.observeWork(fleet, row);
+    const hasWorked = evidence.work.some((work) => work.hasWorked);
+    if (replacement.cleanExits >= idleExits && !hasWorked && !replacement.exitsAreUsual(fleet))
       throw new Unhealthy('its replacement keeps exiting, and was not seen to do a job');
     onLook(fleet, row);
     return row;
   }
 
-  #tooManyErrors(): Unhealthy {
-    return new Unhealthy(`with its replacement ${this.parts.errors.describe()}`);
+  #checkInside(fleet: WholeFleet, row: WorkerRow): void {
+    const running = new Set(workersInside(fleet, row).flatMap(({ id, state }) => (state === 'running' ? id : [])));
+    const lost = this.parts.replacement.cleanExits === 0 && this.#inside.find(({ id }) => !running.has(id));
+    if (lost) throw new Unhealthy(`${lost.service} ${workerLabel(lost)}, inside its replacement, did not stay up`);
   }
+
+  #notWorking(objection: string): Unhealthy {
+    return new Unhealthy(
+      `${objection} in ${formatDuration(this.parts.observer.timeoutMs)}; if that is to be expected, run again with a longer --timeout, or with --allow-idle`,
+    );
+  }
+}
+
+function refuseErrors(errors: ErrorCheck | undefined): void {
+  if (errors) throw new Unhealthy(`with its replacement ${errors.describe()}`);
 }

@@ -31,10 +31,15 @@ export class WorkCheck {
   #lastAt = performance.now();
   #waiting: number | null = null;
   #isQuiet = false;
+  #isStalled = false;
 
   /** `readings` are from the preview and from the start of the step: work may come in bursts. */
   constructor(readings: readonly Before[], startsFirst: boolean) {
-    this.seesOwnJobs = readings.some(({ row }) => row.metrics.jobsPerSec !== null);
+    // A row that stands for a queue's workers has the queue's counts, which its replacement shares while both run.
+    const hasOwnCounts = ({ row }: Before): boolean =>
+      row.metrics.jobsPerSec !== null &&
+      !(startsFirst && row.parts.some(({ worker }) => worker.workerCount !== undefined));
+    this.seesOwnJobs = readings.some(hasOwnCounts);
     this.#wasWorking = readings.some(({ row, service }) => isWorking(this.seesOwnJobs ? row : service));
     const { row, service } = readings.at(-1) as Before;
     // A worker that its job system lists is waited for by name.
@@ -54,6 +59,8 @@ export class WorkCheck {
     this.#lastAt = now;
     this.#waiting = waitingJobs(service);
     this.#isQuiet = !this.#waiting && (counted.length > 0 ? !others.some(isWorking) : this.#waiting === 0);
+    const isBusy = service.workers.some(isWorking) || service.queues.some(({ active }) => active);
+    this.#isStalled = Boolean(this.#waiting) && service.metrics.jobsPerSec === 0 && !isBusy;
     this.hasWorked ||= row !== undefined && isWorking(row);
     for (const { id, consumers } of service.queues) {
       const needed = this.#joinedAt.get(id);
@@ -68,6 +75,11 @@ export class WorkCheck {
   get isAwaited(): boolean {
     if (this.hasWorked || !this.#wasWorking) return false;
     return this.seesOwnJobs ? !this.#isQuiet : this.#joinedAt.size > 0;
+  }
+
+  /** Only its service's jobs are counted, and that has stopped doing any although they wait. */
+  get isStalled(): boolean {
+    return this.#isStalled && this.#wasWorking && !this.seesOwnJobs;
   }
 
   /** When the wait is over: why the lack of evidence speaks against the replacement. Null if work was scarce. */

@@ -10,10 +10,14 @@ type LaravelPayload = {
   readonly uuid: string | null;
   /** Kept in the payload on Redis only. */
   readonly attempts: number | null;
-  /** Milliseconds since 1970 on the application's clock. Laravel writes it from 12.11 on. */
+  /** Milliseconds since 1970 on the application's clock. Laravel writes it from 12.11 on, and Horizon always. */
   readonly createdAt: number | null;
   /** How long after `createdAt` it was to be ready. */
   readonly delayMs: number;
+  /** The job's own limit, which overrides its worker's. */
+  readonly timeoutSec: number | null;
+  /** The job itself asks for a further attempt after a failure. */
+  readonly mayRetry: boolean;
   readonly facts: Facts;
 };
 
@@ -47,7 +51,7 @@ export function parsePayload(stored: string): LaravelPayload | null {
   if (!fields || typeof fields.job !== 'string' || !('displayName' in fields)) return null;
   const name = asName(fields.displayName) ?? asName(asFields(fields.data)?.commandName) ?? asName(fields.job);
   if (name === null) return null;
-  const createdSec = asAmount(fields.createdAt);
+  const createdSec = asAmount(fields.pushedAt) ?? asAmount(fields.createdAt);
   const facts = Object.entries(shownFields).flatMap(([field, label]) => {
     const value = asName(fields[field]);
     return value === null ? [] : [[label, value]];
@@ -56,8 +60,10 @@ export function parsePayload(stored: string): LaravelPayload | null {
     name,
     uuid: asName(fields.uuid),
     attempts: asAmount(fields.attempts),
-    createdAt: createdSec === null ? null : createdSec * 1000,
+    createdAt: createdSec === null ? null : Math.round(createdSec * 1000),
     delayMs: (asAmount(fields.delay) ?? 0) * 1000,
+    timeoutSec: asAmount(fields.timeout),
+    mayRetry: (asAmount(fields.maxTries) ?? 1) !== 1 || Boolean(fields.retryUntil),
     facts: Object.fromEntries(facts),
   };
 }
@@ -77,6 +83,11 @@ export function parseArguments(stored: string): string | null {
   }
   if (!command.startsWith('O:')) return '(encrypted)';
   return serializedToJson(command, (property) => !isUnusedSetting.test(property)) ?? '(cannot be read)';
+}
+
+/** What is not JSON may be a damaged payload, in which secrets cannot be told from the rest. */
+export function describeArguments(text: string): string {
+  return parseArguments(text) ?? (parseFields(text) ? text : '(cannot be read)');
 }
 
 /** What else would be harmed by deleting these jobs: only the application's own PHP code can release them. */

@@ -46,9 +46,10 @@ export class KeyDiscovery<T> {
     return added;
   }
 
-  /** Forgets one that has gone. It is examined again while a key names it. */
+  /** Forgets one that has gone, or was turned down. It is examined again while a key names it. */
   drop(id: string): void {
     this.found.delete(id);
+    this.#candidates.delete(id);
     this.isCut = false;
     this.#keyLists = [];
   }

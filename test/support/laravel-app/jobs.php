@@ -27,6 +27,10 @@ class SendMail implements ShouldQueue
 
     protected function finish(): void
     {
+        if (defined('MAIL_IS_BROKEN')) {
+            $this->record('failed');
+            throw new \LogicException('no mailer');
+        }
         $this->record('done');
     }
 

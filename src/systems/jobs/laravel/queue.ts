@@ -1,10 +1,10 @@
 import type { QueueObservation } from '../../../model/observation.ts';
+import type { QueueKeys } from '../../../protocols/laravel/keys.ts';
 import { cleanName } from '../../../text/clean.ts';
 import { formatCount, plural } from '../../../text/format.ts';
 import { known, tryReply, Unreadable } from '../../../transports/redis/replies.ts';
 import { OldestWait } from '../../kit/oldest-wait.ts';
 import type { RedisLink } from '../../redis/reader.ts';
-import type { QueueKeys } from './keys.ts';
 import { NextJobReader } from './next-job.ts';
 
 /** A queue that held a job this lately is likely to hold one again at the next poll. */

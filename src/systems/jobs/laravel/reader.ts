@@ -1,16 +1,17 @@
 import { compareText, inBatches } from '../../../collections.ts';
 import type { Controls } from '../../../model/controls.ts';
+import type { JobControls } from '../../../model/job-controls.ts';
 import type { Observation, SystemInfo } from '../../../model/observation.ts';
 import { type Pending, pendingOf } from '../../../model/pending.ts';
+import { keyPatterns, parseKey } from '../../../protocols/laravel/keys.ts';
 import { cleanName } from '../../../text/clean.ts';
 import { formatCount } from '../../../text/format.ts';
 import { tryReply, Unreadable } from '../../../transports/redis/replies.ts';
 import { KeyDiscovery } from '../../kit/key-discovery.ts';
 import { NameQualifier } from '../../kit/name-qualifier.ts';
 import { ReadSchedule } from '../../kit/read-schedule.ts';
-import type { CreateReader, RedisLink, RedisReader } from '../../redis/reader.ts';
+import type { RedisLink, RedisReader } from '../../redis/reader.ts';
 import { failedElsewhere, jobControls } from './jobs/controls.ts';
-import { keyPatterns, parseKey } from './keys.ts';
 import { WatchedQueue } from './queue.ts';
 import { hasPollingWorkers, isLaravelQueue } from './recognise.ts';
 
@@ -33,12 +34,12 @@ const system: SystemInfo = { id: 'laravel', name: 'Laravel', role: 'jobs', hides
 
 class LaravelReader implements RedisReader {
   readonly patterns = keyPatterns;
-  readonly #controls: Controls;
+  readonly jobs: JobControls;
   readonly #queues: KeyDiscovery<WatchedQueue>;
   readonly #schedule: ReadSchedule<WatchedQueue>;
   readonly #names = new NameQualifier();
-  /** The queues of an earlier connection. */
-  readonly #remembered: readonly string[];
+  /** The queues of an earlier connection, and those given to `watch`. */
+  #remembered: readonly string[];
   /** One command may name the keys of several queues, which a server with hash slots refuses. */
   #canSpanQueues: boolean;
   /** There are signs of Laravel, with or without a queue. */
@@ -47,7 +48,7 @@ class LaravelReader implements RedisReader {
 
   constructor(private readonly link: RedisLink) {
     const { client, prefix, remembered, intervalMs } = link;
-    this.#controls = { jobs: jobControls(link) };
+    this.jobs = jobControls(link);
     this.#schedule = new ReadSchedule({ intervalMs, longestRestMs: 3000 });
     this.#remembered = [...remembered];
     this.#canSpanQueues = !client.isCluster;
@@ -56,7 +57,8 @@ class LaravelReader implements RedisReader {
       limit: maxQueues,
       idOf(key) {
         const keys = parseKey(key);
-        return keys && (prefix === null || [prefix, `${prefix}:`].includes(keys.prefix)) ? keys.list : null;
+        const isWanted = prefix === null || [prefix, `${prefix}:`].includes(keys?.prefix ?? '') || remembered.has(key);
+        return keys && isWanted ? keys.list : null;
       },
       async examine(list) {
         const keys = parseKey(list);
@@ -72,7 +74,14 @@ class LaravelReader implements RedisReader {
   }
 
   controls(systemId: string): Controls | undefined {
-    return systemId === system.id ? this.#controls : undefined;
+    return systemId === system.id ? { jobs: this.jobs } : undefined;
+  }
+
+  /** From the next poll on it shows this queue, empty or not. */
+  watch(list: string): void {
+    this.link.remembered.add(list);
+    if (!this.#remembered.includes(list)) this.#remembered = [...this.#remembered, list];
+    this.#queues.drop(list);
   }
 
   keysOf(prefix: string | null, queue: string): string[] {
@@ -129,4 +138,4 @@ class LaravelReader implements RedisReader {
   }
 }
 
-export const createReader: CreateReader = (link) => new LaravelReader(link);
+export const createReader = (link: RedisLink): LaravelReader => new LaravelReader(link);

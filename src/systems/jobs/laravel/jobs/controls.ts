@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import type { AnyJobSet, JobControls, JobRead, StoredJob, StoredPage } from '../../../../model/job-controls.ts';
-import { harmOfDeleting, parseArguments, parsePayload } from '../../../../protocols/laravel/payload.ts';
+import { describeArguments, harmOfDeleting, parsePayload } from '../../../../protocols/laravel/payload.ts';
 import { formatBytes } from '../../../../text/format.ts';
 import { parseFields } from '../../../../text/wire.ts';
 import { defineScript } from '../../../../transports/redis/replies.ts';
@@ -43,11 +43,6 @@ function keyOf(list: string, state: string): JobKey {
   return state === 'ready' ? { key: list, type: 'list' } : { key: `${list}:${state}`, type: 'zset' };
 }
 
-/** What is not JSON may be a damaged payload, in which secrets cannot be told from the rest. */
-function argumentsOf(text: string): string {
-  return parseArguments(text) ?? (parseFields(text) ? text : '(cannot be read)');
-}
-
 export function jobControls(link: RedisLink): JobControls<Member> {
   function describe(request: JobRead, queueId: string, state: string, member: Member): StoredJob<Member> {
     const text = toText(member.bytes);
@@ -61,7 +56,7 @@ export function jobControls(link: RedisLink): JobControls<Member> {
       error: null,
       time: time !== null && Math.abs(time) < 1e14 ? link.clock.toLocal(time) : null,
       attempts: payload?.attempts ?? null,
-      arguments: request.arguments === 'none' ? null : argumentsOf(text),
+      arguments: request.arguments === 'none' ? null : describeArguments(text),
       // A reserved job's score is when it will be handed out again, which says nothing sure of when it began.
       run: state === 'reserved' ? { startedAt: null, worker: null, progress: null } : undefined,
       ref: member,
@@ -98,7 +93,7 @@ export function jobControls(link: RedisLink): JobControls<Member> {
         Size: formatBytes(ref.bytes.length),
         ...(state === 'reserved' && { Reservation: leftSec > 0 ? `expires in ${leftSec} s` : 'expired' }),
       };
-      return { arguments: argumentsOf(text), backtrace: [], logs: [], facts };
+      return { arguments: describeArguments(text), backtrace: [], logs: [], facts };
     },
     async plan(action, { id: list }, jobs) {
       const refusal = link.writeRefusal();
