@@ -41,6 +41,13 @@ export type RestartSteps = {
   };
   /** Stops it taking work. The rollout then waits for state `draining` with nothing `busy`. */
   quiet?(signal: AbortSignal): Promise<void>;
+  /**
+   * `quiet` goes to every worker of its name, and a replacement on the same host has that name. In start-first order
+   * it is then asked for before `start`, and the worker is out of service from there on. It may be asked for again.
+   */
+  readonly quietsByName?: true;
+  /** Takes back `quiet`, when the worker is to stay after all. */
+  unquiet?(signal: AbortSignal): Promise<void>;
   /** Asks it to leave. It has left when its id is no longer reported alive. */
   stop(signal: AbortSignal): Promise<void>;
   /** Starts the replacement: before `stop` in start-first order, else once the old worker has left. */
@@ -77,8 +84,8 @@ export type WorkerActionName = (typeof workerActionNames)[number];
 export type WorkerAction = (worker: WorkerObservation, by: number) => Promise<PlannedWrite | Refusal>;
 
 export type Controls = {
-  /** Reads what only a write to workers needs. It is awaited before one is planned, and starts and stops nothing. */
-  prepare?(signal: AbortSignal): Promise<void>;
+  /** Reads what only a write to these `workers` needs. It is awaited before one is planned, and starts and stops nothing. */
+  prepare?(signal: AbortSignal, workers?: readonly WorkerObservation[]): Promise<void>;
   restart?(worker: WorkerObservation): RestartSteps | Refusal;
   readonly leases?: Leases;
   /** `count` is for the whole service, over all its hosts. */
