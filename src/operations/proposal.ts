@@ -41,13 +41,11 @@ export type Request = {
 export async function ask<T>(
   origin: SystemRef,
   question: (signal: AbortSignal) => Promise<T>,
-  session?: Session,
+  session: Session,
 ): Promise<T> {
   if (origin.stale) throw new UsageError(staleRefusal(origin));
   try {
-    return await (session
-      ? session.withDeadline(origin, planDeadlineMs, question)
-      : withDeadline(planDeadlineMs, question));
+    return await session.withDeadline(origin, planDeadlineMs, question);
   } catch (error) {
     throw asFailure(error);
   }
