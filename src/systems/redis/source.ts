@@ -11,6 +11,7 @@ import { connectRedis } from '../../transports/redis/connect.ts';
 import { describeRedisError, isOutage, tryReply } from '../../transports/redis/replies.ts';
 import { parseRedisTarget, type RedisTarget } from '../../transports/redis/target.ts';
 import { createReader as bullmq } from '../jobs/bullmq/reader.ts';
+import { withHorizon } from '../jobs/horizon/reader.ts';
 import { createReader as laravel } from '../jobs/laravel/reader.ts';
 import { createReader as sidekiq } from '../jobs/sidekiq/reader.ts';
 import { createReader as pools } from '../keepers/pool/redis-reader.ts';
@@ -23,7 +24,7 @@ import { ServerStatus } from './server-status.ts';
 const systems: Readonly<Record<string, CreateReader>> = {
   Sidekiq: sidekiq,
   BullMQ: bullmq,
-  Laravel: laravel,
+  'Laravel, Horizon': withHorizon(laravel),
   'hivetop run pools': pools,
 };
 
@@ -223,6 +224,7 @@ export const open: OpenSource = (address, options) => {
     kind: 'redis',
     looksFor: Object.keys(systems).join(', '),
     isInsecure: target.tls?.insecure,
-    connect: async (signal) => new RedisConnection(await connectRedis(target, signal), target, options, memories),
+    connect: async (signal) =>
+      new RedisConnection(await connectRedis(target, signal, options.machine), target, options, memories),
   };
 };
