@@ -4,7 +4,7 @@ import { type Metrics, unknownMetrics } from '../model/metrics.ts';
 import { type Figures, groupFigures, mayBeHigher, type Sum, sumCounts, withCountBounds } from './aggregate.ts';
 import type { GroupMetrics, QueueIndex } from './group-metrics.ts';
 import type { Origin, QueueRow, ServiceRow, ServiceState, WorkerPart, WorkerRow } from './snapshot.ts';
-import { lastSeen } from './worker-rows.ts';
+import { lastSeen, processCount } from './worker-rows.ts';
 import { hasProcess } from './workers.ts';
 
 /** What a service's row is made from, beside its queues. */
@@ -51,7 +51,7 @@ function namingOf({ name, workers, groups }: ServiceInputs): Naming {
 }
 
 function countWorkers(workers: readonly WorkerRow[], groups: readonly GroupMetrics[], isPartial: boolean): Sum {
-  const listed = workers.filter(hasProcess).length;
+  const listed = workers.reduce((sum, row) => sum + processCount(row), 0);
   const unlisted = groups.filter(({ rows, observed }) => rows.length === 0 && observed.workerCount !== undefined);
   if (unlisted.length === 0) {
     const isCut = isPartial || groups.some(({ observed }) => observed.bounds?.workers && !observed.consumersOf);

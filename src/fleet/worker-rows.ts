@@ -4,6 +4,7 @@ import type { WorkerState } from '../model/observation.ts';
 import { groupFigures } from './aggregate.ts';
 import { type MatchedWorker, matchWorkers } from './identities.ts';
 import type { ObservedSystem, WorkerPart, WorkerRow } from './snapshot.ts';
+import { hasProcess } from './workers.ts';
 
 /** In a merged row the first of these that any system reports wins. */
 const stateOrder: readonly WorkerState[] = ['failed', 'stopped', 'draining', 'stuck', 'starting', 'running'];
@@ -18,6 +19,12 @@ export function lastSeen(rows: readonly { readonly seenAt: number | null }[]): n
     latest = Math.max(latest, seenAt);
   }
   return latest;
+}
+
+/** How many workers a row stands for: more than one where its system lists only their supervisor. */
+export function processCount(row: WorkerRow): number {
+  if (!hasProcess(row)) return 0;
+  return row.parts.findLast(({ worker }) => worker.workerCount !== undefined)?.worker.workerCount ?? 1;
 }
 
 function filledIn(metrics: Partial<Metrics>): Metrics {

@@ -71,10 +71,18 @@ function stoppedBy(fleet: WholeFleet, request: Request, writes: readonly Planned
 }
 
 /** Lets each system read what only a write to its workers needs. A read-only session makes none. */
-export async function prepare(session: Session, origins: readonly Origin[]): Promise<void> {
+export async function prepare(
+  session: Session,
+  origins: readonly Origin[],
+  rows?: readonly WorkerRow[],
+): Promise<void> {
   if (session.settings.readOnly) return;
+  const parts = rows?.flatMap((row) => row.parts);
   await Promise.all(
-    unique(origins).map((origin) => ask(origin, async (signal) => session.controls(origin).prepare?.(signal), session)),
+    unique(origins).map((origin) => {
+      const workers = parts?.flatMap((part) => (part.origin.key === origin.key ? part.worker : []));
+      return ask(origin, async (signal) => session.controls(origin).prepare?.(signal, workers), session);
+    }),
   );
 }
 

@@ -163,6 +163,50 @@ describe('workers inside workers', () => {
     expect(snapshotOf([container, inside(900_000)]).workers).toHaveLength(2);
   });
 
+  const container = (id, identity) =>
+    worker(null, { id, host: 'node-1', identities: [{ host: 'f00d', pid: null, ...identity }] });
+
+  test('of two containers with one host name, neither is guessed', () => {
+    const containers = { system: keeper, workers: [container('a'), container('b')] };
+    const { workers } = snapshotOf([containers, { system: jobs, workers: [worker(1, { host: 'f00d' })] }]);
+    expect(workers.map((row) => [row.parts.length, row.parentId])).toEqual(Array(3).fill([1, null]));
+  });
+
+  test("a container that goes by its machine's name does not take in the machine's own workers", () => {
+    const containers = { system: keeper, workers: [container('a', { sharesHostName: true })] };
+    const seen = { system: jobs, workers: [7, 4112].map((pid) => worker(pid, { host: 'f00d' })) };
+    const { workers } = snapshotOf([containers, seen]);
+    expect(workers.map(({ parts }) => parts.map((part) => part.worker.pid))).toEqual([[null, 7], [4112]]);
+  });
+
+  test.each([
+    ['was heard after the start', { seenAt: 1_004_000 }, 1],
+    ['was last heard before the start', { seenAt: 999_000 }, 2],
+  ])('a worker with no start time that %s', (_, fields, rows) => {
+    const heard = { system: jobs, workers: [worker(1, { host: 'f00d', startedAt: null, ...fields })] };
+    for (const kept of [container('a'), worker(1, { host: 'f00d' })])
+      expect(snapshotOf([{ system: keeper, workers: [kept] }, heard]).workers).toHaveLength(rows);
+  });
+
+  test('a manager that is known by a slug and a pid is its keeper, and its supervisors keep their rows', () => {
+    const fields = { host: 'my-boxlocal', startedAt: null };
+    const managed = {
+      system: { ...jobs, hasOnlyPids: true },
+      workers: [
+        worker(2, { ...fields, service: 'horizon', isManager: true }),
+        worker(3, { ...fields, parentId: 'w2', workerCount: 5 }),
+      ],
+    };
+    const host = 'My_Box.local';
+    for (const kept of [worker(2, { host }), worker(1, { host, identities: processesOn(host, [2, 3]) })]) {
+      const { services } = snapshotOf([{ system: keeper, workers: [{ ...kept, service: 'kept' }] }, managed]);
+      expect(services).toMatchObject([
+        { name: 'kept', workerCount: 1 },
+        { name: 'mail', workerCount: 5, workers: [{ parentId: services[0].workers[0].id }] },
+      ]);
+    }
+  });
+
   test("a log file's counts stand in for a service's own, and are never added to them", () => {
     const file = {
       system: keeper,
