@@ -46,6 +46,8 @@ export type SourceOptions = {
   readonly queues?: Readonly<Record<string, readonly string[]>>;
   /** For a recording: later log entries are left out. */
   readonly until?: number;
+  /** The caller is a command that acts on workers, so they may be asked questions. */
+  readonly acting?: boolean;
   /** Nothing may be written, not even what a question to a worker needs. */
   readonly readOnly?: boolean;
 };
