@@ -19,12 +19,14 @@ describe('Laravel on Beanstalkd under Supervisord', () => {
     await app.push({ job: 'ChargeCard', queue: 'mail', ms: 100, count: 400 });
     await eventually(() => app.runs('done').length === 8 && app.runs('failed').length > 4, 40_000);
 
-    const [began, before] = [performance.now(), app.runs('failed').length];
-    const top = await topJson(...urls, '--window', '4');
-    const truth = ((app.runs('failed').length - before) * 1000) / (performance.now() - began);
+    // A listener boots PHP for every job, so its pace follows the machine's load, and only the same seconds compare.
+    const top = await topJson(...urls, '--window', '5');
+    const end = Date.parse(top.time);
+    const truth = app.runs('failed').filter(({ at }) => at > end - 5000 && at <= end).length / 5;
     expect(top.services).toMatchObject([{ name: 'mailer', workers: 2 }]);
     const [{ jobsPerSec, errorsPerSec, cpuPercent, memoryBytes, loadPercent }] = top.services;
-    expect(Math.abs(jobsPerSec / truth - 1)).toBeLessThan(0.3);
+    // Each worker may have a job on either edge of the window.
+    expect(Math.abs(jobsPerSec - truth)).toBeLessThan(0.2 * truth + 4 / 5);
     expect(errorsPerSec).toBe(jobsPerSec);
     expect([cpuPercent > 0, memoryBytes > 0]).toEqual([true, true]);
     // Between two jobs, a listener has no connection for Beanstalkd to count.

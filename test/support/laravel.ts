@@ -72,7 +72,7 @@ export function createLaravelApp(options) {
       if ((await php.exited) !== 0) throw new Error(`artisan failed: ${php.stdout}${php.stderr}`);
       return ids;
     },
-    /** `{ id, event, pid }` for each attempt that reached `event`: start, done or failed. */
+    /** `{ id, event, pid, at }` for each attempt that reached `event`: start, done or failed. */
     runs(event = 'done') {
       return jsonLines(readFileSync(join(dir, 'runs.jsonl'), 'utf8')).filter((run) => run.event === event);
     },

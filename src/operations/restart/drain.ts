@@ -37,9 +37,7 @@ export class Drain {
     this.#wasAsked = observer.oldRow(observer.fleet) !== undefined;
     this.#jobsInHand = observer.oldRow(observer.fleet)?.busy ?? null;
     if (quieters.length > 0 && this.#wasAsked) {
-      await observer.ask(async (method, signal) => {
-        await Promise.all(method.quieters.map(({ steps }) => steps.quiet?.(signal)));
-      });
+      await observer.askQuieters('quiet');
       // A worker that has missed its heartbeats drops out of its job system's list, and may still hold a job.
       const isDrained = (fleet: WholeFleet): boolean => {
         const row = observer.oldRow(fleet);

@@ -46,6 +46,16 @@ export function chooseMethod(session: Session, parts: readonly WorkerPart[]): Me
   return { ...main, quieters, whenStopped, drains: whenStopped.cutsJobs ? 'no' : (quieter ?? main).steps.drains };
 }
 
+/** A quiet would reach a replacement of the same name too, so it comes before that starts. A pod's has another name. */
+export function quietsFirst({ steps, part, quieters }: Method): boolean {
+  return steps.order === 'start-first' && part.worker.pid !== null && quieters.some((one) => one.steps.quietsByName);
+}
+
+/** The old worker takes no more jobs before its replacement does. */
+export function leavesGap(method: Method): boolean {
+  return method.steps.order === 'stop-first' || quietsFirst(method);
+}
+
 function longest({ steps, quieters }: Method, pick: (steps: RestartSteps) => number): number {
   return Math.max(pick(steps), ...quieters.map((quieter) => pick(quieter.steps)));
 }

@@ -10,7 +10,7 @@ import { prepare } from '../proposal.ts';
 import { type Duty, dutyLabels, findDuties, outages } from '../served.ts';
 import { findWorkers, type Target } from '../targets.ts';
 import { chooseSteps, notInService } from './choose-steps.ts';
-import type { Method } from './method.ts';
+import { leavesGap, type Method } from './method.ts';
 import { describePlan } from './preview.ts';
 import type { PlannedStep, RestartOptions, RestartPlan, ServicePlan } from './types.ts';
 
@@ -41,9 +41,7 @@ function inOrder(steps: readonly PlannedStep[]): PlannedStep[] {
 /** The chosen workers that are out of service during their step. */
 function goingOut(steps: readonly PlannedStep[]): Set<WorkerRow> {
   return new Set(
-    steps.flatMap(({ row, method, inside }) =>
-      method.steps.order === 'stop-first' && hasProcess(row) ? [row, ...inside] : [],
-    ),
+    steps.flatMap(({ row, method, inside }) => (leavesGap(method) && hasProcess(row) ? [row, ...inside] : [])),
   );
 }
 

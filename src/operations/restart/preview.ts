@@ -11,13 +11,13 @@ import { isManager } from '../nesting.ts';
 import { dutyLabels, outages } from '../served.ts';
 import type { Target } from '../targets.ts';
 import { serviceFigures } from './error-check.ts';
-import { type Method, settleMsOf, timeoutMsOf } from './method.ts';
+import { leavesGap, type Method, settleMsOf, timeoutMsOf } from './method.ts';
 import type { RestartOptions, RestartPlan, ServicePlan } from './types.ts';
 
 type Draft = Pick<RestartPlan, 'services' | 'leftOut' | 'options'>;
 
 function stopsFirst({ steps }: ServicePlan): boolean {
-  return steps.some(({ method }) => method.steps.order === 'stop-first');
+  return steps.some(({ method }) => leavesGap(method));
 }
 
 function describeMethod({ steps, quieters: [quieter] }: Method): string {
@@ -128,9 +128,7 @@ export function describePlan(
   const serving = only && (stopsFirst(only) ? `, at least ${only.minServing} serving` : ', none out of service');
   const load = only && loadDuring(only);
   const inside = unique(steps.flatMap((step) => step.inside.map((row) => row.service)));
-  const gaps = unique(
-    methods.flatMap((method) => (method.steps.order === 'stop-first' && method.whenStopped.gap) || []),
-  );
+  const gaps = unique(methods.flatMap((method) => (leavesGap(method) && method.whenStopped.gap) || []));
   const lines = [
     contextLine(session.settings, unique(methods.map((method) => method.part.origin.source))),
     {

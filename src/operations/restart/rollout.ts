@@ -11,6 +11,7 @@ import { idsWithin } from '../nesting.ts';
 import { leftUnserved } from '../served.ts';
 import type { StuckChoice } from './drain.ts';
 import { LeaseKeeper } from './leases.ts';
+import { leavesGap } from './method.ts';
 import { Step, type StepProgress } from './step.ts';
 import { lookEveryMs, partId } from './step-observer.ts';
 import { type RolloutSummary, summarize } from './summary.ts';
@@ -201,8 +202,7 @@ export class Rollout {
 
   /** Counts from live state, so it also sees what a crashed run or another operator has taken down. */
   #overBudget(fleet: WholeFleet, { service, minServing, unserved }: ServicePlan, step: Step): string | null {
-    if (step.planned.method.steps.order === 'start-first' || step.observer.oldRow(fleet)?.state !== 'running')
-      return null;
+    if (!leavesGap(step.planned.method) || step.observer.oldRow(fleet)?.state !== 'running') return null;
     const skipped = this.#stepsOf(step).filter((other) => other.progress.phase === 'skipped' && !other.wasScaledAway);
     const unsettled = [...this.#inHand.keys(), ...skipped];
     // While steps are open or were skipped, an unknown worker may be a replacement that nobody has verified.

@@ -89,6 +89,12 @@ export class StepObserver {
     });
   }
 
+  askQuieters(move: 'quiet' | 'unquiet'): Promise<void> {
+    return this.ask(async ({ quieters }, signal) => {
+      await Promise.all(quieters.map(({ steps }) => steps[move]?.(signal)));
+    });
+  }
+
   /** Asks the system for a move, with steps from the present connection. */
   async ask(move: (method: Method, signal: AbortSignal) => Promise<void> | undefined): Promise<void> {
     const fleet = (await this.watch(this.timeoutMs, (fresh) => fresh)) as WholeFleet;

@@ -5,7 +5,7 @@ import { hasProcess, workerLabel } from '../../fleet/workers.ts';
 import type { Session } from '../../session.ts';
 import { Drain, type StuckChoice } from './drain.ts';
 import { Evidence } from './evidence.ts';
-import { timeoutMsOf } from './method.ts';
+import { quietsFirst, timeoutMsOf } from './method.ts';
 import { Replacement, type RolloutWorkers, Unhealthy } from './replacement.ts';
 import { partId, StepObserver } from './step-observer.ts';
 import type { PlannedStep, RestartOptions } from './types.ts';
@@ -226,17 +226,23 @@ export class Step {
 
   async #startFirst(replacement: Replacement, verify: () => Promise<void>): Promise<boolean> {
     const { observer } = this;
+    const isQuietedFirst = quietsFirst(this.planned.method) && observer.oldRow(observer.fleet) !== undefined;
     try {
+      if (isQuietedFirst) await observer.askQuieters('quiet');
       await observer.ask(({ steps }, signal) => steps.start?.(signal));
       await verify();
     } catch (error) {
       if (error instanceof ScaledAway) throw error;
+      const troubles: string[] = [];
       await observer
         .ask(({ steps }, signal) => steps.discard?.(signal, replacement.part?.worker))
-        .catch((second) => {
-          const cause = error instanceof CalledOff ? 'it was called off' : describeError(error);
-          throw new Unhealthy(`${cause}; and the replacement could not be removed: ${describeError(second)}`);
-        });
+        .catch((second) => troubles.push(`the replacement could not be removed: ${describeError(second)}`));
+      if (isQuietedFirst)
+        await observer
+          .askQuieters('unquiet')
+          .catch((third) => troubles.push(`the old worker still takes no jobs: ${describeError(third)}`));
+      const cause = error instanceof CalledOff ? 'it was called off' : describeError(error);
+      if (troubles.length > 0) throw new Unhealthy([cause, ...troubles].join('; and '));
       throw error;
     }
     // Even with the old process gone, its place has to pass to the replacement.

@@ -36,7 +36,7 @@ class SendMail implements ShouldQueue
 
     protected function record(string $event): void
     {
-        $line = json_encode(['id' => $this->id, 'event' => $event, 'pid' => getmypid()]);
+        $line = json_encode(['id' => $this->id, 'event' => $event, 'pid' => getmypid(), 'at' => 1000 * microtime(true)]);
         file_put_contents(base_path('runs.jsonl'), "$line\n", FILE_APPEND | LOCK_EX);
     }
 }
