@@ -1,18 +1,25 @@
 import { getOrAdd } from '../collections.ts';
-import { type History, historyMs, type Subject, type TrendName } from '../fleet/history.ts';
+import type { History, Subject, TrendName } from '../fleet/history.ts';
 import type { FleetEvent, ServiceRow, Snapshot } from '../fleet/snapshot.ts';
 import { findUnjudged, type Unjudged } from '../fleet/unjudged.ts';
 import { defaultThresholds, type Thresholds } from '../model/thresholds.ts';
+import { formatClock, formatDate, formatDuration } from '../text/format.ts';
 
 /** Oldest first. Null is a gap. */
 export type Trend = readonly (number | null)[];
 
-/** Trends start on a short period, so that the first seconds already show a shape. */
-const periodsMs = [30_000, 60_000, 120_000];
+/** Where the trends come from: what the screen has seen, what servers held of the time before, or a recording. */
+export type TrendSource = Pick<History, 'startedAt' | 'trend' | 'peak'> & Partial<Pick<History, 'partialCells'>>;
 
 /** What only a screen that has been watching knows. */
 type Context = {
-  readonly history?: History;
+  readonly history?: TrendSource;
+  /** How far back the trends go. */
+  readonly periodMs?: number;
+  /** When the watching or the recording began. */
+  readonly openedAt?: number;
+  /** Set where an earlier time is shown: which. */
+  readonly pastTime?: number;
   readonly events?: readonly FleetEvent[];
   /** The services that this process is restarting. */
   readonly rolling?: readonly string[];
@@ -23,7 +30,10 @@ type Context = {
 export class ViewSnapshot {
   /** How far back the trends go: "30s". */
   readonly periodLabel: string;
-  readonly #periodMs: number;
+  readonly periodMs: number;
+  readonly openedAt: number;
+  /** It shows an earlier time, and not the present. */
+  readonly isPast: boolean;
   readonly #trends = new Map<string, Trend>();
   readonly #peaks = new Map<TrendName, number | null>();
   #services: ReadonlyMap<string, ServiceRow> | undefined;
@@ -36,15 +46,22 @@ export class ViewSnapshot {
     readonly snapshot: Snapshot,
     private readonly context: Context = {},
   ) {
-    const { history, events = [], rolling = [] } = context;
-    [this.events, this.rolling] = [events, rolling];
-    const watchedMs = snapshot.time - (history?.startedAt ?? snapshot.time);
-    this.#periodMs = periodsMs.find((period) => period >= watchedMs) ?? historyMs;
-    this.periodLabel = this.#periodMs < 60_000 ? `${this.#periodMs / 1000}s` : `${this.#periodMs / 60_000}m`;
+    const { history, events = [], rolling = [], periodMs = 30_000, openedAt, pastTime } = context;
+    [this.events, this.rolling, this.periodMs] = [events, rolling, periodMs];
+    this.periodLabel = formatDuration(periodMs);
+    this.openedAt = openedAt ?? history?.startedAt ?? snapshot.time;
+    this.isPast = pastTime !== undefined;
   }
 
   get now(): number {
-    return this.snapshot.time;
+    return this.context.pastTime ?? this.snapshot.time;
+  }
+
+  /** With its date, where that is not the one shown. */
+  formatTime(time: number): string {
+    return new Date(time).toDateString() === new Date(this.now).toDateString()
+      ? formatClock(time)
+      : formatDate(time).slice(5);
   }
 
   /** In milliseconds. A row with no `seenAt` is live. */
@@ -76,7 +93,12 @@ export class ViewSnapshot {
 
   /** Of the fleet's total. Null if it has been unknown throughout. */
   peak(name: TrendName): number | null {
-    return getOrAdd(this.#peaks, name, () => this.context.history?.peak(name, this.now, this.#periodMs) ?? null);
+    return getOrAdd(this.#peaks, name, () => this.context.history?.peak(name, this.now, this.periodMs) ?? null);
+  }
+
+  /** Which cells of the fleet's trend are only lower bounds. */
+  partialCells(name: TrendName, cells: number): readonly boolean[] {
+    return this.context.history?.partialCells?.(name, this.now, this.periodMs, cells) ?? [];
   }
 
   /** Cached, because the history moves on under a frozen screen. */
@@ -84,7 +106,7 @@ export class ViewSnapshot {
     return getOrAdd(
       this.#trends,
       `${subject} ${name} ${cells} ${key}`,
-      () => this.context.history?.trend(subject, key, name, this.now, this.#periodMs, cells) ?? [],
+      () => this.context.history?.trend(subject, key, name, this.now, this.periodMs, cells) ?? [],
     );
   }
 }

@@ -5,14 +5,15 @@ import type { FleetEvent, Origin, ServiceRow, Snapshot } from './snapshot.ts';
 import { hasProcess, workerLabel } from './workers.ts';
 
 type NewEvent = Omit<FleetEvent, 'id'>;
+type Run<T> = [T, ...T[]];
 
 /** What follows the one before within this time is told as one event. */
 const togetherMs = 60_000;
 /** A system is looked through for this long after its first answer, as not all of it may be in that. */
 const openingMs = 30_000;
 
-function inRuns<T extends { readonly at: number }>(items: readonly T[]): [T, ...T[]][] {
-  const runs: [T, ...T[]][] = [];
+function inRuns<T extends { readonly at: number }>(items: readonly T[]): Run<T>[] {
+  const runs: Run<T>[] = [];
   for (const item of items.toSorted((a, b) => a.at - b.at)) {
     const run = runs.at(-1);
     if (run && item.at - (run.at(-1) as T).at <= togetherMs) run.push(item);
@@ -22,7 +23,7 @@ function inRuns<T extends { readonly at: number }>(items: readonly T[]): [T, ...
 }
 
 function ofService({ name, workers, crashes, exits }: ServiceRow, isWanted: (at: number) => boolean): NewEvent[] {
-  const wanted = <T extends { readonly at: number }>(items: readonly T[]): [T, ...T[]][] =>
+  const wanted = <T extends { readonly at: number }>(items: readonly T[]): Run<T>[] =>
     inRuns(items.filter(({ at }) => isWanted(at)));
   const starts = workers.flatMap((row) =>
     hasProcess(row) && row.parentId === null && row.startedAt !== null && isWanted(row.startedAt)
@@ -32,24 +33,16 @@ function ofService({ name, workers, crashes, exits }: ServiceRow, isWanted: (at:
   const stops = Object.values(exits)
     .flat()
     .filter(({ at }) => !crashes.some((crash) => Math.abs(crash.at - at) < 1000));
-  const event = (kind: FleetEvent['kind'], time: number, text: string): NewEvent => ({
-    time,
-    kind,
-    subject: name,
-    text,
-  });
+  const event = (kind: FleetEvent['kind'], run: Run<{ readonly at: number }>, text: string): NewEvent => {
+    return { time: run[0].at, kind, subject: name, workers: run.length, text };
+  };
+  const crashed = (count: number): string => (count > 1 ? plural(count, 'crash', 'crashes') : 'a worker crashed');
   return [
-    ...wanted(crashes).map((run) =>
-      event(
-        'crashed',
-        run[0].at,
-        `${run.length > 1 ? plural(run.length, 'crash', 'crashes') : 'a worker crashed'}: ${run[0].reason}`,
-      ),
-    ),
-    ...wanted(stops).map((run) => event('left', run[0].at, `${plural(run.length, 'worker')} left: ${run[0].reason}`)),
+    ...wanted(crashes).map((run) => event('crashed', run, `${crashed(run.length)}: ${run[0].reason}`)),
+    ...wanted(stops).map((run) => event('left', run, `${plural(run.length, 'worker')} left: ${run[0].reason}`)),
     ...inRuns(starts).map((run) => {
       const labels = run.map(({ row }) => workerLabel(row));
-      return event('joined', run[0].at, `${plural(run.length, 'worker')} started: ${formatList(labels, 4)}`);
+      return event('joined', run, `${plural(run.length, 'worker')} started: ${formatList(labels, 4)}`);
     }),
   ];
 }

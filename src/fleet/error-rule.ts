@@ -61,8 +61,11 @@ export const errorRule: Rule<ServiceRow | SharedCounter> = {
     const [subject, key] = trendOf(row);
     return findOnset(now, (from, to) => {
       const errors = history.mean(subject, key, 'errorsPerSec', from, to);
-      const jobs = history.mean(subject, key, 'jobsPerSec', from, to) ?? 0;
-      return errors === null ? null : errors - (jobs * thresholds.errorPercent) / 100;
+      if (errors === null) return null;
+      const jobs = history.mean(subject, key, 'jobsPerSec', from, to) ?? row.metrics.jobsPerSec ?? 0;
+      const excess = errors - (jobs * thresholds.errorPercent) / 100;
+      // A lower bound cannot show that all was well.
+      return excess <= 0 && history.isPartial(subject, key, 'errorsPerSec', from, to) ? null : excess;
     });
   },
 };

@@ -68,7 +68,7 @@ function* comingsAndGoings(before: Snapshot, after: Snapshot): Iterable<Happenin
         group.map(([, row]) => workerLabel(row)),
         4,
       );
-      yield { kind, subject, text: `${plural(group.length, 'worker')} ${kind}: ${labels}` };
+      yield { kind, subject, workers: group.length, text: `${plural(group.length, 'worker')} ${kind}: ${labels}` };
     }
   }
 }

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { getOrAdd, isSameList } from '../collections.ts';
+import type { LogEntry } from '../model/log-entry.ts';
 import type { Observation } from '../model/observation.ts';
 import type { Past } from '../model/past.ts';
 import type { Thresholds } from '../model/thresholds.ts';
@@ -8,6 +9,7 @@ import { EventLog } from './events.ts';
 import { Health, isIncomplete } from './health.ts';
 import { History } from './history.ts';
 import { FleetMerger, type GrowthOf } from './merge.ts';
+import { NewErrors } from './new-errors.ts';
 import type { MergedFleet, ObservedSystem, Origin, Scope, Snapshot, SourceStatus } from './snapshot.ts';
 
 /** What one source last said, as plain JSON. */
@@ -35,6 +37,7 @@ export class FleetFold {
 
   readonly #health: Health;
   readonly #earlier = new EarlierEvents();
+  readonly #newErrors = new NewErrors();
   readonly #takenPasts = new WeakSet<Past>();
   readonly #scopes = new Map<Scope, ScopedMerger>();
   #systems: readonly ObservedSystem[] = [];
@@ -55,10 +58,18 @@ export class FleetFold {
     for (const [origin, past] of pasts) this.history.past.add(origin, past, time);
     this.history.record(fleet, time);
     const snapshot = { ...fleet, ...this.#health.assess(fleet, sources, time), time, sources };
-    this.events.add(...this.#earlier.find(snapshot, pasts));
+    this.events.add(
+      ...this.#earlier.find(snapshot, pasts),
+      ...this.#newErrors.take(fleet.services, time, this.history.startedAt ?? time),
+    );
     if (this.#snapshot) this.events.compare(this.#snapshot, snapshot);
     this.#snapshot = snapshot;
     return snapshot;
+  }
+
+  /** Takes every log entry, stored or live. The next steps tell of the errors that are new. */
+  log(entry: LogEntry): void {
+    this.#newErrors.add(entry);
   }
 
   /** The rows alone, through any scope. It adds nothing to trends, findings or events. A replay gives `growthOf`. */

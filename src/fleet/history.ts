@@ -90,12 +90,17 @@ export class History {
     return this.#overCells(subject, key, now, spanMs, cells, (from, to) => this.mean(subject, key, name, from, to));
   }
 
-  /** Which cells of the fleet's trend are lower bounds, because the servers held only a part of that time's work. */
+  /** Whether a mean is a lower bound, because the servers held only a part of that time's work. */
+  isPartial(subject: Subject, key: string, name: TrendName, from: number, to: number): boolean {
+    return (
+      this.past.summary(subject, key, name, from, to)?.isPartial === true &&
+      this.#seen(subject, key, name, from, to) === null
+    );
+  }
+
+  /** The same, for each cell of the fleet's trend. */
   partialCells(name: TrendName, now: number, spanMs: number, cells: number): boolean[] {
-    const isPartial = (from: number, to: number): boolean =>
-      this.past.summary('fleet', '', name, from, to)?.isPartial === true &&
-      this.#seen('fleet', '', name, from, to) === null;
-    return this.#overCells('fleet', '', now, spanMs, cells, isPartial);
+    return this.#overCells('fleet', '', now, spanMs, cells, (from, to) => this.isPartial('fleet', '', name, from, to));
   }
 
   /** The highest that the fleet's total has been in the `spanMs` up to `now`. Null if it was unknown throughout. */
@@ -116,8 +121,8 @@ export class History {
     // The present slot is still being written, and would flatten the slope.
     const trend = this.trend('queue', queueId, 'waiting', now - slotMs.queue, 8 * cellMs, 8);
     const [long, short] = [slope(trend, cellMs), slope(trend.slice(-3), cellMs)];
-    // Once the direction has changed, the long view is out of date.
-    return long !== null && short !== null && long * short < 0 ? short : long;
+    // Once the direction has changed or a burst is over, the long view is out of date.
+    return long !== null && short !== null && short / long < 0.2 ? short : long;
   }
 
   #overCells<T>(

@@ -210,6 +210,8 @@ export type FleetEvent = {
   readonly kind: PastEvent['kind'] | 'joined' | 'left' | 'crashed' | 'began' | 'raised' | 'cleared' | 'action';
   readonly subject: string;
   readonly text: string;
+  /** How many joined, left or crashed. */
+  readonly workers?: number;
   /** The finding that began, was raised or cleared. */
   readonly finding?: Pick<Finding, 'id' | 'since' | 'onset'>;
 };

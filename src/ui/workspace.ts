@@ -7,6 +7,7 @@ import { LogBuffer } from './logs/log-buffer.ts';
 import { LogView } from './logs/log-view.ts';
 import { Navigation } from './navigation.ts';
 import type { TabName } from './tabs.ts';
+import { naturalPeriod } from './time/periods.ts';
 import type { Screen, Sort, ViewInput } from './view.ts';
 
 /** With more entries than this between two snapshots nobody can read along, so only the snapshots repaint them. */
@@ -95,6 +96,7 @@ export class Workspace {
     const { snapshot, history, events } = this.session.fleet;
     return new ViewSnapshot(snapshot, {
       history,
+      periodMs: naturalPeriod(snapshot, history),
       events: events.entries,
       rolling: this.changes.rolling,
       thresholds: this.session.settings.thresholds,

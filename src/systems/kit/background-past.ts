@@ -1,24 +1,28 @@
 import type { Past } from '../../model/past.ts';
+import type { SourceOptions } from '../../model/source.ts';
 
-/** The fold looks about once a second, so it has seen the past by then. A recording need not hold it any longer. */
+/** The fold looks about once a second, so it has seen the past by then. */
 const offeredMs = 10_000;
 
 /** Reads what a server holds of the past once, beside the polls, for `Observation.past`. */
 export class BackgroundPast {
-  #isStarted: boolean;
+  /** It has nothing more to give. */
+  isOver: boolean;
+  #isStarted = false;
   #past: Past | undefined;
   #offeredAt: number | undefined;
 
-  /** A command that prints `once` reads nothing. */
+  /** Nothing is read for a command that prints once, or that does not judge the fleet. */
   constructor(
-    { once }: { readonly once: boolean },
+    { once, needs }: Pick<SourceOptions, 'once' | 'needs'>,
     private readonly read: () => Promise<Past>,
   ) {
-    this.#isStarted = once;
+    this.isOver = once || needs === 'workers' || needs === 'jobs';
   }
 
   /** Call it in each poll, once the system's queues are known. The first call starts the read, and none waits for it. */
   poll(): Past | undefined {
+    if (this.isOver) return undefined;
     if (!this.#isStarted) {
       this.#isStarted = true;
       this.read().then(
@@ -26,12 +30,15 @@ export class BackgroundPast {
           this.#past = past;
         },
         // The charts then start empty. If the link is at fault, the next poll says so.
-        () => {},
+        () => {
+          this.isOver = true;
+        },
       );
     }
     if (!this.#past) return undefined;
     this.#offeredAt ??= performance.now();
-    if (performance.now() - this.#offeredAt > offeredMs) this.#past = undefined;
+    this.isOver = performance.now() - this.#offeredAt > offeredMs;
+    if (this.isOver) this.#past = undefined;
     return this.#past;
   }
 }

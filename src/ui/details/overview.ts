@@ -5,17 +5,34 @@ import { muted, styled } from '../../text/styled.ts';
 import type { LogBuffer } from '../logs/log-buffer.ts';
 import { type Entry, entries, sections } from '../text/blocks.ts';
 import { type Line, wrap } from '../text/line.ts';
+import { describeOnset, findingLines } from '../time/finding-detail.ts';
 import type { Page } from '../view.ts';
 import { TextPage } from './text-page.ts';
 
 const mostFindingsListed = 500;
 
-function describe({ snapshot, now, unjudged }: ViewSnapshot, logs: LogBuffer, width: number): Line[] {
-  const findings = snapshot.findings
+/** The worst findings have their details here. The others have them in their row's details, and among the events. */
+const mostDetailed = 20;
+
+function listFindings(fleet: ViewSnapshot, width: number): Line[] {
+  const { findings } = fleet.snapshot;
+  const lines = findings
     .slice(0, mostFindingsListed)
-    .map((finding): Entry => [`since ${formatClock(finding.since)}`, findingText(finding)]);
-  const unlisted = snapshot.findings.length - findings.length;
-  if (unlisted > 0) findings.push(['', muted(`and ${formatCount(unlisted)} more; hivetop check prints them all`)]);
+    .flatMap((finding, at) =>
+      at < mostDetailed
+        ? [
+            ...wrap([findingText(finding)], width),
+            ...findingLines(finding, fleet, width - 2).map((line) => ['  ', ...line]),
+          ]
+        : wrap([findingText(finding), muted(` (${describeOnset(finding, fleet)})`)], width),
+    );
+  const unlisted = findings.length - mostFindingsListed;
+  if (unlisted > 0) lines.push([muted(`and ${formatCount(unlisted)} more; hivetop check prints them all`)]);
+  return lines.length > 0 ? lines : [[muted('None.')]];
+}
+
+function describe(fleet: ViewSnapshot, logs: LogBuffer, width: number): Line[] {
+  const { snapshot, now, unjudged } = fleet;
   const sources = snapshot.sources.map(
     ({ name, state, error, seenAt, progress, unreadable, notices, looksFor }): [string, Line[]] => {
       const systems = snapshot.origins.filter(({ source }) => source === name).map(({ observation }) => observation);
@@ -32,7 +49,7 @@ function describe({ snapshot, now, unjudged }: ViewSnapshot, logs: LogBuffer, wi
     },
   );
   return sections([
-    ['Findings', findings.length > 0 ? entries(findings, width) : [[muted('None.')]]],
+    ['Findings', listFindings(fleet, width)],
     ['', unjudged.flatMap((gap) => wrap([unjudgedText(gap)], width))],
     ...sources,
     [

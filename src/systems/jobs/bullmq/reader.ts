@@ -20,6 +20,7 @@ import { IdleStreamProbe } from './idle-streams.ts';
 import { jobControls } from './jobs/controls.ts';
 import { parseMetaKey } from './keys.ts';
 import { observe, system } from './observation.ts';
+import { QueuePasts } from './past.ts';
 import { WatchedQueue } from './queue.ts';
 import { budgetOf, isSpent } from './stream.ts';
 import { WorkerList } from './workers.ts';
@@ -38,6 +39,7 @@ class BullReader implements RedisReader {
   readonly #workers: WorkerList;
   readonly #probe: IdleStreamProbe;
   readonly #schedule: ReadSchedule<WatchedQueue>;
+  readonly #pasts: QueuePasts;
   readonly #names = new NameQualifier();
   readonly #log = new FailureLog(system.name, 2000);
   /** `meta` keys that this user may not read. */
@@ -58,6 +60,7 @@ class BullReader implements RedisReader {
       jobs: jobControls(link, (id) => this.#queues.found.get(id)),
     };
     this.#workers = new WorkerList(link);
+    this.#pasts = new QueuePasts(link);
     this.#probe = new IdleStreamProbe(link.client);
     // An event makes a queue due at once, so these readings are only for the few changes that write none.
     this.#schedule = new ReadSchedule({ intervalMs: link.intervalMs, longestRestMs: 8000, restMsPerItem: 30 });
@@ -122,7 +125,14 @@ class BullReader implements RedisReader {
       idle.has(queue) ? undefined : this.#schedule.seenAt(queue),
     );
     const isPartial = isCut || [...this.#denied].some((key) => key.startsWith(`${this.#sorted[0]?.keys.prefix}:`));
-    return [{ ...observation, notices, ...(isPartial && { bounds: { queued: 'atLeast' } }) }];
+    return [
+      {
+        ...observation,
+        notices,
+        past: this.#pasts.poll(this.#sorted),
+        ...(isPartial && { bounds: { queued: 'atLeast' } }),
+      },
+    ];
   }
 
   readLogs(request: LogRequest): Promise<readonly LogEntry[]> {

@@ -6,7 +6,6 @@ import type { RedisLink } from '../../redis/reader.ts';
 import type { Attempt } from './attempts.ts';
 import type { QueueKeys } from './keys.ts';
 
-const jobsCheckedAtOnce = 500;
 const jobsRemembered = 5000;
 
 /** Tells a retry from a postponement by the job's count of attempts made, which only a failure raises. */
@@ -18,13 +17,14 @@ export class RetryChecker {
   constructor(
     private readonly client: RedisLink['client'],
     private readonly keys: QueueKeys,
+    private readonly jobsCheckedAtOnce: number = 500,
   ) {}
 
   /** Leaves out the postponements. `bound` is set when some jobs could not be checked. */
   async check(all: readonly Attempt[]): Promise<{ attempts: Attempt[]; bound?: Bound }> {
     const returns = all.filter(({ ending }) => ending === 'retried');
     const jobs = [...groupBy(returns, ({ event }) => event.jobId)];
-    const totals = await Promise.all(jobs.slice(0, jobsCheckedAtOnce).map(([id]) => this.#retriesOf(id)));
+    const totals = await Promise.all(jobs.slice(0, this.jobsCheckedAtOnce).map(([id]) => this.#retriesOf(id)));
     const postponed = new Set<Attempt>();
     const unchecked = jobs.flatMap(([id, attempts], at) => {
       const total = totals[at] ?? null;

@@ -22,15 +22,15 @@ type Events = { readonly events: readonly QueueEvent[]; readonly complete: boole
 
 type Entry = [id: string, fields: string[]];
 
-/** What several reads may take together, in entries and in time. Each still gets its first page. */
-export type Budget = { entries: number; readonly until: number };
+/** What several reads may take together, in entries, in bytes and in time. Each still gets its first page. */
+export type Budget = { entries: number; bytes: number; readonly until: number };
 
 export function budgetOf(entries: number, ms: number = 2000): Budget {
-  return { entries, until: performance.now() + ms };
+  return { entries, bytes: Number.POSITIVE_INFINITY, until: performance.now() + ms };
 }
 
-export function isSpent({ entries, until }: Budget): boolean {
-  return entries <= 0 || performance.now() > until;
+export function isSpent({ entries, bytes, until }: Budget): boolean {
+  return entries <= 0 || bytes <= 0 || performance.now() > until;
 }
 
 /** Clocks that differ by less than this are taken to agree. */
@@ -53,6 +53,10 @@ export function parseEvent(id: string, fields: readonly string[]): QueueEvent {
   };
 }
 
+function bytesOf([, fields]: Entry): number {
+  return fields.reduce((sum, { length }) => sum + length + 8, 16);
+}
+
 /** Redis has exclusive ranges only from 6.2 on. */
 function idBefore(id: string): string {
   const [ms = 0n, sequence = 0n] = id.split('-').map(BigInt);
@@ -68,7 +72,7 @@ export class EventStream {
     private readonly link: Pick<RedisLink, 'client' | 'bulk'>,
     readonly key: string,
   ) {
-    this.#pager = new Pager(link.bulk, ([, fields]) => fields.reduce((sum, { length }) => sum + length + 8, 16), 2000);
+    this.#pager = new Pager(link.bulk, bytesOf, 2000);
   }
 
   /** The time of the first entry between two times. */
@@ -96,7 +100,7 @@ export class EventStream {
         return isCut ? [] : this.link.client.xrevrange(this.key, from, oldest, 'COUNT', count);
       };
       const reply: Page<Entry> | Unreadable = await tryReply(
-        this.#pager.read(fetch, Math.max(expected, 32 * events.length)),
+        this.#pager.read(fetch, Math.max(expected, Math.min(32 * events.length, Math.ceil(budget.entries)))),
       );
       if (reply instanceof Unreadable) return reply;
       const page = reply.items.map(([id, fields]) => parseEvent(id, fields));
@@ -104,6 +108,7 @@ export class EventStream {
       if (!last) return { events, complete: !isCut };
       events.push(...page);
       budget.entries -= page.length;
+      if (Number.isFinite(budget.bytes)) for (const entry of reply.items) budget.bytes -= bytesOf(entry);
       const complete = !reply.isFull || last.id === oldest;
       if (isEnough?.(page, events.length) || complete) return { events, complete };
       from = idBefore(last.id);

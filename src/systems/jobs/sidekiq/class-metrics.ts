@@ -8,9 +8,9 @@ import type { Keyspace } from './keyspace.ts';
 import type { Heartbeat } from './process.ts';
 import type { Counts } from './throughput.ts';
 
-const minuteMs = 60_000;
+export const minuteMs = 60_000;
 /** Three fields for each class. */
-const maxFields = 30_000;
+export const maxFields = 30_000;
 /** Durations are read for this many of the busiest classes. */
 const maxHistograms = 100;
 
@@ -31,7 +31,7 @@ export type ClassMetrics = {
 type MinuteKeys = { readonly hash: string; readonly histogram: (name: string) => string };
 
 /** In version 7, and in version 8. */
-function minuteKeys(time: number): MinuteKeys[] {
+export function minuteKeys(time: number): MinuteKeys[] {
   const date = new Date(time);
   const ymd = date.toISOString().slice(0, 10).replaceAll('-', '');
   const [day, hour, minute] = [date.getUTCDate(), date.getUTCHours(), date.getUTCMinutes()];
@@ -43,7 +43,7 @@ function minuteKeys(time: number): MinuteKeys[] {
 }
 
 /** A minute holds what was flushed in it, and each flush holds one heartbeat's worth of jobs. */
-function spanSince(start: number, beats: readonly Heartbeat[]): number | null {
+export function spanSince(start: number, beats: readonly Heartbeat[]): number | null {
   const spans = beats
     .filter(({ startedAt, dialect }) => startedAt !== null && startedAt <= start - dialect.beatMs)
     .map(({ beatAt, dialect }) => Math.max(0, Math.floor((beatAt - start) / dialect.beatMs) + 1) * dialect.beatMs);

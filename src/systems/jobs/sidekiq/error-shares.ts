@@ -7,7 +7,7 @@ import type { TimeSpan } from './throughput.ts';
 /** Longer than any window over which rates are measured. */
 const keptMs = 90_000;
 /** The counters move at heartbeats, so the two windows differ at their edges: this share of a total is all of it. */
-const explained = 0.88;
+export const explained = 0.88;
 
 /**
  * Sidekiq counts failures for all its processes together, but each stored failure names its queue. Some are not

@@ -1,7 +1,7 @@
 import { withScores } from '../../../transports/redis/scores.ts';
 import { Pager } from '../../kit/pager.ts';
 import type { RedisLink } from '../../redis/reader.ts';
-import { glance } from './payload.ts';
+import { firstFailure, glance } from './payload.ts';
 import {
   allScores,
   type Entry,
@@ -139,6 +139,7 @@ export class IndexUpdater {
     }
     let mark = 0;
     for (let at = 0; jid && at < jid.length; at++) mark = (Math.imul(mark, 31) + jid.charCodeAt(at)) & 0x3fff_ffff;
-    return { score, queue, length: text.length, mark, time: (this.isTimedByFailure ? failedAt : null) ?? score * 1000 };
+    const time = (this.isTimedByFailure ? failedAt : null) ?? score * 1000;
+    return { score, queue, length: text.length, mark, time, firstTime: (failedAt && firstFailure(text)) ?? time };
   }
 }

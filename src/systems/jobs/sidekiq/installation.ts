@@ -5,12 +5,14 @@ import { pendingOf } from '../../../model/pending.ts';
 import { formatCount } from '../../../text/format.ts';
 import { type Listing, WatchedSet } from '../../../transports/redis/collections.ts';
 import { redisLeases } from '../../../transports/redis/leases.ts';
+import { BackgroundPast } from '../../kit/background-past.ts';
 import { ReadSchedule } from '../../kit/read-schedule.ts';
 import { dialects } from './dialects.ts';
 import { errorShares } from './error-shares.ts';
 import { type FailureStream, Failures } from './failures.ts';
 import { jobControls } from './jobs/controls.ts';
 import type { Keyspace } from './keyspace.ts';
+import { readPast } from './past.ts';
 import { signalRefusal } from './process.ts';
 import { maxQueues, Queues } from './queues.ts';
 import { type RateReading, Rates, withStoredErrors } from './rates.ts';
@@ -42,6 +44,7 @@ export class Installation {
   /** The reads of what seldom changes. Each gives whether it has. */
   readonly #reads: ReadonlyMap<unknown, () => Promise<boolean>>;
   readonly #schedule: ReadSchedule<unknown>;
+  #past: BackgroundPast | undefined;
   #failedCount: number | undefined;
 
   constructor(
@@ -97,6 +100,16 @@ export class Installation {
     const failuresPerSec = this.#failures.recent.ratesByQueue(this.#rates.span(), roster.beats, space.link.now());
     const rates = withStoredErrors(counted, sumKnown(failuresPerSec.values()) ?? 0);
     const queueObservations = queues.observations(names.paused?.items ?? null, rates, failuresPerSec);
+    // The times of failures are known once the sets have been read.
+    if (sets.pending.length === 0)
+      this.#past ??= new BackgroundPast(space.link, () =>
+        readPast(
+          space,
+          roster,
+          sets.failed,
+          queueObservations.map(({ id }) => id),
+        ),
+      );
     const system = this.#system();
     const notices = [
       ...space.notices,
@@ -112,6 +125,7 @@ export class Installation {
       services: errorShares(roster.workers, rates.perSec?.errors ?? null, failuresPerSec),
       queues: queueObservations,
       jobClasses: rates.classes,
+      past: this.#past?.poll(),
       totals: { jobsPerSec: rates.perSec?.jobs ?? null, errorsPerSec: rates.perSec?.errors ?? null },
       // The counters jump at heartbeats, so the core must not make rates of them while ours are unknown.
       counters: rates.perSec && rates.totals ? { at: space.link.now(), ...rates.totals } : undefined,

@@ -63,7 +63,9 @@ export class JobSet {
 
   /** It is read whole. Of any other, only the latest failures are. */
   get isWanted(): boolean {
-    const most = { everything: maxIndexed, health: smallSet, workers: smallSet, jobs: 0 }[this.space.link.needs];
+    const most = { everything: maxIndexed, logs: maxIndexed, health: smallSet, workers: smallSet, jobs: 0 }[
+      this.space.link.needs
+    ];
     return this.size !== null && this.size <= most;
   }
 

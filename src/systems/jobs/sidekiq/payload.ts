@@ -158,6 +158,13 @@ export function glance(text: string): Glance {
   };
 }
 
+/** When a job that has failed first did so. Sidekiq adds the field behind the arguments. */
+export function firstFailure(text: string): number | null {
+  const key = '"failed_at":';
+  const at = text.lastIndexOf(key) + key.length;
+  return at < key.length ? null : asTime(Number.parseFloat(text.slice(at, at + 24)));
+}
+
 /**
  * The payload for a retry by hand, as Sidekiq's own page makes it: the retry is not counted against the
  * job, and its wait starts anew. Every other byte stays. `stored` must be a JSON object.

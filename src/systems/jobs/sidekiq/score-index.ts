@@ -9,6 +9,8 @@ export type Entry = {
   readonly mark: number;
   /** When it failed, or is due if it has not, on the clock of whoever wrote it. */
   readonly time: number;
+  /** When it failed for the first time. */
+  readonly firstTime: number;
 };
 
 /** The scores from `min` up to `max`, which is left out unless it is infinite. */
