@@ -1,5 +1,6 @@
 import { muted, type StyledText, styled } from '../text/styled.ts';
 import type { Binding } from './bindings.ts';
+import type { KeyName } from './keys.ts';
 import { clip, joinLines, type Line, lineWidth, type Size, spread, wrap } from './text/line.ts';
 import type { Dialog, Prompt } from './view.ts';
 
@@ -20,6 +21,24 @@ function hint({ keys: [key = ''], hint: word }: Binding): Line {
   return [styled('title', keyGlyphs[key] ?? (word === 'scale' ? '+-' : key)), muted(` ${word}`)];
 }
 
+const neededFirst: readonly KeyName[] = [
+  'open',
+  'restart',
+  'retry',
+  'delete',
+  'promote',
+  'next',
+  'logs',
+  'filter',
+  'search',
+];
+
+/** The lower, the longer a hint keeps its place as the window narrows. Esc is known, unless it does more than go back. */
+function need({ name, hint: word }: Binding): number {
+  if (name === 'back' && word !== 'back') return 0;
+  return neededFirst.includes(name) ? neededFirst.indexOf(name) : neededFirst.length;
+}
+
 /** As many hints as fit, with the palette, help, quit and the way out of a frozen screen always at the right. */
 function hintLine({ bindings, dialog, isFrozen }: FooterState, width: number): Line {
   const offered = bindings.filter((binding) => binding.hint);
@@ -27,12 +46,14 @@ function hintLine({ bindings, dialog, isFrozen }: FooterState, width: number): L
     ['palette', 'help', 'quit'].includes(name) || (name === 'pause' && isFrozen);
   // In a field, "q" is text.
   const right = dialog?.field ? [] : joinLines(offered.filter(isFixed).map(hint), gap);
-  const left: Line[] = [];
   let room = width - (dialog ? 0 : lineWidth(right));
-  for (const line of offered.filter((binding) => !isFixed(binding)).map(hint)) {
-    room -= lineWidth(line) + gap.length;
-    if (room >= 0) left.push(line);
+  const others = offered.filter((binding) => !isFixed(binding));
+  const fitting = new Set<Binding>();
+  for (const binding of dialog ? others : others.toSorted((a, b) => need(a) - need(b))) {
+    room -= lineWidth(hint(binding)) + gap.length;
+    if (room >= 0) fitting.add(binding);
   }
+  const left = others.filter((binding) => fitting.has(binding)).map(hint);
   if (left.length === 0) return right;
   return room < lineWidth(right) && dialog ? joinLines(left, gap) : spread(joinLines(left, gap), right, width, 0);
 }

@@ -1,8 +1,9 @@
 import { formatBoundCount, formatErrorRatio, saysNothing } from '../columns/common.ts';
+import { memoizeLast } from '../columns/memoize.ts';
 import { findingText, unjudgedText } from '../columns/states.ts';
 import type { ViewSnapshot } from '../columns/view-snapshot.ts';
 import { formatMetric } from '../fleet/figures.ts';
-import type { Finding, Snapshot, SourceStatus } from '../fleet/snapshot.ts';
+import type { Finding, Snapshot, SourceStatus, WorkerRow } from '../fleet/snapshot.ts';
 import type { MetricName } from '../model/metrics.ts';
 import type { Session } from '../session.ts';
 import { formatAge, formatClock, formatCount, plural, unknown } from '../text/format.ts';
@@ -70,7 +71,12 @@ function statusLine({ session, fleet, isFrozen, past }: HeaderState, width: numb
   return spread([...left, gap, ...sources], right, width, 0);
 }
 
-function totalsLine({ services, totals, origins, sources }: Snapshot, width: number): Line {
+const workersWithCpu = memoizeLast((workers: readonly WorkerRow[]) =>
+  workers.reduce((count, { stale, metrics }) => count + Number(!stale && metrics.cpuPercent !== null), 0),
+);
+
+function totalsLine(snapshot: Snapshot, width: number): Line {
+  const { services, totals, origins, sources } = snapshot;
   const { metrics, bounds, workers, staleWorkers, queued, coveredServices } = totals;
   const figure = (name: MetricName, label: string): Line => [
     strong(formatMetric(name, metrics, bounds)),
@@ -81,6 +87,7 @@ function totalsLine({ services, totals, origins, sources }: Snapshot, width: num
   const isKnown = origins.length > 0;
   // A source that only counts its workers has no stale rows, so when it is silent the count itself is unknown.
   const knowsWorkers = staleWorkers > 0 || origins.some(({ stale }) => !stale);
+  const measured = bounds.cpuPercent === 'atLeast' ? workersWithCpu(snapshot.workers) : 0;
   const ratio = formatErrorRatio(totals);
   const isPartial = coveredServices > 0 && coveredServices < services.length;
   const cover = isPartial
@@ -105,7 +112,9 @@ function totalsLine({ services, totals, origins, sources }: Snapshot, width: num
     queued === null ? [] : [strong(formatBoundCount(queued, bounds.queued)), muted(' queued')],
     metrics.notificationsPerSec ? figure('notificationsPerSec', 'notifications/s') : [],
     ifKnown('loadPercent', 'load'),
-    ifKnown('cpuPercent', 'CPU'),
+    ...(measured > 0 && measured < (workers ?? 0)
+      ? [[strong(formatMetric('cpuPercent', metrics)), muted(` CPU in ${formatCount(measured)} of the workers`)]]
+      : [ifKnown('cpuPercent', 'CPU')]),
     ifKnown('memoryBytes', 'memory'),
   ];
   const room = width - (isPartial ? lineWidth(cover) + 1 : 0);
@@ -114,13 +123,16 @@ function totalsLine({ services, totals, origins, sources }: Snapshot, width: num
   return spread(joinLines(parts, gap), cover, width);
 }
 
+function morePress(count: number): Line {
+  return count > 0 ? [muted(`${formatCount(count)} more: press i`)] : [];
+}
+
 /** It is green only when everything could be judged. */
 function noFindings({ snapshot: { sources }, unjudged }: ViewSnapshot): Line {
   if (sources.every(({ state }) => state === 'connecting')) return [muted('Waiting for the first answer')];
   if (sources.some(({ searching }) => searching)) return [styled('warning', 'No findings so far; still searching')];
-  const [first, ...others] = unjudged;
-  if (!first) return [styled('good', 'No findings')];
-  return ['No findings', gap, unjudgedText(first), muted(others.length > 0 ? ` (${others.length} more: press i)` : '')];
+  const [first] = unjudged;
+  return first ? ['No findings', gap, unjudgedText(first)] : [styled('good', 'No findings')];
 }
 
 /** Worst first, as many as fit. */
@@ -128,7 +140,9 @@ function findingLines(fleet: ViewSnapshot, width: number, mostRows: number): Lin
   const { findings, sources } = fleet.snapshot;
   const notices = sources.flatMap((source) => source.notices).length;
   const told = notices > 0 ? [muted(`${plural(notices, 'notice')}: press i`)] : [];
-  if (findings.length === 0) return [spread(noFindings(fleet), told, width)];
+  if (findings.length === 0) {
+    return [spread(noFindings(fleet), fleet.unjudged.length > 1 ? morePress(fleet.unjudged.length - 1) : told, width)];
+  }
   const moreRoom = 18;
   const rows: Line[] = [];
   let shown = 0;
@@ -140,7 +154,7 @@ function findingLines(fleet: ViewSnapshot, width: number, mostRows: number): Lin
     else if (rows.length < mostRows) rows.push([piece]);
     else break;
   }
-  const more = shown < findings.length ? [muted(`${formatCount(findings.length - shown)} more: press i`)] : [];
+  const more = morePress(findings.length - shown);
   return rows.map((row, at) => (at === rows.length - 1 ? spread(row, more, width) : clip(row, width)));
 }
 

@@ -28,7 +28,10 @@ export const tabs = {
     hasRows: ({ workers }) => workers.some(({ pool }) => pool),
   },
   queues: { page: (screen) => new TablePage(screen, queueTable(screen)), hasRows: ({ queues }) => queues.length > 0 },
-  classes: { page: (screen) => new TablePage(screen, classTable), hasRows: ({ jobClasses }) => jobClasses.length > 0 },
+  classes: {
+    page: (screen) => new TablePage(screen, classTable(screen)),
+    hasRows: ({ jobClasses }) => jobClasses.length > 0,
+  },
   events: { page: (screen) => new TablePage(screen, eventTable()) },
   running: {
     page: (screen) => new TablePage(screen, runningTable(screen)),

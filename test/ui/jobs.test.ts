@@ -1,6 +1,9 @@
+import { readFileSync, statSync } from 'node:fs';
+import { join } from 'node:path';
 import { FlowProducer, Queue, Worker } from 'bullmq5';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { eventually } from '../support/processes.ts';
+import { jsonLines } from '../support/cli.ts';
+import { eventually, tempDir } from '../support/processes.ts';
 import { startRedis } from '../support/servers.ts';
 import { openView, smallFleet } from './view.ts';
 
@@ -42,6 +45,30 @@ describe('on a made-up source', () => {
     await view.press('escape', 'escape', 'right');
     await view.waitFor(/> 5 .*Pack/);
     expect(view.hints()).not.toMatch(/retry|delete/);
+  });
+
+  test('Ctrl-S saves the marked groups to a private file, with their secrets masked', async () => {
+    const { view } = await openQueue();
+    const file = join(tempDir(), 'rest.jsonl');
+    await view.press('enter');
+    await view.waitFor('failed (3)');
+    await view.press('down', 'space', 'down', 'space', 'ctrl-s', 'ctrl-u');
+    await view.send(`${file}\r`);
+    await view.waitFor('Saved 2 jobs');
+    expect(jsonLines(readFileSync(file, 'utf8'))).toMatchObject([
+      { id: '3', queue: 'orders', name: 'Ship', error: 'no address', arguments: '{"order":77,"token":"***"}' },
+      { id: '4', error: 'card declined' },
+    ]);
+    expect(statSync(file).mode & 0o777).toBe(0o600);
+  });
+
+  test('a job class opens its jobs', async () => {
+    const { fleet, view } = await openQueue();
+    fleet.report = { jobClasses: [{ name: 'Charge', jobsPerSec: 1, errorsPerSec: 0, meanMs: 5 }] };
+    await view.press('6');
+    await view.waitFor('> Charge');
+    await view.press('enter');
+    await view.waitFor('Jobs of Charge (3)');
   });
 
   test('a key acts on the group, on every group under a filter, or on the marked jobs', async () => {

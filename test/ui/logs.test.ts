@@ -74,10 +74,10 @@ test('scrolling back holds the view still and counts what waits below', async ()
   const { fleet, view } = await openLogs(100);
   await view.press('l', 'up', 'pageUp', 'up');
   expect(view.cursor()).toContain('line 78.');
-  const held = view.lines().slice(8, -2);
+  const held = view.lines().slice(9, -2);
   for (let count = 0; count < 50; count++) fleet.log('newer', { service: 'billing' });
   await view.waitFor('HELD, 52 below');
-  expect(view.lines().slice(8, -2)).toEqual(held);
+  expect(view.lines().slice(9, -2)).toEqual(held);
   await view.press('g');
   expect(view.cursor()).toContain('invoice sent');
   await view.press('G');

@@ -212,7 +212,7 @@ test('job classes get a tab only where a system has them', async () => {
   };
   await view.waitFor('6:Classes');
   await view.press('6');
-  expect(view.cursor()).toMatch(/SendMail +4\.0 +- +120 ms +90\.0 ms +2\.5 s/);
+  expect(view.cursor()).toMatch(/SendMail +4\.0 +120 ms +90\.0 ms +2\.5 s/);
 });
 
 test('the help lists every key', async () => {

@@ -34,7 +34,8 @@ test('a lower bound that any process meets is not shown as a figure', async () =
   fleet.addWorker('mail', { metrics: { cpuPercent: 0.2 } });
   fleet.addWorker('mail', { metrics: { cpuPercent: null } });
   const view = await openView(fleet);
-  expect([view.lines()[1], view.cursor()].join()).not.toContain('≥0%');
+  expect(view.lines()[1]).toContain('<1% CPU in 1 of the workers');
+  expect(view.cursor()).not.toContain('≥0%');
 });
 
 test('the details of a service with no keeper say which source would add one', async () => {

@@ -181,7 +181,7 @@ export function describeQueue(row: QueueRow, fleet: ViewSnapshot, width: number)
     ['Paused', row.paused === null ? null : row.paused ? 'yes' : 'no'],
     ['Waiting', [...pad([formatBoundCount(row.waiting, row.bounds?.waiting)], 10), backlog]],
     ['Oldest wait', row.oldestWaitSec === null && !row.waiting ? null : formatOldestWait(row)],
-    ['Empty in', drainCell(row)],
+    ['Empty in', row.waiting === 0 ? null : drainCell(row)],
     ['Active', count('active')],
     ['Delayed', count('delayed')],
     ['Failed', count('failed')],

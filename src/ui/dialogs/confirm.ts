@@ -40,6 +40,7 @@ class Confirm<Plan extends Preview> implements Dialog {
   readonly #scroller = new Scroller();
   /** The toggles and the answer, which stay in view as the rest scrolls. */
   #foot: Line[] = [];
+  #width = 0;
   #buttons = new Buttons(['No', 'Yes']);
   #toggles: Toggles = { assumeDrains: false, allowDowntime: false, skipSingletons: false };
   #amounts: Amounts = {};
@@ -59,6 +60,7 @@ class Confirm<Plan extends Preview> implements Dialog {
   }
 
   fit({ width, height }: Size): void {
+    this.#width = width;
     const foot = [...this.#toggleLines(width), ...this.#answerLines(width)].slice(-Math.max(1, height - 1));
     this.#foot = foot.length > 0 && height > foot.length + 3 ? [[], ...foot] : foot;
     this.#scroller.fit(this.#body(width), height - this.#foot.length);
@@ -66,9 +68,10 @@ class Confirm<Plan extends Preview> implements Dialog {
 
   draw(): Content {
     const plan = this.#plan;
+    const title = plan ? `${plan.title}?` : this.#problem ? 'Cannot do that' : 'Preview';
     return {
-      title: [styled('title', plan ? `${plan.title}?` : this.#problem ? 'Cannot do that' : 'Preview')],
-      corner: [styled('warning', 'PREVIEW'), muted(': nothing is changed yet')],
+      title: [styled('title', title)],
+      corner: [styled('warning', 'PREVIEW'), muted(title.length + 36 <= this.#width ? ': nothing is changed yet' : '')],
       lines: [...this.#scroller.visible, ...this.#foot],
       status: this.#scroller.status,
     };

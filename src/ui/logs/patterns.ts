@@ -108,7 +108,7 @@ export function patternTable(
       countColumn('Last', (row) => row.lastAt, { drop: 4, cell: (row) => formatClock(row.lastAt) }),
     ],
     sortedBy: 'Newness',
-    tieBreak: (a, b) => b.count - a.count,
+    tieBreak: (a, b) => Number(b.level <= levels.error) - Number(a.level <= levels.error) || b.count - a.count,
     update({ fleet, logEnd }) {
       search.update(query);
       reader.read(logEnd);

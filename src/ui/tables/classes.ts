@@ -2,8 +2,11 @@ import { type Column, countColumn, nameColumn } from '../../columns/column.ts';
 import { metricColumn } from '../../columns/common.ts';
 import type { JobClassObservation } from '../../model/observation.ts';
 import { formatDuration, formatRate, unknown } from '../../text/format.ts';
+import { jobTable } from '../jobs/list.ts';
+import type { Screen } from '../view.ts';
 import { whyEmpty } from './empty.ts';
 import type { Table } from './table.ts';
+import { TablePage } from './table-page.ts';
 
 type JobClass = JobClassObservation;
 
@@ -18,23 +21,38 @@ function timeColumn(name: string, msOf: (row: JobClass) => number | null | undef
   return countColumn(name, value, { drop, optional: true, cell: (row) => formatMs(value(row)) });
 }
 
-export const classTable: Table<JobClass> = {
-  title: 'Job classes',
-  columns: [
-    nameColumn('Class', (row) => row.name),
-    nameColumn('Queue', (row) => row.queue ?? null, { optional: true, minWidth: 10, drop: 5 }),
-    metricColumn('jobsPerSec', { optional: false, drop: 1 }),
-    metricColumn('errorsPerSec', { drop: 2 }),
-    timeColumn('Mean run', (row) => row.meanMs, 8),
-    timeColumn('Run p50', (row) => row.duration?.p50Ms, 6),
-    timeColumn('Run p95', (row) => row.duration?.p95Ms, 3),
-    timeColumn('Run p99', (row) => row.duration?.p99Ms, 9),
-    timeColumn('Wait p50', (row) => row.wait?.p50Ms, 7),
-    timeColumn('Wait p95', (row) => row.wait?.p95Ms, 4),
-  ],
-  sortedBy: 'Jobs/s',
-  rows: ({ snapshot }) => snapshot.jobClasses,
-  id: (row) => `${row.name}\n${row.queue}`,
-  texts: (row) => [row.name, row.queue ?? null],
-  empty: (fleet) => whyEmpty(fleet, 'These sources keep no figures by job class, or no job has ended lately.'),
-};
+export function classTable(screen: Screen): Table<JobClass> {
+  return {
+    title: 'Job classes',
+    columns: [
+      nameColumn('Class', (row) => row.name),
+      nameColumn('Queue', (row) => row.queue ?? null, { optional: true, minWidth: 10, drop: 5 }),
+      metricColumn('jobsPerSec', { optional: false, drop: 1 }),
+      metricColumn('errorsPerSec', { drop: 2 }),
+      timeColumn('Mean run', (row) => row.meanMs, 8),
+      timeColumn('Run p50', (row) => row.duration?.p50Ms, 6),
+      timeColumn('Run p95', (row) => row.duration?.p95Ms, 3),
+      timeColumn('Run p99', (row) => row.duration?.p99Ms, 9),
+      timeColumn('Wait p50', (row) => row.wait?.p50Ms, 7),
+      timeColumn('Wait p95', (row) => row.wait?.p95Ms, 4),
+    ],
+    sortedBy: 'Jobs/s',
+    rows: ({ snapshot }) => snapshot.jobClasses,
+    id: (row) => `${row.name}\n${row.queue}`,
+    texts: (row) => [row.name, row.queue ?? null],
+    empty: (fleet) => whyEmpty(fleet, 'These sources keep no figures by job class, or no job has ended lately.'),
+    open: {
+      hint: 'jobs',
+      page: ({ name, queue }) =>
+        new TablePage(
+          screen,
+          jobTable(
+            screen,
+            `Jobs of ${name}`,
+            { groups: [{ has: (job) => job.name === name }], queueName: queue },
+            true,
+          ),
+        ),
+    },
+  };
+}
