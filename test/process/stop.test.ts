@@ -134,6 +134,14 @@ describe.concurrent('the worker gets one signal, finishes, and nothing is left',
     expect(ledger()).toBe('up TSTP idle QUIT done');
   });
 
+  test('when it is quiet and idle already', async () => {
+    const title = `$0 = 'w stopping'; $SIG{TSTP} = sub { note('TSTP') };`;
+    const { pid, ledger } = await launch('perl w.pl', { 'w.pl': title + worker });
+    const drainOf = () => ({ signal: 'TERM', quiet: { signal: 'TSTP', doneTitle: /stopping/ } });
+    await finish(new TreeStop(pid, { signal: SIGTERM, drainOf }));
+    expect(ledger()).toBe('up TERM done');
+  });
+
   test('when it leaves at once, and its fork is in a job', async () => {
     const forking = `$SIG{TERM} = sub { exit }; sleep 4; fork and sleep; $SIG{TERM} = 'DEFAULT'; note('up'); sleep 4; note('done'); exit;`;
     const { pid, ledger } = await launch('perl w.pl', { 'w.pl': forking + worker });

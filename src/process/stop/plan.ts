@@ -1,9 +1,8 @@
-import { readlinkSync } from 'node:fs';
 import { constants } from 'node:os';
 import type { Drains, Refusal } from '../../model/write.ts';
 import { ProcessList } from '../process-list.ts';
 import type { ProcessStat } from '../process-table.ts';
-import { catches, ignores, provesHandler, sendSignal } from '../signals.ts';
+import { catches, ignores, provesHandler } from '../signals.ts';
 import type { Drain } from './drain.ts';
 import { findTrap, hasWorkLoop, hidesExitCode, readScript, runsInBackground, shellArguments } from './shell-script.ts';
 import { holdsNoJob, isWrapper, refuseRemoteCommand } from './wrappers.ts';
@@ -63,22 +62,14 @@ function effectOn(stat: ProcessStat, signal: number): SignalEffect {
   return provesHandler(stat, signal) ? 'handles' : 'unknown';
 }
 
-function pipeAt(pid: number, fd: number): string | null {
-  try {
-    const target = readlinkSync(`/proc/${pid}/fd/${fd}`);
-    return target.startsWith('pipe:') ? target : null;
-  } catch {
-    return null;
-  }
-}
-
 /** Leaves out those that only wait, or that read the output of one of the others. */
 export function withoutHelpers(processes: ProcessList, siblings: readonly ProcessStat[]): ProcessStat[] {
   const rest = siblings.filter(({ pid }) => !holdsNoJob(processes.table.command(pid)));
   if (rest.length < 2) return rest;
+  const { table } = processes;
   const writers = siblings.flatMap((stat) => [stat, ...processes.descendantsOf(stat.pid)]);
-  const outputs = new Set(writers.flatMap(({ pid }) => [pipeAt(pid, 1), pipeAt(pid, 2)]).filter(Boolean));
-  const heads = rest.filter(({ pid }) => !outputs.has(pipeAt(pid, 0)));
+  const outputs = new Set(writers.flatMap(({ pid }) => [table.pipeAt(pid, 1), table.pipeAt(pid, 2)]).filter(Boolean));
+  const heads = rest.filter(({ pid }) => !outputs.has(table.pipeAt(pid, 0)));
   return heads.length > 0 ? heads : rest;
 }
 
@@ -101,7 +92,7 @@ export function findHolders(processes: ProcessList, stat: ProcessStat, options: 
   };
 
   if (shellWords) {
-    const script = readScript(stat.pid, shellWords);
+    const script = readScript(processes.table, stat.pid, shellWords);
     const mayTrap = self.effect === 'handles' || self.effect === 'unknown';
     const trap = script !== null && mayTrap ? findTrap(script, signal) : null;
     const loops = script !== null && hasWorkLoop(script);
@@ -143,7 +134,7 @@ export function planStop(pid: number, options: StopOptions, processes = new Proc
   const holders = root ? findHolders(processes, root, options) : [];
   for (const { stat, refusal } of holders) {
     if (refusal) return { refusal };
-    if (sendSignal(stat.pid, 0) === 'forbidden' && !(stat.pid === pid && options.keeperSignalsRoot)) {
+    if (!processes.table.maySignal(stat.pid) && !(stat.pid === pid && options.keeperSignalsRoot)) {
       return { refusal: "it runs behind a wrapper, as another user; run hivetop as the worker's user or as root" };
     }
   }

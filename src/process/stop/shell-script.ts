@@ -1,9 +1,6 @@
-import { readFileSync, statSync } from 'node:fs';
 import { isAbsolute } from 'node:path';
+import type { ProcessTable } from '../../model/process.ts';
 import { isShell, signalNumber } from '../signals.ts';
-
-/** Longer than any entry script, and short enough to search quickly. */
-const maxScriptBytes = 65_536;
 
 /** The words that follow the shell's name. Null for any other program. */
 export function shellArguments(words: readonly string[]): readonly string[] | null {
@@ -11,26 +8,32 @@ export function shellArguments(words: readonly string[]): readonly string[] | nu
   return at < 0 ? null : words.slice(at + 1);
 }
 
-/** What a running shell was told to do, without comments. Null if that cannot be read. */
-export function readScript(pid: number, shellWords: readonly string[]): string | null {
+/** The script itself for `sh -c`, or else the name of its file. */
+function findOperand(shellWords: readonly string[]): { readonly inline?: string; readonly file?: string } {
   const at = shellWords.findIndex(
     (word, index) => !/^[-+]/.test(word) && !/^[-+]\w*o$/.test(shellWords[index - 1] ?? ''),
   );
-  const operand = shellWords[at];
-  if (operand === undefined) return null;
-  if (shellWords.slice(0, at).some((option) => /^-[a-z]*c/.test(option))) return shellWords.slice(at).join(' ');
+  const isInline = at > 0 && shellWords.slice(0, at).some((option) => /^-[a-z]*c/.test(option));
+  return isInline ? { inline: shellWords.slice(at).join(' ') } : { file: shellWords[at] };
+}
+
+/** Where a running shell's script may be read, best first. */
+export function scriptPaths(pid: number, shellWords: readonly string[]): string[] {
+  const { file } = findOperand(shellWords);
+  if (file === undefined) return [];
   // Bash and dash keep their script open, which finds it after a `cd`, and after a deploy has replaced it.
-  const byName = isAbsolute(operand) ? [`/proc/${pid}/root${operand}`, operand] : [`/proc/${pid}/cwd/${operand}`];
-  for (const path of [`/proc/${pid}/fd/255`, `/proc/${pid}/fd/10`, ...byName]) {
-    try {
-      const stat = statSync(path);
-      const text = stat.isFile() && stat.size <= maxScriptBytes ? readFileSync(path, 'utf8') : '';
-      if (text.startsWith('#!') || (text && byName.includes(path))) return text.replace(/(?:^|\s)#.*/g, '');
-    } catch {
-      // The next path may lead to it.
-    }
+  const byName = isAbsolute(file) ? [`/proc/${pid}/root${file}`, file] : [`/proc/${pid}/cwd/${file}`];
+  return [`/proc/${pid}/fd/255`, `/proc/${pid}/fd/10`, ...byName];
+}
+
+/** What a running shell was told to do, without comments. Null if that cannot be read. */
+export function readScript(table: ProcessTable, pid: number, shellWords: readonly string[]): string | null {
+  for (const path of scriptPaths(pid, shellWords)) {
+    const text = table.scriptAt(path);
+    if (text && (text.startsWith('#!') || !path.startsWith(`/proc/${pid}/fd/`)))
+      return text.replace(/(?:^|\s)#.*/g, '');
   }
-  return null;
+  return findOperand(shellWords).inline ?? null;
 }
 
 /** Whether it runs something over and over. A loop that only waits, as for a database, does not count. */

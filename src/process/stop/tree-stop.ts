@@ -1,8 +1,8 @@
 import { constants } from 'node:os';
+import type { HeldOutput } from '../../model/process.ts';
 import { ProcessList } from '../process-list.ts';
 import type { ProcessStat } from '../process-table.ts';
 import { catches, ignores, sendSignal } from '../signals.ts';
-import { HeldOutput } from './held-output.ts';
 import { findHolders, type JobHolder, type StopOptions, withoutHelpers } from './plan.ts';
 import { holdsNoJob } from './wrappers.ts';
 
@@ -107,7 +107,7 @@ export class TreeStop {
   /** Follows the tree, and sends the signals that are due. Call it about every 100 ms until nothing is left. */
   step(processes = new ProcessList(), send: Send = sendSignal): StopStatus {
     const status = this.look(processes);
-    if (this.options.keeperClosesOutput) this.#holdOutput(status.left);
+    if (this.options.keeperClosesOutput) this.#holdOutput(processes, status.left);
     const now = performance.now();
     const isFirst = this.#drainingAt === null;
     const isDraining = [...this.#members.values()].some(
@@ -150,17 +150,18 @@ export class TreeStop {
     for (const { pid } of this.#findMembers(processes)) send(pid, SIGKILL);
   }
 
-  #holdOutput(left: readonly ProcessStat[]): void {
+  #holdOutput({ table }: ProcessList, left: readonly ProcessStat[]): void {
     const root = left[0]?.pid;
     if (root === undefined) this.#output?.held.close();
-    else if (left.length > 1) this.#output ??= { held: new HeldOutput(root), root };
+    else if (left.length > 1) this.#output ??= { held: table.holdOutput(root), root };
     if (this.#output && !this.#members.has(this.#output.root)) this.#output.held.discard();
   }
 
   #signal(processes: ProcessList, holder: JobHolder, member: Member, send: Send): void {
     const { stat, signal, looping, drain } = holder;
     const { table } = processes;
-    if (drain?.quiet) {
+    // One that is quiet and idle already gets only its stop signal: two signals at once crash Sidekiq 6.4.
+    if (drain?.quiet && !drain.quiet.doneTitle.test(holder.command)) {
       const quiet = constants.signals[`SIG${drain.quiet.signal}`];
       // Without a handler it is still booting, and that signal would suspend it.
       if (!member.quieted && (!stat.signals || catches(stat, quiet))) {
@@ -168,7 +169,7 @@ export class TreeStop {
         send(stat.pid, quiet);
       }
       if (member.quieted && stat.suspended) send(stat.pid, SIGCONT);
-      if (member.quieted && !drain.quiet.doneTitle.test(holder.command)) return;
+      if (member.quieted) return;
     }
     // One that ignores the signal while it boots gets it afterwards. Shells make background commands ignore INT for good.
     const sent = ignores(stat, signal) && member.caughtUnderParent !== undefined ? SIGTERM : signal;
@@ -196,7 +197,7 @@ export class TreeStop {
       return stat?.birth === birth ? [stat] : [];
     });
     const grouped = [...this.#groups].flatMap((group) => {
-      const members = sendSignal(-group, 0) === 'gone' ? [] : processes.inGroup(group);
+      const members = processes.table.hasGroup(group) ? processes.inGroup(group) : [];
       // A group of later processes only has been given the same number anew.
       return members.some((stat) => processes.table.startedAt(stat) < this.#seenAt + slackMs) ? members : [];
     });

@@ -1,6 +1,7 @@
 import { groupBy } from '../../../collections.ts';
 import { cleanName } from '../../../text/clean.ts';
-import type { Run, Slot } from './slots.ts';
+import type { Run } from '../../kit/slots/run.ts';
+import type { Slot } from './slots.ts';
 
 /** How a process ended. */
 export type Exit = {

@@ -1,17 +1,18 @@
-import { hostname } from 'node:os';
 import { getOrAdd } from '../../../collections.ts';
 import { SourceError } from '../../../errors.ts';
-import { ProcessList } from '../../../process/process-list.ts';
+import type { Machine } from '../../../model/machine.ts';
+import type { ProcessTable } from '../../../model/process.ts';
 import { asAmount, asName } from '../../../text/wire.ts';
 import { withDeadline } from '../../../time.ts';
 import { RemoteClock } from '../../kit/remote-clock.ts';
+import type { SentSignal, SentSignals } from '../../kit/slots/sent-signals.ts';
 import { type Command, readCommand } from '../../profiles/command.ts';
 import { type Call, type Client, Fault, unwrap } from './client.ts';
 import { type Program, parsePrograms, programNames } from './programs.ts';
-import { type SentSignal, type SentSignals, signalKey } from './sent-signals.ts';
 import { parseSlot, parseSlots, type Slot } from './slots.ts';
 
 export type DaemonOptions = {
+  readonly machine: Machine;
   /** Its URL, without credentials. */
   readonly label: string;
   /** The user's name for its machine. */
@@ -38,16 +39,14 @@ const slackMs = 3000;
 export class Daemon {
   pid = 0;
   version: string | null = null;
-  /** Its pids and files are this machine's. */
+  /** Its pids and files are those of `options.machine`. */
   local = false;
   /** A new array whenever something in it may have changed. */
   slots: readonly Slot[] = [];
-  /** Made anew with each refresh. */
-  processes = new ProcessList();
+  /** Its workers' processes when one last started or ended. Null unless it is local. */
+  table: ProcessTable | null = null;
   /** False while the programs' settings have been put off. */
   hasSettings = true;
-  /** The addresses of the slots whose program was seen to drain while one of its processes was booting. */
-  readonly provedToDrain = new Set<string>();
 
   #slotAt = new Map<string, Slot>();
   #programs = new Map<string, Program>();
@@ -69,13 +68,12 @@ export class Daemon {
 
   /** The same over its socket and its port, if it is local. */
   get id(): string {
-    const { label, host = '' } = this.options;
-    return this.local ? `${hostname()} ${this.pid}` : `${label} ${host}`;
+    const { label, host = '', machine } = this.options;
+    return this.local ? `${machine.host} ${this.pid}` : `${label} ${host}${machine.isLocal ? '' : ` ${machine.host}`}`;
   }
 
   /** Gives whether any process has started or ended since the last time. */
   async refresh(): Promise<boolean> {
-    this.processes = new ProcessList();
     await this.needSettings();
     if (await this.#isUnchanged()) return false;
     const isFirst = this.pid === 0;
@@ -87,7 +85,7 @@ export class Daemon {
     });
     // A slot that has never stopped may be new, from `supervisorctl update`.
     const mayBeNew = changed.some((slot) => slot.stop === 0 || !this.#slotAt.has(slot.address));
-    this.local ||= changed.length > 0 && this.#isOnThisMachine(slots);
+    if (changed.length > 0) await this.#lookAtProcesses(slots);
     this.#setSlots(slots);
     const isPlain = (slot: Slot): boolean => this.commandOf(slot)?.profile === null && slot.state === 'RUNNING';
     if (isFirst && this.options.defersSettings && slots.every(isPlain)) this.hasSettings = false;
@@ -146,7 +144,7 @@ export class Daemon {
 
   /** Milliseconds on the daemon's clock, on ours. */
   toOurClock(ms: number): number {
-    return this.local ? ms : this.#clock.toLocal(ms);
+    return this.local ? this.options.machine.clock.toLocal(ms) : this.#clock.toLocal(ms);
   }
 
   /** The end of its own log. Empty when it keeps none. */
@@ -173,25 +171,29 @@ export class Daemon {
   }
 
   signalSentTo(run: Pick<Slot, 'address' | 'pid' | 'start'>): SentSignal | undefined {
-    return this.options.sentSignals.read().get(signalKey(this.id, run));
+    return this.options.sentSignals.to(this.id, run);
   }
 
   /** Oldest first. */
   sentSignals(): SentSignal[] {
-    const { id } = this;
-    return [...this.options.sentSignals.read().values()].filter(({ daemon }) => daemon === id);
+    return this.options.sentSignals.of(this.id);
   }
 
   /** A loopback port may lead to a container or a tunnel, whose pids mean nothing here. */
-  #isOnThisMachine(slots: readonly Slot[]): boolean {
-    if (!this.client.mayBeLocal || (this.options.host ?? hostname()) !== hostname()) return false;
-    const { table } = this.processes;
+  async #lookAtProcesses(slots: readonly Slot[]): Promise<void> {
+    const { machine, host = machine.host } = this.options;
+    if (!this.client.mayBeLocal || host !== machine.host || machine.whyNoShell !== null) return;
+    const table = await machine.processes([this.pid, ...slots.flatMap(({ pid }) => pid ?? [])]);
     const running = slots.filter((slot) => slot.state === 'RUNNING');
     const isChild = (slot: Slot): boolean => {
       const stat = table.stat(slot.pid ?? 0);
-      return stat?.parent === this.pid && Math.abs(table.startedAt(stat) - slot.start * 1000) < slackMs;
+      return (
+        stat?.parent === this.pid &&
+        Math.abs(table.startedAt(stat) - machine.clock.toLocal(slot.start * 1000)) < slackMs
+      );
     };
-    return running.length > 0 ? running.some(isChild) : table.command(this.pid).includes('supervisord');
+    this.local ||= running.length > 0 ? running.some(isChild) : table.command(this.pid).includes('supervisord');
+    this.table = this.local ? table : null;
   }
 
   #setSlots(slots: readonly Slot[]): void {
@@ -200,8 +202,8 @@ export class Daemon {
     this.#programNames = programNames(slots, this.#programs);
     const byLine = new Map<string, Command>();
     for (const slot of this.local ? slots : []) {
-      const line = slot.state === 'RUNNING' && !this.programOf(slot) ? this.processes.table.command(slot.pid ?? 0) : '';
-      if (line === '') continue;
+      const line = slot.state === 'RUNNING' && !this.programOf(slot) ? this.table?.command(slot.pid ?? 0) : '';
+      if (!line) continue;
       this.#commands.set(
         slot.address,
         getOrAdd(byLine, line, () => readCommand(line)),

@@ -3,15 +3,19 @@ import type { ServiceObservation, WorkerExit } from '../../../model/observation.
 import { isRefusal } from '../../../model/write.ts';
 import { isShell, signalName } from '../../../process/signals.ts';
 import { classifyExit } from '../../../process/stop/exit.ts';
-import { planStop, type StopPlan } from '../../../process/stop/plan.ts';
+import type { StopPlan } from '../../../process/stop/plan.ts';
 import { isWrapper } from '../../../process/stop/wrappers.ts';
 import { formatDuration } from '../../../text/format.ts';
+import { type Run, runId, runIn } from '../../kit/slots/run.ts';
+import type { SentSignal } from '../../kit/slots/sent-signals.ts';
+import type { SlotKeeper } from '../../kit/slots/slot.ts';
+import { planStops } from '../../kit/slots/stop-judge.ts';
+import { stopSignalOf } from '../../kit/stop-assessment.ts';
 import type { Daemon } from './daemon.ts';
 import { type Exit, parseExits } from './daemon-log.ts';
 import type { JobCounts } from './job-counts.ts';
-import { slotSignal, stopOptions } from './run-stop.ts';
-import type { SentSignal } from './sent-signals.ts';
-import { type Run, runId, runIn, type Slot } from './slots.ts';
+import { configuredSignal } from './keeper.ts';
+import type { Slot } from './slots.ts';
 
 /** Times are on the daemon's clock. */
 type Past = {
@@ -30,7 +34,7 @@ const memoryMs = 3_600_000;
 const shortLifeSec = 30;
 
 function isByStopSignal(daemon: Daemon, { slot, cause }: Exit): boolean {
-  const signal = slotSignal(daemon, slot);
+  const signal = stopSignalOf(daemon.commandOf(slot), configuredSignal(daemon, slot));
   return cause === `terminated by SIG${signalName(signal)}` || cause === `exit status ${128 + signal}`;
 }
 
@@ -58,11 +62,9 @@ function exitShownBy(slot: Slot): Exit[] {
   ];
 }
 
-function findWrapping(daemon: Daemon, slot: Slot): StopPlan | undefined {
-  const command = daemon.local && slot.pid !== null ? daemon.processes.table.command(slot.pid) : '';
-  if (slot.pid === null || !(isShell(command.replace(/ .*/s, '')) || isWrapper(command))) return undefined;
-  const plan = planStop(slot.pid, stopOptions(daemon, slot), daemon.processes);
-  return !isRefusal(plan) && plan.wrapped ? plan : undefined;
+function mayBeWrapped({ table }: Daemon, { pid }: Pick<Slot, 'pid'>): boolean {
+  const command = (pid !== null && table?.command(pid)) || '';
+  return isShell(command.replace(/ .*/s, '')) || isWrapper(command);
 }
 
 function classify({ cause, expected }: Exit, plan: StopPlan | undefined): WorkerExit['how'] {
@@ -107,16 +109,19 @@ export class SlotHistory {
   #pasts = new Map<string, Past>();
 
   /** Call it whenever a process has started or ended, once its last output has been counted. */
-  async update(daemon: Daemon, counts: JobCounts): Promise<void> {
+  async update(daemon: Daemon, keeper: SlotKeeper, counts: JobCounts): Promise<void> {
     const logged = parseExits(await daemon.readLog(), daemon.slots);
     // Death by the stop signal is no crash.
     if (logged?.some(({ expected, stopped }) => !expected && !stopped)) await daemon.needSettings();
     const exits = groupBy(logged ?? daemon.slots.flatMap(exitShownBy), ({ slot }) => slot);
     const earlier = this.#pasts;
+    const unplanned = keeper.slots.filter((slot) => !earlier.get(slot.address)?.plan && mayBeWrapped(daemon, slot));
+    const plans = await planStops(keeper, unplanned);
     this.#pasts = new Map();
     for (const slot of daemon.slots) {
       const past = earlier.get(slot.address) ?? { last: slot, restarts: 0, exits: [], crashes: [] };
-      past.plan ??= findWrapping(daemon, slot);
+      const plan = plans.get(slot.address);
+      if (plan && !isRefusal(plan) && plan.wrapped) past.plan = plan;
       const { last } = past;
       const hasChanged = runId(last) !== runId(slot);
       if (hasChanged && last.start !== 0 && (slot.pid !== null || slot.start !== last.start)) past.restarts++;

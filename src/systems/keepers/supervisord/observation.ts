@@ -1,15 +1,13 @@
 import { groupBy } from '../../../collections.ts';
-import { processesOn } from '../../../model/identity.ts';
 import type { Observation, ServiceObservation, WorkerObservation } from '../../../model/observation.ts';
 import { pendingOf } from '../../../model/pending.ts';
-import { formatList } from '../../../text/format.ts';
 import type { KeeperOptions } from '../../kit/keeper-options.ts';
+import { type Leaving, leavingWorker } from '../../kit/slots/leaving.ts';
+import { runId } from '../../kit/slots/run.ts';
 import type { Daemon } from './daemon.ts';
 import type { SlotHistory } from './history.ts';
 import type { JobCounts } from './job-counts.ts';
-import { pidsLeftOf } from './run-stop.ts';
-import type { SentSignal } from './sent-signals.ts';
-import { runId, type Slot, slotLabel } from './slots.ts';
+import { type Slot, slotLabel } from './slots.ts';
 
 type Parts = Pick<KeeperOptions, 'queuesOf'> & {
   readonly daemon: Daemon;
@@ -17,30 +15,10 @@ type Parts = Pick<KeeperOptions, 'queuesOf'> & {
   readonly counts: JobCounts;
 };
 
-/** A run that was asked to leave. If its own process has gone, `children` are those of it that work on. */
-type Leaving = { readonly sent: SentSignal; readonly children: readonly number[] };
-
 const fromOutput =
   "Supervisord counts no jobs. They are counted from a worker's log file once a pattern has matched there: add ?ok=REGEX&fail=REGEX to the URL. Workers that share a file are counted only as a service";
-const elsewhere = 'Supervisord does not measure it; run hivetop on the same machine';
+const elsewhere = 'Supervisord does not measure it; run hivetop on its machine, or with --ssh';
 const longestTaskSec = 300;
-
-const fullyGone = new WeakSet<SentSignal>();
-
-/** By the slot's address. Until the old worker's children have gone, the slot is still that worker's. */
-export function findLeaving(daemon: Daemon): Map<string, Leaving> {
-  const found = new Map<string, Leaving>();
-  for (const sent of daemon.sentSignals()) {
-    const slot = daemon.slotAt(sent.address);
-    // A note may be newer than the list of slots.
-    if (!slot || slot.start < sent.start || fullyGone.has(sent) || found.has(sent.address)) continue;
-    const isInSlot = runId(slot) === runId(sent);
-    const children = isInSlot ? [] : pidsLeftOf(daemon, sent, daemon.processes);
-    if (isInSlot || children.length > 0) found.set(sent.address, { sent, children });
-    else fullyGone.add(sent);
-  }
-  return found;
-}
 
 /** Nothing but its clean exit shows that it may be a one-off task, so a restart does not run it again. */
 function mayBeTask({ daemon, counts }: Parts, slot: Slot): boolean {
@@ -76,18 +54,18 @@ function observeWorker(parts: Parts, host: string, slot: Slot, leaving: Leaving 
   const run = leaving?.sent ?? slot;
   const command = daemon.commandOf(slot);
   const lastExit = history.lastExit(slot);
-  const worker: WorkerObservation = {
-    id: runId(run),
+  return {
+    id: runId(slot),
     label: slotLabel(slot),
     service: slot.group,
     program: daemon.programNameOf(slot),
     host,
     pool: slot.name,
-    pid: run.pid,
+    pid: slot.pid,
     startedAt: run.pid === null ? null : Math.min(Date.now(), daemon.toOurClock(run.start * 1000 + 500)),
     metrics: {},
     ...(slot.pid !== null && run.pid === slot.pid && counts.ofWorker(slot)),
-    ...(leaving ? { state: 'draining', reason: 'asked to leave' } : conditionOf(parts, slot)),
+    ...(leaving ? leavingWorker(leaving, slot, host) : conditionOf(parts, slot)),
     ...parts.queuesOf(slot.group, command),
     facts: {
       'Supervisord state': slot.state,
@@ -96,10 +74,6 @@ function observeWorker(parts: Parts, host: string, slot: Slot, leaving: Leaving 
       ...(command && { Command: command.summary }),
     },
   };
-  if (!leaving?.children.length) return worker;
-  const successor = slot.pid === null ? '' : `; its successor, pid ${slot.pid}, has started`;
-  const reason = `it has gone, but its child ${formatList(leaving.children.map(String))} is still running${successor}`;
-  return { ...worker, reason, identities: processesOn(host, leaving.children) };
 }
 
 export function observe(parts: Parts, host: string, leaving: ReadonlyMap<string, Leaving>): Observation {

@@ -1,16 +1,16 @@
 import { HivetopError } from '../../../errors.ts';
-import { ProcessList } from '../../../process/process-list.ts';
 import { pause } from '../../../time.ts';
+import { type Run, runId, runIn } from '../../kit/slots/run.ts';
+import { RunStop } from '../../kit/slots/run-stop.ts';
+import type { Slot as KeptSlot, Progress, SlotKeeper } from '../../kit/slots/slot.ts';
 import { waitFor } from '../../kit/wait-for.ts';
 import { type Call, faultCodes } from './client.ts';
 import type { Daemon } from './daemon.ts';
-import { RunStop } from './run-stop.ts';
-import type { Progress } from './slot-actions.ts';
-import { parseSlot, type Run, runId, runIn, type Slot, slotLabel } from './slots.ts';
+import { parseSlot, type Slot } from './slots.ts';
 
 /** The sooner a successor is seen, the less it can have begun. */
 const closeLookMs = 20;
-/** A look at this machine's processes costs more than one at the slot. */
+/** A look at the processes costs more than one at the slot. */
 const stepMs = 100;
 /** Supervisord backs off for a second or more. The rest of that is for the stop call to get there. */
 const freshBackoffMs = 400;
@@ -36,7 +36,8 @@ export class SlotStopper {
 
   constructor(
     private readonly daemon: Daemon,
-    private readonly slot: Slot,
+    private readonly keeper: SlotKeeper,
+    private readonly slot: KeptSlot,
     private readonly abort: AbortSignal,
     private readonly progress: Progress,
   ) {}
@@ -54,7 +55,7 @@ export class SlotStopper {
       const successor = runIn(seen);
       seen = await (successor ? this.#turnAway(successor) : this.#stopEmpty(seen));
     }
-    if (await this.#step()) this.progress(`waiting for the children of ${slotLabel(this.slot)}`);
+    if (await this.#step()) this.progress(`waiting for the children of ${this.slot.label}`);
     await waitFor(async () => !(await this.#step()), { everyMs: stepMs, signal: this.abort });
   }
 
@@ -64,7 +65,7 @@ export class SlotStopper {
   }
 
   async #signal(run: Run): Promise<void> {
-    const stop = new RunStop(this.daemon, run);
+    const stop = new RunStop(this.keeper, run);
     await stop.begin(this.abort);
     this.#stops.push(stop);
   }
@@ -87,7 +88,7 @@ export class SlotStopper {
   }
 
   #awaitExit(run: Run): Promise<Slot> {
-    this.progress(`waiting for ${slotLabel(this.slot)} (pid ${run.pid}) to finish`);
+    this.progress(`waiting for ${this.slot.label} (pid ${run.pid}) to finish`);
     return this.#awaitChange(run);
   }
 
@@ -97,7 +98,7 @@ export class SlotStopper {
     if (successors.all++ >= maxSuccessors.all || successors.busy >= maxSuccessors.busy) {
       const advice = successors.busy > 0 ? 'Try again when its queue is empty' : 'Set its startsecs to 1 or more';
       throw new HivetopError(
-        `${slotLabel(slot)} is still running, as Supervisord started it again each time that it left; no job was cut short. ${advice}${daemon.local ? '' : ', or run hivetop on that machine'}`,
+        `${slot.label} is still running, as Supervisord started it again each time that it left; no job was cut short. ${advice}${daemon.local ? '' : ', or run hivetop on that machine'}`,
       );
     }
     await this.#awaitExec(run);
@@ -112,9 +113,9 @@ export class SlotStopper {
   /** Until it has become the program, a fork of the daemon swallows the stop signal. */
   async #awaitExec({ pid }: Run): Promise<void> {
     const { daemon, abort } = this;
-    const isProgram = (): boolean => {
-      const processes = new ProcessList();
-      return !processes.find(pid) || !['', processes.table.command(daemon.pid)].includes(processes.table.command(pid));
+    const isProgram = async (): Promise<boolean> => {
+      const table = await daemon.options.machine.processes([pid, daemon.pid]);
+      return table.stat(pid)?.zombie !== false || !['', table.command(daemon.pid)].includes(table.command(pid));
     };
     await (daemon.local ? waitFor(isProgram, { everyMs: 1, timeoutMs: 5000, signal: abort }) : pause(execMs, abort));
   }
@@ -151,7 +152,7 @@ export class SlotStopper {
     const stop: Call = ['stopProcess', address, false];
     if (empty.state === 'BACKOFF') {
       if (performance.now() - this.#askedBeforeAt < freshBackoffMs) return this.#askThenLook([stop]);
-      this.progress(`waiting for Supervisord's next try at ${slotLabel(empty)}`);
+      this.progress(`waiting for Supervisord's next try at ${this.slot.label}`);
       return this.#awaitChange(empty);
     }
     // Supervisord starts a successor in the turn that first shows the exit, if it ever does.

@@ -22,9 +22,6 @@ export type Slot = {
   readonly logFiles: { readonly stdout: string; readonly stderr: string };
 };
 
-/** One process in a slot, past or present. */
-export type Run = Pick<Slot, 'address' | 'start'> & { readonly pid: number };
-
 export function asText(value: unknown): string {
   return typeof value === 'string' ? value : '';
 }
@@ -62,18 +59,4 @@ export function parseSlots(value: unknown): Slot[] {
 /** The name that supervisorctl shows. */
 export function slotLabel({ group, name }: Slot): string {
   return group === name ? name : `${group}:${name}`;
-}
-
-/** Pids alone repeat when a container starts anew. */
-export function runId({ address, pid, start }: Pick<Slot, 'address' | 'pid' | 'start'>): string {
-  return `${address} ${pid} ${start}`;
-}
-
-export function parseRunId(id: string): Pick<Slot, 'address' | 'pid' | 'start'> {
-  const [start, pid, ...address] = id.split(' ').reverse();
-  return { address: address.reverse().join(' '), pid: Number(pid) || null, start: Number(start) };
-}
-
-export function runIn({ address, pid, start }: Pick<Slot, 'address' | 'pid' | 'start'>): Run | null {
-  return pid === null ? null : { address, pid, start };
 }

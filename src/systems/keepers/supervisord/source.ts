@@ -1,21 +1,22 @@
-import { hostname } from 'node:os';
 import { UsageError } from '../../../errors.ts';
 import type { SourceAddress } from '../../../model/address.ts';
+import type { Machine } from '../../../model/machine.ts';
 import type { Connection, OpenSource } from '../../../model/source.ts';
 import { signalNumber } from '../../../process/signals.ts';
 import { cleanName } from '../../../text/clean.ts';
 import { checkParams } from '../../../transports/address.ts';
 import { keeperParams, param, readKeeperOptions } from '../../kit/keeper-options.ts';
+import { SlotControls } from '../../kit/slots/controls.ts';
+import { findLeaving, type Leaving } from '../../kit/slots/leaving.ts';
+import { SentSignals } from '../../kit/slots/sent-signals.ts';
 import { keepUnchanged } from '../../kit/unchanged.ts';
 import { Client, type Listener } from './client.ts';
-import { supervisordControls } from './controls.ts';
 import { Daemon } from './daemon.ts';
 import { SlotHistory } from './history.ts';
 import { JobCounts } from './job-counts.ts';
-import { findLeaving, observe } from './observation.ts';
+import { keeperOf } from './keeper.ts';
+import { observe } from './observation.ts';
 import { LogTail } from './output/log-tail.ts';
-import { StopsUnderWay } from './run-stop.ts';
-import { SentSignals } from './sent-signals.ts';
 
 /** Supervisord lists its processes slowly and in its only thread, so a large one is asked less often. */
 const pollMsPerSlot = 2;
@@ -40,38 +41,42 @@ function stopSignalOf(address: SourceAddress): number | undefined {
   return signal;
 }
 
-/** A name for a machine that is not this one. Two containers behind loopback ports must not share it. */
-function farHost({ place }: Listener): string {
-  if ('socketPath' in place) return place.socketPath;
-  const isOurs = /^(?:localhost$|127\.|::1$)/.test(place.host) || place.host === hostname();
-  return isOurs ? `${place.host}:${place.port}` : place.host;
+/** A name for a daemon whose processes cannot be seen. Two containers behind loopback ports must not share it. */
+function farHost({ place }: Listener, machine: Machine): string {
+  const isOwn = 'socketPath' in place || /^(?:localhost$|127\.|::1$)/.test(place.host) || place.host === machine.host;
+  if (!isOwn) return place.host;
+  if (!machine.isLocal) return machine.host;
+  return 'socketPath' in place ? place.socketPath : `${place.host}:${place.port}`;
 }
 
 export const open: OpenSource = (address, options) => {
   checkParams(address, ['host', 'stopsignal', ...keeperParams]);
   const listener = listenerOf(address);
   const named = param(address, 'host');
-  const [here, there] = [hostname(), cleanName(named ?? farHost(listener))];
-  const hostOf = (daemon: Daemon): string => (daemon.local ? here : there);
+  const { machine } = options;
+  const hostOf = (daemon: Daemon): string =>
+    daemon.local ? machine.host : cleanName(named ?? farHost(listener, machine));
   const { matchers, queuesOf } = readKeeperOptions(address, options);
   const daemonOptions = {
+    machine,
     label: address.label,
     host: named,
     stopSignal: stopSignalOf(address),
     defersSettings: options.once && options.needs !== 'workers',
-    sentSignals: new SentSignals(),
+    sentSignals: new SentSignals('supervisord'),
   };
-  const stops = new StopsUnderWay();
+  const slotControls = new SlotControls();
   const history = new SlotHistory();
   const tail = new LogTail(matchers, hostOf);
 
-  function connect(): Connection {
-    const client = new Client(listener);
+  async function connect(): Promise<Connection> {
+    const client = new Client({ ...listener, place: await machine.reach(listener.place) });
     const daemon = new Daemon(client, daemonOptions);
-    const controls = supervisordControls(daemon, stops);
+    const keeper = keeperOf(daemon);
+    const controls = slotControls.for(keeper);
     const counts = new JobCounts(matchers);
     const observeOnChange = keepUnchanged(
-      (_: Daemon, _slots: unknown, leaving: ReturnType<typeof findLeaving> | null) => [
+      (_: Daemon, _slots: unknown, leaving: ReadonlyMap<string, Leaving> | null) => [
         observe({ daemon, history, counts, queuesOf }, hostOf(daemon), leaving ?? new Map()),
       ],
     );
@@ -94,9 +99,9 @@ export const open: OpenSource = (address, options) => {
         return client.bytesReceived;
       },
       async poll() {
-        if (await counts.update(daemon, refresh)) await history.update(daemon, counts);
-        stops.use(daemon);
-        const leaving = findLeaving(daemon);
+        if (await counts.update(daemon, refresh)) await history.update(daemon, keeper, counts);
+        slotControls.use(keeper);
+        const leaving = await findLeaving(keeper);
         return observeOnChange(daemon, daemon.slots, leaving.size > 0 || counts.isCounting ? leaving : null);
       },
       controls: () => controls,
@@ -110,5 +115,5 @@ export const open: OpenSource = (address, options) => {
   }
 
   // HTTP needs no greeting, so the first poll is what finds out whether the server is there.
-  return { name: address.label, kind: 'supervisor', looksFor: 'Supervisord programs', connect: async () => connect() };
+  return { name: address.label, kind: 'supervisor', looksFor: 'Supervisord programs', connect };
 };

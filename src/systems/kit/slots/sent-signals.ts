@@ -1,7 +1,7 @@
 import type { StopProgress } from '../../../process/stop/tree-stop.ts';
 import { asAmount, asFields, type Fields } from '../../../text/wire.ts';
-import { JsonlStore } from '../../kit/jsonl-store.ts';
-import { type Run, runId } from './slots.ts';
+import { JsonlStore } from '../jsonl-store.ts';
+import { type Run, runId } from './run.ts';
 
 /** A run that was asked to leave. */
 export type SentSignal = Run & {
@@ -10,16 +10,16 @@ export type SentSignal = Run & {
   readonly daemon: string;
   /** When it was signalled, on our clock. */
   readonly at: number;
-  /** Its slot was STARTING then. */
+  /** Its slot was starting then. */
   readonly wasStarting: boolean;
   /** Its worker is a child of the slot's process. */
   readonly wrapped: boolean;
-  /** Who in its process tree has had a signal. Only on this machine. */
+  /** Who in its process tree has had a signal. Only where that can be seen. */
   readonly tree?: StopProgress;
 };
 
 function isPid(value: unknown): boolean {
-  return Number.isInteger(value) && (value as number) > 1;
+  return Number.isInteger(value) && (value as number) > 0;
 }
 
 function parseTree(value: unknown): StopProgress | undefined {
@@ -36,17 +36,27 @@ function parseSentSignal(fields: Fields): SentSignal | null {
   return { version, daemon, address, pid, start, at, wasStarting, wrapped, tree: parseTree(fields.tree) };
 }
 
-export function signalKey(daemon: string, run: Parameters<typeof runId>[0]): string {
+function signalKey(daemon: string, run: Parameters<typeof runId>[0]): string {
   return `${daemon} ${runId(run)}`;
 }
 
 /**
- * Supervisord shows a signalled process as RUNNING, and forgets it once it has gone. This file lets the next
+ * A keeper shows a signalled process as running, and forgets it once it has gone. This file lets the next
  * hivetop on this account see who is draining, and keeps it from sending a second signal, which many workers
  * take as an order to drop their job.
  */
 export class SentSignals extends JsonlStore<SentSignal> {
-  constructor() {
-    super('supervisord-signals.jsonl', parseSentSignal, (sent) => signalKey(sent.daemon, sent));
+  /** `keeper` names the file: "pm2". */
+  constructor(keeper: string) {
+    super(`${keeper}-signals.jsonl`, parseSentSignal, (sent) => signalKey(sent.daemon, sent));
+  }
+
+  to(daemon: string, run: Parameters<typeof runId>[0]): SentSignal | undefined {
+    return this.read().get(signalKey(daemon, run));
+  }
+
+  /** Oldest first. */
+  of(daemon: string): SentSignal[] {
+    return [...this.read().values()].filter((sent) => sent.daemon === daemon);
   }
 }

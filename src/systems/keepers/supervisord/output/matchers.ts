@@ -1,1 +1,0 @@
-export { Matchers } from '../../../kit/output-matchers.ts';
