@@ -67,7 +67,7 @@ export class EarlierEvents {
         events.flatMap((event) => this.#ofServer(event, origin, snapshot)),
       ),
       ...(isOpening ? snapshot.services.flatMap((service) => this.#ofService(service, time)) : []),
-      ...(isOpening || pasts.length > 0 ? this.#ofFindings(snapshot) : []),
+      ...this.#ofFindings(snapshot),
     ];
     return events.sort((a, b) => a.time - b.time).slice(-keptEvents);
   }

@@ -8,8 +8,10 @@ import { EarlierEvents } from './earlier-events.ts';
 import { EventLog } from './events.ts';
 import { Health, isIncomplete } from './health.ts';
 import { History } from './history.ts';
+import { LogRates } from './log-rates.ts';
 import { FleetMerger, type GrowthOf } from './merge.ts';
 import { NewErrors } from './new-errors.ts';
+import { fromLogs } from './past-trends.ts';
 import type { MergedFleet, ObservedSystem, Origin, Scope, Snapshot, SourceStatus } from './snapshot.ts';
 
 /** What one source last said, as plain JSON. */
@@ -38,6 +40,7 @@ export class FleetFold {
   readonly #health: Health;
   readonly #earlier = new EarlierEvents();
   readonly #newErrors = new NewErrors();
+  readonly #logRates = new LogRates();
   readonly #takenPasts = new WeakSet<Past>();
   readonly #scopes = new Map<Scope, ScopedMerger>();
   #systems: readonly ObservedSystem[] = [];
@@ -55,7 +58,9 @@ export class FleetFold {
     const fleet = this.merge(readings, this.scope, time);
     const sources = readings.map(({ status }) => status);
     const pasts = this.#newPasts();
-    for (const [origin, past] of pasts) this.history.past.add(origin, past, time);
+    for (const [origin, past] of pasts) this.history.past.add(origin.key, past, time);
+    const series = this.#logRates.take(fleet.services, time, this.history.startedAt);
+    if (series.length > 0) this.history.past.add(fromLogs, { series }, time);
     this.history.record(fleet, time);
     const snapshot = { ...fleet, ...this.#health.assess(fleet, sources, time), time, sources };
     this.events.add(
@@ -67,9 +72,10 @@ export class FleetFold {
     return snapshot;
   }
 
-  /** Takes every log entry, stored or live. The next steps tell of the errors that are new. */
+  /** Takes every log entry, stored or live. The next steps tell of the errors that are new, and of the jobs before we came. */
   log(entry: LogEntry): void {
     this.#newErrors.add(entry);
+    this.#logRates.add(entry);
   }
 
   /** The rows alone, through any scope. It adds nothing to trends, findings or events. A replay gives `growthOf`. */

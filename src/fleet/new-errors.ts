@@ -10,6 +10,8 @@ import type { FleetEvent, ServiceRow } from './snapshot.ts';
 const settleMs = 2000;
 /** What a service's oldest entries hold may have been going on for longer. */
 const oldestMs = 30_000;
+/** A stored line that prints no time is given that of its reading. */
+const storedSlackMs = 3000;
 /** For each service, at one time. More would bury the other events. */
 const mostAtOnce = 3;
 const mostServices = 10_000;
@@ -53,7 +55,7 @@ export class NewErrors {
         time: Math.min(time, now),
         kind: 'pattern' as const,
         subject: subjects.get(service) ?? service,
-        text: `${time < openedAt && time - oldest < oldestMs ? 'earliest stored' : 'new'} error: ${cleanName(text, 200)}`,
+        text: `${oldest < openedAt + storedSlackMs && time - oldest < oldestMs ? 'earliest stored' : 'new'} error: ${cleanName(text, 200)}`,
       }));
     });
     this.#changed.clear();

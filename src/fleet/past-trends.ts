@@ -6,6 +6,9 @@ import type { MergedFleet, Origin, QueueRow, Scope, ServiceRow } from './snapsho
 /** The fleet is keyed by '', a service by its name, and a shared counter (`system`), a worker or a queue by its id. */
 export type Subject = 'fleet' | 'system' | 'service' | 'worker' | 'queue';
 
+/** Stands for the key of a system where the figures are from logs, which count only if no system has them. */
+export const fromLogs = '';
+
 const pastNames = ['jobsPerSec', 'errorsPerSec', 'waiting'] as const;
 const slotMs = 5000;
 
@@ -71,14 +74,14 @@ export class PastTrends {
 
   constructor(private readonly scope: Scope) {}
 
-  add(origin: Origin, { series = [] }: Past, now: number): void {
+  add(originKey: string, { series = [] }: Past, now: number): void {
     // No server keeps its past by host or pool.
     if (this.scope.host !== undefined || this.scope.pool !== undefined) return;
     for (const { samples, ...subject } of series) {
       for (const name of pastNames) {
         const grid = gridOf(samples, name, now);
         if (!grid) continue;
-        this.#given.set(keyOf(origin.key, subject, name), grid);
+        this.#given.set(keyOf(originKey, subject, name), grid);
         const busy = grid.values.findIndex((value) => value > 0);
         if (busy >= 0) this.from = Math.min(this.from, (grid.first + busy) * slotMs);
         this.#to = now;
@@ -148,17 +151,19 @@ export class PastTrends {
 
   #ofService(service: ServiceRow, { services }: MergedFleet, name: TrendName): Grid | undefined {
     const others = (): ServiceRow[] => services.filter((other) => other.name !== service.name);
+    const own = (originKey: string): Grid | undefined =>
+      service.names.map((called) => this.#given.get(keyOf(originKey, { service: called }, name))).find(Boolean);
     for (const origin of service.origins) {
       const whole = this.#ofSystem(origin, name);
       const isAlone = (): boolean =>
         origin.workersInTotals <= service.workers.length &&
         !others().some(({ origins }) => origins.some(({ key }) => key === origin.key));
       if (whole && isAlone()) return whole;
-      const own = service.names.map((called) => this.#given.get(keyOf(origin.key, { service: called }, name)));
-      if (own.some(Boolean)) return own.find(Boolean);
+      if (own(origin.key)) return own(origin.key);
     }
     const parts = service.queues.map((queue) => this.#ofQueue(queue, name));
-    if (name === 'waiting' || !parts.some(Boolean)) return addUp(parts);
+    if (name === 'waiting') return addUp(parts);
+    if (!parts.some(Boolean)) return own(fromLogs);
     // The work on a queue that several services serve may have been any one's.
     const shared = new Set(others().flatMap(({ queues }) => queues.map(({ id }) => id)));
     return addUp(service.queues.map(({ id }, at) => (shared.has(id) ? undefined : parts[at])));

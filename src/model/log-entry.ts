@@ -29,4 +29,6 @@ export type LogEntry = {
   readonly pid: number | null;
   /** May hold line feeds. Structured fields follow the text as one JSON object. */
   readonly message: string;
+  /** What the keeper's patterns take it for. Left out of a stored entry whose time is only a guess. */
+  readonly job?: 'started' | 'done' | 'failed';
 };
