@@ -3,10 +3,10 @@ import { queuesByService, type Settings } from './config/settings.ts';
 import { SourceError } from './errors.ts';
 import { type ErrorPatternOf, withErrorPatterns } from './fleet/error-patterns.ts';
 import { Fleet, type WholeFleet } from './fleet/fleet.ts';
-import { LocalUsage } from './fleet/local-usage.ts';
 import { awaitFigures, awaitWholeAnswer, type SampleOptions } from './fleet/sampling.ts';
 import type { Scope, Snapshot, SourceStatus } from './fleet/snapshot.ts';
 import { SourceWatcher } from './fleet/watcher.ts';
+import { workerUsage } from './fleet/worker-usage.ts';
 import { type FeedOptions, LogFeed } from './logs/feed.ts';
 import type { Controls } from './model/controls.ts';
 import type { Needs, Source } from './model/source.ts';
@@ -22,6 +22,8 @@ export type SessionOptions = {
   readonly isEnough?: (fleet: WholeFleet) => boolean;
   /** The caller wants only the queue of this name. */
   readonly queue?: string;
+  /** The caller is a command that acts on workers. */
+  readonly acting?: boolean;
   /** The caller wants no fleet, so sources are only kept alive. */
   readonly logsOnly?: boolean;
 };
@@ -61,6 +63,7 @@ export class Session {
       queues: queuesByService(settings),
       once,
       needs,
+      acting: options.acting,
       queue,
     };
     const sources = await Promise.all(unique(settings.sources).map((url) => openSource(url, sourceOptions)));
@@ -76,11 +79,10 @@ export class Session {
     this.isInsecure = Boolean(settings.tls.insecure) || sources.some((source) => source.isInsecure);
     this.#watchers = sources.map((source, at) => {
       const sameName = sources.slice(0, at).filter(({ name }) => name === source.name).length;
-      const usage = new LocalUsage();
       return new SourceWatcher(sameName > 0 ? `${source.name} #${sameName + 1}` : source.name, source, {
         polls: !logsOnly,
         intervalMs: settings.intervalMs ?? 0,
-        enrich: (observations) => usage.enrich(observations),
+        enrich: workerUsage(source, sources),
         onUpdate: (watcher, linkChanged) => this.#onUpdate(watcher, linkChanged),
       });
     });

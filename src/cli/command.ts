@@ -63,6 +63,12 @@ export function defineCommand<const F extends Flags>(command: Command<F>): Comma
 /** Taken by every command. */
 export const commonFlags = {
   context: { type: 'string', value: 'NAME', summary: 'use this context of the config file' },
+  ssh: {
+    type: 'string',
+    value: 'DESTINATION',
+    multiple: true,
+    summary: 'reach the sources through this host, with your own ssh; repeat it for more',
+  },
   readOnly: { type: 'boolean', summary: 'refuse every write' },
   interval: {
     type: 'number',

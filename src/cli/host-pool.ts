@@ -1,6 +1,6 @@
 import { explainSettings } from '../config/resolve.ts';
 import type { Settings } from '../config/settings.ts';
-import { exitCodes } from '../errors.ts';
+import { exitCodes, UsageError } from '../errors.ts';
 import type { Source } from '../model/source.ts';
 import { openBroker } from '../publish/broker.ts';
 import { Publisher } from '../publish/publisher.ts';
@@ -54,6 +54,8 @@ async function prepareView(
 /** Runs a pool in this process until the user or a signal ends it, drains it, and gives the exit code. */
 export async function hostPool(spec: PoolSpec, options: HostOptions): Promise<number> {
   const { flags, to, view } = options;
+  if (flags.ssh?.length || /[?&]ssh=/.test(to ?? ''))
+    throw new UsageError('a pool runs on this machine and reaches its broker directly, so it takes no SSH destination');
   // Naming a source keeps the default context, which is about other servers, out of it.
   const { settings } = await explainSettings([to ?? 'pool://local'], flags);
   const broker = to === undefined ? null : await openBroker(to, { tls: settings.tls, maxLogMb: options.maxLogMb });

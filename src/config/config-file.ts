@@ -69,6 +69,13 @@ const context = v.strictObject({
     v.transform((sources) => [sources].flat()),
     v.nonEmpty(),
   ),
+  ssh: v.exactOptional(
+    v.pipe(
+      v.union([text, v.array(text)]),
+      v.transform((names) => [names].flat()),
+    ),
+  ),
+  recording: v.exactOptional(text),
   ...tuning,
 });
 

@@ -17,6 +17,7 @@ export function describeSettings({ settings, hasFile, contexts, tlsFiles, origin
     ['contexts', { value: contexts, from: null }],
     ['context', { value: settings.context, from: null }],
     ['sources', { value: sources, from: sources.length > 0 ? (origins.sources ?? null) : null }],
+    ...(settings.recording === null ? [] : [part('recording', settings.recording)]),
     part('readOnly', settings.readOnly),
     part('protected', settings.protected),
     part('intervalSeconds', settings.intervalMs && settings.intervalMs / 1000),

@@ -9,7 +9,7 @@ import { suggestion } from '../text/suggest.ts';
 import type { Config, Tuning } from './config-file.ts';
 import { configPath, loadConfig } from './load.ts';
 import { defaultSettings, type Settings, type SettingsFlags } from './settings.ts';
-import { expandVariables, splitSources } from './source-urls.ts';
+import { expandVariables, onEachHost, splitSources } from './source-urls.ts';
 
 type Contexts = Config['contexts'];
 type Choice = { readonly sources: readonly string[]; readonly from: string; readonly context?: string };
@@ -69,6 +69,7 @@ function guardsOf({ sources, context }: Choice, contexts: Contexts): string[] {
       sameServer(
         expandVariables(own, () => ''),
         url,
+        contexts[name]?.ssh,
       ),
     );
   const strays = sources.filter((url) => context === undefined || !holds(context, url));
@@ -77,13 +78,27 @@ function guardsOf({ sources, context }: Choice, contexts: Contexts): string[] {
     .map(([name]) => name);
 }
 
+/** A path in the config file starts at that file's folder. */
+function locate(file: string): string {
+  return resolve(dirname(configPath()), file.replace(/^~(?=\/)/, homedir));
+}
+
+/** --ssh takes the place of a context's `ssh`, which holds for that context's own sources. */
+function throughSsh(choice: Choice, isTyped: boolean, flags: SettingsFlags, contexts: Contexts): Choice {
+  const ofContext = isTyped ? undefined : contexts[choice.context ?? '']?.ssh;
+  const destinations = flags.ssh?.length ? flags.ssh : (ofContext ?? []);
+  return { ...choice, sources: choice.sources.flatMap((url) => onEachHost(url, destinations)) };
+}
+
 function fileLayer(from: string, tuning: Tuning): Layer {
-  const locate = (file: string): string => resolve(dirname(configPath()), file.replace(/^~(?=\/)/, homedir));
   const tls = Object.fromEntries(Object.entries(tuning.tls ?? {}).map(([part, file]) => [part, locate(file)]));
   return { ...tuning, tls, from };
 }
 
-function combine(layers: readonly Layer[], origins: Record<string, string>): Omit<Settings, 'context' | 'sources'> {
+function combine(
+  layers: readonly Layer[],
+  origins: Record<string, string>,
+): Omit<Settings, 'context' | 'sources' | 'recording'> {
   const isOn = (key: 'readOnly' | 'protected'): boolean => {
     const layer = layers.findLast((candidate) => candidate[key]);
     if (layer) origins[key] = layer.from;
@@ -123,7 +138,7 @@ export async function explainSettings(typed: readonly string[], flags: SettingsF
   const file = await loadConfig();
   const config = file ?? { contexts: {} };
   const contexts: Contexts = config.contexts;
-  const choice = await chooseSources(typed, flags.context, config);
+  const choice = throughSsh(await chooseSources(typed, flags.context, config), typed.length > 0, flags, contexts);
   const guards = guardsOf(choice, contexts);
   const origins: Record<string, string> = { sources: choice.from };
   const combined = combine(
@@ -147,11 +162,14 @@ export async function explainSettings(typed: readonly string[], flags: SettingsF
   const tlsFiles = combined.tls;
   const tls = Object.keys(tlsFiles).length > 0 ? await (await import('./tls-files.ts')).readTlsFiles(tlsFiles) : {};
   const context = choice.context ?? guards[0] ?? null;
+  const recording = contexts[choice.context ?? '']?.recording ?? null;
+  if (recording) origins.recording = `context ${choice.context}`;
   const settings = {
     ...combined,
     tls: flags.insecure ? { ...tls, insecure: true } : tls,
     context,
     sources: choice.sources,
+    recording: recording && (/^recording:\/\//i.test(recording) ? recording : locate(recording)),
   };
   return { settings, hasFile: file !== null, contexts: Object.keys(contexts), tlsFiles, origins };
 }

@@ -13,6 +13,8 @@ export type Settings = {
   readonly context: string | null;
   /** URLs, passwords included. */
   readonly sources: readonly string[];
+  /** The context's recording: an absolute path, or a recording:// URL. */
+  readonly recording: string | null;
   readonly readOnly: boolean;
   /** A write is confirmed by typing its target's name. */
   readonly protected: boolean;
@@ -30,6 +32,7 @@ export type Settings = {
 /** The flags that every command takes, and that bear on the settings. */
 export type SettingsFlags = {
   readonly context?: string | undefined;
+  readonly ssh?: readonly string[];
   readonly readOnly?: boolean;
   readonly interval?: number | undefined;
   readonly insecure?: boolean;
@@ -43,6 +46,7 @@ export const maxIntervalSeconds = 300;
 export const defaultSettings: Settings = {
   context: null,
   sources: [],
+  recording: null,
   readOnly: false,
   protected: false,
   patterns: {},

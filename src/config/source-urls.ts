@@ -1,4 +1,5 @@
 import { parseAddress } from '../transports/address.ts';
+import { isAlwaysLocal, parseDestination } from '../transports/ssh/destination.ts';
 
 /** Puts in each `${NAME}`. In credentials and parameters the value is escaped, so it may hold any character. */
 export function expandVariables(url: string, whenUnset: (name: string) => string): string {
@@ -15,6 +16,15 @@ export function splitSources(list: string): string[] {
   return list.split(/[\s,]*\s[\s,]*|,(?=[a-z][a-z\d+-]*:\/\/|$)/i).filter(Boolean);
 }
 
+/** The URL once for each SSH destination, unless it names its own or is always read here. */
+export function onEachHost(url: string, destinations: readonly string[]): string[] {
+  if (destinations.length === 0) return [url];
+  const { scheme, params } = parseAddress(url);
+  if (params.has('ssh') || isAlwaysLocal(scheme)) return [url];
+  const start = `${url.trim().replace(/[?&]$/, '')}${params.size > 0 ? '&' : '?'}`;
+  return destinations.map((name) => `${start}ssh=${encodeURIComponent(parseDestination(name).name)}`);
+}
+
 const publicParams = ['bus', 'role', 'prefix', 'monitor', 'db', 'service', 'host', 'queues', 'family'];
 
 /** For printing: says that there is a password or a secret parameter, but not what it is. */
@@ -24,8 +34,8 @@ export function maskUrl(url: string): string {
   const login = password === null ? username && '***@' : `${encodeURIComponent(username ?? '')}:***@`;
   const query = [...params].map(([name, value]) => {
     // `monitor` may be a URL with a login of its own.
-    const isPublic = publicParams.includes(name) && !value.includes('@');
-    return `${encodeURIComponent(name)}=${isPublic ? encodeURIComponent(value) : '***'}`;
+    const isPublic = name === 'ssh' ? !/:.*@/s.test(value) : publicParams.includes(name) && !value.includes('@');
+    return `${encodeURIComponent(name)}=${isPublic ? encodeURIComponent(value).replaceAll('%40', '@') : '***'}`;
   });
   return label.replace('://', `://${login ?? ''}`) + (query.length > 0 ? `?${query.join('&')}` : '');
 }

@@ -26,8 +26,8 @@ export type WatcherOptions = {
   readonly polls: boolean;
   /** The shortest pause between two polls, unless they are hurried or a search is under way. */
   readonly intervalMs: number;
-  /** Adds what this machine knows to fresh observations. */
-  readonly enrich: (observations: readonly Observation[]) => readonly Observation[];
+  /** Adds what the workers' machines know, which changes also while the observations do not. */
+  readonly enrich: (observations: readonly Observation[]) => Promise<readonly Observation[]>;
   /** After every answer and every failure. `linkChanged` says that `connection` came or went. */
   readonly onUpdate: (watcher: SourceWatcher, linkChanged: boolean) => void;
 };
@@ -52,7 +52,7 @@ export class SourceWatcher {
   readonly #startedAt = performance.now();
   #retryAt: number | null = null;
   #failures = 0;
-  #polled: readonly Observation[] | null = null;
+  #last: { readonly polled: readonly Observation[]; readonly withRates: readonly Observation[] } | undefined;
   #endPause: (() => void) | undefined;
   #waiting: (() => void)[] = [];
   readonly #rates = new CounterRates();
@@ -191,8 +191,9 @@ export class SourceWatcher {
         this.#closed.signal,
         () => this.#bytesReceived(),
       );
+      const enriched = this.options.polls ? await this.options.enrich(this.#withRates(observations)) : observations;
       this.#closed.signal.throwIfAborted();
-      this.#accept(observations);
+      this.#accept(enriched);
       if (!this.connection) this.connectedAt = Date.now();
       this.connection = connection;
       this.#answered = connection;
@@ -215,8 +216,12 @@ export class SourceWatcher {
     this.#answeredAt = Date.now();
     this.error = null;
     this.#failures = 0;
-    if (!this.options.polls || (this.#polled && isSameList(observations, this.#polled))) return;
-    this.#polled = observations;
-    this.observations = this.options.enrich(this.#rates.add(observations));
+    if (this.options.polls) this.observations = observations;
+  }
+
+  #withRates(polled: readonly Observation[]): readonly Observation[] {
+    if (!this.#last || !isSameList(polled, this.#last.polled))
+      this.#last = { polled, withRates: this.#rates.add(polled) };
+    return this.#last.withRates;
   }
 }

@@ -25,9 +25,9 @@ export type OutputPatterns = {
 /**
  * What the caller will use, so that a source can skip the rest. `workers`: it acts on workers, and needs no queue's
  * figures. `health`: it judges, and needs no stored jobs beyond those that tell whose failures are whose.
- * `jobs`: it needs the queues' names, and reads their jobs itself.
+ * `jobs`: it needs the queues' names, and reads their jobs itself. `logs`: it reads only logs.
  */
-export type Needs = 'workers' | 'health' | 'jobs' | 'everything';
+export type Needs = 'workers' | 'health' | 'jobs' | 'logs' | 'everything';
 
 export type SourceOptions = {
   /** This machine, or the one that `?ssh=` names. The adapter never sees that parameter. */

@@ -1,13 +1,20 @@
 import { unique } from '../collections.ts';
 import { UsageError } from '../errors.ts';
 import type { SourceAddress } from '../model/address.ts';
+import type { Machine } from '../model/machine.ts';
 import type { OpenSource, Source, SourceOptions } from '../model/source.ts';
 import { localMachine } from '../process/local-machine.ts';
 import { logNameOf } from '../protocols/beekeeper/names.ts';
 import { suggestion } from '../text/suggest.ts';
-import { parseAddress, sharesEndpoint } from '../transports/address.ts';
+import { canonicalHost, parseAddress, sharesEndpoint } from '../transports/address.ts';
 import { mqttPorts } from '../transports/mqtt/ports.ts';
 import { redisSchemes, sameRedisDatabase } from '../transports/redis/url.ts';
+import {
+  type Destination,
+  parseDestination,
+  splitDestination,
+  withoutLoopback,
+} from '../transports/ssh/destination.ts';
 
 /** All that the rest of the program knows of a kind of source. */
 export type Adapter = {
@@ -95,9 +102,11 @@ export const adapters: readonly Adapter[] = [
   },
 ];
 
+type Resolved = { readonly adapter: Adapter; readonly address: SourceAddress; readonly ssh: Destination | null };
+
 /** Throws a UsageError for a URL that no adapter takes. */
-function resolve(url: string): { adapter: Adapter; address: SourceAddress } {
-  const address = parseAddress(url);
+function resolve(url: string): Resolved {
+  const { address, ssh } = splitDestination(parseAddress(url));
   const adapter = adapters.find(({ schemes }) => schemes.includes(address.scheme));
   if (!adapter) {
     const hint =
@@ -109,20 +118,35 @@ function resolve(url: string): { adapter: Adapter; address: SourceAddress } {
   }
   const usualPort = adapter.defaultPort?.(address.scheme) ?? null;
   const endpoints = address.endpoints.map(({ host, port }) => ({ host, port: port ?? usualPort }));
-  return { adapter, address: { ...address, endpoints } };
+  return { adapter, address: { ...address, endpoints }, ssh };
 }
 
 export async function openSource(url: string, options: Omit<SourceOptions, 'machine'>): Promise<Source> {
-  const { adapter, address } = resolve(url);
-  return (await adapter.load()).open(address, { ...options, machine: localMachine });
+  const { adapter, address, ssh } = resolve(url);
+  const { open } = await adapter.load();
+  const openOn = (machine: Machine): Source => open(address, { ...options, machine });
+  return ssh ? (await import('./kit/ssh-source.ts')).openThroughSsh(ssh, openOn) : openOn(localMachine);
 }
 
-/** Whether two URLs lead to one server, however each is spelled and whoever logs in. */
-export function sameServer(firstUrl: string, secondUrl: string): boolean {
+function leadToOneServer(first: Resolved, second: Resolved): boolean {
+  const { isSameServer = sharesEndpoint } = first.adapter;
+  if (first.adapter !== second.adapter) return false;
+  const [one, other] = [withoutLoopback(first.address, first.ssh), withoutLoopback(second.address, second.ssh)];
+  // A path, like loopback, means something else on each machine.
+  const isSameMachine =
+    canonicalHost(first.ssh?.host ?? 'localhost') === canonicalHost(second.ssh?.host ?? 'localhost');
+  return (isSameMachine || (one.endpoints.length > 0 && other.endpoints.length > 0)) && isSameServer(one, other);
+}
+
+/**
+ * Whether two URLs lead to one server, however each is spelled or reached, and whoever logs in.
+ * The first is taken through each of `destinations`, unless it names its own.
+ */
+export function sameServer(firstUrl: string, secondUrl: string, destinations: readonly string[] = []): boolean {
   try {
     const [first, second] = [resolve(firstUrl), resolve(secondUrl)];
-    const { isSameServer = sharesEndpoint } = first.adapter;
-    return first.adapter === second.adapter && isSameServer(first.address, second.address);
+    const ways = first.ssh || destinations.length === 0 ? [first.ssh] : destinations.map(parseDestination);
+    return ways.some((ssh) => leadToOneServer({ ...first, ssh }, second));
   } catch (error) {
     // A URL that cannot be read leads nowhere, and is reported when it is used.
     if (error instanceof UsageError) return false;
@@ -133,8 +157,8 @@ export function sameServer(firstUrl: string, secondUrl: string): boolean {
 /** Leaves out each URL that would show the same things as an earlier one, and so count them twice. */
 export function distinctSources(urls: readonly string[]): string[] {
   const selectionOf = (url: string): string => {
-    const { adapter, address } = resolve(url);
-    return JSON.stringify(adapter.selection?.(address) ?? [address.path, [...address.params]]);
+    const { adapter, address, ssh } = resolve(url);
+    return JSON.stringify([ssh?.name, adapter.selection?.(address) ?? [address.path, [...address.params]]]);
   };
   return urls.filter(
     (url, at) =>

@@ -12,11 +12,18 @@ import {
 import { basename, dirname, join } from 'node:path';
 import { type Chunk, markBytes, noBytes, tooFast } from './chunk.ts';
 
+export type FileStat = Pick<Stats, 'dev' | 'ino' | 'size' | 'mtimeMs' | 'nlink'>;
+
+export const gaps = {
+  rotatedAway: 'it was deleted or rotated away, so lines may be missing',
+  emptied: 'it was emptied, so lines may be missing',
+} as const;
+
 /** An open file that has, or once had, the followed name. */
 type Segment = { readonly fd: number; stat: Stats; offset: number; mark: Buffer; grewAt: number };
 
 /** A rotated file is let go once its successor is in use and it has been quiet for this long. */
-const quietMs = 60_000;
+export const quietMs = 60_000;
 const maxSegments = 64;
 
 function readRange(fd: number, from: number, to: number): Buffer {
@@ -94,7 +101,7 @@ export class DiskFile {
   }
 
   /** Whether it is following this file, under whatever name. */
-  has({ dev, ino }: Stats): boolean {
+  has({ dev, ino }: FileStat): boolean {
     return this.#segments.some(({ stat }) => stat.ino === ino && stat.dev === dev);
   }
 
@@ -152,7 +159,7 @@ export class DiskFile {
       size += segment.stat.size;
     }
     if (last && !isJoined && found.length > 0 && fstatSync(last.fd).nlink === 0) {
-      this.#gap = 'it was deleted or rotated away, so lines may be missing';
+      this.#gap = gaps.rotatedAway;
     }
     this.#segments.push(...found);
   }
@@ -180,7 +187,7 @@ export class DiskFile {
     if (size >= segment.offset && holds(segment.fd, segment)) return;
     const copy = this.#findCopy(segment);
     if (copy) this.#segments.splice(this.#segments.indexOf(segment), 0, copy);
-    else this.#gap = 'it was emptied, so lines may be missing';
+    else this.#gap = gaps.emptied;
     // A writer that does not append goes on at its old offset, and leaves zeros ahead of it.
     const hasHole = size > segment.offset && readRange(segment.fd, 0, 1)[0] === 0;
     segment.offset = hasHole ? Math.min(size, copy?.stat.size ?? segment.offset) : 0;

@@ -1,6 +1,8 @@
 import { getOrAdd } from '../../collections.ts';
 import { describeError } from '../../errors.ts';
 import type { Machine } from '../../model/machine.ts';
+import { RemoteDisk } from '../remote/disk.ts';
+import { RemoteFile } from '../remote/file.ts';
 import { type Chunk, limitLines, noBytes } from './chunk.ts';
 import { DiskFile, SeenFiles } from './disk-file.ts';
 import { LineSplitter } from './lines.ts';
@@ -20,7 +22,7 @@ export type Batch<File> = Pick<Chunk, 'gap' | 'writtenAt'> & {
   readonly isPast: boolean;
 };
 
-/** Reads the files that are not on this machine's disk, through their keeper. */
+/** Reads the files that cannot be read from disk, through their keeper. */
 export type RemoteReader<File> = {
   readonly files: ReadonlySet<File>;
   /** `pastBytes` is given for the first read: how much of what each file holds to take, at most. */
@@ -34,6 +36,8 @@ type Position = { readonly splitter: LineSplitter; readAt: number; midLine: bool
 
 /** The most that one read takes from disk, over all files. */
 const diskBytes = 64 * 2 ** 20;
+/** The most that one read takes of a file on another machine. */
+const remoteBytes = 8 * 2 ** 20;
 const maxLines = { past: 1_000_000, live: 500_000 } as const;
 const leastBytesPerFile = 4096;
 /** A line that has lacked its line feed for this long is taken as it is. */
@@ -42,27 +46,32 @@ const unfinishedMs = 3000;
 /** Turns growing log files into lines, each line once. All of a file that turns up after the first read is new. */
 export class FileFollower<File extends FollowedFile> {
   /** By path. */
-  readonly diskFiles = new Map<string, DiskFile>();
+  readonly diskFiles = new Map<string, DiskFile | RemoteFile>();
   readonly #positions = new Map<string, Position>();
   readonly #seen = new SeenFiles();
+  readonly #remoteDisk: RemoteDisk | undefined;
   #started = false;
 
   constructor(
     private readonly past: PastLimits,
-    readonly machine?: Machine,
-  ) {}
+    machine?: Machine,
+  ) {
+    this.#remoteDisk = machine?.isLocal === false ? new RemoteDisk(machine) : undefined;
+  }
 
   /** Gives the files that have news. If the remote read fails, no position has moved. */
   async read(files: readonly File[], remote?: RemoteReader<File>): Promise<Batch<File>[]> {
     const isPast = !this.#started;
     const pastBytes = Math.min(this.past.perFile, Math.min(this.past.total, diskBytes) / files.length);
     const atLeast = (bytes: number): number => Math.max(leastBytesPerFile, Math.floor(bytes));
-    const chunks = new Map(remote && (await remote.read(isPast ? atLeast(pastBytes) : null)));
     let diskLeft = diskBytes;
-    for (const file of files) {
-      if (remote?.files.has(file)) continue;
-      // Few files are busy at once, but all of them have a past.
-      const chunk = this.#readDisk(file, atLeast(isPast ? pastBytes : diskLeft / Math.min(16, files.length)), isPast);
+    // Few files are busy at once, but all of them have a past.
+    const limit = (): number => atLeast(isPast ? pastBytes : diskLeft / Math.min(16, files.length));
+    const onDisk = files.filter((file) => !remote?.files.has(file));
+    const fetched = await this.#fetch(onDisk, Math.min(limit(), isPast ? diskBytes : remoteBytes), isPast);
+    const chunks = new Map(remote && (await remote.read(isPast ? atLeast(pastBytes) : null)));
+    for (const [at, file] of onDisk.entries()) {
+      const chunk = fetched ? fetched[at]?.() : this.#readDisk(file, limit(), isPast);
       if (chunk) chunks.set(file, chunk);
       diskLeft -= chunk?.bytes.length ?? 0;
     }
@@ -94,9 +103,18 @@ export class FileFollower<File extends FollowedFile> {
     for (const file of this.diskFiles.values()) file.close();
   }
 
+  /** Undefined on this machine. */
+  async #fetch(files: readonly File[], limit: number, isPast: boolean): Promise<(() => Chunk | null)[] | undefined> {
+    const disk = this.#remoteDisk;
+    const open = (path: string, from: RemoteDisk): RemoteFile =>
+      getOrAdd(this.diskFiles, path, () => new RemoteFile(path, from, () => this.diskFiles.values())) as RemoteFile;
+    return disk && Promise.all(files.map(({ path }) => open(path, disk).read(limit, isPast)));
+  }
+
   #readDisk({ path, isShared = false }: File, limit: number, isPast: boolean): Chunk | null {
     try {
-      return getOrAdd(this.diskFiles, path, () => new DiskFile(path, isShared, this.#seen)).read(limit, isPast);
+      const file = getOrAdd(this.diskFiles, path, () => new DiskFile(path, isShared, this.#seen)) as DiskFile;
+      return file.read(limit, isPast);
     } catch (error) {
       if ((error as NodeJS.ErrnoException).code === undefined) throw error;
       const gap = `it cannot be read: ${describeError(error)}`;

@@ -1,4 +1,3 @@
-import { readSync } from 'node:fs';
 import type { LogEntry } from '../../model/log-entry.ts';
 import { anyOf, closingLine, frameLine, traceLine } from '../../process/output/formats.ts';
 import { readWriterPrefix } from '../../process/output/header.ts';
@@ -6,10 +5,8 @@ import { LineSplitter } from '../../process/output/lines.ts';
 import { parseLine } from '../../process/output/parse.ts';
 import { LogClock } from '../../process/output/stamps.ts';
 import { cleanText } from '../../text/clean.ts';
+import type { StoredPart } from './disks.ts';
 import { FileEntries, type FileSettings } from './entries.ts';
-
-/** The part of an open file that was there before following began. */
-export type StoredPart = { readonly fd: number; readonly end: number; readonly writtenAt: number };
 
 /** As text, a larger block would get memory of its own, which is slower. */
 const blockBytes = 96_000;
@@ -21,7 +18,6 @@ const maxLineBytes = 2 ** 24;
 const maxEntryLines = 300;
 /** With more matches than this, it is quicker to parse a whole block. */
 const maxHits = 200;
-const sharedBuffer = Buffer.allocUnsafe(2 * blockBytes);
 /** The commonest starts of an entry, which need no parsing. */
 const plainStart = /\[?\d{4}-\d\d-\d\d[T ]\d[\d:.,]+[\] Z]\s*[A-Z[|-]|\{"/y;
 const continuation = anyOf(/^\s|^$/, frameLine, traceLine, closingLine);
@@ -92,10 +88,16 @@ export class BackwardReader {
     return this.#offset === 0;
   }
 
+  /** Gets the next block from another machine. Several readers can do that in one round trip. */
+  async fetch(): Promise<void> {
+    await this.part.fetch?.(this.#nextOffset(), this.#end);
+  }
+
   /** The next entries, oldest first. Most of those that a `required` regex rules out are left out. */
-  read(required: readonly RegExp[]): LogEntry[] {
+  async read(required: readonly RegExp[]): Promise<LogEntry[]> {
     let entries: LogEntry[] = [];
     for (let blocks = 0; !this.done && blocks < batch.blocks && entries.length < batch.entries; blocks++) {
+      await this.fetch();
       entries = this.#readBlock(required).concat(entries);
     }
     this.reached = entries[0]?.time ?? this.reached;
@@ -104,7 +106,8 @@ export class BackwardReader {
 
   #readBlock(required: readonly RegExp[]): LogEntry[] {
     const isLast = this.#end === this.part.end;
-    const block = this.#nextBlock();
+    this.#offset = this.#nextOffset();
+    const block = this.part.read(this.#offset, this.#end);
     const text = block.toString('latin1');
     const secondLine = text.indexOf('\n') + 1 || text.length;
     const from = this.done ? 0 : (entryStart(text, secondLine, 1) ?? secondLine);
@@ -121,11 +124,8 @@ export class BackwardReader {
     return this.#entries.take(this.clock);
   }
 
-  /** It reaches further back the longer the line that it is in. */
-  #nextBlock(): Buffer {
-    this.#offset = Math.max(0, this.#offset - Math.max(blockBytes, this.#end - this.#offset));
-    const length = this.#end - this.#offset;
-    const buffer = length <= sharedBuffer.length ? sharedBuffer : Buffer.allocUnsafe(length);
-    return buffer.subarray(0, readSync(this.part.fd, buffer, 0, length, this.#offset));
+  /** A block reaches further back the longer the line that it is in. */
+  #nextOffset(): number {
+    return Math.max(0, this.#offset - Math.max(blockBytes, this.#end - this.#offset));
   }
 }

@@ -10,6 +10,8 @@ export type FileSettings = {
   readonly service: string;
   readonly host: string;
   readonly matcher: OutputMatcher;
+  /** How far the clock of its machine, which its stamps and its time of writing are on, is ahead of ours. */
+  aheadMs(): number;
 };
 
 /** Longer than two polls. */
@@ -59,9 +61,10 @@ export class FileEntries {
     const finished = this.#finished.sort((a, b) => a.readAt - b.readAt);
     const times = clock.timesOf(finished);
     const { service, host: ownHost } = this.settings;
+    const aheadMs = this.settings.aheadMs();
     this.#finished = [];
     return finished.map(({ stamp, level, host, pid, message }, at) => ({
-      time: stamp || liveAt === undefined ? (times[at] as number) : liveAt,
+      time: (stamp || liveAt === undefined ? (times[at] as number) : liveAt) - aheadMs,
       level: level ?? levels.info,
       service,
       host: host ?? ownHost,

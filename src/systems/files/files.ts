@@ -1,7 +1,7 @@
-import { closeSync, openSync } from 'node:fs';
 import { getOrAdd, unique } from '../../collections.ts';
 import { SourceError } from '../../errors.ts';
 import type { LogEntry } from '../../model/log-entry.ts';
+import type { Machine } from '../../model/machine.ts';
 import type { Observation } from '../../model/observation.ts';
 import type { Connection, LogRequest } from '../../model/source.ts';
 import { isRotatedName } from '../../process/output/disk-file.ts';
@@ -9,7 +9,8 @@ import { type Batch, FileFollower, GapNotices } from '../../process/output/follo
 import { LogClock } from '../../process/output/stamps.ts';
 import { cleanName } from '../../text/clean.ts';
 import { formatList } from '../../text/format.ts';
-import { BackwardReader, type StoredPart } from './backward-reader.ts';
+import { BackwardReader } from './backward-reader.ts';
+import { type Disk, diskOf, type StoredPart } from './disks.ts';
 import { FileEntries, type FileSettings } from './entries.ts';
 import { readHistory } from './history.ts';
 import { findMatches, type Match, mayMatchLater } from './matches.ts';
@@ -19,7 +20,6 @@ type FollowedFile = { readonly path: string; readonly settings: FileSettings; ac
 
 /** Looked through at the start, for a sign that the user's patterns fit. */
 const pastBytes = 32_768;
-const rescanMs = 1000;
 /** A deleted file is let go, and its space with it, once nothing has been written to it for this long. */
 const deletedMs = 600_000;
 
@@ -27,7 +27,8 @@ const deletedMs = 600_000;
 export class FilesConnection implements Connection {
   readonly logsNeverRepeat = true;
   notices: readonly string[] = [];
-  readonly #follower = new FileFollower<FollowedFile>({ perFile: pastBytes, total: 2 ** 23 });
+  readonly #follower: FileFollower<FollowedFile>;
+  readonly #disk: Disk;
   readonly #files = new Map<string, FollowedFile>();
   /** Matches that are an earlier part of a followed file, by path. Only the history reads them. */
   #rotated = new Map<string, Match>();
@@ -39,22 +40,39 @@ export class FilesConnection implements Connection {
   #scannedAt = Number.NEGATIVE_INFINITY;
 
   /** Throws a SourceError when there is nothing to read, and nothing to wait for. */
-  constructor(
+  static async open(
+    pattern: string,
+    settingsOf: (path: string) => FileSettings,
+    machine: Machine,
+    once: boolean,
+  ): Promise<FilesConnection> {
+    const connection = new FilesConnection(pattern, settingsOf, machine);
+    await connection.#scan();
+    if (connection.#files.size === 0 && (once || !(await mayMatchLater(pattern, connection.#disk))))
+      throw new SourceError(formatList(connection.notices, 3));
+    return connection;
+  }
+
+  private constructor(
     private readonly pattern: string,
     private readonly settingsOf: (path: string) => FileSettings,
-    once: boolean,
+    private readonly machine: Machine,
   ) {
+    this.#follower = new FileFollower({ perFile: pastBytes, total: 2 ** 23 }, machine);
+    this.#disk = diskOf(machine);
     this.#services = new FileServices(settingsOf(pattern).matcher);
-    this.#scan();
-    if (this.#files.size === 0 && (once || !mayMatchLater(pattern))) throw new SourceError(formatList(this.notices, 3));
+  }
+
+  get bytesReceived(): number | undefined {
+    return this.machine.shell?.bytesReceived();
   }
 
   get pollMs(): number {
-    return this.#request ? 200 : 1000;
+    return this.#request ? this.#disk.followMs : 1000;
   }
 
   async poll(): Promise<readonly Observation[]> {
-    if (performance.now() - this.#scannedAt >= rescanMs) this.#scan();
+    if (performance.now() - this.#scannedAt >= this.#disk.rescanMs) await this.#scan();
     const files = [...this.#files.values()];
     for (const batch of await this.#follower.read(files)) this.#take(batch);
     return this.#services.observe(unique(files.map(({ settings }) => settings.service)).sort());
@@ -64,14 +82,11 @@ export class FilesConnection implements Connection {
     if (request.live) this.#request = request;
     for (const notice of this.notices) request.notice(notice);
     const parts = new Map<string, StoredPart>();
-    for (const [path, { position }] of this.#follower.diskFiles) {
-      if (position)
-        parts.set(path, { fd: position.fd, end: position.offset, writtenAt: Math.round(position.stat.mtimeMs) });
-    }
     try {
-      for (const { path, stat } of this.#rotated.values()) {
-        parts.set(path, { fd: openSync(path, 'r'), end: stat.size, writtenAt: Math.round(stat.mtimeMs) });
-      }
+      for (const [path, { position }] of this.#follower.diskFiles)
+        if (position) parts.set(path, this.#disk.open(path, position));
+      for (const { path, stat } of this.#rotated.values())
+        parts.set(path, this.#disk.open(path, { stat, offset: stat.size }));
       const oldestFirst = [...parts].sort(([, a], [, b]) => a.writtenAt - b.writtenAt);
       const readers = oldestFirst.map(
         ([path, part]) =>
@@ -91,7 +106,7 @@ export class FilesConnection implements Connection {
       }
       return history;
     } finally {
-      for (const [path, { fd }] of parts) if (!this.#follower.diskFiles.has(path)) closeSync(fd);
+      for (const part of parts.values()) part.close?.();
     }
   }
 
@@ -101,8 +116,8 @@ export class FilesConnection implements Connection {
     this.#follower.close();
   }
 
-  #scan(): void {
-    const { files, problems } = findMatches(this.pattern);
+  async #scan(): Promise<void> {
+    const { files, problems } = await findMatches(this.pattern, this.#disk);
     const now = performance.now();
     this.#scannedAt = now;
     for (const problem of problems) if (!this.notices.includes(problem)) this.#request?.notice(problem);
@@ -121,7 +136,7 @@ export class FilesConnection implements Connection {
     }
     this.#rotated = rotated;
     for (const file of this.#files.values()) {
-      const isDeleted = this.#follower.diskFiles.get(file.path)?.position?.stat.nlink === 0;
+      const isDeleted = !this.#follower.diskFiles.get(file.path)?.position?.stat.nlink;
       if (!isDeleted || now - file.activeAt < deletedMs) continue;
       this.#follower.forget(file.path);
       this.#files.delete(file.path);
@@ -132,7 +147,7 @@ export class FilesConnection implements Connection {
   #take({ file, lines, gap, writtenAt, isPast }: Batch<FollowedFile>): void {
     const marks = this.#services.add(file.settings, lines, gap !== null);
     file.activeAt = performance.now();
-    file.writtenAt = writtenAt ?? file.writtenAt;
+    if (writtenAt !== null) file.writtenAt = writtenAt + file.settings.aheadMs();
     if (!this.#request || isPast) return;
     const entries = getOrAdd(this.#liveEntries, file, () => new FileEntries(file.settings, () => this.#send(file)));
     if (gap) {

@@ -30,6 +30,7 @@ export async function readHistory(
   /** Entries from before this time are not among the last `limit`. */
   let cutoff = Number.NEGATIVE_INFINITY;
   let [count, countAtNextCutoff] = [0, limit];
+  if (limit > 0) await Promise.all(readers.map((reader) => reader.fetch()));
   let sliceEnd = performance.now() + sliceMs;
   for (;;) {
     const open = files.filter(
@@ -38,7 +39,7 @@ export async function readHistory(
     if (open.length === 0) return limit > 0 ? merged() : [];
     const file = open.reduce((best, next) => (next.reader.reached > best.reader.reached ? next : best));
     const wasPastSince = file.reader.reached < since;
-    const entries = file.reader.read(required);
+    const entries = await file.reader.read(required);
     // One early time may be a stray.
     file.isPastSince = wasPastSince && entries.every(({ time }) => time < since);
     const selected = selectFrom(entries, search);

@@ -1,11 +1,11 @@
-import { accessSync, constants, existsSync, type Stats, statSync } from 'node:fs';
-import { homedir } from 'node:os';
 import { basename, dirname, resolve } from 'node:path';
-import { globSync, isDynamicPattern } from 'tinyglobby';
-import { describeError } from '../../errors.ts';
+import { isDynamicPattern } from 'tinyglobby';
+import type { Machine } from '../../model/machine.ts';
+import type { FileStat } from '../../process/output/disk-file.ts';
 import { cleanName } from '../../text/clean.ts';
+import type { Disk, Found } from './disks.ts';
 
-export type Match = { readonly path: string; readonly stat: Stats };
+export type Match = { readonly path: string; readonly stat: FileStat };
 
 /** `problems` has a sentence for each match that cannot be read. */
 type Matches = { readonly files: Match[]; readonly problems: string[] };
@@ -13,40 +13,38 @@ type Matches = { readonly files: Match[]; readonly problems: string[] };
 const maxFiles = 1000;
 const compressed = /\.(?:gz|bz2|xz|zst|zip)$/;
 
-export function absolutePath(path: string): string {
-  return resolve(path.replace(/^~(?=\/)/, homedir()));
+/** On another machine a relative path starts at the account's home folder, as with scp. */
+export function absolutePath(path: string, { home, isLocal }: Machine): string {
+  return resolve(
+    isLocal ? '.' : home,
+    path.replace(/^~(?=\/)/, () => home),
+  );
 }
 
 /** Whether it is a glob in a folder that exists, so that a match may turn up. */
-export function mayMatchLater(pattern: string): boolean {
+export async function mayMatchLater(pattern: string, disk: Disk): Promise<boolean> {
   let folder = pattern;
   while (isDynamicPattern(folder)) folder = dirname(folder);
-  return folder !== pattern && existsSync(folder);
+  return folder !== pattern && 'stat' in (await disk.look(folder));
 }
 
-function whyUnreadable(path: string, stat: Stats): string | null {
-  if (stat.isDirectory()) return `it is a folder; name its files, as in file://${path}/*.log`;
-  if (!stat.isFile()) return 'it is not a regular file; pipe it to the source "-"';
-  if (compressed.test(path)) return 'it is compressed; unpack it into the source "-"';
-  accessSync(path, constants.R_OK);
-  return null;
+function whyUnreadable(path: string, found: Found): string | null {
+  if ('problem' in found) return found.problem;
+  if (found.kind === 'folder') return `it is a folder; name its files, as in file://${path}/*.log`;
+  if (found.kind === 'other') return 'it is not a regular file; pipe it to the source "-"';
+  return compressed.test(path) ? 'it is compressed; unpack it into the source "-"' : null;
 }
 
 /** The files that a path or a glob names, the most recently written first. */
-export function findMatches(pattern: string): Matches {
-  const isGlob = isDynamicPattern(pattern) && !existsSync(pattern);
-  const paths = isGlob ? globSync(pattern, { cwd: '/', absolute: true, expandDirectories: false }) : [pattern];
+export async function findMatches(pattern: string, disk: Disk): Promise<Matches> {
+  const isGlob = isDynamicPattern(pattern) && 'problem' in (await disk.look(pattern));
+  const paths = isGlob ? await disk.glob(pattern) : [pattern];
   const { files, problems }: Matches = { files: [], problems: [] };
-  for (const path of paths.sort()) {
-    let problem: string | null;
-    try {
-      const stat = statSync(path);
-      problem = whyUnreadable(path, stat);
-      if (!problem) files.push({ path, stat });
-    } catch (error) {
-      problem = describeError(error);
-    }
+  const looks = paths.sort().map(async (path) => ({ path, found: await disk.look(path) }));
+  for (const { path, found } of await Promise.all(looks)) {
+    const problem = whyUnreadable(path, found);
     if (problem) problems.push(cleanName(isGlob ? `${path}: ${problem}` : problem, 500));
+    else if ('stat' in found) files.push({ path, stat: found.stat });
   }
   if (paths.length === 0) problems.push('no file matches');
   if (files.length > maxFiles) problems.push(`only the newest ${maxFiles} of ${files.length} files are read`);

@@ -1,4 +1,3 @@
-import { hostname } from 'node:os';
 import { isatty } from 'node:tty';
 import { UsageError } from '../../errors.ts';
 import type { Connection, OpenSource } from '../../model/source.ts';
@@ -10,7 +9,7 @@ import { FilesConnection } from './files.ts';
 import { absolutePath, serviceOfFile } from './matches.ts';
 import { StdinConnection } from './stdin.ts';
 
-export const open: OpenSource = (address, { patterns, once }) => {
+export const open: OpenSource = (address, { patterns, once, machine }) => {
   const { scheme, path, params, label } = address;
   checkParams(address, ['service', 'host', 'ok', 'fail']);
   for (const [name, value] of params) if (value === '') throw new UsageError(`${label}: ${name}= is empty`);
@@ -18,13 +17,18 @@ export const open: OpenSource = (address, { patterns, once }) => {
   if (scheme === 'stdin' && isatty(0)) throw new UsageError('the source "-" reads a pipe, and nothing is piped in');
 
   const matcher = new OutputMatcher({ ok: params.get('ok') ?? patterns.ok, fail: params.get('fail') ?? patterns.fail });
-  const host = cleanName(params.get('host') ?? hostname());
   const settingsOf = (file: string): FileSettings => {
-    return { service: cleanName(params.get('service') ?? serviceOfFile(file)), host, matcher };
+    const host = cleanName(params.get('host') ?? machine.host);
+    return {
+      service: cleanName(params.get('service') ?? serviceOfFile(file)),
+      host,
+      matcher,
+      aheadMs: () => 0 - machine.clock.toLocal(0),
+    };
   };
   const connect = async (): Promise<Connection> =>
     scheme === 'stdin'
       ? new StdinConnection(process.stdin, settingsOf('stdin'))
-      : new FilesConnection(absolutePath(path), settingsOf, once);
+      : FilesConnection.open(absolutePath(path, machine), settingsOf, machine, once);
   return { name: label, kind: 'file', looksFor: 'log files', connect };
 };

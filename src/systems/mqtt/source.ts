@@ -46,11 +46,11 @@ function openConnection(
   };
 }
 
-export const open: OpenSource = (address, { tls, once }) => {
+export const open: OpenSource = (address, { tls, once, machine }) => {
   const bus = busOf(address);
   const roster = new Roster();
   const expectedPools = new Set<string>();
-  const connect: Connect = (signal) => connectLink(address, tls, signal);
+  const connect: Connect = (signal) => connectLink(address, tls, signal, machine);
   return {
     name: address.label,
     kind: 'beekeeper',

@@ -1,11 +1,13 @@
-import { isIP } from 'node:net';
+import { connect as connectSocket, isIP, type Socket } from 'node:net';
 import { connect as connectTls } from 'node:tls';
 import { connect, type IClientOptions, MqttClient } from 'mqtt';
 import { describeError, RefusedError, SourceError } from '../../errors.ts';
-import type { Endpoint, SourceAddress } from '../../model/address.ts';
+import type { SourceAddress } from '../../model/address.ts';
+import type { Machine, Place } from '../../model/machine.ts';
 import type { TlsOptions } from '../../model/source.ts';
 import { cleanName } from '../../text/clean.ts';
 import { urlHost } from '../endpoints.ts';
+import { socketOptions } from '../sockets.ts';
 import { nodeTlsOptions } from '../tls.ts';
 import { Link } from './link.ts';
 import { mqttPorts } from './ports.ts';
@@ -46,8 +48,10 @@ function explain(error: Error | undefined, address: SourceAddress): SourceError 
   );
 }
 
-function createClient(address: SourceAddress, endpoint: Endpoint, tls: TlsOptions): MqttClient {
-  const port = endpoint.port ?? mqttPorts[address.scheme] ?? 0;
+/** A broker, and where to connect to get to it. */
+type Broker = { readonly host: string; readonly port: number; readonly place: Place };
+
+function createClient(address: SourceAddress, { host, port, place }: Broker, tls: TlsOptions): MqttClient {
   const options: IClientOptions = {
     protocolVersion: 5,
     clientId: `hivetop-${process.pid}-${Math.random().toString(36).slice(2, 10)}`,
@@ -59,7 +63,8 @@ function createClient(address: SourceAddress, endpoint: Endpoint, tls: TlsOption
     writeCache: false,
     log: () => {},
   };
-  const { host } = endpoint;
+  const openTls = (): Socket =>
+    connectTls({ ...nodeTlsOptions(tls), host, ...socketOptions(place), servername: isIP(host) ? undefined : host });
   if (address.scheme === 'ws' || address.scheme === 'wss') {
     return connect({
       ...options,
@@ -68,23 +73,30 @@ function createClient(address: SourceAddress, endpoint: Endpoint, tls: TlsOption
       host: urlHost(host),
       port,
       path: address.path,
+      ...('socketPath' in place && {
+        wsOptions: { createConnection: address.scheme === 'wss' ? openTls : () => connectSocket(place.socketPath) },
+      }),
     });
   }
-  const secureSocket: OpenSocket = (take) =>
-    connectTls({ ...nodeTlsOptions(tls), host, port, servername: isIP(host) ? undefined : host })
-      .setNoDelay()
-      .on('data', take);
-  return new MqttClient(
-    () => new Transport(address.scheme === 'mqtts' ? secureSocket : pacedSocket(host, port)),
-    options,
-  );
+  const secureSocket: OpenSocket = (take) => openTls().setNoDelay().on('data', take);
+  return new MqttClient(() => new Transport(address.scheme === 'mqtts' ? secureSocket : pacedSocket(place)), options);
 }
 
 /** Connects to the first host of the address that lets us in. Rejects with a SourceError that names the cause. */
-export function connectLink(address: SourceAddress, tls: TlsOptions, signal: AbortSignal): Promise<Link> {
+export async function connectLink(
+  address: SourceAddress,
+  tls: TlsOptions,
+  signal: AbortSignal,
+  machine?: Machine,
+): Promise<Link> {
+  const untried = await Promise.all(
+    address.endpoints.map(async ({ host, port }): Promise<Broker> => {
+      const named = { host, port: port ?? mqttPorts[address.scheme] ?? 0 };
+      return { ...named, place: (await machine?.reach(named)) ?? named };
+    }),
+  );
   return new Promise((resolve, reject) => {
     signal.throwIfAborted();
-    const untried = [...address.endpoints];
     const trying = new Set<MqttClient>();
     const causes: SourceError[] = [];
     let timer: NodeJS.Timeout | undefined;
@@ -102,14 +114,14 @@ export function connectLink(address: SourceAddress, tls: TlsOptions, signal: Abo
 
     const tryNext = (): void => {
       clearTimeout(timer);
-      const endpoint = untried.shift();
-      if (!endpoint) {
+      const broker = untried.shift();
+      if (!broker) {
         // A member that turned us away says more than one that is down.
         const cause = causes.find((error) => error instanceof RefusedError) ?? causes[0];
         if (cause && trying.size === 0) finish(cause);
         return;
       }
-      const client = createClient(address, endpoint, tls);
+      const client = createClient(address, broker, tls);
       const failed = (error?: Error): void => {
         if (!trying.delete(client)) return;
         client.end(true);

@@ -1,5 +1,7 @@
 import { connect, type Socket } from 'node:net';
 import { Duplex } from 'node:stream';
+import type { Place } from '../../model/machine.ts';
+import { socketOptions } from '../sockets.ts';
 import type { PublishFastPath } from './publish-fast-path.ts';
 
 const bufferBytes = 1 << 20;
@@ -18,7 +20,7 @@ const quietMs = 50;
 export type OpenSocket = (take: (bytes: Buffer) => void) => Socket;
 
 /** A broker sends each message by itself, and waking up for every one costs several times more than parsing it. */
-export function pacedSocket(host: string, port: number): OpenSocket {
+export function pacedSocket(place: Place): OpenSocket {
   return (take) => {
     const buffer = Buffer.allocUnsafe(bufferBytes);
     const pacedFrom = performance.now() + unpacedMs;
@@ -39,7 +41,7 @@ export function pacedSocket(host: string, port: number): OpenSocket {
       take(buffer.subarray(0, bytes));
       return !rests;
     };
-    const socket = connect({ host, port, noDelay: true, onread: { buffer, callback } });
+    const socket = connect({ ...socketOptions(place), noDelay: true, onread: { buffer, callback } });
     return socket.on('close', () => clearTimeout(rest));
   };
 }

@@ -1,5 +1,7 @@
 import { connect, type Socket } from 'node:net';
 import { describeError, SourceError } from '../../../errors.ts';
+import type { Place } from '../../../model/machine.ts';
+import { socketOptions } from '../../../transports/sockets.ts';
 import { parseStats, parseTubes, type Reply, ReplyReader, type Stats } from './replies.ts';
 
 /** `take` gives whether that was the last reply that it awaited. */
@@ -19,7 +21,7 @@ export class Client {
   #unsent = '';
   #failure: SourceError | null = null;
 
-  constructor(host: string, port: number) {
+  constructor(place: Place) {
     const reader = new ReplyReader(
       (reply) => this.#take(reply),
       () => this.#waiters[this.#answered]?.wantsWhole ?? false,
@@ -27,7 +29,7 @@ export class Client {
     let heard = false;
     const hungUp = (): void =>
       this.close(`the server closed the connection${heard ? '' : ' at once; is it Beanstalkd?'}`);
-    this.#socket = connect({ host, port, noDelay: true })
+    this.#socket = connect({ ...socketOptions(place), noDelay: true })
       .on('data', (chunk) => {
         heard = true;
         try {

@@ -24,7 +24,7 @@ function watchedTubes({ params, label }: SourceAddress): string[] {
   return names;
 }
 
-export const open: OpenSource = (address, { intervalMs }) => {
+export const open: OpenSource = (address, { intervalMs, machine }) => {
   const { label, endpoints } = address;
   const [endpoint] = endpoints;
   checkParams(address, ['watch']);
@@ -38,7 +38,9 @@ export const open: OpenSource = (address, { intervalMs }) => {
   const burials = new BurialLog(intervalMs);
 
   async function connect(signal: AbortSignal, host: string, port: number): Promise<Connection> {
-    const client = new Client(host, port);
+    const place = await machine.reach({ host, port });
+    signal.throwIfAborted();
+    const client = new Client(place);
     const abort = (): void => client.close();
     signal.addEventListener('abort', abort);
     try {

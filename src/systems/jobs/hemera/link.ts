@@ -1,11 +1,13 @@
 import { randomBytes } from 'node:crypto';
-import { connect as connectSocket } from 'node:net';
+import { connect as connectSocket, isIP } from 'node:net';
 import { AuthorizationError, connect, type NatsConnection } from '@nats-io/transport-node';
 import { describeError, RefusedError, SourceError } from '../../../errors.ts';
 import type { SourceAddress } from '../../../model/address.ts';
-import type { TlsOptions } from '../../../model/source.ts';
+import type { Place } from '../../../model/machine.ts';
+import type { SourceOptions } from '../../../model/source.ts';
 import { cleanName } from '../../../text/clean.ts';
 import { type Fields, parseFields } from '../../../text/wire.ts';
+import { asPort, socketOptions } from '../../../transports/sockets.ts';
 import { hostAndPort, type Server } from './settings.ts';
 
 /** NATS speaks first, and at once. */
@@ -13,8 +15,8 @@ const greetingMs = 3000;
 const maxGreetingLength = 65_536;
 
 /** The client library cannot abort a connect, and keeps its socket to a silent server open. So ours goes first. */
-function readGreeting(server: Server, signal: AbortSignal): Promise<Fields> {
-  const socket = connectSocket({ ...server, signal }).setEncoding('utf8');
+function readGreeting(place: Place, signal: AbortSignal): Promise<Fields> {
+  const socket = connectSocket({ ...socketOptions(place), signal }).setEncoding('utf8');
   return new Promise<Fields>((resolve, reject) => {
     let text = '';
     socket.setTimeout(greetingMs, () => {
@@ -44,16 +46,22 @@ function credentials({ username, password }: SourceAddress): { user?: string; pa
 export async function openLink(
   address: SourceAddress,
   server: Server,
-  tls: TlsOptions,
+  { tls, machine }: SourceOptions,
   signal: AbortSignal,
 ): Promise<NatsConnection> {
-  const greeting = await readGreeting(server, signal);
+  const place = await machine.reach(server);
+  const greeting = await readGreeting(place, signal);
   // Without `host`, the certificate of a server named by its IP address is checked against "localhost".
-  const tlsForHost = { ...tls, rejectUnauthorized: !tls.insecure, host: server.host };
+  const tlsForHost = {
+    ...tls,
+    rejectUnauthorized: !tls.insecure,
+    host: server.host,
+    servername: isIP(server.host) ? undefined : server.host,
+  };
   try {
     const link = await connect({
       ...credentials(address),
-      servers: hostAndPort(server),
+      servers: hostAndPort(await asPort(place, signal)),
       name: 'hivetop',
       reconnect: false,
       ignoreClusterUpdates: true,

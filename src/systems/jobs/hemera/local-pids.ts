@@ -60,9 +60,11 @@ export class LocalPids {
   /** Null for an instance that was looked for in vain. */
   #owners = new Map<string, number | null>();
 
+  /** `serverPorts` is empty for servers that are reached through another machine. */
   constructor(private readonly serverPorts: readonly number[]) {}
 
   update(instances: readonly Instance[]): void {
+    if (this.serverPorts.length === 0) return;
     const unseen = instances.filter(({ id }) => !this.#owners.has(id));
     if (unseen.length === 0 && instances.length === this.#owners.size) return;
     const sockets = socketsTo(this.serverPorts, unseen);

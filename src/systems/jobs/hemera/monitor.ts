@@ -3,6 +3,7 @@ import { Agent as SecureAgent } from 'node:https';
 import { urlToHttpOptions } from 'node:url';
 import type { ServerInfo } from '@nats-io/transport-node';
 import { describeError, SourceError } from '../../../errors.ts';
+import type { Machine, Place } from '../../../model/machine.ts';
 import type { TlsOptions } from '../../../model/source.ts';
 import { asAmount, asFields, type Fields, parseFields } from '../../../text/wire.ts';
 import { HttpClient, isNotHttp } from '../../../transports/http-client.ts';
@@ -13,25 +14,37 @@ const pageSize = 1024;
 /** A client that leaves moves the later ones up, so pages overlap. */
 const pageOverlap = 64;
 
-function clientFor(url: URL, tls: TlsOptions): HttpClient {
+/** The monitor ports, each with where to connect to get to it. */
+export async function reachMonitors(urls: readonly URL[], machine: Machine): Promise<Map<URL, Place>> {
+  const reach = (url: URL): Promise<Place> =>
+    machine.reach({
+      host: urlToHttpOptions(url).hostname ?? '',
+      port: Number(url.port) || (url.protocol === 'https:' ? 443 : 80),
+    });
+  return new Map(await Promise.all(urls.map(async (url) => [url, await reach(url)] as const)));
+}
+
+function clientFor(url: URL, place: Place, tls: TlsOptions): HttpClient {
   const keepAlive = { keepAlive: true, noDelay: true };
   const agent =
     url.protocol === 'https:' ? new SecureAgent({ ...nodeTlsOptions(tls), ...keepAlive }) : new Agent(keepAlive);
-  return new HttpClient(agent, urlToHttpOptions(url));
+  return new HttpClient(agent, { ...urlToHttpOptions(url), ...place });
 }
 
 /** Reads the HTTP monitor ports of NATS servers. */
 export class Monitor {
+  private readonly urls: readonly URL[];
   readonly #clients: ReadonlyMap<URL, HttpClient>;
   /** By monitor address. A server from before May 2020 leaves its id out of `subsz`. */
   readonly #serverIds = new Map<URL, string>();
 
   constructor(
-    private readonly urls: readonly URL[],
+    places: ReadonlyMap<URL, Place>,
     private readonly linked: ServerInfo | undefined,
     tls: TlsOptions,
   ) {
-    this.#clients = new Map(urls.map((url) => [url, clientFor(url, tls)]));
+    this.urls = [...places.keys()];
+    this.#clients = new Map(Array.from(places, ([url, place]) => [url, clientFor(url, place, tls)]));
   }
 
   get bytesReceived(): number {

@@ -1,6 +1,7 @@
 import type { NatsConnection } from '@nats-io/transport-node';
 import { describeError, SourceError } from '../../../errors.ts';
 import type { Controls } from '../../../model/controls.ts';
+import type { Place } from '../../../model/machine.ts';
 import type { Connection, OpenSource } from '../../../model/source.ts';
 import type { Fields } from '../../../text/wire.ts';
 import { planKill, planScale } from './actions.ts';
@@ -9,7 +10,7 @@ import { Forks } from './forks.ts';
 import { openLink } from './link.ts';
 import { Listener } from './listener.ts';
 import { LocalPids } from './local-pids.ts';
-import { Monitor } from './monitor.ts';
+import { Monitor, reachMonitors } from './monitor.ts';
 import { Poller } from './poller.ts';
 import { type Replacements, restartSteps } from './restart.ts';
 import { Roster } from './roster.ts';
@@ -41,16 +42,17 @@ function hemeraControls(forks: Forks, roster: Roster, replacements: Replacements
   };
 }
 
-export const open: OpenSource = (address, { tls }) => {
+export const open: OpenSource = (address, options) => {
+  const { tls, machine } = options;
   const settings = readSettings(address);
   const startedPids = new Map<string, number>();
   const replacements: Replacements = new Map();
   let attempts = 0;
 
-  function serve(link: NatsConnection): Connection {
-    const monitor = new Monitor(settings.monitors, link.info, tls);
+  function serve(link: NatsConnection, monitors: ReadonlyMap<URL, Place>): Connection {
+    const monitor = new Monitor(monitors, link.info, tls);
     const stats = new StatsReader(link);
-    const localPids = new LocalPids(settings.servers.map(({ port }) => port));
+    const localPids = new LocalPids(machine.isLocal ? settings.servers.map(({ port }) => port) : []);
     const namesFor = (service: string): string[] => [
       ...(stats.controlNames.get(service) ?? []),
       ...settings.controlNames,
@@ -101,7 +103,8 @@ export const open: OpenSource = (address, { tls }) => {
     looksFor: 'Hemera services',
     async connect(signal) {
       const server = settings.servers[attempts++ % settings.servers.length] as Server;
-      return serve(await openLink(address, server, tls, signal));
+      const monitors = await reachMonitors(settings.monitors, machine);
+      return serve(await openLink(address, server, options, signal), monitors);
     },
   };
 };
