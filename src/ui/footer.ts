@@ -41,7 +41,7 @@ function need({ name, hint: word }: Binding): number {
 
 /** As many hints as fit, with the palette, help, quit and the way out of a frozen screen always at the right. */
 function hintLine({ bindings, dialog, isFrozen }: FooterState, width: number): Line {
-  const offered = bindings.filter((binding) => binding.hint);
+  const offered = bindings.filter(({ name, hint: word }) => word && (name !== 'palette' || width >= 40));
   const isFixed = ({ name }: Binding): boolean =>
     ['palette', 'help', 'quit'].includes(name) || (name === 'pause' && isFrozen);
   // In a field, "q" is text.

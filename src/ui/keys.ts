@@ -101,7 +101,7 @@ export const keyRecords = {
   act: {
     keys: ['a'],
     group: 'Actions',
-    summary: 'quiet, dump, start, stop or kill a worker',
+    summary: 'what else can be done to a worker: quiet, stop, kill and more',
     hint: 'actions',
     writes: true,
   },

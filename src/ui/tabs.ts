@@ -32,7 +32,7 @@ export const tabs = {
     page: (screen) => new TablePage(screen, classTable(screen)),
     hasRows: ({ jobClasses }) => jobClasses.length > 0,
   },
-  events: { page: (screen) => new TablePage(screen, eventTable()) },
+  events: { page: (screen) => new TablePage(screen, eventTable(screen)) },
   running: {
     page: (screen) => new TablePage(screen, runningTable(screen)),
     hasRows: ({ queues, services }) => queues.length > 0 || services.some(({ jobs }) => jobs.length > 0),

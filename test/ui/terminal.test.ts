@@ -147,7 +147,7 @@ test('a pasted block does nothing', async () => {
   terminal.paste('ry\rq\r'.repeat(2000));
   await terminal.waitFor('Pasted text is ignored');
   await terminal.press('7');
-  await terminal.waitFor('Events (0)');
+  expect(await terminal.waitFor('Events (')).not.toContain(' action ');
   await terminal.kill();
 });
 

@@ -16,6 +16,7 @@ import { hasKeeper } from '../offers.ts';
 import { type Entry, entries, paragraph, sections } from '../text/blocks.ts';
 import { sparkline } from '../text/graph.ts';
 import { type Line, pad, wrap } from '../text/line.ts';
+import { findingLines } from '../time/finding-detail.ts';
 
 /* What is known of a service, a worker or a queue: for its details page, and for the side pane. */
 
@@ -70,7 +71,11 @@ function figures(
 function findings(fleet: ViewSnapshot, scope: Finding['scope'], rowId: string, subject: string, width: number): Part {
   const own = fleet.snapshot.findings.filter((finding) => finding.scope === scope && finding.rowId === rowId);
   const gaps = fleet.unjudged.filter((gap) => gap.scope === scope && gap.subjects.includes(subject));
-  return ['', [...own.map(findingText), ...gaps.map(unjudgedText)].flatMap((text) => wrap([text], width))];
+  const lines = [
+    ...own.flatMap((finding) => [...wrap([findingText(finding)], width), ...findingLines(finding, fleet, width)]),
+    ...gaps.flatMap((gap) => wrap([unjudgedText(gap)], width)),
+  ];
+  return ['', lines];
 }
 
 function sources(origins: readonly Origin[], now: number, width: number): Part {

@@ -12,6 +12,7 @@ import { type Entry, entries, paragraph, sections } from '../text/blocks.ts';
 import type { Line } from '../text/line.ts';
 import type { Page, Screen } from '../view.ts';
 import { chosenJobHandlers } from './actions.ts';
+import { onlyLive } from './job-reader.ts';
 
 export function describeJob(
   job: JobSummary & Partial<JobDetail>,
@@ -58,7 +59,8 @@ export function jobDetails(screen: Screen, job: FoundJob, showsSecretsAtFirst: b
     screen.refresh();
   };
   return new TextPage(`${job.queue} › Job ${job.id}`, {
-    text({ changesEnded }) {
+    text({ fleet, changesEnded }) {
+      if (fleet.isPast) return (width) => paragraph(onlyLive, width, 'muted');
       const version = `${changesEnded} ${showSecrets}`;
       if (version !== latest) void read(version);
       return text;

@@ -20,6 +20,9 @@ const mostJobsReread = 5000;
 /** The server spends at most this share of its time on repeating a read. */
 const busiestShare = 0.1;
 
+export const onlyLive = 'Jobs are read from the server, so only those of the present can be shown.';
+const noRows: readonly never[] = [];
+
 /** Starts a read. `rows` gives what has been found so far. */
 export type StartRead<Row> = (options: Omit<SearchOptions, 'onJobs'>) => {
   readonly done: Promise<SearchResult>;
@@ -53,16 +56,17 @@ export class JobReader<Row> {
   /** The parts of a table that come from its reader. `nothing` is said once a whole read has found nothing. */
   tableParts(nothing: string): Pick<Table<Row>, 'rows' | 'update' | 'close' | 'empty' | 'note'> {
     return {
-      rows: () => this.rows,
+      rows: ({ isPast }) => (isPast ? noRows : this.rows),
       update: (input) => this.#update(input),
       close: () => this.#reading?.stop.abort(),
-      empty: () => {
+      empty: ({ isPast }) => {
+        if (isPast) return onlyLive;
         const result = this.#result;
         if (this.#problem || !result) return this.#problem ?? 'Reading the jobs…';
         if (result.end === 'stopped') return 'Nothing was found before the search was stopped.';
         return result.gaps.length > 0 ? ['None in what could be read.', ...result.gaps].join('\n') : nothing;
       },
-      note: ({ now }) => this.#note(now),
+      note: ({ now, isPast }) => (isPast ? [] : this.#note(now)),
     };
   }
 
@@ -91,6 +95,7 @@ export class JobReader<Row> {
   }
 
   #update({ fleet, changesEnded }: ViewInput): void {
+    if (fleet.isPast) return;
     if (changesEnded !== this.#changesEnded) this.#dueAt = 0;
     if (!this.#reading && fleet.now >= this.#dueAt) {
       this.#changesEnded = changesEnded;
