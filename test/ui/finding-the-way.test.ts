@@ -64,6 +64,14 @@ describe('the palette', () => {
     await view.waitFor(/Logs: all \/8812\/.*order 8812 was paid/s);
   });
 
+  test('gives the command that watches the same sources unattended, without their passwords', async () => {
+    const view = await openView(smallFleet(), {
+      settings: { sources: ['redis://:hunter2@cache', 'file:///log/*.log'] },
+    });
+    await choose(view, 'notify');
+    expect(view.text()).toContain("hivetop record 'redis://:***@cache' 'file:///log/*.log'");
+  });
+
   test('pasted text opens a view, but neither quits nor starts a write', async () => {
     const view = await openView(smallFleet());
     await view.send(':hosts\r');

@@ -3,6 +3,7 @@ import { parseTerms } from '../../logs/terms.ts';
 import { plural } from '../../text/format.ts';
 import { serviceHandlers } from '../actions.ts';
 import { actionLabel, type Binding, whereItWorks } from '../bindings.ts';
+import { unattendedPage } from '../details/unattended.ts';
 import { queueHandlers } from '../jobs/actions.ts';
 import { openJobSearch } from '../jobs/list.ts';
 import { type Handlers, type KeyName, keyEntries } from '../keys.ts';
@@ -133,7 +134,13 @@ function bestFirst(entries: readonly PaletteEntry[], words: readonly string[]): 
 
 /** Gives what the palette lists for a text. With no text: the views, and the actions that work here. */
 export function paletteEntries(around: PaletteScreen): (text: string) => PaletteEntry[] {
-  const actions = keyActions(around);
+  const { screen } = around;
+  const alerts = {
+    label: 'alerts',
+    note: 'notify, record or serve metrics without a screen',
+    run: () => screen.open(unattendedPage(screen)),
+  };
+  const actions: PaletteEntry[] = [...keyActions(around), alerts];
   const subjects = subjectsOf(around);
   const places = subjects.map((subject) => ({ ...subject, run: () => goTo(around, subject) }));
   return (text) => {
