@@ -7,6 +7,7 @@ import { localMachine } from '../process/local-machine.ts';
 import { logNameOf } from '../protocols/beekeeper/names.ts';
 import { suggestion } from '../text/suggest.ts';
 import { canonicalHost, parseAddress, sharesEndpoint } from '../transports/address.ts';
+import { defaultPorts } from '../transports/endpoints.ts';
 import { mqttPorts } from '../transports/mqtt/ports.ts';
 import { redisSchemes, sameRedisDatabase } from '../transports/redis/url.ts';
 import {
@@ -54,19 +55,19 @@ export const adapters: readonly Adapter[] = [
   },
   {
     schemes: ['beanstalk'],
-    defaultPort: () => 11_300,
+    defaultPort: () => defaultPorts.beanstalk,
     help: ['beanstalk://host:11300', 'Beanstalkd'],
     load: () => import('./jobs/beanstalk/source.ts'),
   },
   {
     schemes: ['supervisor'],
-    defaultPort: () => 9001,
+    defaultPort: () => defaultPorts.supervisor,
     help: ['supervisor://user:pass@host:9001', 'Supervisord; supervisor:///path for a socket'],
     load: () => import('./keepers/supervisord/source.ts'),
   },
   {
     schemes: ['nats'],
-    defaultPort: () => 4222,
+    defaultPort: () => defaultPorts.nats,
     help: ['nats://host:4222?monitor=8222', 'Hemera'],
     load: () => import('./jobs/hemera/source.ts'),
   },

@@ -3,6 +3,7 @@ import type { SourceAddress } from '../../../model/address.ts';
 import type { Connection, OpenSource } from '../../../model/source.ts';
 import { cleanName } from '../../../text/clean.ts';
 import { checkParams } from '../../../transports/address.ts';
+import { defaultPorts } from '../../../transports/endpoints.ts';
 import { BurialLog } from './burials.ts';
 import { Client } from './client.ts';
 import { TubeCounters } from './counters.ts';
@@ -79,6 +80,6 @@ export const open: OpenSource = (address, { intervalMs, machine }) => {
     name: label,
     kind: 'beanstalk',
     looksFor: 'Beanstalkd tubes',
-    connect: (signal) => connect(signal, endpoint.host, endpoint.port as number),
+    connect: (signal) => connect(signal, endpoint.host, endpoint.port ?? defaultPorts.beanstalk),
   };
 };

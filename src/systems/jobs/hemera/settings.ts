@@ -2,7 +2,7 @@ import { UsageError } from '../../../errors.ts';
 import type { SourceAddress } from '../../../model/address.ts';
 import { cleanName } from '../../../text/clean.ts';
 import { checkParams } from '../../../transports/address.ts';
-import { urlHost } from '../../../transports/endpoints.ts';
+import { defaultPorts, urlHost } from '../../../transports/endpoints.ts';
 
 export type Server = { readonly host: string; readonly port: number };
 
@@ -47,7 +47,7 @@ export function readSettings(address: SourceAddress): Settings {
   if (address.endpoints.length === 0 || address.path.length > 1) {
     throw new UsageError(`${address.label}: name a server and no path, as in nats://host:4222?monitor=8222`);
   }
-  const servers = address.endpoints.map(({ host, port }) => ({ host, port: port as number }));
+  const servers = address.endpoints.map(({ host, port }) => ({ host, port: port ?? defaultPorts.nats }));
   return {
     servers,
     monitors: monitorUrls(address, servers),

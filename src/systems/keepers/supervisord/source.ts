@@ -5,6 +5,7 @@ import type { Connection, OpenSource } from '../../../model/source.ts';
 import { signalNumber } from '../../../process/signals.ts';
 import { cleanName } from '../../../text/clean.ts';
 import { checkParams } from '../../../transports/address.ts';
+import { defaultPorts } from '../../../transports/endpoints.ts';
 import { keeperParams, param, readKeeperOptions } from '../../kit/keeper-options.ts';
 import { SlotControls } from '../../kit/slots/controls.ts';
 import { findLeaving, type Leaving } from '../../kit/slots/leaving.ts';
@@ -27,7 +28,7 @@ function listenerOf({ endpoints, path, username, password, label }: SourceAddres
   const [endpoint, second] = endpoints;
   if (!endpoint && path.length > 1) return { place: { socketPath: path }, auth };
   if (endpoint && !second && /^\/?(?:RPC2)?$/.test(path)) {
-    return { place: { host: endpoint.host, port: endpoint.port as number }, auth };
+    return { place: { host: endpoint.host, port: endpoint.port ?? defaultPorts.supervisor }, auth };
   }
   throw new UsageError(
     `${label}: name one server, as in supervisor://host:9001 or supervisor:///var/run/supervisor.sock`,
