@@ -63,6 +63,7 @@ export function defineCommand<const F extends Flags>(command: Command<F>): Comma
 /** Taken by every command. */
 export const commonFlags = {
   context: { type: 'string', value: 'NAME', summary: 'use this context of the config file' },
+  dotenv: { type: 'string', value: 'FILE', summary: "add the Redis servers of an application's .env file" },
   ssh: {
     type: 'string',
     value: 'DESTINATION',

@@ -56,6 +56,10 @@ export async function hostPool(spec: PoolSpec, options: HostOptions): Promise<nu
   const { flags, to, view } = options;
   if (flags.ssh?.length || /[?&]ssh=/.test(to ?? ''))
     throw new UsageError('a pool runs on this machine and reaches its broker directly, so it takes no SSH destination');
+  if (flags.dotenv !== undefined)
+    throw new UsageError(
+      "--dotenv names sources to watch; a pool takes --to URL, and its workers get hivetop's environment",
+    );
   // Naming a source keeps the default context, which is about other servers, out of it.
   const { settings } = await explainSettings([to ?? 'pool://local'], flags);
   const broker = to === undefined ? null : await openBroker(to, { tls: settings.tls, maxLogMb: options.maxLogMb });

@@ -1,7 +1,10 @@
-import { readFile } from 'node:fs/promises';
+import { isIPv6 } from 'node:net';
 import { parse } from 'dotenv';
 import { unique } from '../collections.ts';
-import { describeError, UsageError } from '../errors.ts';
+import { UsageError } from '../errors.ts';
+import { cleanName } from '../text/clean.ts';
+import { readTextFile } from '../text/json-file.ts';
+import { defaultPorts } from '../transports/endpoints.ts';
 import { redisSchemes } from '../transports/redis/url.ts';
 
 type Variables = Readonly<Record<string, string | undefined>>;
@@ -17,7 +20,8 @@ function fromParts(variables: Variables): string[] {
   if (host === undefined) return [];
   const login = part('PASSWORD') && `${encodeURIComponent(part('USERNAME'))}:${encodeURIComponent(part('PASSWORD'))}@`;
   if (host.startsWith('/')) return [`redis://${login}${host}?db=${part('DB') || 0}`];
-  return [`${scheme}://${login}${host}:${part('PORT') || 6379}/${part('DB') || 0}`];
+  const port = /^[^:]+:\d+$/.test(host) ? '' : `:${part('PORT') || defaultPorts.redis}`;
+  return [`${scheme}://${login}${isIPv6(host) ? `[${host}]` : host}${port}/${part('DB') || 0}`];
 }
 
 /** The Redis servers that the text of an application's `.env` file names. A cache holds no jobs, and is left out. */
@@ -34,10 +38,7 @@ export function redisUrlsIn(text: string): string[] {
 
 /** For --dotenv. */
 export async function readDotenv(file: string): Promise<string[]> {
-  const text = await readFile(file, 'utf8').catch((error: unknown) => {
-    throw new UsageError(`cannot read ${file}: ${describeError(error)}`);
-  });
-  const urls = redisUrlsIn(text);
-  if (urls.length === 0) throw new UsageError(`${file} has no Redis URL and no REDIS_HOST`);
+  const urls = redisUrlsIn(await readTextFile(file));
+  if (urls.length === 0) throw new UsageError(`${cleanName(file)} has no Redis URL and no REDIS_HOST`);
   return urls;
 }

@@ -1,4 +1,4 @@
-import { existsSync, realpathSync } from 'node:fs';
+import { existsSync, realpathSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { HivetopError } from '../errors.ts';
@@ -31,13 +31,15 @@ function traces(): Trace[] {
   return [
     ...bySocket('supervisor', "Supervisord's programs", supervisorSockets),
     { path: join(PM2_HOME || join(home, '.pm2'), 'rpc.sock'), args: 'pm2://', shows: "pm2's apps" },
-    { path: '/run/systemd/system', args: 'systemd://', shows: "systemd's services; add ?unit=PATTERN to choose" },
+    { path: '/run/systemd/system', args: 'systemd://', shows: "systemd's services" },
     ...bySocket('docker', "Docker's containers", dockerSockets),
-    { path: kubeconfig ?? '', args: 'kubernetes://', shows: "the pods of kubectl's present context" },
+    { path: kubeconfig ?? '', args: 'kubernetes://', shows: "the pods of kubectl's current context" },
   ];
 }
 
 async function fromDotenv(): Promise<Suggestion[]> {
+  // A password manager may put a pipe there, and reading that would ask its user for the secrets.
+  if (!existsSync('.env') || !statSync('.env').isFile()) return [];
   try {
     const servers = (await readDotenv('.env')).map((url) => cleanName(parseAddress(url).label));
     return [{ args: '--dotenv .env', shows: `the jobs in ${servers.join(', ')}` }];
@@ -47,11 +49,14 @@ async function fromDotenv(): Promise<Suggestion[]> {
   }
 }
 
-/** Commands for the sources that seem to be on this machine. It looks at files only, and connects to nothing. */
-export async function suggestSources(): Promise<string[]> {
+/**
+ * Lines that give the commands for the sources that seem to be on this machine, each by itself, so that it can be
+ * pasted. Empty if there is none. It looks at files only, and connects to nothing.
+ */
+export async function suggestSources(): Promise<string> {
   const present = traces().filter(({ path }) => existsSync(path));
   const distinct = new Map(present.toReversed().map((trace) => [realpathSync(trace.path), trace]));
   const found = [...(await fromDotenv()), ...[...distinct.values()].reverse()];
-  const width = Math.max(...found.map(({ args }) => args.length));
-  return found.map(({ args, shows }) => `hivetop ${args.padEnd(width)}   # ${shows}`);
+  const parts = found.map(({ args, shows }) => `\n\nFor ${shows}:\n  hivetop ${args}`);
+  return parts.join('');
 }

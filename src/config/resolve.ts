@@ -44,13 +44,20 @@ function fromContext(context: string, contexts: Contexts, reason: string): Choic
   return { sources, context, from: `context ${context}, ${reason}` };
 }
 
-async function chooseSources(typed: readonly string[], context: string | undefined, config: Config): Promise<Choice> {
+/** What the command line itself names. */
+async function namedSources(typed: readonly string[], { dotenv }: SettingsFlags): Promise<Choice> {
+  if (dotenv === undefined) return { sources: typed, from: 'the command line' };
+  const urls = await (await import('./dotenv.ts')).readDotenv(dotenv);
+  return { sources: [...typed, ...urls], from: typed.length > 0 ? `the command line and ${dotenv}` : dotenv };
+}
+
+async function chooseSources(named: Choice, context: string | undefined, config: Config): Promise<Choice> {
   const { contexts, defaultContext } = config;
   const { HIVETOP_SOURCES = '', REDIS_URL } = process.env;
-  const mistaken = typed.find((word) => Object.hasOwn(contexts, word));
+  const mistaken = named.sources.find((word) => Object.hasOwn(contexts, word));
   if (mistaken) throw new UsageError(`"${mistaken}" is a context, not a source URL; write --context ${mistaken}`);
   if (context !== undefined) checkContext(context, contexts);
-  if (typed.length > 0) return { sources: typed, context, from: 'the command line' };
+  if (named.sources.length > 0) return { ...named, context };
   if (context !== undefined) return fromContext(context, contexts, 'named by --context');
   const listed = splitSources(HIVETOP_SOURCES);
   if (listed.length > 0) return { sources: listed, from: 'HIVETOP_SOURCES' };
@@ -138,7 +145,13 @@ export async function explainSettings(typed: readonly string[], flags: SettingsF
   const file = await loadConfig();
   const config = file ?? { contexts: {} };
   const contexts: Contexts = config.contexts;
-  const choice = throughSsh(await chooseSources(typed, flags.context, config), typed.length > 0, flags, contexts);
+  const named = await namedSources(typed, flags);
+  const choice = throughSsh(
+    await chooseSources(named, flags.context, config),
+    named.sources.length > 0,
+    flags,
+    contexts,
+  );
   const guards = guardsOf(choice, contexts);
   const origins: Record<string, string> = { sources: choice.from };
   const combined = combine(
@@ -174,14 +187,21 @@ export async function explainSettings(typed: readonly string[], flags: SettingsF
   return { settings, hasFile: file !== null, contexts: Object.keys(contexts), tlsFiles, origins };
 }
 
-/** Throws a UsageError when no source is named. */
+/** Throws a UsageError when no source is named, with the commands for those that seem to be here. */
 export async function resolveSettings(sources: readonly string[], flags: SettingsFlags): Promise<Settings> {
   const { settings, contexts } = await explainSettings(sources, flags);
   if (settings.sources.length > 0) return { ...settings, sources: distinctSources(settings.sources) };
   const other = contexts.length > 0 ? `pick a context with --context (${formatList(contexts)})` : 'set HIVETOP_SOURCES';
+  // What is on this machine says nothing of another.
+  const found = flags.ssh?.length ? '' : await (await import('./first-run.ts')).suggestSources();
   throw new UsageError(
-    `no source is named; give a URL such as redis://localhost:6379 or mqtt://localhost:1883, ${other}, or try "hivetop demo"`,
+    `no source is named; give a URL such as redis://localhost:6379 or mqtt://localhost:1883, ${other}, or try "hivetop demo"${found}`,
   );
+}
+
+/** For a switch on the screen. The flags that chose the first sources do not hold for another context's. */
+export function resolveContext(context: string, flags: SettingsFlags): Promise<Settings> {
+  return resolveSettings([], { ...flags, context, dotenv: undefined, ssh: [] });
 }
 
 /** The contexts of the config file. */

@@ -32,6 +32,7 @@ export type Settings = {
 /** The flags that every command takes, and that bear on the settings. */
 export type SettingsFlags = {
   readonly context?: string | undefined;
+  readonly dotenv?: string | undefined;
   readonly ssh?: readonly string[];
   readonly readOnly?: boolean;
   readonly interval?: number | undefined;

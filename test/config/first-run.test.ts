@@ -27,7 +27,7 @@ test('with no source, it lists what is here as commands, and connects to nothing
 
   const env = { HOME: home, PM2_HOME: '', KUBECONFIG: '', DOCKER_HOST: `unix://${home}/my docker.sock` };
   const { code, stderr } = await hivetop([], { cwd: home, env });
-  const commands = stderr.match(/(?<=^ {2})hivetop .*?(?= +#)/gm);
+  const commands = stderr.match(/(?<=^ {2})hivetop .*/gm);
   expect([code, connections, commands]).toEqual([
     2,
     0,
@@ -60,6 +60,8 @@ test("--dotenv logs in as the application's file says", async () => {
 
 test.each([
   ['REDIS_HOST=127.0.0.1\nREDIS_PASSWORD=null\nREDIS_PORT=6379', ['redis://127.0.0.1:6379/0']],
+  ['REDIS_HOST=::1', ['redis://[::1]:6379/0']],
+  ['REDIS_HOST=cache:6380', ['redis://cache:6380/0']],
   ['REDIS_HOST=tls://cache.example\nREDIS_DB=2', ['tls://cache.example:6379/2']],
   ["export CELERY_BROKER_URL='redis://a/0'\nCELERY_RESULT_BACKEND=redis://a/1\nCACHE_URL=redis://a/2", ['redis://a/0']],
   // biome-ignore lint/suspicious/noTemplateCurlyInString: the file's own syntax
