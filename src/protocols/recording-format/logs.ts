@@ -1,0 +1,109 @@
+import { type LogEntry, levelNames } from '../../model/log-entry.ts';
+import { maskSecrets } from '../../text/mask-values.ts';
+import type { Part } from './parts.ts';
+import { type Chain, ChainEncoder, RecordIndex, type TimeRange } from './records.ts';
+
+type Writer = readonly [service: string, host: string | null, pool: string | null, pid: number | null];
+
+/** One record's entries, in columns. Each time is counted from the one before, and the first from 0. */
+type LogColumns = {
+  readonly writers: readonly Writer[];
+  readonly writer: readonly number[];
+  readonly time: readonly number[];
+  readonly level: readonly number[];
+  readonly message: readonly string[];
+  readonly notices?: readonly string[];
+};
+
+export type LogBatch = { readonly entries: readonly LogEntry[]; readonly notices: readonly string[] };
+
+const chainBytes = 512 * 1024;
+const batchCharacters = 256 * 1024;
+
+/** Gathers entries into the records of one file. Passwords in them are masked. */
+export class LogEncoder {
+  #entries: LogEntry[] = [];
+  #notices: string[] = [];
+  #characters = 0;
+  #chain = new ChainEncoder('L');
+
+  /** True when it is time to `take`. */
+  add(entry: LogEntry): boolean {
+    this.#entries.push(entry);
+    this.#characters += entry.message.length + 20;
+    return this.#characters >= batchCharacters;
+  }
+
+  /** Something that a reader of these entries should know, such as that some were missed. */
+  addNotice(text: string): void {
+    this.#notices.push(text);
+  }
+
+  /** The next record will not depend on any before it. */
+  beginFile(): void {
+    this.#chain = new ChainEncoder('L');
+  }
+
+  /** The record of what has been added, if anything was. */
+  take(now: number): Buffer | null {
+    const [entries, notices] = [this.#entries, this.#notices];
+    if (entries.length + notices.length === 0) return null;
+    [this.#entries, this.#notices, this.#characters] = [[], [], 0];
+    const writers: Writer[] = [];
+    const indexes = new Map<string, number>();
+    const times = entries.map(({ time }) => Math.round(time));
+    const columns: LogColumns = {
+      writers,
+      writer: entries.map(({ service, host, pool, pid }) => {
+        const key = `${pid}\n${service}\n${host}\n${pool}`;
+        if (!indexes.has(key)) indexes.set(key, writers.push([service, host, pool, pid]) - 1);
+        return indexes.get(key) as number;
+      }),
+      time: times.map((time, at) => time - (times[at - 1] ?? 0)),
+      level: entries.map(({ level }) => level),
+      message: entries.map(({ message }) => maskSecrets(message, 'prose')),
+      notices: notices.length > 0 ? notices.map((text) => maskSecrets(text, 'prose')) : undefined,
+    };
+    if (this.#chain.textBytes >= chainBytes) this.beginFile();
+    const range = times.length > 0 ? { from: Math.min(...times), to: Math.max(...times) } : { from: now, to: now };
+    return this.#chain.encode(range, columns);
+  }
+}
+
+/** The entries and notices of one chain that lie in a range. */
+export function decodeLogs(index: RecordIndex, chain: Chain, { from, to }: TimeRange): LogBatch {
+  const [entries, notices]: [LogEntry[], string[]] = [[], []];
+  let count = 0;
+  for (const columns of index.values(chain) as Iterable<LogColumns>) {
+    const record = chain.records[count++] as TimeRange;
+    if (record.from > to || record.to < from) continue;
+    notices.push(...(columns.notices ?? []));
+    let time = 0;
+    for (const [at, message] of columns.message.entries()) {
+      time += columns.time[at] ?? 0;
+      const [service = '', host = null, pool = null, pid = null] = columns.writers[columns.writer[at] ?? 0] ?? [];
+      const level = Math.min(levelNames.length, Math.max(1, columns.level[at] ?? 1));
+      if (time >= from && time <= to) entries.push({ time, level, service, host, pool, pid, message });
+    }
+  }
+  return { entries, notices };
+}
+
+/** An entry may reach the recorder this long after its time. */
+const lateMs = 60_000;
+
+/** The logs of a range, a batch at a time. The newest batch comes first, and within a batch the oldest entry. */
+export function* logsNewestFirst(parts: readonly Part[], range: TimeRange): Generator<LogBatch> {
+  for (const { from, files } of parts.toReversed()) {
+    if (from > range.to + lateMs) continue;
+    if (!files.logs?.size()) {
+      if (!files.logs && from >= range.from) yield { entries: [], notices: [removedNotice] };
+      continue;
+    }
+    const index = new RecordIndex(files.logs);
+    for (const chain of index.chains().toReversed())
+      if (chain.from <= range.to && chain.to >= range.from) yield decodeLogs(index, chain, range);
+  }
+}
+
+const removedNotice = 'older logs were removed, to keep the recording to its size';
