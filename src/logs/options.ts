@@ -12,12 +12,19 @@ export function parseLevel(text: string): number {
   return level;
 }
 
-const unitMs: Readonly<Record<string, number>> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
+const unitMs: Readonly<Record<string, number>> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000, w: 604_800_000 };
+const spanPart = /(\d+(?:\.\d+)?) ?(s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:(?:ou)?rs?)?|d(?:ays?)?|w(?:eeks?)?) ?/g;
+
+/** "90s", "1h30m" or "10 minutes", in milliseconds. */
+export function parseSpan(text: string): number | null {
+  if (text === '' || text.length > 100 || text.replace(spanPart, '') !== '') return null;
+  const parts = [...text.matchAll(spanPart)];
+  return parts.reduce((ms, [, amount, unit = '']) => ms + Number(amount) * (unitMs[unit.charAt(0)] ?? 0), 0);
+}
 
 function ago(text: string, now: number): number | null {
-  if (!/^(?:\d+(?:\.\d+)? ?[smhd] ?)+$/.test(text)) return null;
-  const parts = [...text.matchAll(/([\d.]+) ?([smhd])/g)];
-  return parts.reduce((time, [, amount, unit = '']) => time - Number(amount) * (unitMs[unit] ?? 0), now);
+  const ms = text === 'now' ? 0 : parseSpan(text.replace(/^-| ago$/, ''));
+  return ms === null ? null : now - ms;
 }
 
 /** The last time that the clock read so: just after midnight, 23:50 is yesterday's. */
@@ -38,14 +45,24 @@ function isoTime(text: string): number | null {
   return Number.isNaN(time) ? null : time;
 }
 
-/** A span before `now`, a time of day or an ISO 8601 time. Without a zone, times are local. */
-export function parseSince(typed: string, now: number): number {
+/** Seconds or milliseconds since 1970, as `date +%s` and Date.now() give them. */
+function unixTime(text: string): number | null {
+  const [, seconds, milliseconds] = /^@?(?:(\d{10}(?:\.\d+)?)|(\d{13}))$/.exec(text) ?? [];
+  return seconds ? Math.round(Number(seconds) * 1000) : milliseconds ? Number(milliseconds) : null;
+}
+
+/** A span before `now`, a time of day, an ISO 8601 time or a Unix time. Without a zone, times are local. */
+export function parseMoment(flag: string, typed: string, now: number): number {
   const text = typed.trim();
-  const time = ago(text, now) ?? timeOfDay(text, now) ?? isoTime(text);
+  const time = ago(text, now) ?? timeOfDay(text, now) ?? isoTime(text) ?? unixTime(text);
   if (time !== null) return time;
   throw new UsageError(
-    `--since takes a span or a time, as in 90s, 1h30m, 03:05 or 2027-01-31T03:05, not "${cleanName(text, 40)}"`,
+    `${flag} takes a span or a time, as in 90s, 1h30m, 03:05 or 2027-01-31T03:05, not "${cleanName(text, 40)}"`,
   );
+}
+
+export function parseSince(typed: string, now: number): number {
+  return parseMoment('--since', typed, now);
 }
 
 export function parseField(typed: string): Term {

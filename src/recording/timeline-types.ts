@@ -2,9 +2,9 @@ import type { History } from '../fleet/history.ts';
 import type { FleetEvent, Snapshot } from '../fleet/snapshot.ts';
 import type { LogEntry } from '../model/log-entry.ts';
 import type { Thresholds } from '../model/thresholds.ts';
+import type { TimeRange } from '../protocols/recording-format/records.ts';
 
-/** Both ends are included. */
-export type TimeRange = { readonly from: number; readonly to: number };
+export type { TimeRange };
 
 /** What charts need. The live `History` is one, too. */
 export type Trends = Pick<History, 'startedAt' | 'trend' | 'peak'>;

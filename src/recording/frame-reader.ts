@@ -1,0 +1,134 @@
+import type { Scope, Snapshot } from '../fleet/snapshot.ts';
+import { type ListParts, type Part, partMs } from '../protocols/recording-format/parts.ts';
+import { applyPatch, type Json, type Patch } from '../protocols/recording-format/patch.ts';
+import {
+  type Chain,
+  noFile,
+  RecordIndex,
+  type StoredRecord,
+  type TimeRange,
+} from '../protocols/recording-format/records.ts';
+import { type Frame, FrameMerger } from './frame.ts';
+import { Recent } from './recent.ts';
+
+/** Where a frame is stored. `from` is the time of the frame before it in its part. */
+export type FramePlace = {
+  readonly part: Part;
+  readonly chain: Chain;
+  readonly at: number;
+  readonly from: number;
+  readonly time: number;
+};
+
+type DecodedChain = { readonly frames: Frame[]; readonly merger: FrameMerger };
+
+/** A part runs a little over its hour, until its next snapshot. */
+const longestPartMs = partMs + 60_000;
+
+/** Finds and decodes frames. Where parts overlap, as after a clock has stepped back, the one written later counts. */
+export class FrameReader {
+  readonly #indexes = new Recent<Part, RecordIndex>(8);
+  readonly #decoded = new Recent<Chain, DecodedChain>(6);
+  /** For a chain with a damaged record: how many of its frames can be read. */
+  readonly #readable = new WeakMap<Chain, number>();
+
+  constructor(
+    readonly parts: ListParts,
+    private readonly scope: Scope,
+  ) {}
+
+  index(part: Part): RecordIndex {
+    return this.#indexes.get(part, () => new RecordIndex(part.files.fleet ?? noFile));
+  }
+
+  /** The frames of a part within a range, oldest first. */
+  placesIn(part: Part, { from, to }: TimeRange): FramePlace[] {
+    const chains = this.index(part).chains();
+    return chains
+      .filter((chain) => chain.to >= from && chain.from <= to)
+      .flatMap((chain) => this.#places(part, chain))
+      .filter(({ time }) => time >= from && time <= to);
+  }
+
+  /** The parts that may hold a frame of that range. */
+  partsNear({ from, to }: TimeRange): Part[] {
+    return this.parts().filter((part) => part.from <= to && part.from + longestPartMs >= from);
+  }
+
+  endOf(part: Part): number {
+    return this.index(part).chains().at(-1)?.to ?? Number.NEGATIVE_INFINITY;
+  }
+
+  /** The last frame that was written. */
+  last(): FramePlace | null {
+    for (const part of this.parts().toReversed()) {
+      const place = this.#lastIn(part, Number.POSITIVE_INFINITY);
+      if (place) return place;
+    }
+    return null;
+  }
+
+  /** The last frame at or before `time`. */
+  before(time: number): FramePlace | null {
+    let best: FramePlace | null = null;
+    const near = this.partsNear({ from: time, to: time }).reverse();
+    for (const part of near) {
+      const place = this.#lastIn(part, time);
+      if (place && this.endOf(part) >= time) return place;
+      if (place && (!best || place.time > best.time)) best = place;
+    }
+    const earlier = this.parts().filter((part) => part.from <= time && !near.includes(part));
+    for (const part of earlier.sort((a, b) => b.from - a.from)) best ??= this.#lastIn(part, time);
+    return best;
+  }
+
+  /** The first frame after `time`. */
+  after(time: number): FramePlace | null {
+    const present = this.before(time)?.part;
+    const later = this.parts().filter((part) => part.from > time);
+    for (const part of [...(present ? [present] : []), ...later.sort((a, b) => a.from - b.from)]) {
+      const chains = this.index(part).chains();
+      for (const chain of chains.filter(({ to }) => to > time)) {
+        const place = this.#places(part, chain).find((place) => place.time > time && this.frame(place));
+        if (place) return place;
+      }
+    }
+    return null;
+  }
+
+  /** Undefined where it is damaged. */
+  frame(place: FramePlace): Frame | undefined {
+    return place.at < (this.#readable.get(place.chain) ?? Infinity) ? this.#decode(place).frames[place.at] : undefined;
+  }
+
+  snapshot(place: FramePlace): Snapshot | undefined {
+    const frame = this.frame(place);
+    return frame && this.#decode(place).merger.snapshotOf(frame, place.time);
+  }
+
+  #places(part: Part, chain: Chain): FramePlace[] {
+    const place = ({ from, to }: StoredRecord, at: number): FramePlace => ({ part, chain, at, from, time: to });
+    return chain.records.slice(0, this.#readable.get(chain)).map(place);
+  }
+
+  #lastIn(part: Part, time: number): FramePlace | null {
+    const chains = this.index(part).chains();
+    for (const chain of chains.filter(({ from }) => from <= time).reverse()) {
+      const place = this.#places(part, chain).findLast((place) => place.time <= time && this.frame(place));
+      if (place) return place;
+    }
+    return null;
+  }
+
+  #decode({ part, chain, at }: FramePlace): DecodedChain {
+    const decoded = this.#decoded.get(chain, () => ({ frames: [], merger: new FrameMerger(this.scope) }));
+    const { frames } = decoded;
+    if (at < frames.length) return decoded;
+    for (const value of this.index(part).values(chain, frames.length)) {
+      const last = frames.at(-1);
+      frames.push((last ? applyPatch(last as unknown as Json, value as Patch) : value) as Frame);
+    }
+    if (frames.length < chain.records.length) this.#readable.set(chain, frames.length);
+    return decoded;
+  }
+}

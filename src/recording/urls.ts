@@ -1,0 +1,3 @@
+export function isRecordingUrl(url: string): boolean {
+  return /^\s*recording:\/\//i.test(url);
+}
