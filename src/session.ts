@@ -1,6 +1,6 @@
 import { unique } from './collections.ts';
 import { queuesByService, type Settings } from './config/settings.ts';
-import { SourceError } from './errors.ts';
+import { SourceError, UsageError } from './errors.ts';
 import { type ErrorPatternOf, withErrorPatterns } from './fleet/error-patterns.ts';
 import { Fleet, type WholeFleet } from './fleet/fleet.ts';
 import { awaitFigures, awaitWholeAnswer, type SampleOptions } from './fleet/sampling.ts';
@@ -10,6 +10,8 @@ import { workerUsage } from './fleet/worker-usage.ts';
 import { type FeedOptions, LogFeed } from './logs/feed.ts';
 import type { Controls } from './model/controls.ts';
 import type { Needs, Source } from './model/source.ts';
+import type { Replay } from './recording/replay.ts';
+import { isRecordingUrl } from './recording/urls.ts';
 import { openSource } from './systems/registry.ts';
 import { withDeadline } from './time.ts';
 
@@ -26,6 +28,8 @@ export type SessionOptions = {
   readonly acting?: boolean;
   /** The caller wants no fleet, so sources are only kept alive. */
   readonly logsOnly?: boolean;
+  /** From --at, as it was typed. */
+  readonly at?: string;
 };
 
 /** The logs only add to a finding, so a verdict does not wait long for them. */
@@ -34,15 +38,31 @@ const diagnosis = { entries: 300, timeoutMs: 2000 };
 /** The part of an `Origin` that finds a system. */
 type SystemAddress = { readonly source: string; readonly observation: { readonly system: { readonly id: string } } };
 
+/** The recording that the sources or --at ask for, if any. */
+function recordingToOpen({ sources, recording }: Settings, at: string | undefined): string | null {
+  const url = sources.find(isRecordingUrl);
+  if (url && unique(sources).length > 1)
+    throw new UsageError('a recording is shown alone; leave out the other sources');
+  if (url || at === undefined) return url ?? null;
+  if (recording) return recording;
+  throw new UsageError('--at needs a recording: give recording:///path, or a context that names one');
+}
+
 /** The sources in use, and what is known from them. The screen and every command work through one. */
 export class Session {
   readonly fleet: Fleet;
   /** Some server's certificate is not checked. */
   readonly isInsecure: boolean;
+  /** The fleet is one that was recorded, and stays as it is. */
+  readonly isReplay: boolean;
+  /** The time of --at, or the end of the recording that is shown. Null for the present. */
+  readonly openAt: number | null;
   closed = false;
   readonly #watchers: readonly SourceWatcher[];
   readonly #firstAnswers: Promise<unknown>;
   readonly #once: boolean;
+  /** How the sources stood at the recorded time. */
+  readonly #recordedStatuses: readonly SourceStatus[];
   #feed: LogFeed | null = null;
   readonly #errorPatternOf: ErrorPatternOf = (services) => {
     const selection = {
@@ -53,8 +73,15 @@ export class Session {
   };
 
   /** Opens the sources of `settings`. It connects in the background; a bad URL is a UsageError. */
-  static async open(settings: Settings, options: SessionOptions = {}): Promise<Session> {
-    const { once = false, needs, queue } = options;
+  static async open(given: Settings, options: SessionOptions = {}): Promise<Session> {
+    const { once = false, needs, queue, at } = options;
+    const recording = recordingToOpen(given, at);
+    const stored = recording ? (await import('./recording/replay.ts')).openReplay(recording, at, options) : undefined;
+    // A live dashboard only starts at that time, and can return to the present.
+    const replay = once || given.sources.some(isRecordingUrl) ? stored : undefined;
+    const settings = replay
+      ? { ...given, sources: [replay.url], recording: replay.url, thresholds: replay.thresholds, readOnly: true }
+      : given;
     const sourceOptions = {
       tls: settings.tls,
       patterns: settings.patterns,
@@ -65,16 +92,21 @@ export class Session {
       needs,
       acting: options.acting,
       queue,
+      until: at === undefined ? undefined : replay?.time,
     };
     const sources = await Promise.all(unique(settings.sources).map((url) => openSource(url, sourceOptions)));
-    return new Session(settings, sources, options);
+    return new Session(settings, sources, options, { replay, openAt: stored?.time });
   }
 
   constructor(
     readonly settings: Settings,
     sources: readonly Source[],
     { scope = {}, once = false, logsOnly = false, isEnough }: SessionOptions = {},
+    { replay, openAt }: { readonly replay?: Replay; readonly openAt?: number } = {},
   ) {
+    this.isReplay = replay !== undefined;
+    this.openAt = openAt ?? null;
+    this.#recordedStatuses = replay && !logsOnly ? replay.fleet.snapshot.sources : [];
     this.#once = once;
     this.isInsecure = Boolean(settings.tls.insecure) || sources.some((source) => source.isInsecure);
     this.#watchers = sources.map((source, at) => {
@@ -86,7 +118,7 @@ export class Session {
         onUpdate: (watcher, linkChanged) => this.#onUpdate(watcher, linkChanged),
       });
     });
-    this.fleet = new Fleet(this.#watchers, scope, settings.thresholds, this.#errorPatternOf);
+    this.fleet = replay?.fleet ?? new Fleet(this.#watchers, scope, settings.thresholds, this.#errorPatternOf);
     this.#firstAnswers = Promise.all(
       this.#watchers.map((watcher) =>
         once ? awaitWholeAnswer(watcher, () => isEnough?.(this.fleet.whole()) ?? false) : watcher.refresh(),
@@ -107,7 +139,8 @@ export class Session {
   /** Waits until each source has answered or failed once. Gives one line for each that is failing. */
   async failures(): Promise<string[]> {
     await this.#firstAnswers;
-    return this.#watchers.flatMap(({ name, status }) => (status.error === null ? [] : [`${name}: ${status.error}`]));
+    const statuses = [...this.statuses(), ...this.#recordedStatuses];
+    return statuses.flatMap(({ name, error }) => (error === null ? [] : [`${name}: ${error}`]));
   }
 
   /** As `failures`, but only when every source has turned us away, so that there is nothing to wait for. */
@@ -133,7 +166,7 @@ export class Session {
   /** As `sample`. Where jobs are failing, it also reads the latest logs, so that the finding can say with what. */
   async diagnose(options: SampleOptions): Promise<Snapshot> {
     const snapshot = await this.sample(options);
-    if (this.#feed || !snapshot.findings.some(({ kind }) => kind === 'errors')) return snapshot;
+    if (this.#feed || this.isReplay || !snapshot.findings.some(({ kind }) => kind === 'errors')) return snapshot;
     const sink = { entry(): void {}, notice(): void {} };
     await withDeadline(diagnosis.timeoutMs, () =>
       this.readLogs({ history: diagnosis.entries, follow: false, sink }),

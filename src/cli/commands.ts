@@ -3,8 +3,10 @@ import { check } from './commands/check.ts';
 import { completion } from './commands/completion.ts';
 import { config } from './commands/config.ts';
 import { demo } from './commands/demo.ts';
+import { exportCommand } from './commands/export.ts';
 import { logs } from './commands/logs.ts';
 import { queue } from './commands/queue.ts';
+import { record } from './commands/record.ts';
 import { restart } from './commands/restart.ts';
 import { run } from './commands/run.ts';
 import { scale } from './commands/scale.ts';
@@ -20,6 +22,8 @@ export const commands: readonly Command[] = [
   queue,
   worker,
   check,
+  record,
+  exportCommand,
   run,
   demo,
   config,

@@ -32,6 +32,14 @@ export const reportFlags = {
   },
 } as const satisfies Flags;
 
+export const atFlag = {
+  at: {
+    type: 'string',
+    value: 'TIME',
+    summary: 'read the recording at this time: 10m, 03:05 or an ISO time (default: its end)',
+  },
+} as const satisfies Flags;
+
 export const writeFlags = {
   dryRun: { type: 'boolean', summary: 'show the preview and change nothing' },
   yes: { type: 'boolean', short: 'y', summary: 'do not ask; needed when there is no terminal' },

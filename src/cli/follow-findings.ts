@@ -1,4 +1,4 @@
-import { exitCodes, RefusedError } from '../errors.ts';
+import { exitCodes, RefusedError, UsageError } from '../errors.ts';
 import { isIncomplete } from '../fleet/health.ts';
 import type { Scope } from '../fleet/snapshot.ts';
 import { type Alert, Alerts } from '../monitoring/alerts.ts';
@@ -28,6 +28,7 @@ export function followFindings(
   scope: Scope,
 ): Promise<number> {
   return withSession(invocation, { scope, needs: 'health' }, async (session) => {
+    if (session.openAt !== null) throw new UsageError('a recording is judged at one time; leave out --follow');
     const stopped = untilStopped();
     onAlert(session, (alert) => {
       if (invocation.flags.json) printJson(alertJson(alert));

@@ -1,4 +1,5 @@
 import { commonFlags, type Flags } from './command.ts';
+import { atFlag } from './flags.ts';
 
 const regex = { type: 'string', value: 'REGEX', multiple: true } as const;
 
@@ -15,6 +16,7 @@ export const logsFlags = {
   follow: { type: 'boolean', short: 'f', summary: 'go on with new entries as they come' },
   level: { type: 'string', short: 'l', value: 'LEVEL', summary: 'only this level and worse: a name, or 1 to 9' },
   since: { type: 'string', value: 'TIME', summary: 'only entries since then: 10m, 03:05 or an ISO time' },
+  ...atFlag,
   host: { ...regex, short: 'H', aliases: ['Host'], summary: 'only hosts that match' },
   pool: { ...regex, short: 'p', summary: 'only pools that match' },
   service: { ...regex, short: 's', aliases: ['class'], summary: 'only services that match' },

@@ -38,7 +38,7 @@ export function printFindings(invocation: Reporting, scope: Scope): Promise<numb
   const { json, window } = invocation.flags;
   return withSession(invocation, { scope, once: true, needs: 'health' }, async (session) => {
     // Trends, such as a growing backlog, need the window even where no rate does.
-    if (window && (await session.failures()).length === 0) await sleep(window * 1000);
+    if (window && !session.isReplay && (await session.failures()).length === 0) await sleep(window * 1000);
     const snapshot = await session.diagnose({ windowSec: window, confirmed: true });
     const { time, sources, services, queues, findings } = snapshot;
     const reached = sources.every((source) => source.state === 'connected');

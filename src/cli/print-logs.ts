@@ -15,11 +15,11 @@ import { HistoryQuery, maxMatches } from './log-history.ts';
 import type { logsFlags } from './logs-flags.ts';
 import { notify } from './output.ts';
 import { patternsAsJson, patternsAsText } from './print-patterns.ts';
-import { reportFailures, withSession } from './with-session.ts';
+import { reportFailures, reportLinks, withSession } from './with-session.ts';
 
 type LogsFlags = FlagValues<typeof logsFlags>;
 
-function queryOf(flags: LogsFlags): LogQuery {
+function queryOf(flags: LogsFlags, now: number): LogQuery {
   const terms = (field: Term['field'], include: readonly string[], exclude: readonly string[]): Term[] => [
     ...include.map((regex) => ({ field, regex, exclude: false })),
     ...exclude.map((regex) => ({ field, regex, exclude: true })),
@@ -33,7 +33,7 @@ function queryOf(flags: LogsFlags): LogQuery {
       ...terms('pool', flags.pool, flags.excludePool),
     ],
     level: flags.level === undefined ? undefined : parseLevel(flags.level),
-    since: flags.since === undefined ? undefined : parseSince(flags.since, Date.now()),
+    since: flags.since === undefined ? undefined : parseSince(flags.since, now),
   };
 }
 
@@ -45,20 +45,6 @@ function openOutput(): { readonly output: Writable; readonly notice: (text: stri
   if (!process.stdout.isTTY) return { output: process.stdout, notice: notify };
   const output = createWriteStream('', { fd: process.stdout.fd, autoClose: false });
   return { output, notice: process.stderr.isTTY ? (text) => output.write(`hivetop: ${text}\n`) : notify };
-}
-
-/** A dead stream must not pass for a quiet one. */
-function reportLinks({ fleet }: Session, notice: (text: string) => void): void {
-  let before = fleet.whole().sources;
-  fleet.subscribe(() => {
-    const { sources } = fleet.snapshot;
-    for (const [at, { name, state, error }] of sources.entries()) {
-      if (state === before[at]?.state) continue;
-      if (state === 'connected') notice(`${name}: connected`);
-      else if (error) notice(`${name}: ${error}${state === 'retrying' ? ' (retrying)' : ''}`);
-    }
-    before = sources;
-  });
 }
 
 async function tail(session: Session, flags: LogsFlags, query: LogQuery, filter: LogFilter): Promise<number> {
@@ -135,9 +121,14 @@ export function printLogs(invocation: Invocation<typeof logsFlags>): Promise<num
   const { flags } = invocation;
   if (flags.patterns && flags.follow)
     throw new UsageError('--patterns counts what is stored, so it cannot follow; leave out -f');
-  const query = queryOf(flags);
+  if (flags.at !== undefined && flags.follow)
+    throw new UsageError('--at reads the past, so it cannot follow; leave out -f');
+  const query = queryOf(flags, Date.now());
   const filter = new LogFilter(query);
-  return withSession(invocation, { logsOnly: !flags.patterns, once: !flags.follow }, (session) =>
-    tail(session, flags, query, filter),
-  );
+  return withSession(invocation, { logsOnly: !flags.patterns, once: !flags.follow }, (session) => {
+    if (session.openAt === null) return tail(session, flags, query, filter);
+    // In a recording, --since counts back from the time that is shown.
+    const earlier = queryOf(flags, session.openAt);
+    return tail(session, flags, earlier, new LogFilter(earlier));
+  });
 }

@@ -4,14 +4,15 @@ import type { Scope } from '../fleet/snapshot.ts';
 import { Session } from '../session.ts';
 import type { DashboardOptions } from '../ui/dashboard.ts';
 import type { commonFlags, Invocation } from './command.ts';
+import type { atFlag } from './flags.ts';
 
 /** Opens the dashboard on the sources that the command line stands for. */
 export async function watchFleet(
-  { operands, flags }: Invocation<typeof commonFlags>,
+  { operands, flags }: Invocation<typeof commonFlags & typeof atFlag>,
   scope: Scope,
   options: DashboardOptions,
 ): Promise<number> {
-  const session = await Session.open(await resolveSettings(operands, flags), { scope });
+  const session = await Session.open(await resolveSettings(operands, flags), { scope, at: flags.at });
   // The sources connect while the screen's code loads.
   const [{ showDashboard }, names] = await Promise.all([import('../ui/dashboard.ts'), contextNames()]);
   const open = async (context: string): Promise<Session> =>

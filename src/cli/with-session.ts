@@ -3,18 +3,22 @@ import { exitCodes, SourceError } from '../errors.ts';
 import type { Snapshot } from '../fleet/snapshot.ts';
 import { isPending } from '../model/pending.ts';
 import { Session, type SessionOptions } from '../session.ts';
+import { formatDate, formatWhen } from '../text/format.ts';
 import type { CommonFlags } from './command.ts';
 import { notify } from './output.ts';
 import { showProgress } from './progress.ts';
 
 /** Opens the sources that the command line stands for, and closes them when `work` ends. */
 export async function withSession(
-  { operands, flags }: { readonly operands: readonly string[]; readonly flags: CommonFlags },
+  { operands, flags }: { readonly operands: readonly string[]; readonly flags: CommonFlags & { readonly at?: string } },
   options: SessionOptions,
   work: (session: Session) => Promise<number>,
 ): Promise<number> {
-  const session = await Session.open(await resolveSettings(operands, flags), options);
-  if (options.once) showProgress(session);
+  const session = await Session.open(await resolveSettings(operands, flags), { ...options, at: flags.at });
+  if (session.isReplay && !options.logsOnly) {
+    const { time } = session.fleet.snapshot;
+    notify(`as recorded at ${formatDate(time)}, ${formatWhen(time, Date.now())}`);
+  } else if (options.once) showProgress(session);
   try {
     return await work(session);
   } finally {
@@ -40,4 +44,18 @@ export function printNotices({ sources, origins, findings }: Snapshot): void {
     if (isPending(observation, 'rates') && !observation.notices?.length)
       notify(`${source}: some ${observation.system.name} figures need a longer --window`);
   }
+}
+
+/** A dead stream must not pass for a quiet one. */
+export function reportLinks({ fleet }: Session, notice: (text: string) => void): void {
+  let before = fleet.whole().sources;
+  fleet.subscribe(() => {
+    const { sources } = fleet.snapshot;
+    for (const [at, { name, state, error }] of sources.entries()) {
+      if (state === before[at]?.state) continue;
+      if (state === 'connected') notice(`${name}: connected`);
+      else if (error) notice(`${name}: ${error}${state === 'retrying' ? ' (retrying)' : ''}`);
+    }
+    before = sources;
+  });
 }

@@ -36,7 +36,8 @@ export function parseAddress(typed: string): SourceAddress {
   if (/^-(?:\?|$)/.test(url))
     return { ...anonymous, scheme: 'stdin', path: '', params: new URLSearchParams(url.slice(1)), label: '-' };
   if (/^file:\/\//i.test(url)) return parsePathAddress('file', url.replace(/^file:\/\/(?:localhost(?=\/))?/i, ''));
-  if (/^kubernetes:\/\//i.test(url)) return parsePathAddress('kubernetes', url.slice('kubernetes://'.length));
+  const [, pathScheme, rest = ''] = /^(kubernetes|recording):\/\/(.*)$/is.exec(url) ?? [];
+  if (pathScheme) return parsePathAddress(pathScheme.toLowerCase(), rest);
   // Credentials run to the last "@" ahead of the query, so they may hold "/", "#" and "@" unescaped.
   // A parameter that was added with "&" where "?" belongs is taken as one, since it may be a password.
   const match = /^([a-z][a-z\d+-]*):\/\/(?:(?!\/)((?:(?!\?\w+=).)*)@)?([^/?&]*)([^?&]*)(?:[?&](.*))?$/is.exec(url);

@@ -1,5 +1,5 @@
 import { commonFlags, defineCommand } from '../command.ts';
-import { reportFlags, scopeFlags } from '../flags.ts';
+import { atFlag, reportFlags, scopeFlags } from '../flags.ts';
 import { followFindings } from '../follow-findings.ts';
 import { printFindings } from '../print-fleet.ts';
 
@@ -14,6 +14,7 @@ export const check = defineCommand({
       short: 'f',
       summary: 'keep watching, and print each finding when raised and when cleared',
     },
+    ...atFlag,
     ...reportFlags,
     ...commonFlags,
   },
@@ -21,6 +22,7 @@ export const check = defineCommand({
     'hivetop check redis://localhost',
     'hivetop check --context prod --service payments --window 30 --json',
     'hivetop check --context prod --follow',
+    'hivetop check recording:///var/lib/hivetop --at 03:05',
   ],
   run(invocation) {
     const { host, pool, service, follow } = invocation.flags;

@@ -1,5 +1,5 @@
 import { commonFlags, defineCommand } from '../command.ts';
-import { reportFlags, scopeFlags } from '../flags.ts';
+import { atFlag, reportFlags, scopeFlags } from '../flags.ts';
 import { printFleet } from '../print-fleet.ts';
 import { watchFleet } from '../watch-fleet.ts';
 
@@ -11,6 +11,7 @@ export const top = defineCommand({
     ...scopeFlags,
     list: { type: 'boolean', short: 'l', summary: 'show workers rather than services' },
     batch: { type: 'boolean', short: 'b', summary: 'print once and exit, as when stdout is no terminal' },
+    ...atFlag,
     ...reportFlags,
     ascii: { type: 'boolean', summary: 'draw with ASCII only' },
     ...commonFlags,
