@@ -12,6 +12,8 @@ type Segment = {
   grewAt: number;
   /** It was written since the last read, so its mark is checked even if its size is the same. */
   isTouched?: boolean;
+  /** A copy has no writer, so it is read once. */
+  readonly isCopy?: true;
 };
 
 /** What one read has found. Nothing of it is kept until the read is taken. */
@@ -62,7 +64,9 @@ export class RemoteFile {
       return () => {
         const { segments, copies } = reading;
         const lastUsed = segments.findLastIndex(({ offset }) => offset > 0);
-        this.#segments = segments.filter(({ grewAt }, at) => at >= lastUsed || performance.now() - grewAt < quietMs);
+        this.#segments = segments.filter(
+          ({ grewAt, isCopy }, at) => !isCopy && (at >= lastUsed || performance.now() - grewAt < quietMs),
+        );
         this.#copies = new Set(copies.map(({ id }) => id));
         return chunk.bytes.length > 0 || chunk.gap ? chunk : null;
       };
@@ -102,7 +106,7 @@ export class RemoteFile {
       const copy = copies.find(
         (one) => one.mtimeMs >= segment.stat.mtimeMs && one.size >= segment.offset && isUnread(one),
       );
-      if (copy && !emptied.has(copy.id)) reading.segments.push({ ...segment, stat: copy });
+      if (copy && !emptied.has(copy.id)) reading.segments.push({ ...segment, stat: copy, isCopy: true });
       else reading.gap = gaps.emptied;
       reading.segments.push(newSegment(stat));
     }

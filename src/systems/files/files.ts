@@ -24,9 +24,8 @@ const pastBytes = 32_768;
 const deletedMs = 600_000;
 
 /** Follows the files that a path or a glob names. */
-export class FilesConnection implements Connection {
-  readonly logsNeverRepeat = true;
-  notices: readonly string[] = [];
+export class FollowedFiles {
+  #notices: readonly string[] = [];
   readonly #follower: FileFollower<FollowedFile>;
   readonly #disk: Disk;
   readonly #files = new Map<string, FollowedFile>();
@@ -35,7 +34,8 @@ export class FilesConnection implements Connection {
   readonly #liveEntries = new Map<FollowedFile, FileEntries>();
   readonly #services: FileServices;
   readonly #gaps = new GapNotices();
-  readonly #closed = new AbortController();
+  #lastPoll: Promise<unknown> = Promise.resolve();
+  #hasGivenHistory = false;
   #request: LogRequest | null = null;
   #scannedAt = Number.NEGATIVE_INFINITY;
 
@@ -45,12 +45,12 @@ export class FilesConnection implements Connection {
     settingsOf: (path: string) => FileSettings,
     machine: Machine,
     once: boolean,
-  ): Promise<FilesConnection> {
-    const connection = new FilesConnection(pattern, settingsOf, machine);
-    await connection.#scan();
-    if (connection.#files.size === 0 && (once || !(await mayMatchLater(pattern, connection.#disk))))
-      throw new SourceError(formatList(connection.notices, 3));
-    return connection;
+  ): Promise<FollowedFiles> {
+    const files = new FollowedFiles(pattern, settingsOf, machine);
+    await files.#scan();
+    if (files.#files.size === 0 && (once || !(await mayMatchLater(pattern, files.#disk))))
+      throw new SourceError(formatList(files.#notices, 3));
+    return files;
   }
 
   private constructor(
@@ -63,24 +63,49 @@ export class FilesConnection implements Connection {
     this.#services = new FileServices(settingsOf(pattern).matcher);
   }
 
-  get bytesReceived(): number | undefined {
-    return this.machine.shell?.bytesReceived();
+  /** On another machine, each connection goes on where the last one stopped. */
+  connect(): Connection {
+    const [files, closed] = [this, new AbortController()];
+    return {
+      logsNeverRepeat: true,
+      get notices() {
+        return files.#notices;
+      },
+      get bytesReceived() {
+        return files.machine.shell?.bytesReceived();
+      },
+      get pollMs() {
+        return files.#request ? files.#disk.followMs : 1000;
+      },
+      poll: () => {
+        // A poll that the core has given up on may still be reading.
+        const polled = this.#lastPoll.then(() => this.#poll());
+        this.#lastPoll = polled.catch(() => {});
+        return polled;
+      },
+      readLogs: async (request) => {
+        if (request.live) this.#request = request;
+        if (this.#hasGivenHistory) return [];
+        const history = await this.#readHistory(request, closed.signal);
+        this.#hasGivenHistory = !closed.signal.aborted;
+        return history;
+      },
+      close: () => {
+        closed.abort();
+        this.#follower.close();
+      },
+    };
   }
 
-  get pollMs(): number {
-    return this.#request ? this.#disk.followMs : 1000;
-  }
-
-  async poll(): Promise<readonly Observation[]> {
+  async #poll(): Promise<readonly Observation[]> {
     if (performance.now() - this.#scannedAt >= this.#disk.rescanMs) await this.#scan();
     const files = [...this.#files.values()];
     for (const batch of await this.#follower.read(files)) this.#take(batch);
     return this.#services.observe(unique(files.map(({ settings }) => settings.service)).sort());
   }
 
-  async readLogs(request: LogRequest): Promise<readonly LogEntry[]> {
-    if (request.live) this.#request = request;
-    for (const notice of this.notices) request.notice(notice);
+  async #readHistory(request: LogRequest, closed: AbortSignal): Promise<readonly LogEntry[]> {
+    for (const notice of this.#notices) request.notice(notice);
     const parts = new Map<string, StoredPart>();
     try {
       for (const [path, { position }] of this.#follower.diskFiles)
@@ -92,7 +117,7 @@ export class FilesConnection implements Connection {
         ([path, part]) =>
           new BackwardReader(part, this.settingsOf(path), request.live !== null && this.#files.has(path)),
       );
-      const history = await readHistory(readers, request, this.#closed.signal);
+      const history = await readHistory(readers, request, closed);
       for (const [at, { clock }] of readers.entries()) {
         if (clock.zoneNotice) request.notice(`${cleanName(oldestFirst[at]?.[0] ?? '')}: ${clock.zoneNotice}`);
       }
@@ -110,18 +135,12 @@ export class FilesConnection implements Connection {
     }
   }
 
-  close(): void {
-    this.#closed.abort();
-    this.#request = null;
-    this.#follower.close();
-  }
-
   async #scan(): Promise<void> {
     const { files, problems } = await findMatches(this.pattern, this.#disk);
     const now = performance.now();
     this.#scannedAt = now;
-    for (const problem of problems) if (!this.notices.includes(problem)) this.#request?.notice(problem);
-    this.notices = problems;
+    for (const problem of problems) if (!this.#notices.includes(problem)) this.#request?.notice(problem);
+    this.#notices = problems;
     const names = [...files.map(({ path }) => path), ...this.#files.keys()];
     const rotated = new Map<string, Match>();
     for (const match of files) {

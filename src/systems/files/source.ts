@@ -5,7 +5,7 @@ import { OutputMatcher } from '../../process/output/patterns.ts';
 import { cleanName } from '../../text/clean.ts';
 import { checkParams } from '../../transports/address.ts';
 import type { FileSettings } from './entries.ts';
-import { FilesConnection } from './files.ts';
+import { FollowedFiles } from './files.ts';
 import { absolutePath, serviceOfFile } from './matches.ts';
 import { StdinConnection } from './stdin.ts';
 
@@ -26,9 +26,13 @@ export const open: OpenSource = (address, { patterns, once, machine }) => {
       aheadMs: () => 0 - machine.clock.toLocal(0),
     };
   };
-  const connect = async (): Promise<Connection> =>
-    scheme === 'stdin'
-      ? new StdinConnection(process.stdin, settingsOf('stdin'))
-      : FilesConnection.open(absolutePath(path, machine), settingsOf, machine, once);
+  let files: FollowedFiles | undefined;
+  async function connect(): Promise<Connection> {
+    if (scheme === 'stdin') return new StdinConnection(process.stdin, settingsOf('stdin'));
+    // Here a position is an open file, which closes with its connection.
+    if (!files || machine.isLocal)
+      files = await FollowedFiles.open(absolutePath(path, machine), settingsOf, machine, once);
+    return files.connect();
+  }
   return { name: label, kind: 'file', looksFor: 'log files', connect };
 };

@@ -10,7 +10,7 @@ export class NeedsPromptError extends RefusedError {}
 
 /** They follow the line that has the cause, or belong to no failure. */
 const noise =
-  /^(?:Warning: Permanently added|kex_exchange_identification|Connection closed by UNKNOWN|Disconnected from|channel \d+:|mux_|@|\s*$)/;
+  /^(?:Warning: Permanently added|kex_exchange_identification|Connection closed by UNKNOWN|Disconnected from|channel \d+:|debug\d:|mux_|@|\s*$)/;
 
 export function lastLine(stderr: string): string {
   const lines = stderr.trim().split(/\r?\n/);
