@@ -27,7 +27,7 @@ async function proposePoolSizes(
     throw new UsageError(
       `${service.label} has ${plural(workers.length, 'worker')}, and each pool needs a process; to stop workers, add the source that starts them`,
     );
-  await prepare(session, service.origins);
+  await prepare(session, service.origins, workers);
   const pools = workers.map((row) => {
     const part = partFor(session, row, 'grow');
     const size = part && session.controls(part.origin).poolSize?.(part.worker);
@@ -79,6 +79,6 @@ export async function proposeScale(
     parts: [{ origin, plan: () => scale(service.name, count) }],
     takesOut: count === 0 ? service.workers : [],
   };
-  await prepare(session, [origin]);
+  await prepare(session, [origin], service.workers);
   return propose(session, request, options);
 }

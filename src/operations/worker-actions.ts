@@ -102,6 +102,7 @@ export async function proposeWorkerAction(
   await prepare(
     session,
     session.fleet.whole().origins.filter(({ key }) => keys.has(key)),
+    request.takesOut,
   );
   return propose(session, request, options);
 }
