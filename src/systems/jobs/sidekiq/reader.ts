@@ -7,7 +7,7 @@ import type { LogRequest } from '../../../model/source.ts';
 import { Unreadable } from '../../../transports/redis/replies.ts';
 import { type Failure, FailureLog } from '../../kit/failure-log.ts';
 import { KeyDiscovery } from '../../kit/key-discovery.ts';
-import { NameQualifier } from '../../kit/name-qualifier.ts';
+import { ObservationQualifier } from '../../kit/name-qualifier.ts';
 import type { CreateReader, RedisLink, RedisReader } from '../../redis/reader.ts';
 import { Installation, systemIdStart } from './installation.ts';
 import { Keyspace } from './keyspace.ts';
@@ -29,7 +29,7 @@ class SidekiqReader implements RedisReader {
   readonly #home: string;
   #atHome: Installation | Unreadable | null = null;
   readonly #namespaces: KeyDiscovery<Installation>;
-  readonly #names = { services: new NameQualifier(), queues: new NameQualifier() };
+  readonly #names = new ObservationQualifier();
   readonly #log = new FailureLog('Sidekiq', maxHistory);
   #followedSince = Number.POSITIVE_INFINITY;
   #polls = 0;
@@ -67,22 +67,8 @@ class SidekiqReader implements RedisReader {
     await Promise.all([this.#examineHome(), this.#namespaces.update(...this.patterns.map(this.link.keys))]);
     const installations = this.#installations;
     if (installations.length === 0 && this.#atHome instanceof Unreadable) throw new SourceError(this.#atHome.reason);
-    const observations = await Promise.all(installations.map((installation) => installation.poll()));
-    if (observations.length < 2) return observations;
-    const prefixed = observations.map((observation, at) => ({
-      observation,
-      prefix: installations[at]?.space.label ?? '',
-    }));
-    const { services, queues } = this.#names;
-    services.learn(
-      prefixed.flatMap(({ prefix, observation }) =>
-        observation.workers.map(({ service }) => ({ prefix, name: service })),
-      ),
-    );
-    queues.learn(
-      prefixed.flatMap(({ prefix, observation }) => (observation.queues ?? []).map(({ name }) => ({ prefix, name }))),
-    );
-    return prefixed.map(({ prefix, observation }) => (prefix ? this.#qualify(prefix, observation) : observation));
+    const polls = installations.map(async (one) => ({ prefix: one.space.label, observation: await one.poll() }));
+    return this.#names.qualify(await Promise.all(polls));
   }
 
   readLogs(request: LogRequest): Promise<readonly LogEntry[]> {
@@ -111,21 +97,6 @@ class SidekiqReader implements RedisReader {
       send: (failure: Failure) => this.#log.send([failure]),
       serviceLabel: (name) => this.#names.services.label({ prefix: space.label, name }),
     });
-  }
-
-  #qualify(prefix: string, observation: Observation): Observation {
-    const service = (name: string): string => this.#names.services.label({ prefix, name });
-    const queue = (name: string): string => this.#names.queues.label({ prefix, name });
-    return {
-      ...observation,
-      workers: observation.workers.map((worker) => ({
-        ...worker,
-        service: service(worker.service),
-        queues: worker.queues?.map(queue),
-      })),
-      services: observation.services?.map((one) => ({ ...one, name: service(one.name) })),
-      queues: observation.queues?.map((one) => ({ ...one, name: queue(one.name) })),
-    };
   }
 }
 
