@@ -21,6 +21,9 @@ export type RedisLink = {
   readonly inspect: boolean;
   /** As in SourceOptions. */
   readonly once: boolean;
+  readonly acting: boolean;
+  readonly readOnly: boolean;
+  readonly machine: SourceOptions['machine'];
   /** From --interval. The source polls no more often, so a reader that counts in polls slows down with it. */
   readonly intervalMs: number | undefined;
   /** The server's clock. It is not `isKnown` where TIME is not allowed. */
@@ -40,6 +43,10 @@ export type RedisLink = {
   now(): number;
   /** The keys found so far for one of the reader's `patterns`. They may have gone since. */
   keys(pattern: string): readonly string[];
+  /** The search has looked at every key, and kept all that it found. */
+  hasAllKeys(): boolean;
+  /** Another connection to the same database, as a subscriber needs. The reader closes it. */
+  connect(signal: AbortSignal): Promise<Redis | Cluster>;
 };
 
 /** Reads one kind of system. It lives as long as its link. */

@@ -11,6 +11,7 @@ import { connectRedis } from '../../transports/redis/connect.ts';
 import { describeRedisError, isOutage, tryReply } from '../../transports/redis/replies.ts';
 import { parseRedisTarget, type RedisTarget } from '../../transports/redis/target.ts';
 import { createReader as bullmq } from '../jobs/bullmq/reader.ts';
+import { createReader as celery } from '../jobs/celery/reader.ts';
 import { withHorizon } from '../jobs/horizon/reader.ts';
 import { createReader as laravel } from '../jobs/laravel/reader.ts';
 import { createReader as sidekiq } from '../jobs/sidekiq/reader.ts';
@@ -25,6 +26,7 @@ const systems: Readonly<Record<string, CreateReader>> = {
   Sidekiq: sidekiq,
   BullMQ: bullmq,
   'Laravel, Horizon': withHorizon(laravel),
+  Celery: celery,
   'hivetop run pools': pools,
 };
 
@@ -57,7 +59,7 @@ class RedisConnection implements Connection {
   constructor(
     client: Redis | Cluster,
     private readonly target: RedisTarget,
-    { once, queue, intervalMs, needs = 'everything' }: SourceOptions,
+    { once, queue, intervalMs, machine, acting = false, readOnly = false, needs = 'everything' }: SourceOptions,
     memories: Map<string, Set<string>>,
   ) {
     const { db, prefix } = target;
@@ -69,6 +71,9 @@ class RedisConnection implements Connection {
       horizonPrefix: target.horizonPrefix,
       inspect: target.inspect,
       once,
+      acting,
+      readOnly,
+      machine,
       intervalMs,
       needs,
       clock: server.clock,
@@ -78,6 +83,8 @@ class RedisConnection implements Connection {
       writeRefusal: () => server.writeRefusal,
       now: () => server.clock.now(),
       keys: (pattern) => this.#search.keys(pattern),
+      hasAllKeys: () => this.#search.isComplete && this.#search.gaps.length === 0,
+      connect: (signal) => connectRedis(target, signal, machine),
     };
     this.#readers = Object.entries(systems).map(([name, create]) => ({
       name,
