@@ -1,3 +1,4 @@
+import type { LogEntry } from '../model/log-entry.ts';
 import type { Thresholds } from '../model/thresholds.ts';
 import { type ErrorPatternOf, withErrorPatterns } from './error-patterns.ts';
 import type { EventLog } from './events.ts';
@@ -50,6 +51,11 @@ export class Fleet {
       ...this.#fold.merge(readings, this.#wholeScope, Date.now()),
       sources: readings.map(({ status }) => status),
     };
+  }
+
+  /** Takes every log entry, stored or live, to learn of new errors and of the jobs before we came. */
+  log(entry: LogEntry): void {
+    this.#fold.log(entry);
   }
 
   /** A source has answered. */

@@ -1,4 +1,5 @@
 import { LogStore } from '../../logs/store.ts';
+import type { LogEntry } from '../../model/log-entry.ts';
 import type { Session } from '../../session.ts';
 
 const historyEntries = 20_000;
@@ -6,7 +7,10 @@ const keptNotices = 50;
 
 /** A session's logs, and what the reader should know about them. */
 export class LogBuffer {
-  readonly store: LogStore = new LogStore();
+  /** All that the session has read. */
+  readonly live: LogStore = new LogStore();
+  /** What is shown: the live entries, or those up to an earlier time. Views start over when it is another. */
+  store: LogStore = this.live;
   /** Oldest first. */
   notices: readonly { readonly time: number; readonly text: string }[] = [];
   /** The stored history has been read. */
@@ -18,7 +22,7 @@ export class LogBuffer {
       follow: true,
       sink: {
         entry: (entry) => {
-          this.store.append(entry);
+          this.live.append(entry);
           onChange();
         },
         notice: (text) => {
@@ -32,5 +36,11 @@ export class LogBuffer {
       this.isReady = true;
       onChange();
     });
+  }
+
+  /** Shows the entries of an earlier time, or with null the live ones again. */
+  show(entries: readonly LogEntry[] | null): void {
+    this.store = entries ? new LogStore() : this.live;
+    for (const entry of entries ?? []) this.store.append(entry);
   }
 }

@@ -4,6 +4,7 @@ import type { LogQuery } from '../../logs/filter.ts';
 import { parseSince } from '../../logs/options.ts';
 import type { LogPattern } from '../../logs/patterns.ts';
 import { LogSearch } from '../../logs/search.ts';
+import type { LogStore } from '../../logs/store.ts';
 import { parseTerms } from '../../logs/terms.ts';
 import { levelNames, levels } from '../../model/log-entry.ts';
 import { formatClock, formatCount, plural } from '../../text/format.ts';
@@ -30,11 +31,12 @@ const noticeMs = 30_000;
 
 /** The logs of the row at the cursor, below the table or on the whole screen. */
 export class LogView implements Page {
-  readonly #search: LogSearch;
-  readonly #window: LogWindow;
-  readonly #layout: EntryLayout;
+  #store!: LogStore;
+  #search!: LogSearch;
+  #window!: LogWindow;
+  #layout!: EntryLayout;
   readonly #hidden = new HiddenPatterns();
-  #timeline: Timeline;
+  #timeline!: Timeline;
   /** What the timeline has counted: the query, and why its terms are not in force. */
   #counted: unknown;
   #filter = '';
@@ -51,10 +53,7 @@ export class LogView implements Page {
     scope: LogScope | null = null,
   ) {
     this.#scope = scope;
-    this.#search = new LogSearch(screen.logs.store, screen.refresh);
-    this.#window = new LogWindow(this.#search);
-    this.#layout = new EntryLayout(this.#search);
-    this.#timeline = this.#newTimeline();
+    this.#openStore();
   }
 
   close(): void {
@@ -70,6 +69,10 @@ export class LogView implements Page {
 
   update(input: ViewInput): void {
     this.#input = input;
+    if (this.#store !== this.screen.logs.store) {
+      this.close();
+      this.#openStore();
+    }
     const query = this.#query();
     this.#search.update(query);
     if (isDeepStrictEqual(this.#counted, [query, this.#search.error])) return;
@@ -89,7 +92,7 @@ export class LogView implements Page {
   draw(): Content {
     const level = this.#level < levels.trace ? `  ${levelNames[this.#level - 1]} and worse` : '';
     const hidden = this.#hidden.count > 0 ? `  ${plural(this.#hidden.count, 'pattern')} hidden` : '';
-    const { first } = this.screen.logs.store;
+    const { first } = this.#store;
     return {
       title: [
         styled('title', `Logs: ${this.#label()}`),
@@ -105,7 +108,7 @@ export class LogView implements Page {
   handlers(): Handlers {
     const { screen } = this;
     const window = this.#window;
-    const entry = this.screen.logs.store.get(window.cursor ?? window.last ?? -1);
+    const entry = this.#store.get(window.cursor ?? window.last ?? -1);
     const toggle = (name: 'everything' | 'wrap' | 'times') => (): void => {
       this.#shows[name] = !this.#shows[name];
     };
@@ -149,8 +152,15 @@ export class LogView implements Page {
     };
   }
 
+  #openStore(): void {
+    this.#store = this.screen.logs.store;
+    this.#search = new LogSearch(this.#store, this.screen.refresh);
+    [this.#window, this.#layout] = [new LogWindow(this.#search), new EntryLayout(this.#search)];
+    [this.#timeline, this.#dividerAfter] = [this.#newTimeline(), undefined];
+  }
+
   #newTimeline(): Timeline {
-    return new Timeline(this.screen.logs.store, this.#search, this.screen.refreshSoon);
+    return new Timeline(this.#store, this.#search, this.screen.refreshSoon);
   }
 
   #narrowedTo(): LogScope | null {
@@ -170,7 +180,7 @@ export class LogView implements Page {
     const { fleet } = this.#input;
     const only = this.#narrowedTo()?.only;
     const rows = this.#layout.lines(
-      sequences.flatMap((sequence) => this.screen.logs.store.get(sequence) ?? []),
+      sequences.flatMap((sequence) => this.#store.get(sequence) ?? []),
       sequences.indexOf(this.#window.cursor ?? -1),
       {
         width,
@@ -186,12 +196,11 @@ export class LogView implements Page {
 
   #corner(): Line {
     const { cursor, last } = this.#window;
-    const isHeld = cursor !== null || Number.isFinite(this.#input.logEnd);
+    const { fleet, logEnd } = this.#input;
+    const isHeld = cursor !== null || Number.isFinite(logEnd);
+    const end = fleet.isPast ? styled('warning', `UP TO ${formatClock(fleet.now)}`) : styled('good', 'FOLLOWING');
     const below = `${formatCount(this.#search.countFrom((last ?? -1) + 1))} below`;
-    return [
-      isHeld ? styled('warning', `HELD, ${below}`) : styled('good', 'FOLLOWING'),
-      muted(this.#shows.wrap ? '  wrapped' : ''),
-    ];
+    return [isHeld ? styled('warning', `HELD, ${below}`) : end, muted(this.#shows.wrap ? '  wrapped' : '')];
   }
 
   #note(): Line {
@@ -210,6 +219,7 @@ export class LogView implements Page {
     if (!isReady) return 'Reading the logs…';
     if (!this.#search.done) return 'Searching…';
     const told = notices.slice(-3).map(({ time, text }) => `${formatClock(time)}  ${text}`);
+    if (store.size === 0 && this.#input.fleet.isPast) return 'No log entry is known from before this time.';
     if (store.size === 0) return ['No log entry has arrived.', ...told].join('\n');
     const others = this.#narrowedTo() ? ` ${isFocused ? 'Press' : 'Press l, then'} a for the logs of everything.` : '';
     if (this.#filter || this.#level < levels.trace || this.#hidden.count > 0)
@@ -251,7 +261,7 @@ export class LogView implements Page {
       help: '03:05, 10m (ago) or 2027-01-31T03:05',
       accept: (text) => {
         try {
-          this.#jumpTo(this.#timeline.firstFrom(parseSince(text, Date.now())), 'No entry is that late.');
+          this.#jumpTo(this.#timeline.firstFrom(parseSince(text, this.#input.fleet.now)), 'No entry is that late.');
         } catch (error) {
           this.screen.say(describeError(error).replace('--since', 'This'), 'bad');
         }

@@ -3,12 +3,13 @@ import { changesIn } from '../../logs/changes.ts';
 import type { LogQuery } from '../../logs/filter.ts';
 import { type LogPattern, PatternTable } from '../../logs/patterns.ts';
 import { LogSearch } from '../../logs/search.ts';
+import type { LogStore } from '../../logs/store.ts';
 import { type LogEntry, levelNames, levels } from '../../model/log-entry.ts';
 import { formatClock, formatCount, formatList, plural } from '../../text/format.ts';
 import { muted, styled } from '../../text/styled.ts';
 import type { Table } from '../tables/table.ts';
 import { sparkline } from '../text/graph.ts';
-import type { Page, Screen } from '../view.ts';
+import type { Page, Screen, ViewInput } from '../view.ts';
 import { levelText } from './entry-lines.ts';
 import { MatchReader } from './match-reader.ts';
 
@@ -52,6 +53,56 @@ function isSame(a: LogPattern, b: LogPattern): boolean {
   return a.level === b.level && a.template === b.template;
 }
 
+/** Folds the entries of one store into patterns, in the background. */
+class PatternReading {
+  readonly store: LogStore;
+  readonly search: LogSearch;
+  rows: readonly LogPattern[] = [];
+  /** How many entries the rows stand for. */
+  listed = 0;
+  isWhole = false;
+  readonly #patterns = new PatternTable();
+  readonly #reader: MatchReader;
+  #read = 0;
+  #listedAt = 0;
+
+  constructor(
+    screen: Screen,
+    private readonly query: LogQuery,
+  ) {
+    const { store } = screen.logs;
+    [this.store, this.search] = [store, new LogSearch(store, screen.refresh)];
+    const take = (sequence: number): void => {
+      this.#patterns.add(store.get(sequence) as LogEntry);
+      this.#read++;
+    };
+    this.#reader = new MatchReader(this.search, take, screen.refreshSoon);
+    // A filter on text or workers may hide a pattern's own earlier entries, so what it hides proves nothing.
+    const hidesWholePatterns = query.terms.length === 0 && !query.keeps && (!query.only || query.only.services);
+    const oldestEnd = hidesWholePatterns ? Math.min(store.end, store.first + oldestEntries) : 0;
+    for (let sequence = store.first; sequence < oldestEnd; sequence++) {
+      const { service, time } = store.get(sequence) as LogEntry;
+      this.#patterns.noteLogged(service, time);
+    }
+  }
+
+  update({ fleet, logEnd }: ViewInput): void {
+    this.search.update(this.query);
+    this.#reader.read(logEnd);
+    const isCaughtUp = this.search.done && this.#reader.isDone;
+    const isUrgent = (this.listed === 0 && this.#read > 0) || (!this.isWhole && isCaughtUp);
+    if (!isUrgent && performance.now() - this.#listedAt < listEveryMs) return;
+    this.rows = this.#patterns.list(changesIn(fleet.snapshot));
+    [this.listed, this.#listedAt] = [this.#read, performance.now()];
+    this.isWhole ||= isCaughtUp;
+  }
+
+  close(): void {
+    this.#reader.close();
+    this.search.close();
+  }
+}
+
 /** The entries that `query` chooses, folded into templates. */
 export function patternTable(
   screen: Screen,
@@ -59,24 +110,7 @@ export function patternTable(
   query: LogQuery,
   { hidden, entriesOf }: PatternOwner,
 ): Table<LogPattern> {
-  const { store } = screen.logs;
-  const patterns = new PatternTable();
-  const search = new LogSearch(store, screen.refresh);
-  let [rows, read, listed, listedAt]: [LogPattern[], number, number, number] = [[], 0, 0, 0];
-  const take = (sequence: number): void => {
-    patterns.add(store.get(sequence) as LogEntry);
-    read++;
-  };
-  const reader = new MatchReader(search, take, screen.refreshSoon);
-  // A filter on text or workers may hide a pattern's own earlier entries, so what it hides proves nothing.
-  const hidesWholePatterns = query.terms.length === 0 && !query.keeps && (!query.only || query.only.services);
-  const oldestEnd = hidesWholePatterns ? Math.min(store.end, store.first + oldestEntries) : 0;
-  for (let sequence = store.first; sequence < oldestEnd; sequence++) {
-    const { service, time } = store.get(sequence) as LogEntry;
-    patterns.noteLogged(service, time);
-  }
-  let isListWhole = false;
-  const isCaughtUp = (): boolean => search.done && reader.isDone;
+  let reading = new PatternReading(screen, query);
   return {
     title: `Patterns: ${label}`,
     isAlone: true,
@@ -109,29 +143,26 @@ export function patternTable(
     ],
     sortedBy: 'Newness',
     tieBreak: (a, b) => Number(b.level <= levels.error) - Number(a.level <= levels.error) || b.count - a.count,
-    update({ fleet, logEnd }) {
-      search.update(query);
-      reader.read(logEnd);
-      const isUrgent = (listed === 0 && read > 0) || (!isListWhole && isCaughtUp());
-      if (!isUrgent && performance.now() - listedAt < listEveryMs) return;
-      [rows, listed, listedAt] = [patterns.list(changesIn(fleet.snapshot)), read, performance.now()];
-      isListWhole ||= isCaughtUp();
+    update(input) {
+      if (reading.store !== screen.logs.store) {
+        reading.close();
+        reading = new PatternReading(screen, query);
+      }
+      reading.update(input);
     },
-    close() {
-      reader.close();
-      search.close();
-    },
-    rows: () => rows,
+    close: () => reading.close(),
+    rows: () => reading.rows,
     id: (row) => String(row.id),
     texts: (row) => [row.template, levelNames[row.level - 1] ?? '', ...row.services],
-    empty: () => search.error ?? (isListWhole ? 'No log entry is in view.' : 'Reading the entries…'),
+    empty: () => reading.search.error ?? (reading.isWhole ? 'No log entry is in view.' : 'Reading the entries…'),
     isStale: (row) => hidden.has(row),
     open: { hint: 'entries', page: entriesOf },
     handlers: (_fleet, row) => ({
       hide: row && { hint: hidden.has(row) ? 'unhide' : 'hide', run: () => hidden.toggle(row) },
     }),
     note(_fleet, row) {
-      if (!isListWhole)
+      const { isWhole, listed, search } = reading;
+      if (!isWhole)
         return [styled('warning', `read ${formatCount(listed)} of ${plural(search.count, 'entry', 'entries')}`)];
       return [
         muted(plural(listed, 'entry', 'entries')),
