@@ -1,4 +1,4 @@
-import { levels } from '../../model/log-entry.ts';
+import { type LogEntry, levels } from '../../model/log-entry.ts';
 import { markCut, maxTextLength } from '../../text/clean.ts';
 import {
   anyOf,
@@ -18,6 +18,8 @@ import { marks } from './patterns.ts';
 export type OutputEntry = Omit<ParsedLine, 'isLogged'> & {
   /** When its first line was read. */
   readonly readAt: number;
+  /** What the patterns take it for. */
+  readonly job?: LogEntry['job'];
 };
 
 type Draft = { -readonly [Key in keyof OutputEntry]: OutputEntry[Key] } & {
@@ -26,7 +28,6 @@ type Draft = { -readonly [Key in keyof OutputEntry]: OutputEntry[Key] } & {
   /** It is an exception, or a logged warning or error, so a stack trace may follow. */
   readonly mayGetTrace: boolean;
   hasTrace: boolean;
-  hasFailMark: boolean;
   /** It takes every line until one matches this, and then that one. */
   until: RegExp | undefined;
   /** How many lines it takes before `until` applies. */
@@ -48,9 +49,9 @@ function append(draft: Draft, text: string): void {
   draft.cut += Math.max(0, text.length + 1 - room);
 }
 
-function finish({ level, stamp, pid, host, message, readAt, hasTrace, hasFailMark, cut }: Draft): OutputEntry {
-  level ??= hasTrace || hasFailMark ? levels.error : null;
-  return { level, stamp, pid, host, readAt, message: cut > 0 ? markCut(message, cut) : message };
+function finish({ level, stamp, pid, host, message, readAt, hasTrace, job, cut }: Draft): OutputEntry {
+  level ??= hasTrace || job === 'failed' ? levels.error : null;
+  return { level, stamp, pid, host, readAt, job, message: cut > 0 ? markCut(message, cut) : message };
 }
 
 /** Joins the lines of one writer into entries, so that a stack trace or other continued message is one. */
@@ -71,7 +72,9 @@ export class EntryAssembler {
   add(line: string, lineMarks: number, readAt: number, prefix?: WriterPrefix): ParsedLine {
     const parsed = parseLine(line);
     if (!this.#continues(line, parsed, lineMarks)) this.#begin(line, parsed, readAt, prefix);
-    if (lineMarks & marks.fail) (this.#drafts.at(-1) as Draft).hasFailMark = true;
+    const draft = this.#drafts.at(-1) as Draft;
+    if (lineMarks & marks.fail) draft.job = 'failed';
+    else if (lineMarks & (marks.ok | marks.start)) draft.job ??= lineMarks & marks.ok ? 'done' : 'started';
     return parsed;
   }
 
@@ -101,7 +104,7 @@ export class EntryAssembler {
       indent: line[0] === ' ' ? line.search(/\S/) : 0,
       mayGetTrace: isLogged ? (level ?? levels.info) <= levels.warning : exceptionLine.test(line),
       hasTrace: opener !== undefined,
-      hasFailMark: false,
+      job: undefined,
       until: opener?.until ?? (takesNextLine ? anyLine : undefined),
       // Node first prints the line of source that threw.
       skip: Number(opener?.until !== undefined && opener !== pythonTrace),

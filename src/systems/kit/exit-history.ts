@@ -20,6 +20,11 @@ export class ExitHistory {
     return this.#exits.get(service)?.findLast(({ workerId }) => isIt(workerId));
   }
 
+  /** For a keeper of slots, whose workers' ids begin with their slot's address. */
+  lastIn(service: string, address: string): WorkerExit | undefined {
+    return this.find(service, (id) => id.startsWith(`${address} `));
+  }
+
   /** To be spread into the service. A crash is an exit with an error or by a signal that nobody asked for. */
   ofService(service: string): Pick<ServiceObservation, 'crashes' | 'exits'> {
     const exits = (this.#exits.get(service) ?? []).filter(({ at }) => at > Date.now() - memoryMs);

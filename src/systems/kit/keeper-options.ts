@@ -2,6 +2,7 @@ import { UsageError } from '../../errors.ts';
 import type { SourceAddress } from '../../model/address.ts';
 import type { WorkerObservation } from '../../model/observation.ts';
 import type { SourceOptions } from '../../model/source.ts';
+import { signalNumber } from '../../process/signals.ts';
 import { cleanName } from '../../text/clean.ts';
 import type { Command } from '../profiles/command.ts';
 import { Matchers } from './output-matchers.ts';
@@ -23,6 +24,14 @@ export function param({ params, label }: SourceAddress, name: string): string | 
   const value = params.get(name);
   if (value === '') throw new UsageError(`${label}: ${name}= is empty`);
   return value ?? undefined;
+}
+
+/** `?stopsignal=`, for a keeper that takes it. */
+export function givenStopSignal(address: SourceAddress): number | undefined {
+  const name = param(address, 'stopsignal');
+  const signal = name === undefined ? undefined : signalNumber(name);
+  if (name !== undefined && !signal) throw new UsageError(`${address.label}: stopsignal= takes a signal, such as TERM`);
+  return signal;
 }
 
 /** `queues=SERVICE:a,b`, once for each service. Without a service, they are those of every service, under null. */

@@ -14,11 +14,18 @@ export type Writer = {
 };
 
 type Totals = { jobs: number; errors: number };
-type Stream = Totals & { readonly counter: JobCounter; seenAt: number; figures?: OutputFigures };
+type Stream = Totals & {
+  readonly counter: JobCounter;
+  seenAt: number;
+  unendedBefore: number;
+  mayHoldUnseenJob?: boolean;
+  figures?: OutputFigures;
+};
 type Service = Totals & { hasMatched: boolean; figures?: Pick<ServiceObservation, 'counters' | 'bounds'> };
 
 /** A worker's exit may be told well after its last line. */
 const keptAfterExitMs = 60_000;
+const unknownLoad = { metrics: {}, busy: undefined } as const;
 const lowerBounds = { jobsPerSec: 'atLeast', errorsPerSec: 'atLeast' } as const;
 
 /**
@@ -32,6 +39,10 @@ export class StreamCounts {
   readonly #services = new Map<string, Service>();
 
   constructor(private readonly matchers: Matchers) {}
+
+  get isCounting(): boolean {
+    return this.#streams.size > 0;
+  }
 
   /** Whether any pattern applies to it. If none does, its output need not be read. */
   isCounted({ command }: Pick<Writer, 'command'>): boolean {
@@ -53,9 +64,18 @@ export class StreamCounts {
 
   /** Lines from before watching began. They are not counted, but show that the patterns fit, and a job in hand. */
   addPast(writer: Writer, lines: readonly string[], at: number = performance.now()): void {
-    const counter = this.#streamOf(writer)?.counter;
-    counter?.add(lines, at);
-    if (counter?.hasMatched) this.#serviceOf(writer).hasMatched = true;
+    const stream = this.#streamOf(writer);
+    if (!stream?.counter.add(lines, at)?.some(Boolean)) return;
+    stream.mayHoldUnseenJob = false;
+    this.#serviceOf(writer).hasMatched = true;
+  }
+
+  /** Its earlier lines could not be read, so whether it is busy is unknown until it prints the next. */
+  markUnseenStart(writer: Writer): void {
+    const stream = this.#streamOf(writer);
+    if (!stream) return;
+    stream.counter.abandon();
+    Object.assign(stream, { mayHoldUnseenJob: true, unendedBefore: stream.counter.unended });
   }
 
   /** Some of its lines were missed, so for a while the rates are lower bounds. */
@@ -83,10 +103,20 @@ export class StreamCounts {
 
   /** For `WorkerExit.heldJobs`, once the worker's last line has been added. Unknown where its output leaves that open. */
   heldAtExit(id: string, how: WorkerExit['how']): number | undefined {
-    const counter = this.#streams.get(id)?.counter;
+    const { counter, mayHoldUnseenJob, unendedBefore = 0 } = this.#streams.get(id) ?? {};
     // Starts that overlap show a worker that does several jobs at once.
-    if (!counter?.seesJobsInHand || !counter.hasMatched || counter.unended > 0) return undefined;
+    if (mayHoldUnseenJob || !counter?.seesJobsInHand || !counter.hasMatched || counter.unended > unendedBefore)
+      return undefined;
     return how === 'signal' || counter.seesEveryEnd ? Number(counter.inHandSince !== undefined) : undefined;
+  }
+
+  /** Gives `heldAtExit`, and starts afresh for the next process that is counted under the same id. */
+  end(id: string, how: WorkerExit['how']): number | undefined {
+    const [held, stream] = [this.heldAtExit(id, how), this.#streams.get(id)];
+    if (!stream) return held;
+    stream.counter.abandon();
+    stream.mayHoldUnseenJob = false;
+    return held;
   }
 
   #updateService(writers: readonly Writer[], at: number): void {
@@ -103,7 +133,11 @@ export class StreamCounts {
       stream.counter.hasMatched ||= service.hasMatched;
       this.problem ??= stream.counter.matcher.problem;
       const figures = stream.counter.figures(at);
-      stream.figures = figures && { ...figures, counters: counted(stream, figures) };
+      stream.figures = figures && {
+        ...figures,
+        counters: counted(stream, figures),
+        ...(stream.mayHoldUnseenJob && unknownLoad),
+      };
       if (!figures) continue;
       const bounds = figures.bounds.jobsPerSec ? lowerBounds : service.figures?.bounds;
       service.figures = { counters: counted(service, figures), bounds };
@@ -119,7 +153,7 @@ export class StreamCounts {
     if (known?.counter.matcher === this.matchers.for(command)) return known;
     const counter = this.matchers.counterFor(command, mayBeWrapped);
     if (!counter) return undefined;
-    const stream = { counter, jobs: 0, errors: 0, seenAt: performance.now() };
+    const stream = { counter, jobs: 0, errors: 0, unendedBefore: 0, seenAt: performance.now() };
     this.#streams.set(id, stream);
     return stream;
   }

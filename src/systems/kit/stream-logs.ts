@@ -27,7 +27,16 @@ function streamOf({ writer, level }: TimedLine): string {
 
 function entryMaker({ writer, level: usual = levels.info }: TimedLine): (entry: OutputEntry) => LogEntry {
   const { service, host, pool, pid } = writer;
-  return ({ readAt, level, message }) => ({ time: readAt, level: level ?? usual, service, host, pool, pid, message });
+  return ({ readAt, level, message, job }) => ({
+    time: readAt,
+    level: level ?? usual,
+    service,
+    host,
+    pool,
+    pid,
+    message,
+    job,
+  });
 }
 
 function addTo(assembler: EntryAssembler, matchers: Matchers, lines: readonly TimedLine[]): void {

@@ -7,7 +7,7 @@ import type { StopPlan } from '../../../process/stop/plan.ts';
 import { isWrapper } from '../../../process/stop/wrappers.ts';
 import { formatDuration } from '../../../text/format.ts';
 import { type Run, runId, runIn } from '../../kit/slots/run.ts';
-import type { SentSignal } from '../../kit/slots/sent-signals.ts';
+import { type SentSignal, wasOnlyWrapper } from '../../kit/slots/sent-signals.ts';
 import type { SlotKeeper } from '../../kit/slots/slot.ts';
 import { planStops } from '../../kit/slots/stop-judge.ts';
 import { stopSignalOf } from '../../kit/stop-assessment.ts';
@@ -36,13 +36,6 @@ const shortLifeSec = 30;
 function isByStopSignal(daemon: Daemon, { slot, cause }: Exit): boolean {
   const signal = stopSignalOf(daemon.commandOf(slot), configuredSignal(daemon, slot));
   return cause === `terminated by SIG${signalName(signal)}` || cause === `exit status ${128 + signal}`;
-}
-
-/** The slot's process holds no job: its child finishes that, or had gone before this one was signalled. */
-function onlyWrapped(daemon: Daemon, slot: Slot, sent: SentSignal | undefined): boolean {
-  if (!sent?.tree) return false;
-  if (daemon.commandOf(slot)?.profile?.drain?.childFinishes) return true;
-  return sent.wrapped && sent.tree.members.some(({ pid, signalled }) => pid === sent.pid && signalled);
 }
 
 /** Without the daemon's log, only a slot that is still empty shows how its process ended. */
@@ -86,7 +79,7 @@ function addExit(daemon: Daemon, counts: JobCounts, past: Past, exit: Exit, seen
     run ? sent.pid === run.pid : Math.abs(daemon.toOurClock(at) - sent.at) < 60_000;
   const sent = daemon.sentSignals().findLast((note) => note.address === slot.address && isIt(note));
   const asked = exit.stopped || sent !== undefined || undefined;
-  const how = onlyWrapped(daemon, slot, sent) ? 'unknown' : classify(exit, past.plan);
+  const how = wasOnlyWrapper(sent, daemon.commandOf(slot)) ? 'unknown' : classify(exit, past.plan);
   const workerId = runId(run ?? { address: slot.address, pid: null, start: at });
   const heldJobs = seen && counts.heldAtExit(slot, how);
   past.exits = [...past.exits, { workerId, at, how, reason: cause, asked, heldJobs }].slice(-keptPerSlot);

@@ -2,11 +2,10 @@ import { UsageError } from '../../../errors.ts';
 import type { SourceAddress } from '../../../model/address.ts';
 import type { Machine } from '../../../model/machine.ts';
 import type { Connection, OpenSource } from '../../../model/source.ts';
-import { signalNumber } from '../../../process/signals.ts';
 import { cleanName } from '../../../text/clean.ts';
 import { checkParams } from '../../../transports/address.ts';
 import { defaultPorts } from '../../../transports/endpoints.ts';
-import { keeperParams, param, readKeeperOptions } from '../../kit/keeper-options.ts';
+import { givenStopSignal, keeperParams, param, readKeeperOptions } from '../../kit/keeper-options.ts';
 import { SlotControls } from '../../kit/slots/controls.ts';
 import { findLeaving, type Leaving } from '../../kit/slots/leaving.ts';
 import { SentSignals } from '../../kit/slots/sent-signals.ts';
@@ -35,13 +34,6 @@ function listenerOf({ endpoints, path, username, password, label }: SourceAddres
   );
 }
 
-function stopSignalOf(address: SourceAddress): number | undefined {
-  const name = param(address, 'stopsignal');
-  const signal = name === undefined ? undefined : signalNumber(name);
-  if (name !== undefined && !signal) throw new UsageError(`${address.label}: stopsignal= takes a signal, such as TERM`);
-  return signal;
-}
-
 /** A name for a daemon whose processes cannot be seen. Two containers behind loopback ports must not share it. */
 function farHost({ place }: Listener, machine: Machine): string {
   const isOwn = 'socketPath' in place || /^(?:localhost$|127\.|::1$)/.test(place.host) || place.host === machine.host;
@@ -62,7 +54,7 @@ export const open: OpenSource = (address, options) => {
     machine,
     label: address.label,
     host: named,
-    stopSignal: stopSignalOf(address),
+    stopSignal: givenStopSignal(address),
     defersSettings: options.once && options.needs !== 'workers',
     sentSignals: new SentSignals('supervisord'),
   };

@@ -38,10 +38,11 @@ export class RunStop {
   #tree: TreeStop | undefined;
   #isStarting = false;
 
-  /** `keeper` may be swapped for a later connection's. */
+  /** `keeper` may be swapped for a later connection's. With `isForGood`, the slot is to stay empty. */
   constructor(
     public keeper: SlotKeeper,
     readonly run: Run,
+    private readonly isForGood = false,
   ) {}
 
   get #sent(): SentSignal | undefined {
@@ -149,7 +150,7 @@ export class RunStop {
       wrapped: false,
       wasStarting: this.#isStarting,
     } as const;
-    keeper.sentSignals.note({ ...first, ...this.#sent, ...change });
+    keeper.sentSignals.note({ ...first, ...this.#sent, ...(this.isForGood && { isForGood: true }), ...change });
   }
 }
 

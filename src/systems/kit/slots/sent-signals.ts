@@ -1,5 +1,6 @@
 import type { StopProgress } from '../../../process/stop/tree-stop.ts';
 import { asAmount, asFields, type Fields } from '../../../text/wire.ts';
+import type { Command } from '../../profiles/command.ts';
 import { JsonlStore } from '../jsonl-store.ts';
 import { type Run, runId } from './run.ts';
 
@@ -14,6 +15,8 @@ export type SentSignal = Run & {
   readonly wasStarting: boolean;
   /** Its worker is a child of the slot's process. */
   readonly wrapped: boolean;
+  /** Its slot was to stay empty. */
+  readonly isForGood?: boolean;
   /** Who in its process tree has had a signal. Only where that can be seen. */
   readonly tree?: StopProgress;
 };
@@ -33,7 +36,15 @@ function parseSentSignal(fields: Fields): SentSignal | null {
   const [pid, start, at] = [fields.pid, fields.start, fields.at].map(asAmount);
   if (version !== 2 || typeof daemon !== 'string' || typeof address !== 'string' || !pid || !start || !at) return null;
   const [wasStarting, wrapped] = [fields.wasStarting === true, fields.wrapped === true];
-  return { version, daemon, address, pid, start, at, wasStarting, wrapped, tree: parseTree(fields.tree) };
+  const isForGood = fields.isForGood === true;
+  return { version, daemon, address, pid, start, at, wasStarting, wrapped, isForGood, tree: parseTree(fields.tree) };
+}
+
+/** The slot's own process held no job: its child finishes that, or had gone before this one was signalled. */
+export function wasOnlyWrapper(sent: SentSignal | undefined, command: Command | undefined): boolean {
+  if (!sent?.tree) return false;
+  if (command?.profile?.drain?.childFinishes) return true;
+  return sent.wrapped && sent.tree.members.some(({ pid, signalled }) => pid === sent.pid && signalled);
 }
 
 function signalKey(daemon: string, run: Parameters<typeof runId>[0]): string {

@@ -22,6 +22,8 @@ export type Slot = {
   /** `stopping`: the keeper itself has signalled it. `waiting`: it is empty, and the keeper may fill it. */
   readonly phase: 'starting' | 'running' | 'stopping' | 'waiting' | 'down';
   readonly command: Command | undefined;
+  /** Its command line shows a shell or another wrapper. */
+  readonly mayBeWrapped?: boolean;
   /** What the keeper would send. */
   readonly stopSignal: number;
 };

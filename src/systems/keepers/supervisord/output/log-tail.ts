@@ -3,6 +3,7 @@ import { type LogEntry, levels } from '../../../../model/log-entry.ts';
 import type { LogRequest } from '../../../../model/source.ts';
 import { assembleEntries, LiveAssembler, type OutputEntry } from '../../../../process/output/entries.ts';
 import { GapNotices } from '../../../../process/output/follower.ts';
+import { pastLimitsFor } from '../../../../process/output/log-files.ts';
 import { LogClock, mergeByTime } from '../../../../process/output/stamps.ts';
 import { formatList } from '../../../../text/format.ts';
 import type { Matchers } from '../../../kit/output-matchers.ts';
@@ -11,9 +12,6 @@ import { slotLabel } from '../slots.ts';
 import { isKept, type LogFile, logFiles, ownerOf } from './files.ts';
 import { type Batch, Follower } from './follower.ts';
 
-const leastBytesPerFile = 2 ** 17;
-const leastBytes = 2 ** 22;
-const bytesPerLine = 2048;
 /** Longer than two polls. */
 const traceWaitMs = 1200;
 
@@ -50,11 +48,7 @@ export class LogTail {
     if (unkept.length > 0) {
       request.notice(`the output of ${formatList(unkept)} cannot be read: its stdout_logfile is not a file`);
     }
-    const wantedBytes = request.history * bytesPerLine;
-    const follower = new Follower({
-      perFile: Math.max(leastBytesPerFile, wantedBytes),
-      total: Math.max(leastBytes, wantedBytes),
-    });
+    const follower = new Follower(pastLimitsFor(request.history));
     const batches = new Map((await follower.read(daemon, files)).map((batch) => [batch.file, batch]));
     if (request.live) this.#following = { follower, request, daemon };
     else follower.close();
