@@ -2,7 +2,6 @@ import { readdirSync, readFileSync, readlinkSync, realpathSync, writeFileSync } 
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { describe, test, vi } from 'vitest';
-import { readProcess } from '../../src/process/processes.ts';
 import { hivetop, topJson } from '../support/cli.ts';
 import { eventually, onCleanup, tempDir } from '../support/processes.ts';
 
@@ -35,56 +34,73 @@ const workers = {
   'no-handler': 'has no handler',
 };
 
-/** An application's folder, with its ledger. */
-function makeApp(kind) {
-  const folder = realpathSync(tempDir());
-  const line = `perl worker.pl ${kind}`;
-  const files = {
-    'worker.pl': readFileSync(script),
-    'entry.sh': `#!/bin/sh\ntrap 'kill $child' TERM\n${line} &\nchild=$!\nwait\n`,
-    'package.json': JSON.stringify({ scripts: { start: line } }),
-    '.npmrc': 'update-notifier=false\n',
-    Gemfile: '',
-    ledger: '',
-    release: '1',
-  };
-  for (const [name, text] of Object.entries(files)) writeFileSync(join(folder, name), text, { mode: 0o755 });
-
-  const events = (name) =>
-    readFileSync(join(folder, 'ledger'), 'utf8')
-      .split('\n')
-      .map((entry) => entry.split(' '))
-      .filter(([, , event]) => event === name)
-      .map(([at, pid, , detail]) => ({ at: Number(at), pid: Number(pid), detail }));
-  const isAlive = (pid) => readProcess(pid) !== null;
-  const booted = (release) => events('boot').flatMap(({ pid, detail }) => (detail === release ? pid : []));
-  /** Wrappers and workers alike, wherever they hang in the process tree. */
-  const processes = () =>
-    readdirSync('/proc').flatMap((name) => {
+/** Where the workers run, unless a keeper names another place with the same three functions. */
+const thisMachine = {
+  makeFolder(files) {
+    const folder = realpathSync(tempDir());
+    thisMachine.write(folder, files);
+    onCleanup(() => {
+      for (const pid of thisMachine.look(folder).processes) process.kill(pid, 'SIGKILL');
+    });
+    return folder;
+  },
+  write(folder, files) {
+    for (const [name, text] of Object.entries(files)) writeFileSync(join(folder, name), text, { mode: 0o755 });
+  },
+  /** The pids of wrappers and workers alike, wherever they hang in the process tree, and the ledger at that time. */
+  look(folder) {
+    const readLedger = () => readFileSync(join(folder, 'ledger'), 'utf8');
+    const ledger = readLedger();
+    const processes = readdirSync('/proc').flatMap((name) => {
       try {
         return readlinkSync(`/proc/${name}/cwd`) === folder ? Number(name) : [];
       } catch {
         return [];
       }
     });
-  onCleanup(() => {
-    for (const pid of processes()) process.kill(pid, 'SIGKILL');
+    return ledger === readLedger() ? { processes, ledger } : thisMachine.look(folder);
+  },
+};
+
+/** An application's folder, with its ledger. */
+async function makeApp(kind, place) {
+  const line = `perl worker.pl ${kind}`;
+  const folder = await place.makeFolder({
+    'worker.pl': readFileSync(script, 'utf8'),
+    'entry.sh': `#!/bin/sh\ntrap 'kill $child' TERM\n${line} &\nchild=$!\nwait\n`,
+    'package.json': JSON.stringify({ scripts: { start: line } }),
+    '.npmrc': 'update-notifier=false\n',
+    Gemfile: '',
+    ledger: '',
+    release: '1',
   });
-  return {
-    folder,
-    line,
-    events,
-    processes,
-    living: (release) => booted(release).filter(isAlive),
-    deploy: () => writeFileSync(join(folder, 'release'), '2'),
-    cutJobs() {
-      const dead = events('boot').filter(({ pid }) => !isAlive(pid));
-      const ended = new Set(events('end').map(({ pid, detail }) => `${pid}/${detail}`));
-      const begun = events('begin').filter(({ pid }) => dead.some((worker) => worker.pid === pid));
-      return begun.map(({ pid, detail }) => `${pid}/${detail}`).filter((job) => !ended.has(job));
-    },
-    signalledTwice: () => events('signal').filter(({ pid }, at, all) => all.findIndex((one) => one.pid === pid) < at),
-  };
+
+  async function look() {
+    const { processes, ledger } = await place.look(folder);
+    const events = (name) =>
+      ledger
+        .split('\n')
+        .map((entry) => entry.split(' '))
+        .filter(([, , event]) => event === name)
+        .map(([at, pid, , detail]) => ({ at: Number(at), pid: Number(pid) || pid, detail }));
+    const isAlive = (pid) => processes.includes(pid);
+    const booted = (release) => events('boot').flatMap(({ pid, detail }) => (detail === release ? pid : []));
+    const ended = new Set(events('end').map(({ pid, detail }) => `${pid}/${detail}`));
+    const isCut = ({ pid, detail }) => !isAlive(pid) && !ended.has(`${pid}/${detail}`);
+    return {
+      events,
+      processes,
+      living: (release) => booted(release).filter(isAlive),
+      cutJobs: events('begin').filter(isCut),
+      signalledTwice: events('signal').filter(({ pid }, at, all) => all.findIndex((one) => one.pid === pid) < at),
+    };
+  }
+  return { folder, line, look, deploy: () => place.write(folder, { release: '2' }) };
+}
+
+/** Each wrapper around the worker that a second signal kills, and each worker bare and behind a pipe. */
+export function crossCells(wrapper, kind) {
+  return kind === 'once' || wrapper === 'no wrapper' || (wrapper === 'a pipe into tee' && kind !== 'slow');
 }
 
 /**
@@ -92,48 +108,57 @@ function makeApp(kind) {
  * whenever they exit, and give them TERM to stop. It resolves with `{ source, flags?, end() }`: the URL to watch, more
  * flags for reading it, and how to end it all. The keeper's own processes must not run in `cwd`.
  * `refuses(wrapper, kind)` names the cells in which the keeper is expected to refuse a worker that drains.
+ * `applies(wrapper, kind)` picks the cells to run, `atOnce` at a time. `place` is where the workers run.
  */
-export function restartMatrix(keeper, keep, { refuses = () => false } = {}) {
-  vi.setConfig({ maxConcurrency: 14, testTimeout: 240_000 });
+export function restartMatrix(keeper, keep, options = {}) {
+  const { refuses = () => false, applies = () => true, atOnce = 14, place = thisMachine } = options;
+  vi.setConfig({ maxConcurrency: atOnce, testTimeout: 240_000 });
   const cells = Object.keys(workers).flatMap((kind) => Object.keys(wrappers).map((wrapper) => [kind, wrapper]));
 
   describe.concurrent(`a restart under ${keeper}`, () => {
     for (const [index, [kind, wrapper]] of cells.entries()) {
+      if (!applies(wrapper, kind)) continue;
       test(`of a worker that ${workers[kind]}, with ${wrapper}`, async ({ expect, onTestFinished }) => {
-        const app = makeApp(kind);
+        const app = await makeApp(kind, place);
         const name = `cell${index}`;
         const patterns = { ok: 'done$', start: 'started$' };
         const command = wrappers[wrapper](app.line);
         const { source, flags = [], end } = await keep({ name, command, cwd: app.folder, count, patterns });
         onTestFinished(end);
         const target = [source, '--service', name, ...flags];
-        await eventually(() => app.events('end').length >= (kind === 'max-jobs' ? 7 : 3) * count, patienceMs);
+        await eventually(
+          async () => (await app.look()).events('end').length >= (kind === 'max-jobs' ? 7 : 3) * count,
+          patienceMs,
+        );
         await eventually(async () => (await topJson(...target)).services[0].workers === count, patienceMs);
-        const [old, before] = [app.living('1'), app.processes().length];
+        const before = await app.look();
+        const old = before.living('1');
 
-        app.deploy();
+        await app.deploy();
         const { code, stdout, stderr } = await hivetop(['restart', ...target, '--yes']);
         const said = stdout + stderr;
-        expect([app.cutJobs(), app.signalledTwice()], said).toEqual([[], []]);
+        const after = await app.look();
+        expect([after.cutJobs, after.signalledTwice], said).toEqual([[], []]);
 
         if (kind === 'no-handler' || refuses(wrapper, kind)) {
           expect([code, said]).toEqual([
             2,
             expect.stringMatching(kind === 'no-handler' ? /handler|drain|behind/ : /behind/),
           ]);
-          expect(app.events('signal'), said).toEqual([]);
-          if (kind !== 'max-jobs') expect([app.living('1'), app.living('2')], said).toEqual([old, []]);
+          expect(after.events('signal'), said).toEqual([]);
+          if (kind !== 'max-jobs') expect([after.living('1'), after.living('2')], said).toEqual([old, []]);
         } else if (kind === 'crashes') {
           expect([code, said]).toEqual([1, expect.stringContaining('died')]);
-          expect(app.living('1').length, said).toBeGreaterThanOrEqual(count - 1);
-          expect(app.events('crash').length, said).toBeLessThanOrEqual(1);
+          expect(after.living('1').length, said).toBeGreaterThanOrEqual(count - 1);
+          expect(after.events('crash').length, said).toBeLessThanOrEqual(1);
         } else {
-          expect([code, app.living('1')], said).toEqual([0, []]);
-          await eventually(() => app.living('2').length === count);
-          if (kind !== 'max-jobs') await eventually(() => app.processes().length === before);
+          expect([code, after.living('1')], said).toEqual([0, []]);
+          await eventually(async () => (await app.look()).living('2').length === count);
+          if (kind !== 'max-jobs')
+            await eventually(async () => (await app.look()).processes.length === before.processes.length);
           // The last old worker stayed until a new one was at work.
-          const firstNewJob = app.events('begin').find(({ pid }) => !old.includes(pid));
-          const lastOldExit = app.events('exit').findLast(({ pid }) => old.includes(pid));
+          const firstNewJob = after.events('begin').find(({ pid }) => !old.includes(pid));
+          const lastOldExit = after.events('exit').findLast(({ pid }) => old.includes(pid));
           if (kind === 'slow') expect(lastOldExit.at, said).toBeGreaterThan(firstNewJob.at);
         }
       });
