@@ -23,7 +23,8 @@ const longestStepMs = 2000;
 /** One spell of a finding, over any short gaps. */
 type Spell = {
   finding: Finding;
-  readonly since: number;
+  /** The finding as it was first seen. */
+  readonly first: Finding;
   readonly clearAfterMs: number;
   heldMs: number;
   absentMs: number;
@@ -37,15 +38,16 @@ function keyOf({ id, scope, rowId }: Finding): string {
 
 function newSpell(finding: Finding, last: Spell | undefined): Spell {
   const waitMs = Math.min(longestClearAfterMs, (last?.clearAfterMs ?? clearAfterMs) * (last?.isRaised ? 2 : 1));
-  return { finding, since: finding.since, clearAfterMs: waitMs, heldMs: 0, absentMs: 0, isRaised: false };
+  return { finding, first: finding, clearAfterMs: waitMs, heldMs: 0, absentMs: 0, isRaised: false };
 }
 
 function isOver({ absentMs, clearAfterMs }: Spell): boolean {
   return absentMs >= clearAfterMs;
 }
 
-function cleared({ finding, since, absentMs }: Spell, time: number): Alert {
-  const how = finding.unknown ? 'can no longer be judged' : `over after ${formatDuration(time - absentMs - since)}`;
+function cleared({ finding, first, absentMs }: Spell, time: number): Alert {
+  const lasted = `${first.onset === 'known' ? '' : 'at least '}${formatDuration(time - absentMs - first.since)}`;
+  const how = finding.unknown ? 'can no longer be judged' : `over after ${lasted}`;
   return { event: 'cleared', time, finding, text: `${how}: ${finding.text}` };
 }
 

@@ -19,7 +19,7 @@ function play(...phases) {
   const seen = [];
   let time = 0;
   for (const [seconds, finding] of phases) {
-    const findings = finding ? [{ since: time, unknown: false, ...finding }] : [];
+    const findings = finding ? [{ since: time, onset: 'known', unknown: false, ...finding }] : [];
     for (let left = seconds; left > 0; left--, time += 1000) seen.push(...alerts.step({ findings, time }));
   }
   return { seen, events: seen.map((alert) => `${alert.time / 1000} ${alert.event}`) };
@@ -29,6 +29,11 @@ test('a finding is told once when raised and once when cleared', () => {
   const { seen, events } = play([60, errors], [3000, null]);
   expect(events).toEqual(['5 raised', '74 cleared']);
   expect(seen.map(({ text }) => text)).toEqual(['a: failing', 'over after 59s: a: failing']);
+});
+
+test('one that was already so at the start lasted at least as long as it was seen', () => {
+  const { seen } = play([60, { ...errors, onset: 'unknown' }], [60, null]);
+  expect(seen[1].text).toBe('over after at least 59s: a: failing');
 });
 
 test('a blip is not told', () => {
