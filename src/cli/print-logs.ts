@@ -121,12 +121,12 @@ export function printLogs(invocation: Invocation<typeof logsFlags>): Promise<num
   const { flags } = invocation;
   if (flags.patterns && flags.follow)
     throw new UsageError('--patterns counts what is stored, so it cannot follow; leave out -f');
-  if (flags.at !== undefined && flags.follow)
-    throw new UsageError('--at reads the past, so it cannot follow; leave out -f');
   const query = queryOf(flags, Date.now());
   const filter = new LogFilter(query);
   return withSession(invocation, { logsOnly: !flags.patterns, once: !flags.follow }, (session) => {
     if (session.openAt === null) return tail(session, flags, query, filter);
+    if (flags.follow)
+      throw new UsageError('a recording is read up to one time, so it cannot be followed; leave out -f');
     // In a recording, --since counts back from the time that is shown.
     const earlier = queryOf(flags, session.openAt);
     return tail(session, flags, earlier, new LogFilter(earlier));

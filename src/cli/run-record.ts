@@ -2,12 +2,11 @@ import { resolveSettings } from '../config/resolve.ts';
 import { exitCodes, RefusedError, UsageError } from '../errors.ts';
 import type { FeedSink } from '../logs/feed.ts';
 import { parseSpan } from '../logs/options.ts';
-import type { LogEntry } from '../model/log-entry.ts';
-import { logsNewestFirst } from '../protocols/recording-format/logs.ts';
 import { partsInFolder, recordingPath } from '../protocols/recording-format/parts.ts';
 import { lockFolder } from '../recording/folder-lock.ts';
 import { FolderStore, type Limits } from '../recording/folder-store.ts';
 import { followFleet, Recorder } from '../recording/recorder.ts';
+import { historyEntries, UnstoredLogs } from '../recording/unstored-logs.ts';
 import { isRecordingUrl } from '../recording/urls.ts';
 import { Session } from '../session.ts';
 import { cleanName } from '../text/clean.ts';
@@ -21,9 +20,6 @@ import { reportLinks } from './with-session.ts';
 
 type RecordFlags = FlagValues<typeof recordFlags>;
 
-/** How far back a source's own logs are read, for what was logged while no recorder ran. */
-const historyEntries = 10_000;
-
 function limitsOf({ maxSize, maxAge }: RecordFlags): Limits {
   const [, amount, unit = '', binary] = /^(\d+(?:\.\d+)?) ?([kmgt])(i)?b?$/.exec(maxSize.trim().toLowerCase()) ?? [];
   const bytes = Number(amount) * (binary ? 1024 : 1000) ** ('kmgt'.indexOf(unit) + 1);
@@ -35,18 +31,6 @@ function limitsOf({ maxSize, maxAge }: RecordFlags): Limits {
   return { bytes, ageMs };
 }
 
-/** Leaves out of a history what an earlier recorder has stored, and what is past the age limit. */
-function unstoredFilter(folder: string, { ageMs }: Limits): (entries: readonly LogEntry[]) => LogEntry[] {
-  const now = Date.now();
-  let latest = now - ageMs;
-  for (const { entries } of logsNewestFirst(partsInFolder(folder), { from: latest, to: now })) {
-    for (const { time } of entries) latest = Math.max(latest, time);
-    if (entries.length > 0) break;
-  }
-  return (entries) => entries.filter(({ time }) => time > latest);
-}
-
-/** Gives the recorder, which is to be closed at the end. */
 function startRecorder(session: Session, folder: string, limits: Limits): Recorder {
   const onProblem = (problem: string | null): void =>
     notify(problem === null ? `recording again in ${folder}` : `nothing is being recorded in ${folder}: ${problem}`);
@@ -57,11 +41,11 @@ function startRecorder(session: Session, folder: string, limits: Limits): Record
   return recorder;
 }
 
-function logSink(recorder: Recorder, unstored: (entries: readonly LogEntry[]) => LogEntry[]): FeedSink {
+function logSink(recorder: Recorder, unstored: UnstoredLogs): FeedSink {
   return {
     entry: (entry) => recorder.log(entry),
     history(entries) {
-      for (const entry of unstored(entries)) recorder.log(entry);
+      for (const entry of unstored.select(entries)) recorder.log(entry);
     },
     notice: (text) => recorder.logNotice(text),
     failure(text) {
@@ -78,12 +62,14 @@ export async function runRecord({ operands, flags }: Invocation<typeof recordFla
     throw new UsageError('a recording cannot be recorded; hivetop export copies a span of one');
   const isMonitoring = flags.metrics !== undefined || webhookUrl(flags) !== undefined;
   const dir = flags.dir ?? settings.recording;
+  if (dir?.trim() === '') throw new UsageError('--dir needs the name of a folder');
   if (dir === null && !isMonitoring) throw new UsageError('give --dir DIR to record in, or --metrics or --notify');
   const folder = dir === null ? null : recordingPath(dir);
   const stopped = untilStopped();
   const cleanUps: (() => unknown)[] = folder === null ? [] : [await lockFolder(folder)];
   try {
-    const unstored = folder !== null && !flags.skipLogs && unstoredFilter(folder, limits);
+    const kept = { from: Date.now() - limits.ageMs, to: Date.now() };
+    const unstored = folder !== null && !flags.skipLogs && new UnstoredLogs(partsInFolder(folder), kept);
     const session = await Session.open(settings);
     cleanUps.push(() => session.close());
     const recorder = folder === null ? null : startRecorder(session, folder, limits);

@@ -1,3 +1,4 @@
+import { getOrAdd } from '../collections.ts';
 import type { FleetEvent } from '../fleet/snapshot.ts';
 import type { Part } from '../protocols/recording-format/parts.ts';
 import { type Chain, noFile, RecordIndex, type TimeRange } from '../protocols/recording-format/records.ts';
@@ -8,6 +9,13 @@ import { Recent } from './recent.ts';
 const lateMs = 3_700_000;
 
 export type EventFilter = (event: FleetEvent) => boolean;
+
+function asEvents(value: unknown): Omit<FleetEvent, 'id'>[] {
+  return (value as FleetEvent[]).filter(
+    ({ time, kind, subject, text }) =>
+      Number.isSafeInteger(time) && [kind, subject, text].every((part) => typeof part === 'string'),
+  );
+}
 
 export class EventReader {
   readonly #indexes = new Recent<Part, RecordIndex>(400);
@@ -23,11 +31,19 @@ export class EventReader {
   /** The last `limit` events of a range, oldest first. */
   within({ from, to }: TimeRange, limit: number, isWanted: EventFilter): FleetEvent[] {
     const found: FleetEvent[] = [];
+    const earlier = new Map<string, { part: Part; time: number }[]>();
+    // Each recorder that starts is told by the servers of the same past.
+    const isRepeated = (part: Part, { time, kind, subject, text }: FleetEvent): boolean => {
+      if (time >= part.from) return false;
+      const told = getOrAdd(earlier, `${kind} ${subject} ${text}`, () => []);
+      told.push({ part, time });
+      return told.some((other) => other.part !== part && Math.abs(other.time - time) < 2000);
+    };
     for (const part of this.frames.partsNear({ from, to: to + lateMs }).reverse()) {
       for (const chain of this.index(part).chains().toReversed()) {
         if (chain.from > to || chain.to < from) continue;
         for (const event of this.read(part, chain).toReversed())
-          if (event.time >= from && event.time <= to && isWanted(event)) found.push(event);
+          if (event.time >= from && event.time <= to && isWanted(event) && !isRepeated(part, event)) found.push(event);
         if (found.length >= limit) return oldestFirst(found).slice(-limit);
       }
     }
@@ -54,7 +70,7 @@ export class EventReader {
   /** Without those that another part tells of: a later one for the same time, or the one that was there to see them. */
   read(part: Part, chain: Chain): readonly FleetEvent[] {
     return this.#events.get(chain, () => {
-      const [stored = []] = this.index(part).values(chain) as Iterable<Omit<FleetEvent, 'id'>[]>;
+      const [stored = []] = this.index(part).values(chain, asEvents);
       const parts = this.frames.parts();
       const near = this.frames.partsNear(chain).filter((other) => other !== part);
       const isToldElsewhere = (time: number): boolean =>

@@ -1,7 +1,7 @@
 import { open, rm } from 'node:fs/promises';
 import { describeError, HivetopError, UsageError } from '../errors.ts';
 import type { LogEntry } from '../model/log-entry.ts';
-import { decodeLogs, LogEncoder } from '../protocols/recording-format/logs.ts';
+import { decodeLogs, LogEncoder, partsWithLogs } from '../protocols/recording-format/logs.ts';
 import { type FileKind, fileKinds, fileName, type Part, sectionLine } from '../protocols/recording-format/parts.ts';
 import type { Json } from '../protocols/recording-format/patch.ts';
 import { type Chain, firstLine, noFile, RecordIndex, type TimeRange } from '../protocols/recording-format/records.ts';
@@ -68,7 +68,7 @@ export function* exportedFile(excerpt: Excerpt): Generator<Buffer> {
   const { reader, range, laterLogs } = excerpt;
   yield firstLine('export');
   let number = 0;
-  for (const part of reader.frames.partsNear(range)) {
+  for (const part of partsWithLogs(reader.parts(), range)) {
     const records = recordsOf(part, excerpt);
     if (fileKinds.every((kind) => records[kind].length === 0)) continue;
     number++;

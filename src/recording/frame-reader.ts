@@ -1,5 +1,6 @@
+import { RefusedError } from '../errors.ts';
 import type { Scope, Snapshot } from '../fleet/snapshot.ts';
-import { type ListParts, type Part, partMs } from '../protocols/recording-format/parts.ts';
+import { type ListParts, longestPartMs, type Part } from '../protocols/recording-format/parts.ts';
 import { applyPatch, type Json, type Patch } from '../protocols/recording-format/patch.ts';
 import {
   type Chain,
@@ -8,7 +9,8 @@ import {
   type StoredRecord,
   type TimeRange,
 } from '../protocols/recording-format/records.ts';
-import { type Frame, FrameMerger } from './frame.ts';
+import { formatDate } from '../text/format.ts';
+import { asFrame, type Frame, FrameMerger } from './frame.ts';
 import { Recent } from './recent.ts';
 
 /** Where a frame is stored. `from` is the time of the frame before it in its part. */
@@ -21,9 +23,6 @@ export type FramePlace = {
 };
 
 type DecodedChain = { readonly frames: Frame[]; readonly merger: FrameMerger };
-
-/** A part runs a little over its hour, until its next snapshot. */
-const longestPartMs = partMs + 60_000;
 
 /** Finds and decodes frames. Where parts overlap, as after a clock has stepped back, the one written later counts. */
 export class FrameReader {
@@ -103,7 +102,12 @@ export class FrameReader {
 
   snapshot(place: FramePlace): Snapshot | undefined {
     const frame = this.frame(place);
-    return frame && this.#decode(place).merger.snapshotOf(frame, place.time);
+    try {
+      return frame && this.#decode(place).merger.snapshotOf(frame, place.time);
+    } catch {
+      // Checksums find damage, but a record may also be whole and hold something else.
+      throw new RefusedError(`the recording's snapshot of ${formatDate(place.time)} is not in hivetop's format`);
+    }
   }
 
   #places(part: Part, chain: Chain): FramePlace[] {
@@ -124,10 +128,9 @@ export class FrameReader {
     const decoded = this.#decoded.get(chain, () => ({ frames: [], merger: new FrameMerger(this.scope) }));
     const { frames } = decoded;
     if (at < frames.length) return decoded;
-    for (const value of this.index(part).values(chain, frames.length)) {
-      const last = frames.at(-1);
-      frames.push((last ? applyPatch(last as unknown as Json, value as Patch) : value) as Frame);
-    }
+    const read = (value: unknown): Frame =>
+      asFrame(frames.length > 0 ? applyPatch(frames.at(-1) as unknown as Json, value as Patch) : value);
+    for (const frame of this.index(part).values(chain, read, frames.length)) frames.push(frame);
     if (frames.length < chain.records.length) this.#readable.set(chain, frames.length);
     return decoded;
   }

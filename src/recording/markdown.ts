@@ -113,7 +113,13 @@ function errors({ reader, logRange, laterLogs }: Excerpt): string[] {
 export function markdownOf(excerpt: Excerpt): string {
   const { reader, range } = excerpt;
   const [first, last] = [range.from, range.to].map((time) => reader.snapshotAt(time));
-  const start = first?.gap ? reader.snapshotAt(first.gap.to) : first;
+  let start = first?.gap ? reader.snapshotAt(first.gap.to) : first;
+  // A recorder's first snapshots lack the sources that are slower to answer.
+  while (start?.snapshot.sources.some(({ state }) => state === 'connecting')) {
+    const next = reader.step(start.place.time, 1);
+    if (next === null || next > range.to) break;
+    start = reader.snapshotAt(next);
+  }
   const sources = formatList(last?.snapshot.sources.map(({ name }) => name) ?? []);
   const zones = [...new Set([zoneAt(range.from), zoneAt(range.to)])].join(', and then ');
   const blocks = [

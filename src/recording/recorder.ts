@@ -119,7 +119,13 @@ export class Recorder {
   }
 
   log(entry: LogEntry): void {
-    if (this.#logs.add(entry)) this.#writeLogs();
+    if (!this.#logs.add(entry)) return;
+    this.#writeLogs();
+    // A flood may fill many parts between two snapshots.
+    const state = this.#seen;
+    if (!state || !this.store.isOpen || !this.store.isFull(state.snapshot.time)) return;
+    this.close();
+    this.#begin(state);
   }
 
   logNotice(text: string): void {

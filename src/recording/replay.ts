@@ -1,4 +1,4 @@
-import { HivetopError, RefusedError, SourceError } from '../errors.ts';
+import { RefusedError, SourceError } from '../errors.ts';
 import { Fleet, type WholeFleet } from '../fleet/fleet.ts';
 import type { Scope, Snapshot } from '../fleet/snapshot.ts';
 import { parseMoment } from '../logs/options.ts';
@@ -69,7 +69,7 @@ export function openReplay(
   const asked = at === undefined ? range.to : parseTimeIn(range, '--at', at);
   // The times that people type and see are whole seconds.
   const time = asked < range.from && asked > range.from - 1000 ? range.from : asked;
-  const stored = readSafely(path, () => reader.snapshotAt(time));
+  const stored = reader.snapshotAt(time);
   const isAfterEnd = stored?.gap && reader.step(time, 1) === null;
   if (!stored || stored.place.time > time || (isAfterEnd && time - stored.place.time > lagMs)) {
     const [when, from, to] = [time, range.from, range.to].map(formatDate);
@@ -91,14 +91,4 @@ export function openReplay(
     thresholds: frame.thresholds,
     time: isAfterEnd ? stored.place.time : time,
   };
-}
-
-/** Checksums find damage, but a record may also be whole and hold something else. */
-function readSafely<T>(path: string, read: () => T): T {
-  try {
-    return read();
-  } catch (error) {
-    if (error instanceof HivetopError) throw error;
-    throw new RefusedError(`cannot read the recording ${cleanName(path)}: it holds a record that is no snapshot`);
-  }
 }

@@ -87,7 +87,10 @@ export class TrendReader {
 
   /** Means of whole services say nothing of one host or pool. */
   #decode(index: RecordIndex, chain: Chain): Rows | null {
-    const [stored] = index.values(chain) as Iterable<StoredMeans>;
-    return stored && isSamePlace(stored.scope, narrow(stored.scope, this.scope)) ? new Map(stored.rows) : null;
+    const [rows = null] = index.values(chain, (value) => {
+      const { scope, rows } = value as StoredMeans;
+      return isSamePlace(scope, narrow(scope, this.scope)) ? new Map(rows) : null;
+    });
+    return rows;
   }
 }

@@ -11,6 +11,7 @@ const secretKey = new RegExp(
 );
 const urlPassword = /(:\\?\/\\?\/[^\s:/@"]{0,200}:)[^\s/"]{1,500}@/g;
 const openingQuote = /\\{0,7}["']/y;
+const authScheme = /(?:Bearer|Basic) /y;
 const bareValue = /(?:(?:Bearer|Basic) )?[^\s,;&"'})\]\\]*/y;
 
 function matchAt(regex: RegExp, text: string, at: number): string {
@@ -52,7 +53,7 @@ export function maskSecrets(text: string, kind: 'data' | 'prose' = 'data'): stri
     let quote = matchAt(openingQuote, text, start);
     // With no quote after the key, a quote here ends the string that holds both.
     if (!keyQuote && quote && /^[,}\]:]?$/.test(text.charAt(start + quote.length))) continue;
-    if (kind === 'prose' && sign === ':' && !keyQuote && !quote) continue;
+    if (kind === 'prose' && sign === ':' && !keyQuote && !quote && !matchAt(authScheme, text, start)) continue;
     let end = start + matchAt(bareValue, text, start).length;
     if (quote) end = endOfQuoted(text, start + quote.length, quote);
     else if (keyQuote && '{['.includes(text[start] ?? ' ')) end = endOfNested(text, start, keyQuote);

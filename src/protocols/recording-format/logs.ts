@@ -1,6 +1,6 @@
 import { type LogEntry, levelNames } from '../../model/log-entry.ts';
 import { maskSecrets } from '../../text/mask-values.ts';
-import type { Part } from './parts.ts';
+import { longestPartMs, type Part } from './parts.ts';
 import { type Chain, ChainEncoder, RecordIndex, type TimeRange } from './records.ts';
 
 type Writer = readonly [service: string, host: string | null, pool: string | null, pid: number | null];
@@ -70,34 +70,59 @@ export class LogEncoder {
   }
 }
 
+function textOrNull(value: unknown): string | null {
+  return typeof value === 'string' ? value : null;
+}
+
+function readColumns(value: unknown): LogBatch {
+  const columns = value as LogColumns;
+  const writers = columns.writers.map(([service, host, pool, pid]) => ({
+    service: String(service),
+    host: textOrNull(host),
+    pool: textOrNull(pool),
+    pid: typeof pid === 'number' ? pid : null,
+  }));
+  let time = 0;
+  const entries = columns.message.map((message, at): LogEntry => {
+    const [writer, level = 0] = [writers[columns.writer[at] as number], columns.level[at]];
+    time += columns.time[at] as number;
+    if (!writer || typeof message !== 'string' || !Number.isSafeInteger(time) || !levelNames[level - 1])
+      throw new TypeError('not a log entry');
+    return { time, level, service: writer.service, host: writer.host, pool: writer.pool, pid: writer.pid, message };
+  });
+  return { entries, notices: columns.notices?.map(String) ?? [] };
+}
+
 /** The entries and notices of one chain that lie in a range. */
 export function decodeLogs(index: RecordIndex, chain: Chain, { from, to }: TimeRange): LogBatch {
   const [entries, notices]: [LogEntry[], string[]] = [[], []];
   let count = 0;
-  for (const columns of index.values(chain) as Iterable<LogColumns>) {
+  for (const batch of index.values(chain, readColumns)) {
     const record = chain.records[count++] as TimeRange;
     if (record.from > to || record.to < from) continue;
-    notices.push(...(columns.notices ?? []));
-    let time = 0;
-    for (const [at, message] of columns.message.entries()) {
-      time += columns.time[at] ?? 0;
-      const [service = '', host = null, pool = null, pid = null] = columns.writers[columns.writer[at] ?? 0] ?? [];
-      const level = Math.min(levelNames.length, Math.max(1, columns.level[at] ?? 1));
-      if (time >= from && time <= to) entries.push({ time, level, service, host, pool, pid, message });
-    }
+    for (const text of batch.notices) notices.push(text);
+    for (const entry of batch.entries) if (entry.time >= from && entry.time <= to) entries.push(entry);
   }
+  if (count < chain.records.length) notices.push('some entries are left out, as their file is damaged');
   return { entries, notices };
 }
 
-/** An entry may reach the recorder this long after its time. */
-const lateMs = 60_000;
+/** An entry's time may be this far from that of its arrival. */
+const skewMs = 600_000;
+
+/** The parts that may hold entries of a range. The first one after it counts, as a recorder begins with what it missed. */
+export function partsWithLogs(parts: readonly Part[], range: TimeRange): Part[] {
+  return parts.filter(
+    ({ from }, at) =>
+      from + longestPartMs + skewMs >= range.from && Math.min(from, parts[at - 1]?.from ?? 0) <= range.to + skewMs,
+  );
+}
 
 /** The logs of a range, a batch at a time. The newest batch comes first, and within a batch the oldest entry. */
 export function* logsNewestFirst(parts: readonly Part[], range: TimeRange): Generator<LogBatch> {
-  for (const { from, files } of parts.toReversed()) {
-    if (from > range.to + lateMs) continue;
+  for (const { from, files } of partsWithLogs(parts, range).reverse()) {
     if (!files.logs?.size()) {
-      if (!files.logs && from >= range.from) yield { entries: [], notices: [removedNotice] };
+      if (files.fleet && from >= range.from && from <= range.to) yield { entries: [], notices: [removedNotice] };
       continue;
     }
     const index = new RecordIndex(files.logs);

@@ -13,6 +13,9 @@ export type FileKind = (typeof fileKinds)[number];
 /** A part ends after this long, so that a time is found by the names of the files alone. */
 export const partMs = 3_600_000;
 
+/** It runs a little over its hour, until its next snapshot. */
+export const longestPartMs = partMs + 60_000;
+
 /** An unbroken stretch of a recording. Parts are numbered as they are written, whatever the clock says. */
 export type Part = {
   readonly number: number;

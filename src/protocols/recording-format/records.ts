@@ -91,19 +91,19 @@ export class RecordIndex {
     return this.#chains;
   }
 
-  /** A chain's values, from the one at `first` up to the first damaged record. */
-  *values(chain: Chain, first = 0): Generator<unknown> {
+  /** What `read` makes of a chain's values, from the one at `first` up to one that is damaged, or that it throws for. */
+  *values<T>(chain: Chain, read: (value: unknown) => T, first = 0): Generator<T> {
     const bytes = this.bytes(chain);
     const start = chain.records[0]?.offset ?? 0;
     let dictionary: Buffer | undefined;
     for (const [at, { offset, length }] of chain.records.entries()) {
-      let value: unknown;
+      let value: T;
       try {
         const body = bytes.subarray(offset - start + headerBytes, offset - start + length);
         const text = inflateSync(body, { dictionary, maxOutputLength: maxRecordBytes });
         dictionary = extend(dictionary, text);
         if (at < first) continue;
-        value = parse(text.toString());
+        value = read(parse(text.toString()));
       } catch {
         return;
       }

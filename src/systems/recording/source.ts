@@ -19,6 +19,7 @@ async function readHistory(parts: ListParts, until: number, request: LogRequest)
     progress?.();
     await setImmediate();
   }
+  if (batches.length === 0 && search?.since === undefined) notice('no logs were recorded up to that time');
   for (const text of [...notices].slice(0, 20).reverse()) notice(text);
   return batches
     .reverse()
