@@ -1,0 +1,220 @@
+import { compareText, groupBy, inBatches, unique } from '../../../collections.ts';
+import { RefusedError, SourceError } from '../../../errors.ts';
+import { pendingOf } from '../../../model/pending.ts';
+import { formatList } from '../../../text/format.ts';
+import { asList, valueAt } from '../../../text/json-values.ts';
+import { asName } from '../../../text/wire.ts';
+import { jsonLines, nullOn } from '../../../transports/json-api.ts';
+import { Remembered } from '../../kit/containers/connection.ts';
+import type {
+  ContainerExit,
+  OutputQuery,
+  OutputStream,
+  Runtime,
+  StopPurpose,
+  Usage,
+} from '../../kit/containers/runtime.ts';
+import { NameQualifier, type PrefixedName } from '../../kit/name-qualifier.ts';
+import { keepUnchanged } from '../../kit/unchanged.ts';
+import { waitAtMost } from '../../kit/wait-at-most.ts';
+import { type DockerContainer, servicesOf, toContainer } from './containers.ts';
+import { type Details, readDetails } from './details.ts';
+import type { Engine } from './engine.ts';
+import { eventNames, isRunning, Runs, wasStopped } from './runs.ts';
+import { UsageMeters } from './usage.ts';
+
+export type Selection = { readonly project: string | undefined; readonly labels: readonly string[] };
+
+export class RememberedByDocker extends Remembered {
+  readonly runs = new Runs();
+  readonly names = new NameQualifier();
+  /** The containers that we are restarting, each with the engine's work on that. */
+  readonly restarting = new Map<string, Promise<unknown>>();
+}
+
+const readsAtOnce = 32;
+/** How far back events are asked for, and how long a container that belongs to nothing is shown after its end. */
+const pastMs = 3_600_000;
+/** A refusal of a stop comes at once, and its success only when the worker has left. */
+const refusalMs = 500;
+
+function prefixedName({ project, service }: Details): PrefixedName {
+  return { prefix: project === null ? '' : `${project}/`, name: service };
+}
+
+/** The containers of one engine. It reads one anew only when an event names it. */
+export class DockerRuntime implements Runtime<DockerContainer> {
+  containers: readonly DockerContainer[] = [];
+  readonly #details = new Map<string, Details>();
+  readonly #changed = new Set<string>();
+  readonly #usage: UsageMeters;
+  #changes = 0;
+  #failure: unknown;
+
+  constructor(
+    readonly engine: Engine,
+    private readonly selection: Selection,
+    readonly remembered: RememberedByDocker,
+    intervalMs?: number,
+  ) {
+    this.#usage = new UsageMeters(engine.api, intervalMs);
+  }
+
+  get bytesReceived(): number {
+    return this.engine.api.bytesReceived;
+  }
+
+  get revision(): number {
+    return this.#changes + this.#usage.revision;
+  }
+
+  /** Follows the events before it lists, so that no change falls in between. */
+  async open(): Promise<void> {
+    const { api } = this.engine;
+    const { runs, clock } = this.remembered;
+    const { project, labels } = this.selection;
+    const label = [...labels, ...(project === undefined ? [] : [`com.docker.compose.project=${project}`])];
+    const since = Math.floor((runs.seenUntil ?? clock.now() - pastMs) / 1000);
+    const filters = JSON.stringify({ type: ['container'], event: eventNames, label });
+    void this.#follow(jsonLines(await api.open('/events', { query: { since, filters } })));
+    const listed = asList(
+      await api.call('/containers/json', { query: { all: true, filters: JSON.stringify({ label }) } }),
+    );
+    for (const one of listed) this.#changed.add(asName(valueAt(one, 'Id')) ?? '');
+    if (listed.length === 0 && labels.length === 0 && project !== undefined) await this.#refuseProject(project);
+  }
+
+  async refresh(): Promise<ContainerExit[]> {
+    const { runs, clock } = this.remembered;
+    if (this.#changed.size === 0) await this.engine.api.call('/_ping');
+    if (this.#failure) throw this.#failure;
+    const changed = [...this.#changed].filter((id) => /^\w+$/.test(id));
+    this.#changed.clear();
+    if (changed.length === 0) return [];
+    const gone: string[] = [];
+    for (const batch of inBatches(changed, readsAtOnce))
+      await Promise.all(batch.map(async (id) => (await this.#read(id)) || gone.push(id)));
+    const ends = changed.flatMap((id) => {
+      const details = this.#details.get(id);
+      return details ? runs.match(details).map((end) => ({ details, end })) : [];
+    });
+    const named = new Map(this.#name().map((container) => [container.details, container]));
+    for (const id of gone) {
+      this.#details.delete(id);
+      runs.forget(id);
+    }
+    this.containers = this.#withoutLeftovers([...named.values()].filter(({ place }) => this.#details.has(place)));
+    this.#changes++;
+    return ends.map(({ details, end }) => ({
+      ...end,
+      container: named.get(details) as DockerContainer,
+      at: clock.toLocal(end.at),
+      asked: end.asked ?? wasStopped(details, end),
+    }));
+  }
+
+  measure(): void {
+    this.#usage.update(this.containers);
+  }
+
+  usageOf(container: DockerContainer): Usage | undefined {
+    return this.#usage.of(container);
+  }
+
+  describe(): ReturnType<Runtime['describe']> {
+    const { id, version, api } = this.engine;
+    const { runs, restarting } = this.remembered;
+    return {
+      system: { id: `docker ${id}`, name: 'Docker', role: 'keeper' },
+      services: servicesOf(this.containers, runs, new Set(restarting.keys())),
+      pending: pendingOf(this.#usage.isPending && { kind: 'rates', timeoutMs: 10_000 }),
+      facts: { Docker: `${version}, API ${api.prefix.slice('/v'.length)}` },
+    };
+  }
+
+  output({ details }: DockerContainer, query: OutputQuery): AsyncIterable<OutputStream> {
+    return this.engine.output(details, query);
+  }
+
+  runScript({ details }: DockerContainer, script: string, signal?: AbortSignal): Promise<string> {
+    return this.engine.runScript(details, script, signal);
+  }
+
+  async requestStop({ details }: DockerContainer, purpose: StopPurpose): Promise<void> {
+    const stopping = this.engine.stop(details, purpose === 'restart' ? 'restart' : 'stop');
+    // If it fails later, the start that follows tells why.
+    const settled = stopping.catch(() => {});
+    if (purpose === 'restart') this.remembered.restarting.set(details.id, settled);
+    await waitAtMost(refusalMs, stopping);
+  }
+
+  forceStop({ place }: DockerContainer): Promise<void> {
+    return this.engine.kill(place);
+  }
+
+  close(): void {
+    this.engine.api.close();
+  }
+
+  async #follow(events: ReturnType<typeof jsonLines>): Promise<void> {
+    try {
+      for await (const event of events) this.#changed.add(this.remembered.runs.addEvent(event) ?? '');
+      this.#failure = new SourceError('the engine closed the connection');
+    } catch (error) {
+      this.#failure = error;
+    }
+  }
+
+  /** False if it has been removed. */
+  async #read(id: string): Promise<boolean> {
+    const reply = await this.engine.api.call(`/containers/${id}/json`).catch(nullOn(404));
+    const details = reply ? readDetails(id, reply, this.selection.labels[0]?.replace(/=.*/s, '')) : null;
+    if (!details || details.isOneOff) return false;
+    if (details.startedAt !== this.#details.get(id)?.startedAt) this.remembered.restarting.delete(id);
+    this.#details.set(id, details);
+    return true;
+  }
+
+  readonly #toContainer = keepUnchanged((details: Details, service: string, program: string | undefined) => {
+    const { runs, clock } = this.remembered;
+    return toContainer(details, { service, program, host: this.engine.host }, runs, clock);
+  });
+
+  #name(): DockerContainer[] {
+    const { names } = this.remembered;
+    const all = [...this.#details.values()].sort(
+      (a, b) => a.name.length - b.name.length || compareText(a.name, b.name),
+    );
+    names.learn(all.map(prefixedName));
+    return [...groupBy(all, (details) => names.label(prefixedName(details)))].flatMap(([service, own]) => {
+      const programs = unique(own.map(({ commandHash }) => commandHash));
+      // Containers that only a label or a name puts together may well do different work.
+      const programOf = (details: Details): string | undefined =>
+        programs.length > 1 && details.project === null
+          ? own.find(({ commandHash }) => commandHash === details.commandHash)?.name
+          : undefined;
+      return own.map((details) => this.#toContainer(details, service, programOf(details)));
+    });
+  }
+
+  /** A machine collects the remains of `docker run`, which are no fleet. */
+  #withoutLeftovers(containers: readonly DockerContainer[]): DockerContainer[] {
+    const since = this.remembered.clock.now() - pastMs;
+    const isWanted = ({ details }: DockerContainer): boolean =>
+      isRunning(details) || details.isLabelled || details.restartPolicy !== 'no' || (details.finishedAt ?? 0) > since;
+    const services = new Set(containers.filter(isWanted).map(({ service }) => service));
+    return containers.filter(
+      ({ service, details, isRunning }) => services.has(service) && (isRunning || !details.isSwarmTask),
+    );
+  }
+
+  async #refuseProject(project: string): Promise<never> {
+    const key = 'com.docker.compose.project';
+    const query = { all: true, filters: JSON.stringify({ label: [key] }) };
+    const all = asList(await this.engine.api.call('/containers/json', { query }));
+    const others = unique(all.flatMap((one) => asName(valueAt(one, 'Labels', key)) ?? [])).sort();
+    throw new RefusedError(
+      `no Compose project ${asName(project)}${others.length > 0 ? `; there is ${formatList(others)}` : ''}`,
+    );
+  }
+}
