@@ -3,6 +3,7 @@ import { cleanName, cleanText } from '../../../../text/clean.ts';
 import { formatBytes } from '../../../../text/format.ts';
 import { asAmount, asName } from '../../../../text/wire.ts';
 import { known, tryReply, Unreadable } from '../../../../transports/redis/replies.ts';
+import { passingHint } from '../../../kit/hash-search.ts';
 import { Pager } from '../../../kit/pager.ts';
 import {
   isStillThere,
@@ -17,8 +18,9 @@ import {
 } from '../../../kit/redis-members.ts';
 import { showId, storedId } from '../jobs.ts';
 import { isMarker } from '../keys.ts';
-import { passingHint } from './hint.ts';
 import type { BullQueue, BullRef } from './queue.ts';
+
+const hashFields = { name: 'name', error: 'failedReason', arguments: 'data' };
 
 /** Redis cannot give a part of a hash field, so a larger one is read only to be searched. */
 export const largestField = 1024 * 1024;
@@ -170,7 +172,7 @@ async function* readPart(queue: BullQueue, request: JobRead, part: string): Asyn
     request.arguments === 'searched' ? undefined : 32,
   );
   for await (const page of ids ? membersWithIds(queue, of, ids) : readMembers(link, of, { keeps, wanted: limit })) {
-    const passed = hint && (await passingHint(queue, page.members, hint));
+    const passed = hint && (await passingHint(link, { base: queue.keys.base, fields: hashFields }, page.members, hint));
     if (passed === null) hint = undefined;
     const members = passed ?? page.members;
     // The events reach back only as far as the newest failures.

@@ -1,9 +1,13 @@
-import type { JobRead } from '../../../../model/job-controls.ts';
-import { defineScript, tryReply, Unreadable } from '../../../../transports/redis/replies.ts';
-import { type Member, toText } from '../../../kit/redis-members.ts';
-import type { BullQueue } from './queue.ts';
+import type { JobRead } from '../../model/job-controls.ts';
+import { defineScript, tryReply, Unreadable } from '../../transports/redis/replies.ts';
+import { type Member, type RedisAccess, toText } from './redis-members.ts';
 
-const hashFields = { name: 'name', error: 'failedReason', arguments: 'data' } as const;
+/** Each job is the hash `<base><id>`. `fields` names its fields. */
+export type JobHashes = {
+  readonly base: string;
+  readonly fields: Readonly<Record<'name' | 'error' | 'arguments', string>>;
+};
+
 /** A script takes Redis about two milliseconds. */
 const perScript = { jobs: 1000, bytes: 1024 * 1024 };
 
@@ -30,22 +34,23 @@ return found`);
  * Gives the members that may match, or null where this user may run no script.
  */
 export async function passingHint(
-  { link, keys }: BullQueue,
+  { client }: RedisAccess,
+  hashes: JobHashes,
   members: readonly Member[],
   { regex, fields }: NonNullable<JobRead['hint']>,
 ): Promise<Member[] | null> {
-  const names = fields.flatMap((field) => (field === 'id' ? [] : [hashFields[field]]));
+  const names = fields.flatMap((field) => (field === 'id' ? [] : [hashes.fields[field]]));
   const passed = new Set(fields.includes('id') ? members.filter(({ bytes }) => regex.test(bytes)) : []);
   async function look(from: number): Promise<boolean> {
     for (let left = members.slice(from, from + perScript.jobs); left.length > 0; ) {
       const values = [
-        keys.base,
+        hashes.base,
         regex.source.toLowerCase(),
         names.length,
         ...names,
         ...left.map(({ bytes }) => toText(bytes)),
       ];
-      const reply = await tryReply(findText(link.client, [`${keys.base}meta`], values));
+      const reply = await tryReply(findText(client, [left[0]?.of.key ?? ''], values));
       if (reply instanceof Unreadable) return false;
       const [count, ...places] = reply as number[];
       for (const place of places) passed.add(left[place] as Member);
