@@ -167,3 +167,16 @@ describe('downtime is judged by what is served', () => {
     expect(refusal).toMatch(/^other would be left with no worker;/);
   });
 });
+
+test('a target that died unnoticed has its replacement already, which is verified', async () => {
+  const world = simulate({ count: 2 });
+  const rollout = await begin(world, { watchMs: 0 });
+  while (rollout.progress.steps[0].phase !== 'settling') await pass(0.25);
+  world.hung.add(2);
+  const dead = world.workers.find(({ pid }) => pid === 2);
+  world.crash(2);
+  world.workers.push(dead);
+  setTimeout(() => world.remove(2), 7000);
+  expect(await finish(rollout)).toMatchObject({ outcome: 'done' });
+  expect(rollout.progress.steps.map(({ replacement }) => replacement)).toEqual(['app-1:3', 'app-1:4']);
+});

@@ -1,6 +1,7 @@
 import { connectBeanstalkd, startBeanstalkd } from '../support/beanstalkd.ts';
 import { createBullQueue } from '../support/bullmq.ts';
 import { hivetop, jsonLines, startHivetop } from '../support/cli.ts';
+import { createHorizonApp } from '../support/horizon.ts';
 import { createLaravelApp } from '../support/laravel.ts';
 import { redisClient } from '../support/redis.ts';
 import { startRedis } from '../support/servers.ts';
@@ -101,6 +102,32 @@ async function laravel() {
   };
 }
 
+async function horizon() {
+  const app = await createHorizonApp({ supervisors: { mailer: { queue: ['mail'], maxProcesses: 1 } } });
+  const { server, client } = app;
+  const payload = await laravelPayloads(app, () => client.lpop('shop_database_queues:model'));
+  await client.flushall();
+  const list = 'shop_database_queues:mail';
+  return {
+    server,
+    client,
+    async add(set, tags) {
+      const [batch, now] = [client.multi(), Date.now() / 1000];
+      for (const tag of tags) {
+        const [id, status] = [`uuid-${tag}`, set === 'failed' ? set : 'pending'];
+        const exception = set === 'failed' ? 'Timeout: no answer' : '';
+        batch.hset(`shop_horizon:${id}`, { id, queue: 'mail', name: 'Send', status, payload: payload(tag), exception });
+        batch.zadd(`shop_horizon:${set === 'failed' ? set : 'recent'}_jobs`, -now, id);
+        if (set === 'delayed') batch.zadd(`${list}:delayed`, now + 3600, payload(tag));
+        if (set === 'waiting') batch.rpush(list, payload(tag)).rpush(`${list}:notify`, 1);
+      }
+      await batch.exec();
+    },
+    work: () => app.startMaster(),
+    ran: () => app.runs().map(({ id }) => id),
+  };
+}
+
 async function beanstalkd() {
   const server = await startBeanstalkd();
   const client = await connectBeanstalkd(server.port);
@@ -124,6 +151,7 @@ const starters = {
   'BullMQ 5': () => bullmq(5),
   'BullMQ 6': () => bullmq(6),
   Laravel: laravel,
+  Horizon: horizon,
   Beanstalkd: beanstalkd,
 };
 

@@ -19,6 +19,8 @@ export type DrainListener = {
 export class Drain {
   #wasAsked = false;
   #wasKilled = false;
+  /** It has only been quieted, and that can be undone. */
+  #canResume = false;
   /** As last seen. */
   #jobsInHand: number | null = null;
 
@@ -47,7 +49,18 @@ export class Drain {
         };
         return !row || quieters.every(isIdle);
       };
-      if (!(await this.#waitUntil(isDrained))) return false;
+      this.#canResume =
+        this.planned.method.steps.order === 'stop-first' && quieters.every(({ steps }) => steps.unquiet);
+      let hasDrained = false;
+      try {
+        hasDrained = await this.#waitUntil(isDrained);
+      } finally {
+        // A worker that is not stopped after all goes back to work, where its system can do that.
+        if (!hasDrained && this.#canResume && observer.lostSource(observer.fleet) === undefined)
+          await observer.askQuieters('unquiet');
+        this.#canResume = false;
+      }
+      if (!hasDrained) return false;
     }
     if (!observer.oldRow(observer.fleet)) return true;
     await observer.ask(({ steps }, signal) => steps.stop(signal));
@@ -106,7 +119,7 @@ export class Drain {
     const choice = await this.listener.onStuck(note, canKill ? ['wait', 'skip', 'kill'] : ['wait', 'skip']);
     if (choice !== null) return choice;
     throw new HivetopError(
-      `${note}, and was left to finish. Run again with a longer --timeout, with --skip-stuck${canKill ? ', or with --kill-after' : ''}`,
+      `${note}, and ${this.#canResume ? 'takes jobs again' : 'was left to finish'}. Run again with a longer --timeout, with --skip-stuck${canKill ? ', or with --kill-after' : ''}`,
     );
   }
 }

@@ -184,6 +184,7 @@ export async function proposeRestart(
   await prepare(
     session,
     rows.flatMap(({ parts }) => parts.map(({ origin }) => origin)),
+    rows,
   );
   return planRestart(session, target, given);
 }

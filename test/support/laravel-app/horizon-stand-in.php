@@ -46,7 +46,7 @@ namespace StandIn {
     {
         $original = $job->payload()['retry_of'] ?? null;
         if ($original && $retries = redis()->hGet($original, 'retried_by')) {
-            $update = fn ($retry) => $retry['id'] === $job->uuid() ? compact('status') + $retry : $retry;
+            $update = fn ($retry) => $retry['id'] === $job->uuid() ? ['status' => $status] + $retry : $retry;
             redis()->hSet($original, 'retried_by', json_encode(array_map($update, json_decode($retries, true))));
         }
     }

@@ -1,24 +1,21 @@
 import { HivetopError } from '../../../errors.ts';
 import { describeRedisError, tryReply } from '../../../transports/redis/replies.ts';
 import type { Keyspace } from './keyspace.ts';
-import type { Master, Supervisor } from './roster.ts';
+import { isMaster, type Process } from './roster.ts';
 
 /** Horizon builds whatever class a command names, so no other is ever sent. */
-type Command = 'Pause' | 'ContinueWorking' | 'Terminate';
+export type Command = 'Pause' | 'ContinueWorking' | 'Terminate';
+export type CommandOptions = { readonly status?: number };
 
 /** Horizon's own commands never expire. */
 const lifetimeSec = 60;
 
-export function isMaster(target: Master | Supervisor): target is Master {
-  return 'supervisors' in target;
-}
-
 /** Each master and supervisor takes its commands from a list, once a second. Nothing replies. */
 export async function sendCommand(
   space: Keyspace,
-  target: Master | Supervisor,
+  target: Process,
   name: Command,
-  options: { readonly status?: number } = {},
+  options: CommandOptions = {},
 ): Promise<void> {
   const key = space.key(`commands:${isMaster(target) ? 'master:' : ''}${target.name}`);
   const command = JSON.stringify({ command: `Laravel\\Horizon\\SupervisorCommands\\${name}`, options });

@@ -2,21 +2,18 @@ import type { Controls, WorkerAction } from '../../../model/controls.ts';
 import type { WorkerObservation } from '../../../model/observation.ts';
 import type { Refusal } from '../../../model/write.ts';
 import { redisLeases } from '../../../transports/redis/leases.ts';
-import { isMaster } from './commands.ts';
 import type { Installation } from './installation.ts';
 import { jobControls } from './jobs/controls.ts';
 import { planPause } from './pausing.ts';
-import { findTimedJobs, restartMaster, restartSupervisor, type TimedJob } from './restart.ts';
-import type { Master, Supervisor } from './roster.ts';
-import { supervisorId } from './workers.ts';
+import { readTimeouts, restartMaster, restartSupervisor } from './restart.ts';
+import { isMaster, type Process } from './roster.ts';
 
 export function controlsOf(installation: Installation): Controls {
   const { space, roster } = installation;
-  let timed: ReadonlyMap<string, TimedJob> = new Map();
+  let timeoutsSec: ReadonlyMap<string, number> = new Map();
 
-  function withProcess<T>({ id }: WorkerObservation, plan: (target: Master | Supervisor) => T): T | Refusal {
-    const target =
-      roster.masters.find(({ name }) => name === id) ?? roster.supervisors.find((one) => supervisorId(one) === id);
+  function withProcess<T>({ id }: WorkerObservation, plan: (target: Process) => T): T | Refusal {
+    const target = roster.find(id);
     return target ? plan(target) : { refusal: 'it is no longer registered in Redis' };
   }
 
@@ -27,11 +24,13 @@ export function controlsOf(installation: Installation): Controls {
 
   return {
     async prepare() {
-      timed = await findTimedJobs(installation);
+      timeoutsSec = await readTimeouts(installation);
     },
     restart: (worker) =>
       withProcess(worker, (target) =>
-        isMaster(target) ? restartMaster(installation, target, timed) : restartSupervisor(installation, target, timed),
+        isMaster(target)
+          ? restartMaster(installation, target, timeoutsSec)
+          : restartSupervisor(installation, target, timeoutsSec),
       ),
     leases: redisLeases(space.client, space.key('hivetop:restart:')),
     workerActions: { quiet: pause(true), resume: pause(false) },

@@ -4,6 +4,7 @@ import { pendingOf } from '../../../model/pending.ts';
 import { cleanName } from '../../../text/clean.ts';
 import { formatCount, formatDuration } from '../../../text/format.ts';
 import { BackgroundPast } from '../../kit/background-past.ts';
+import { Drains } from './drains.ts';
 import { FailedIndex, type FailedJob } from './failed-index.ts';
 import { JobClasses } from './job-classes.ts';
 import type { Keyspace } from './keyspace.ts';
@@ -41,6 +42,7 @@ export class Installation {
   readonly failed: FailedIndex;
   readonly laravel: LaravelQueues;
   readonly services: Services;
+  readonly drains: Drains;
   readonly queues = new Map<string, HorizonQueue>();
   readonly #measured: MeasuredNames;
   readonly #classes: JobClasses | null;
@@ -63,7 +65,7 @@ export class Installation {
       name: 'Horizon',
       role: 'jobs',
       hasOnlyPids: true,
-      processMatch: { startLagMs: 0, command: 'artisan horizon' },
+      processMatch: { startLagMs: 5000, command: 'artisan horizon' },
       queueSystem: 'laravel',
       hidesEmptyQueues: true,
     };
@@ -71,6 +73,7 @@ export class Installation {
     this.failed = new FailedIndex(space, link.needs === 'everything' || link.needs === 'health');
     this.laravel = new LaravelQueues(space, reader);
     this.services = new Services(this.roster, this.queues);
+    this.drains = new Drains(space, this.roster, this.laravel);
     this.#measured = new MeasuredNames(space, 'queue');
     this.#classes = link.needs === 'everything' ? new JobClasses(space) : null;
     this.#past = new BackgroundPast(link, () => readPast(space, this.failed, this.queueNames));
@@ -118,7 +121,8 @@ export class Installation {
   }
 
   async sampleJobs(): Promise<void> {
-    await Promise.all([...this.laravel.rows].map(([name, row]) => this.queues.get(name)?.sample(row)));
+    const samples = [...this.laravel.rows].map(([name, row]) => this.queues.get(name)?.sample(row));
+    await Promise.all([...samples, this.drains.update()]);
   }
 
   observe(): Observation {
@@ -133,10 +137,14 @@ export class Installation {
     return {
       system: this.system,
       workers: [
-        ...roster.masters.map((master) => observeMaster(master, labels.service(masterService))),
+        ...roster.masters.map((master) => ({
+          ...observeMaster(master, labels.service(masterService)),
+          ...this.drains.figuresOf(master),
+        })),
         ...roster.supervisors.map((supervisor) => ({
           ...observeSupervisor(supervisor, labels.service(supervisor.service), supervisor.queues.map(labels.queue)),
           ...(at !== undefined && services.figuresOf(supervisor, rows, at)),
+          ...this.drains.figuresOf(supervisor),
         })),
       ],
       services: [

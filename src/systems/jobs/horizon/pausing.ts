@@ -4,13 +4,15 @@ import type { PlannedWrite, Refusal } from '../../../model/write.ts';
 import { cleanName } from '../../../text/clean.ts';
 import { formatList, plural } from '../../../text/format.ts';
 import { waitFor } from '../../kit/wait-for.ts';
-import { isMaster, sendCommand } from './commands.ts';
+import { sendCommand } from './commands.ts';
 import type { Installation } from './installation.ts';
-import type { Master, Supervisor } from './roster.ts';
+import { isMaster, type Process } from './roster.ts';
 
 const timeoutMs = 15_000;
 
-type Process = Master | Supervisor;
+function isListening(one: Process): boolean {
+  return !one.isSilent && (isMaster(one) || one.phase === 'beating');
+}
 
 function namesOf(processes: readonly Process[]): string {
   return formatList(
@@ -26,7 +28,7 @@ export function planPause(
   pauses: boolean,
 ): PlannedWrite | Refusal {
   const { space, roster } = installation;
-  const deaf = targets.filter((one) => one.isSilent || (!isMaster(one) && one.phase !== 'beating'));
+  const deaf = targets.filter((one) => !isListening(one));
   if (deaf.length > 0) return { refusal: `${namesOf(deaf)} has no heartbeat, and takes no command` };
   const chosen = new Set(targets);
   const emptied = roster.masters.filter(
@@ -35,7 +37,7 @@ export function planPause(
   );
   const told = unique([...targets, ...emptied]);
   const affected = unique(
-    told.flatMap((one): Process[] => (isMaster(one) ? [one, ...roster.supervisorsOf(one)] : [one])),
+    told.flatMap((one): Process[] => (isMaster(one) ? [one, ...roster.supervisorsOf(one).filter(isListening)] : [one])),
   );
   const [word, command] = pauses ? (['paused', 'Pause'] as const) : (['running', 'ContinueWorking'] as const);
   if (affected.every(({ isPaused }) => isPaused === pauses))
@@ -51,9 +53,7 @@ export function planPause(
       await Promise.all(told.map((one) => sendCommand(space, one, command)));
       let left = affected;
       const look = async (): Promise<boolean> => {
-        const now = await Promise.all(
-          left.map((one) => (isMaster(one) ? roster.readMaster(one.name) : roster.readSupervisor(one.name))),
-        );
+        const now = await Promise.all(left.map((one) => roster.reread(one)));
         left = left.filter((_, at) => now[at]?.isPaused !== pauses);
         return left.length === 0;
       };

@@ -36,6 +36,8 @@ export type Supervisor = Heartbeat & {
   readonly options: Options;
 };
 
+export type Process = Master | Supervisor;
+
 type Options = {
   readonly connection: string | null;
   readonly balance: string | null;
@@ -82,6 +84,15 @@ export function hostOf(master: string): string | null {
   return asName(master.slice(0, -5));
 }
 
+export function isMaster(target: Process): target is Master {
+  return 'supervisors' in target;
+}
+
+/** A supervisor keeps its name when it is started again, and a master does not. */
+export function processId(target: Process): string {
+  return isMaster(target) ? target.name : `${target.name} ${target.pid}`;
+}
+
 export function isServing({ phase, isPaused, isSilent }: Supervisor): boolean {
   return phase === 'beating' && !isPaused && !isSilent;
 }
@@ -104,8 +115,8 @@ export class Roster {
       this.space.client.zrevrange(this.space.key(set), 0, mostProcesses);
     const [masterNames, supervisorNames] = await Promise.all([namesIn('masters'), namesIn('supervisors')]);
     const [masters, beating] = await Promise.all([
-      Promise.all(masterNames.map((name) => this.readMaster(name))),
-      Promise.all(supervisorNames.sort().map((name) => this.readSupervisor(name, before.get(name)))),
+      Promise.all(masterNames.map((name) => this.#readMaster(name))),
+      Promise.all(supervisorNames.sort().map((name) => this.#readSupervisor(name, before.get(name)))),
     ]);
     this.isCut = supervisorNames.length > mostProcesses;
     this.masters = masters.filter((master) => master !== null);
@@ -119,11 +130,22 @@ export class Roster {
     this.supervisors = [...supervisors.values()];
   }
 
-  supervisorsOf({ name }: Master): Supervisor[] {
-    return this.supervisors.filter(({ master }) => master === name);
+  find(id: string): Process | undefined {
+    return [...this.masters, ...this.supervisors].find((one) => processId(one) === id);
   }
 
-  async readMaster(name: string): Promise<Master | null> {
+  /** Those of a master, or the supervisor itself. */
+  supervisorsOf(target: Process): Supervisor[] {
+    return isMaster(target) ? this.supervisors.filter(({ master }) => master === target.name) : [target];
+  }
+
+  /** As it is now. Null once it has begun to leave, or has been replaced. */
+  async reread(target: Process): Promise<Process | null> {
+    const latest = await (isMaster(target) ? this.#readMaster(target.name) : this.#readSupervisor(target.name));
+    return latest?.pid === target.pid ? latest : null;
+  }
+
+  async #readMaster(name: string): Promise<Master | null> {
     const [beat, environment = null, supervisors = null] = await this.#readHash(
       'master',
       name,
@@ -133,7 +155,7 @@ export class Roster {
     return beat && { ...beat, environment: asName(environment), supervisors: parseNames(supervisors) };
   }
 
-  async readSupervisor(name: string, before?: Supervisor): Promise<Supervisor | null> {
+  async #readSupervisor(name: string, before?: Supervisor): Promise<Supervisor | null> {
     const isKnown = before?.phase === 'beating';
     const [beat, processes = null, options] = await this.#readHash(
       'supervisor',
@@ -142,7 +164,7 @@ export class Roster {
       ...(isKnown ? [] : ['options']),
     );
     if (!beat) return null;
-    if (isKnown && beat.pid !== before.pid) return this.readSupervisor(name);
+    if (isKnown && beat.pid !== before.pid) return this.#readSupervisor(name);
     const pools = parsePools(processes);
     const queues = unique(pools.flatMap((pool) => pool.queues));
     return {

@@ -1,17 +1,13 @@
 import type { WorkerObservation } from '../../../model/observation.ts';
 import { cleanName } from '../../../text/clean.ts';
 import { formatDuration } from '../../../text/format.ts';
-import { countWorkers, hostOf, type Master, type Supervisor } from './roster.ts';
+import { countWorkers, hostOf, type Master, type Process, processId, type Supervisor } from './roster.ts';
 
 type Condition = Pick<WorkerObservation, 'state' | 'reason'>;
 
 export const masterService = 'horizon';
 
-export function supervisorId({ name, pid }: Supervisor): string {
-  return `${name} ${pid}`;
-}
-
-function conditionOf({ isSilent, isPaused, seenAt }: Master | Supervisor): Condition | null {
+function conditionOf({ isSilent, isPaused, seenAt }: Process): Condition | null {
   if (isSilent) return { state: 'stuck', reason: `no heartbeat for ${formatDuration(Date.now() - seenAt)}` };
   return isPaused ? { state: 'draining', reason: 'paused' } : null;
 }
@@ -48,7 +44,7 @@ export function observeSupervisor(
   const { name, master, pid, seenAt, phase, pools, options } = supervisor;
   const { balance, maxProcesses, maxTries, timeoutSec } = options;
   return {
-    id: supervisorId(supervisor),
+    id: processId(supervisor),
     label: cleanName(name),
     parentId: master,
     service,

@@ -1,4 +1,12 @@
-import type { JobControls, JobRead, JobToRestore, Outcome, StoredPage } from '../../../../model/job-controls.ts';
+import type {
+  JobControls,
+  JobRead,
+  JobToChange,
+  JobToRestore,
+  JobWriter,
+  Outcome,
+  StoredPage,
+} from '../../../../model/job-controls.ts';
 import { isRefusal } from '../../../../model/write.ts';
 import { parseKey } from '../../../../protocols/laravel/keys.ts';
 import { asFields } from '../../../../text/wire.ts';
@@ -11,9 +19,25 @@ import { isSavedFailure, planDelete, restoreFailed, saveFailed } from './deletio
 import { isFinished, readDetail, readFinished } from './finished.ts';
 import { planRetry } from './retry.ts';
 
+function joinDeletions(failed: JobWriter<JobToChange>, queued: JobWriter<JobToChange>): JobWriter<JobToChange> {
+  return {
+    ...queued,
+    warnings: failed.warnings,
+    async write(batch) {
+      const results = await Promise.all([
+        failed.write(batch.filter(({ job }) => isFinished(job))),
+        queued.write(batch.filter(({ job }) => !isFinished(job))),
+      ]);
+      const [ofFailed, ofQueued] = [results[0].values(), results[1].values()];
+      return batch.flatMap(({ job }) => (isFinished(job) ? ofFailed : ofQueued).next().value ?? []);
+    },
+    finish: async (file) => void (await Promise.all([failed.finish?.(file), queued.finish?.(file)])),
+  };
+}
+
 /** Failed and completed jobs are Horizon's. The others are in Laravel's queues, whose own controls do the work. */
 export function jobControls(installation: Installation): JobControls {
-  const { space, laravel, labels } = installation;
+  const { space, laravel } = installation;
   const { link } = space;
   const inQueues = laravel.reader.jobs;
 
@@ -63,11 +87,12 @@ export function jobControls(installation: Installation): JobControls {
       if (refusal) return refusal;
       if (action === 'retry') return planRetry(installation, queue.id, failed);
       if (queued.length === 0) return planDelete(space, failed);
-      if (failed.length > 0)
-        return {
-          refusal: `delete the failed jobs of ${labels.queue(queue.id)} and its others apart, each with its --state`,
-        };
-      return inQueues.plan(action, { ...queue, id: laravel.listOf(queue.id, laravel.prefix ?? '') }, queued);
+      const writer = await inQueues.plan(
+        action,
+        { ...queue, id: laravel.listOf(queue.id, laravel.prefix ?? '') },
+        queued,
+      );
+      return failed.length === 0 || isRefusal(writer) ? writer : joinDeletions(planDelete(space, failed), writer);
     },
     identify: () => identifyRedis(link),
     save: (jobs) =>

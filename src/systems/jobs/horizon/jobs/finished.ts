@@ -4,6 +4,7 @@ import { cleanName, cleanText } from '../../../../text/clean.ts';
 import { formatBytes } from '../../../../text/format.ts';
 import { asFields, asName, parseFields } from '../../../../text/wire.ts';
 import { known, tryReply } from '../../../../transports/redis/replies.ts';
+import { passingHint } from '../../../kit/hash-search.ts';
 import { Pager } from '../../../kit/pager.ts';
 import {
   isStillThere,
@@ -23,6 +24,8 @@ import { type Keyspace, toMs } from '../keyspace.ts';
 export type FinishedRef = Member & { readonly id: string; readonly check: string };
 
 export type FinishedJob = StoredJob<FinishedRef>;
+
+const hashFields = { name: 'name', error: 'exception', arguments: 'payload' };
 
 export function isFinished(job: StoredJob): job is FinishedJob {
   return ['failed', 'retried', 'completed'].includes(job.state);
@@ -103,9 +106,11 @@ export async function* readFinished(
     8,
   );
   yield { jobs: [], read: 0, total: await sizeOf(link, of) };
-  for await (const { members, read } of ids
-    ? membersWithIds(space, of, ids)
-    : readMembers(link, of, { wanted: limit })) {
+  let hint = ids ? undefined : request.hint;
+  for await (const page of ids ? membersWithIds(space, of, ids) : readMembers(link, of, { wanted: limit })) {
+    const passed = hint && (await passingHint(link, { base: space.prefix, fields: hashFields }, page.members, hint));
+    if (passed === null) hint = undefined;
+    const members = passed ?? page.members;
     const readJobs = (first: number, last: number): Promise<(FinishedJob | null)[]> =>
       Promise.all(
         members.slice(first, last + 1).map((member) => readJob(space, request, hasOneQueue ? null : queues, member)),
@@ -115,7 +120,7 @@ export async function* readFinished(
         jobs: jobs.filter((job): job is FinishedJob => job !== null && (queues?.has(job.queueId) ?? true)),
         read: jobs.length,
       };
-    yield { jobs: [], read: read - members.length };
+    yield { jobs: [], read: page.read - members.length };
   }
 }
 
