@@ -9,6 +9,7 @@ import { SourceWatcher } from './fleet/watcher.ts';
 import { workerUsage } from './fleet/worker-usage.ts';
 import { type FeedOptions, LogFeed } from './logs/feed.ts';
 import type { Controls } from './model/controls.ts';
+import type { LogEntry } from './model/log-entry.ts';
 import type { Needs, Source } from './model/source.ts';
 import type { Replay } from './recording/replay.ts';
 import { isRecordingUrl } from './recording/urls.ts';
@@ -61,6 +62,8 @@ export class Session {
   readonly #watchers: readonly SourceWatcher[];
   readonly #firstAnswers: Promise<unknown>;
   readonly #once: boolean;
+  /** Only a fleet that is watched over time has use for what the logs tell. */
+  readonly #foldsLogs: boolean;
   /** How the sources stood at the recorded time. */
   readonly #recordedStatuses: readonly SourceStatus[];
   #feed: LogFeed | null = null;
@@ -108,6 +111,7 @@ export class Session {
     this.openAt = openAt ?? null;
     this.#recordedStatuses = replay && !logsOnly ? replay.fleet.snapshot.sources : [];
     this.#once = once;
+    this.#foldsLogs = !once && !logsOnly && !replay;
     this.isInsecure = Boolean(settings.tls.insecure) || sources.some((source) => source.isInsecure);
     this.#watchers = sources.map((source, at) => {
       const sameName = sources.slice(0, at).filter(({ name }) => name === source.name).length;
@@ -196,8 +200,9 @@ export class Session {
   }
 
   /** Sends every source's logs to `sink`: the history, then, with `follow`, the live stream. Call it once. */
-  readLogs(options: Omit<FeedOptions, 'sources'>): Promise<void> {
-    this.#feed = new LogFeed({ ...options, sources: this.#watchers.map((watcher) => watcher.name) });
+  readLogs(options: Omit<FeedOptions, 'sources' | 'observe'>): Promise<void> {
+    const observe = this.#foldsLogs ? (entry: LogEntry): void => this.fleet.log(entry) : undefined;
+    this.#feed = new LogFeed({ ...options, observe, sources: this.#watchers.map((watcher) => watcher.name) });
     for (const watcher of this.#watchers) if (watcher.state !== 'connecting') this.#link(watcher);
     return this.#feed.ready;
   }

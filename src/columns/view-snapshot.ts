@@ -3,7 +3,7 @@ import type { History, Subject, TrendName } from '../fleet/history.ts';
 import type { FleetEvent, ServiceRow, Snapshot } from '../fleet/snapshot.ts';
 import { findUnjudged, type Unjudged } from '../fleet/unjudged.ts';
 import { defaultThresholds, type Thresholds } from '../model/thresholds.ts';
-import { formatClock, formatDate, formatDuration } from '../text/format.ts';
+import { formatDuration, formatTime } from '../text/format.ts';
 
 /** Oldest first. Null is a gap. */
 export type Trend = readonly (number | null)[];
@@ -59,9 +59,7 @@ export class ViewSnapshot {
 
   /** With its date, where that is not the one shown. */
   formatTime(time: number): string {
-    return new Date(time).toDateString() === new Date(this.now).toDateString()
-      ? formatClock(time)
-      : formatDate(time).slice(5);
+    return formatTime(time, this.now);
   }
 
   /** In milliseconds. A row with no `seenAt` is live. */

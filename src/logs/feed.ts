@@ -22,6 +22,8 @@ export type FeedOptions = {
   readonly search?: LogSearchRequest;
   readonly follow: boolean;
   readonly sink: FeedSink;
+  /** Sees every entry before the sink does. */
+  readonly observe?: (entry: LogEntry) => void;
 };
 
 /** How long live entries wait for a history. */
@@ -233,7 +235,7 @@ export class LogFeed {
 
   #deliverHistory(entries: readonly LogEntry[]): void {
     const { sink } = this.#options;
-    for (const entry of entries) this.errors.add(entry);
+    for (const entry of entries) this.#note(entry);
     if (sink.history) sink.history(entries);
     else for (const entry of entries) sink.entry(entry);
   }
@@ -243,8 +245,13 @@ export class LogFeed {
   }
 
   #deliver(entry: LogEntry): void {
-    this.errors.add(entry);
+    this.#note(entry);
     this.#options.sink.entry(entry);
+  }
+
+  #note(entry: LogEntry): void {
+    this.errors.add(entry);
+    this.#options.observe?.(entry);
   }
 
   #release(stream: Stream): void {

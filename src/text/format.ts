@@ -74,6 +74,12 @@ export function formatDate(time: number): string {
   return `${date.getFullYear()}-${month}-${day} ${formatClock(time)}`;
 }
 
+/** The time of day, with its date where that is not the day of `now`. */
+export function formatTime(time: number, now: number): string {
+  const isSameDay = new Date(time).toDateString() === new Date(now).toDateString();
+  return isSameDay ? formatClock(time) : formatDate(time).slice(5);
+}
+
 export function formatSeconds(seconds: number | null): string {
   return formatDuration(seconds === null ? null : seconds * 1000);
 }

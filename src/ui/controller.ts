@@ -153,7 +153,7 @@ export class Controller {
     const names = this.options.contexts?.names ?? [];
     const handlers = this.#workspace.handlers();
     const bindings = bind({
-      progress: latest && { hint: running.size > 0 ? 'progress' : '', run: () => this.#showDialog(latest) },
+      progress: latest && { hint: running.size > 0 ? 'progress' : '', run: () => this.#showChange(latest) },
       undo: this.changes.undo && { hint: '', run: this.changes.undo },
       context: names.some((name) => name !== context) && (() => this.#askContext(names)),
       palette: () => this.#openPalette(),
@@ -168,7 +168,8 @@ export class Controller {
   /** Under --read-only and in the past, a write is not offered, and its key says why. */
   #withoutWrites(bindings: Binding[]): Binding[] {
     const { session, past } = this.#workspace;
-    const reason = session.settings.readOnly ? readOnlyRefusal : past && 'this is the past; press 0 to return to now';
+    const mode = session.isReplay ? 'this is a recording' : readOnlyRefusal;
+    const reason = session.settings.readOnly ? mode : past && 'this is the past; press 0 to return to now';
     if (!reason) return bindings;
     return bindings.map((one) => (one.writes ? { ...one, hint: '', refusal: `Refused: ${reason}.` } : one));
   }
@@ -212,8 +213,14 @@ export class Controller {
     this.#dialog = dialog;
   }
 
+  /** The dialog of a write may offer more writes, so it is shown only in the present. */
+  #showChange(dialog: Dialog): void {
+    this.#workspace.time.toPresent();
+    this.#showDialog(dialog);
+  }
+
   #offerDialog(dialog: Dialog): void {
-    if (!this.#prompt) this.#dialog ??= dialog;
+    if (!this.#prompt && !this.#dialog) this.#showChange(dialog);
   }
 
   /** A frozen screen would hide the write's effect, and marks left behind would steer the next one. */

@@ -8,7 +8,8 @@ import type { MetricName } from '../model/metrics.ts';
 import type { Session } from '../session.ts';
 import { formatAge, formatClock, formatCount, plural, unknown } from '../text/format.ts';
 import { muted, type StyledText, strong, styled } from '../text/styled.ts';
-import { clip, joinLines, type Line, lineWidth, restyle, type Size, spread } from './text/line.ts';
+import { clip, joinLines, type Line, lineWidth, type Size, spread } from './text/line.ts';
+import { type PastBar, pastLine } from './time/past-bar.ts';
 
 /* Read from the top: can I trust this, how bad is it, and where. */
 
@@ -16,7 +17,7 @@ type HeaderState = {
   readonly session: Session;
   readonly fleet: ViewSnapshot;
   readonly isFrozen: boolean;
-  readonly past: { readonly label: string } | null;
+  readonly past: PastBar | null;
 };
 
 const gap = '   ';
@@ -46,11 +47,12 @@ function sourcesLine({ sources, time }: Snapshot, room: number): Line {
 }
 
 function statusLine({ session, fleet, isFrozen, past }: HeaderState, width: number): Line {
-  if (past) return restyle(spread([` PAST  ${past.label}`], [`${session.settings.context ?? ''} `], width), 'match');
   const { context, readOnly, protected: isProtected } = session.settings;
   const scope = Object.entries(session.fleet.scope).flatMap(([noun, name]) =>
     name === undefined ? [] : [`${noun} ${name}`],
   );
+  const only = scope.length > 0 ? `only ${scope.join(', ')}` : '';
+  if (past) return pastLine(past, [context ?? '', only].filter(Boolean), width);
   const mode = readOnly
     ? styled('good', 'READ-ONLY')
     : isProtected
@@ -62,7 +64,7 @@ function statusLine({ session, fleet, isFrozen, past }: HeaderState, width: numb
     [
       [styled('title', context ?? 'hivetop')],
       session.isInsecure ? [styled('alarm', '--insecure')] : [],
-      scope.length > 0 ? [styled('warning', `only ${scope.join(', ')}`)] : [],
+      only ? [styled('warning', only)] : [],
     ],
     gap,
   );

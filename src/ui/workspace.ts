@@ -1,4 +1,4 @@
-import { ViewSnapshot } from '../columns/view-snapshot.ts';
+import type { ViewSnapshot } from '../columns/view-snapshot.ts';
 import type { Session } from '../session.ts';
 import type { Changes } from './changes.ts';
 import { askJobSearch } from './jobs/list.ts';
@@ -7,7 +7,8 @@ import { LogBuffer } from './logs/log-buffer.ts';
 import { LogView } from './logs/log-view.ts';
 import { Navigation } from './navigation.ts';
 import type { TabName } from './tabs.ts';
-import { naturalPeriod } from './time/periods.ts';
+import type { PastBar } from './time/past-bar.ts';
+import { TimeTravel } from './time/time-travel.ts';
 import type { Screen, Sort, ViewInput } from './view.ts';
 
 /** With more entries than this between two snapshots nobody can read along, so only the snapshots repaint them. */
@@ -21,10 +22,7 @@ export class Workspace {
   readonly screen: Screen;
   readonly navigation: Navigation;
   readonly logPane: LogView;
-  /** The fleet as it is shown: the latest, unless the screen is frozen. */
-  fleet: ViewSnapshot;
-  /** Set while the screen shows an earlier time. `label` takes the place of the clock, and no write is offered. */
-  past: { readonly label: string } | null = null;
+  readonly time: TimeTravel;
   #sort: Sort | null = null;
   #frozenAtEntry: number | null = null;
 
@@ -35,7 +33,10 @@ export class Workspace {
     tab: TabName,
   ) {
     let [lastEnd, isFlooded] = [0, false];
-    const logs = new LogBuffer(session, () => this.isFrozen || isFlooded || services.refreshSoon());
+    const logs: LogBuffer = new LogBuffer(
+      session,
+      () => this.isFrozen || logs.store !== logs.live || isFlooded || services.refreshSoon(),
+    );
     this.screen = {
       ...services,
       session,
@@ -51,13 +52,27 @@ export class Workspace {
     };
     this.navigation = new Navigation(this.screen, tab);
     this.logPane = new LogView(this.screen);
-    this.fleet = this.#latest();
+    const unfreeze = (): void => {
+      this.#frozenAtEntry = null;
+    };
+    this.time = new TimeTravel(this.screen, () => changes.rolling, unfreeze);
     session.fleet.subscribe(() => {
-      isFlooded = logs.store.end - lastEnd > floodEntries;
-      lastEnd = logs.store.end;
-      if (!this.isFrozen) this.fleet = this.#latest();
+      isFlooded = logs.live.end - lastEnd > floodEntries;
+      lastEnd = logs.live.end;
+      if (!this.isFrozen) this.time.update();
+      this.time.tellProblem();
       services.refresh();
     });
+  }
+
+  /** The fleet as it is shown: the latest, unless the screen is frozen or shows an earlier time. */
+  get fleet(): ViewSnapshot {
+    return this.time.fleet;
+  }
+
+  /** Set while the screen shows an earlier time. No write is offered then. */
+  get past(): PastBar | null {
+    return this.time.past;
   }
 
   get isFrozen(): boolean {
@@ -71,17 +86,21 @@ export class Workspace {
 
   setFrozen(isFrozen: boolean): void {
     this.#frozenAtEntry = isFrozen ? this.screen.logs.store.end : null;
-    if (!isFrozen) this.fleet = this.#latest();
+    if (!isFrozen) this.time.update();
   }
 
   handlers(): Handlers {
     const { navigation, isFrozen } = this;
     return {
       ...navigation.handlers(),
+      ...this.time.handlers(),
       find:
+        !this.past &&
         this.fleet.snapshot.origins.some((origin) => this.session.controls(origin).jobs) &&
         (() => askJobSearch(this.screen, 'Find')),
-      pause: { hint: isFrozen ? 'unfreeze' : 'freeze', run: () => this.setFrozen(!isFrozen) },
+      pause: this.past
+        ? { refusal: 'The past stands still already.' }
+        : { hint: isFrozen ? 'unfreeze' : 'freeze', run: () => this.setFrozen(!isFrozen) },
       ...(navigation.focus === 'logs' ? this.logPane : navigation.page).handlers(),
     };
   }
@@ -89,17 +108,7 @@ export class Workspace {
   close(): void {
     this.navigation.close();
     this.logPane.close();
+    this.time.close();
     this.session.close();
-  }
-
-  #latest(): ViewSnapshot {
-    const { snapshot, history, events } = this.session.fleet;
-    return new ViewSnapshot(snapshot, {
-      history,
-      periodMs: naturalPeriod(snapshot, history),
-      events: events.entries,
-      rolling: this.changes.rolling,
-      thresholds: this.session.settings.thresholds,
-    });
   }
 }

@@ -9,6 +9,11 @@ export const periodsMs: readonly number[] = [
   ...[1, 3, 6, 12, 24, 72, 168].map((hours) => hours * hour),
 ];
 
+/** How far one step in time goes. */
+export function stepOf(periodMs: number): number {
+  return periodMs / 30;
+}
+
 /** With nothing further back to see, a longer period would only make the charts slow to move. */
 const usualMs = 15 * minute;
 
