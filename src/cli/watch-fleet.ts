@@ -1,4 +1,4 @@
-import { contextNames, resolveSettings } from '../config/resolve.ts';
+import { contextNames, resolveContext, resolveSettings } from '../config/resolve.ts';
 import { RefusedError } from '../errors.ts';
 import type { Scope } from '../fleet/snapshot.ts';
 import { Session } from '../session.ts';
@@ -15,8 +15,7 @@ export async function watchFleet(
   const session = await Session.open(await resolveSettings(operands, flags), { scope, at: flags.at });
   // The sources connect while the screen's code loads.
   const [{ showDashboard }, names] = await Promise.all([import('../ui/dashboard.ts'), contextNames()]);
-  const open = async (context: string): Promise<Session> =>
-    Session.open(await resolveSettings([], { ...flags, context }));
+  const open = async (context: string): Promise<Session> => Session.open(await resolveContext(context, flags));
   // A source that is away is waited for, but a wrong password will not mend itself.
   const quit = new AbortController();
   void session.refusals().then((lines) => lines.length > 0 && quit.abort(new RefusedError(lines.join('; '))));

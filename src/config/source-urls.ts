@@ -1,5 +1,5 @@
 import { parseAddress } from '../transports/address.ts';
-import { isAlwaysLocal, parseDestination } from '../transports/ssh/destination.ts';
+import { isAlwaysLocal, isSharedServer, parseDestination } from '../transports/ssh/destination.ts';
 
 /** Puts in each `${NAME}`. In credentials and parameters the value is escaped, so it may hold any character. */
 export function expandVariables(url: string, whenUnset: (name: string) => string): string {
@@ -16,13 +16,17 @@ export function splitSources(list: string): string[] {
   return list.split(/[\s,]*\s[\s,]*|,(?=[a-z][a-z\d+-]*:\/\/|$)/i).filter(Boolean);
 }
 
-/** The URL once for each SSH destination, unless it names its own or is always read here. */
+/**
+ * The URL once for each SSH destination, unless it names its own or is always read here. A server that they all share
+ * stays one source, or its jobs would be counted once for each.
+ */
 export function onEachHost(url: string, destinations: readonly string[]): string[] {
   if (destinations.length === 0) return [url];
-  const { scheme, params } = parseAddress(url);
-  if (params.has('ssh') || isAlwaysLocal(scheme)) return [url];
-  const start = `${url.trim().replace(/[?&]$/, '')}${params.size > 0 ? '&' : '?'}`;
-  return destinations.map((name) => `${start}ssh=${encodeURIComponent(parseDestination(name).name)}`);
+  const address = parseAddress(url);
+  if (address.params.has('ssh') || isAlwaysLocal(address.scheme)) return [url];
+  const start = `${url.trim().replace(/[?&]$/, '')}${address.params.size > 0 ? '&' : '?'}`;
+  const params = destinations.map((name) => `ssh=${encodeURIComponent(parseDestination(name).name)}`);
+  return (isSharedServer(address) ? [params.join('&')] : params).map((param) => start + param);
 }
 
 const publicParams = ['bus', 'role', 'prefix', 'monitor', 'db', 'service', 'host', 'queues', 'family'];

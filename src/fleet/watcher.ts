@@ -88,7 +88,7 @@ export class SourceWatcher {
       error: state === 'stale' ? (stale?.reason ?? 'it is slow to answer') : this.error,
       seenAt: stale ? stale.since : this.#answeredAt,
       retryAt: this.#retryAt,
-      notices: [this.connection, ...this.observations].flatMap((part) => part?.notices ?? []),
+      notices: [this.source, this.connection, ...this.observations].flatMap((part) => part?.notices ?? []),
       unreadable: this.connection?.unreadable ?? [],
       searching: isPending(this, 'search'),
       progress: this.#progress(),

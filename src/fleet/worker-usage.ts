@@ -136,7 +136,7 @@ export function workerUsage(
   source: Source,
   all: readonly Source[],
 ): (observations: readonly Observation[]) => Promise<readonly Observation[]> {
-  const machines = new Set([source.machine ?? localMachine, ...all.flatMap(({ machine }) => machine ?? [])]);
+  const machines = new Set([...(source.machines ?? [localMachine]), ...all.flatMap((other) => other.machines ?? [])]);
   const usages = Array.from(machines, (machine) => new MachineUsage(machine));
   return async (observations) => {
     await Promise.all(usages.map((usage) => usage.sample(observations)));

@@ -32,7 +32,7 @@ export type Machine = {
   readonly isLocal: boolean;
   /** Its own name for itself, which its workers report too. */
   readonly host: string;
-  /** The account's home folder and user id. */
+  /** The account's home folder. Throws a RefusedError where it cannot be learnt. */
   readonly home: string;
   readonly uid: number | null;
   /** Null where commands can be run. Else why not, and all but `reach` throw a RefusedError that says so. */

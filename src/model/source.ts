@@ -127,8 +127,10 @@ export type Source = {
   readonly looksFor: string;
   /** Its URL turns the check of the server's certificate off. */
   readonly isInsecure?: boolean;
-  /** Given where it is reached through another machine. */
-  readonly machine?: Machine;
+  /** Given where it is reached through other machines. */
+  readonly machines?: readonly Machine[];
+  /** Sentences for the user that hold whatever its connection does. */
+  readonly notices?: readonly string[];
   /** When `signal` aborts, it gives up and leaves nothing open. */
   connect(signal: AbortSignal): Promise<Connection>;
   /** Lets go of what outlives its connections, such as a login. */

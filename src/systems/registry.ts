@@ -13,7 +13,7 @@ import { redisSchemes, sameRedisDatabase } from '../transports/redis/url.ts';
 import {
   type Destination,
   parseDestination,
-  splitDestination,
+  splitDestinations,
   withoutLoopback,
 } from '../transports/ssh/destination.ts';
 
@@ -103,11 +103,11 @@ export const adapters: readonly Adapter[] = [
   },
 ];
 
-type Resolved = { readonly adapter: Adapter; readonly address: SourceAddress; readonly ssh: Destination | null };
+type Resolved = { readonly adapter: Adapter; readonly address: SourceAddress; readonly ssh: readonly Destination[] };
 
 /** Throws a UsageError for a URL that no adapter takes. */
 function resolve(url: string): Resolved {
-  const { address, ssh } = splitDestination(parseAddress(url));
+  const { address, ssh } = splitDestinations(parseAddress(url));
   const adapter = adapters.find(({ schemes }) => schemes.includes(address.scheme));
   if (!adapter) {
     const hint =
@@ -126,16 +126,16 @@ export async function openSource(url: string, options: Omit<SourceOptions, 'mach
   const { adapter, address, ssh } = resolve(url);
   const { open } = await adapter.load();
   const openOn = (machine: Machine): Source => open(address, { ...options, machine });
-  return ssh ? (await import('./kit/ssh-source.ts')).openThroughSsh(ssh, openOn) : openOn(localMachine);
+  return ssh.length > 0 ? (await import('./kit/ssh-source.ts')).openThroughSsh(ssh, openOn) : openOn(localMachine);
 }
 
 function leadToOneServer(first: Resolved, second: Resolved): boolean {
   const { isSameServer = sharesEndpoint } = first.adapter;
   if (first.adapter !== second.adapter) return false;
-  const [one, other] = [withoutLoopback(first.address, first.ssh), withoutLoopback(second.address, second.ssh)];
+  const [one, other] = [withoutLoopback(first.address, first.ssh[0]), withoutLoopback(second.address, second.ssh[0])];
   // A path, like loopback, means something else on each machine.
   const isSameMachine =
-    canonicalHost(first.ssh?.host ?? 'localhost') === canonicalHost(second.ssh?.host ?? 'localhost');
+    canonicalHost(first.ssh[0]?.host ?? 'localhost') === canonicalHost(second.ssh[0]?.host ?? 'localhost');
   return (isSameMachine || (one.endpoints.length > 0 && other.endpoints.length > 0)) && isSameServer(one, other);
 }
 
@@ -146,7 +146,10 @@ function leadToOneServer(first: Resolved, second: Resolved): boolean {
 export function sameServer(firstUrl: string, secondUrl: string, destinations: readonly string[] = []): boolean {
   try {
     const [first, second] = [resolve(firstUrl), resolve(secondUrl)];
-    const ways = first.ssh || destinations.length === 0 ? [first.ssh] : destinations.map(parseDestination);
+    const ways =
+      first.ssh.length > 0 || destinations.length === 0
+        ? [first.ssh]
+        : destinations.map((name) => [parseDestination(name)]);
     return ways.some((ssh) => leadToOneServer({ ...first, ssh }, second));
   } catch (error) {
     // A URL that cannot be read leads nowhere, and is reported when it is used.
@@ -159,7 +162,10 @@ export function sameServer(firstUrl: string, secondUrl: string, destinations: re
 export function distinctSources(urls: readonly string[]): string[] {
   const selectionOf = (url: string): string => {
     const { adapter, address, ssh } = resolve(url);
-    return JSON.stringify([ssh?.name, adapter.selection?.(address) ?? [address.path, [...address.params]]]);
+    return JSON.stringify([
+      ssh.map(({ name }) => name),
+      adapter.selection?.(address) ?? [address.path, [...address.params]],
+    ]);
   };
   return urls.filter(
     (url, at) =>

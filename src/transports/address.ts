@@ -72,6 +72,10 @@ function placesOf({ endpoints, path }: SourceAddress): string[] {
   return endpoints.map(({ host, port }) => `${canonicalHost(host)}:${port}`);
 }
 
+export function isLoopback(host: string): boolean {
+  return /^(?:localhost\.?|127(?:\.\d+){3}|::1?|0\.0\.0\.0)$/i.test(host);
+}
+
 export function canonicalHost(host: string): string {
   const name = host.toLowerCase().replace(/\.$/, '');
   return /^(?:127\.0\.0\.1|::1?|0\.0\.0\.0)$/.test(name) || name === hostname().toLowerCase() ? 'localhost' : name;

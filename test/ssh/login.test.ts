@@ -1,10 +1,11 @@
-import { existsSync, readdirSync, writeFileSync } from 'node:fs';
+import { execFileSync } from 'node:child_process';
+import { existsSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { readProcess } from '../../src/process/processes.ts';
 import { hivetop, startHivetop, topJson } from '../support/cli.ts';
-import { eventually, freePort, onCleanup, tempDir } from '../support/processes.ts';
+import { eventually, freePort, onCleanup, start, tempDir } from '../support/processes.ts';
 import { startRedis } from '../support/servers.ts';
 import { makeKey, processesUnder, processesWith, startSshd } from '../support/sshd.ts';
 import { openHivetop } from '../support/terminal.ts';
@@ -100,7 +101,7 @@ describe('a failure is one line with the reason', () => {
       expect(await failure([redis.url, `--ssh=${name}`])).toMatch(/^2 .*is not an SSH destination/);
       expect(await failure([`${redis.url}?ssh=${encodeURIComponent(name)}`])).toMatch(/^2 .*is not an SSH destination/);
     }
-    expect(await failure([redis.url, '--ssh', 'me:hunter2@app'])).not.toContain('hunter2');
+    expect(await failure([redis.url, '--ssh', `me:hunter2@${sshd.host}`])).not.toContain('hunter2');
     expect(existsSync(proof)).toBe(false);
   });
 });
@@ -121,6 +122,22 @@ test("one login serves many sources, whatever the user's config and start-up fil
   const { sources } = await topJson(redis.url, ...files, '--ssh', host);
   expect(sources.map(({ state }) => state)).toEqual(Array(15).fill('connected'));
   expect([own.logins(), existsSync(join(own.home, 'theirs'))]).toEqual([1, false]);
+});
+
+test('a key that only the agent can use lets us in, and the agent is not passed on', async () => {
+  const [own, folder] = [await startSshd(), tempDir()];
+  const [key, socket] = [join(folder, 'key'), join(folder, 'agent')];
+  own.authorize(makeKey(key));
+  start('ssh-agent', ['-D', '-a', socket]);
+  await eventually(() => existsSync(socket));
+  execFileSync('ssh-add', ['-q', key], { env: { ...process.env, SSH_AUTH_SOCK: socket } });
+  rmSync(key);
+  const host = own.alias({ IdentityFile: `${key}.pub`, IdentityAgent: 'SSH_AUTH_SOCK', ForwardAgent: 'yes' });
+  const { stdout, stderr } = await hivetop(['logs', `file://${log}`, '--ssh', host], {
+    env: { SSH_AUTH_SOCK: socket },
+  });
+  expect(stdout, stderr).toContain('first line');
+  expect(own.process.stderr).not.toContain('auth-agent-req');
 });
 
 test('a jump host is gone through', async () => {

@@ -2,14 +2,18 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { userInfo } from 'node:os';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
+import { explainSettings } from '../../src/config/resolve.ts';
 import { connectBeanstalkd, startBeanstalkd } from '../support/beanstalkd.ts';
 import { fillBullQueue } from '../support/bullmq.ts';
 import { hivetop, jsonLines, startHivetop, topJson } from '../support/cli.ts';
 import { startHemera, startNats } from '../support/hemera.ts';
 import { eventually, freePort, tempDir } from '../support/processes.ts';
+import { startProxy } from '../support/proxy.ts';
 import { redisClient, startCluster, startSentinel, startTlsRedis } from '../support/redis.ts';
 import { makeCertificate, startMosquitto, startRedis } from '../support/servers.ts';
 import { startSshd } from '../support/sshd.ts';
+import { watch } from '../support/supervisord.ts';
+import { openHivetop } from '../support/terminal.ts';
 
 let sshd;
 
@@ -132,6 +136,43 @@ test('Beanstalkd', async () => {
 });
 
 describe('several hosts', () => {
+  test('a server that they share is read once, through whichever is up', async () => {
+    const redis = await startRedis();
+    await addJobs(redisClient(redis), 'mail', 4);
+    const proxies = [await startProxy(sshd.port), await startProxy(sshd.port)];
+    const hosts = proxies.map(({ port }) => sshd.alias({ Port: port }));
+    // A name that only the far resolver takes for loopback.
+    const { settings } = await explainSettings([`redis://127.1:${redis.port}`], { ssh: hosts });
+    const snapshot = await watch(settings.sources);
+    await eventually(() => snapshot().queues.length > 0);
+    expect(queued(snapshot())).toEqual([['mail', 4]]);
+
+    proxies[0].mode = 'refuse';
+    proxies[0].dropConnections();
+    await addJobs(redisClient(redis), 'mail', 1);
+    await eventually(() => snapshot().queues[0].waiting === 5 && snapshot().sources[0].notices.length > 0);
+    expect(snapshot().sources).toMatchObject([
+      { state: 'connected', notices: [expect.stringMatching(`^${hosts[0]} is left out: ssh: `)] },
+    ]);
+    proxies[0].mode = 'pass';
+    await eventually(() => snapshot().sources[0].notices.length === 0);
+  });
+
+  test('a switch on the screen leaves --ssh and --dotenv behind', async () => {
+    const [first, second, folder] = [await startRedis(), await startRedis(), tempDir()];
+    await Promise.all([addJobs(redisClient(first), 'mail', 1), addJobs(redisClient(second), 'video', 1)]);
+    writeFileSync(join(folder, '.env'), `REDIS_URL=${first.url}`);
+    writeFileSync(join(folder, 'config.json'), JSON.stringify({ contexts: { staging: { sources: second.url } } }));
+    const terminal = openHivetop(['--dotenv', '.env', '--ssh', sshd.host], {
+      cwd: folder,
+      env: { HIVETOP_CONFIG: 'config.json' },
+    });
+    await terminal.waitFor('mail');
+    await terminal.press('c', 'enter');
+    expect(await terminal.waitFor('video')).not.toContain('mail');
+    expect([first.port, second.port].map((port) => sshd.forwardedPorts().includes(port))).toEqual([true, false]);
+  });
+
   test('one URL through two hosts is two sources, and a context guards its server however it is reached', async () => {
     const [redis, other, folder] = [await startRedis(), sshd.alias(), tempDir()];
     await addJobs(redisClient(redis), 'mail', 1);

@@ -64,7 +64,9 @@ export class SshMachine implements Machine {
   }
 
   get home(): string {
-    return this.variable('HOME') ?? '';
+    const home = this.variable('HOME');
+    if (home) return home;
+    throw new RefusedError(`${this.whyNoShell ?? 'HOME is not set there'}; write the full path in the URL`);
   }
 
   variable(name: string): string | undefined {

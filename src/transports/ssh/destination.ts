@@ -1,7 +1,8 @@
+import { unique } from '../../collections.ts';
 import { UsageError } from '../../errors.ts';
 import type { SourceAddress } from '../../model/address.ts';
 import { cleanName } from '../../text/clean.ts';
-import { canonicalHost } from '../address.ts';
+import { canonicalHost, isLoopback } from '../address.ts';
 
 /** No part begins like an option, or holds what a shell reads: ssh puts the user and host into its ProxyCommand. */
 const form =
@@ -31,19 +32,25 @@ export function isAlwaysLocal(scheme: string): boolean {
   return scheme === 'stdin' || scheme === 'recording';
 }
 
-/** Parts an address into what the adapter sees, and where that is seen from. */
-export function splitDestination(address: SourceAddress): { address: SourceAddress; ssh: Destination | null } {
-  const [name, second] = address.params.getAll('ssh');
-  if (name === undefined) return { address, ssh: null };
+/** Whether it leads to one server from every machine. Loopback and a path lead to each machine's own. */
+export function isSharedServer({ endpoints }: SourceAddress): boolean {
+  return endpoints.length > 0 && !endpoints.some(({ host }) => isLoopback(host));
+}
+
+/** Parts an address into what the adapter sees, and the hosts that it is seen from. */
+export function splitDestinations(address: SourceAddress): { address: SourceAddress; ssh: Destination[] } {
+  const names = unique(address.params.getAll('ssh'));
+  if (names.length === 0) return { address, ssh: [] };
   if (isAlwaysLocal(address.scheme))
     throw new UsageError(`${address.label} is read on this machine, and takes no ssh=`);
-  if (second !== undefined) throw new UsageError(`${address.label}: ssh= takes one host; write the URL once for each`);
+  if (names.length > 1 && !isSharedServer(address))
+    throw new UsageError(`${address.label} is another source on each host; write the URL once for each ssh=`);
   const params = new URLSearchParams([...address.params].filter(([key]) => key !== 'ssh'));
-  return { address: { ...address, params }, ssh: parseDestination(name) };
+  return { address: { ...address, params }, ssh: names.map(parseDestination) };
 }
 
 /** The address as it is seen from elsewhere: another machine's loopback is that machine. */
-export function withoutLoopback(address: SourceAddress, ssh: Destination | null): SourceAddress {
+export function withoutLoopback(address: SourceAddress, ssh: Destination | undefined): SourceAddress {
   const endpoints = address.endpoints.map(({ host, port }) => ({
     host: ssh && canonicalHost(host) === 'localhost' ? ssh.host : host,
     port,

@@ -2,11 +2,9 @@ import { accessSync, constants } from 'node:fs';
 import { isAbsolute } from 'node:path';
 import { noBytes } from '../../../../process/output/chunk.ts';
 import { type Batch as FileBatch, FileFollower, type PastLimits } from '../../../../process/output/follower.ts';
-import type { Client } from '../client.ts';
+import type { Daemon } from '../daemon.ts';
 import type { Cursor, LogFile } from './files.ts';
 import { readOverRpc, rpcBytes } from './rpc.ts';
-
-type Access = { readonly client: Client; readonly local: boolean };
 
 export type Batch = FileBatch<LogFile>;
 
@@ -32,9 +30,11 @@ export class Follower {
     this.#follower = new FileFollower(past);
   }
 
-  read({ client, local }: Access, files: readonly LogFile[]): Promise<Batch[]> {
+  read({ client, local, options }: Daemon, files: readonly LogFile[]): Promise<Batch[]> {
+    // Through SSH the same path on this machine is another file.
+    const isHere = local && options.machine.isLocal;
     const remote = files.filter(
-      (file) => !local || !(this.isOnDisk(file) || (!this.#cursors.get(file.path)?.offset && isReadable(file.path))),
+      (file) => !isHere || !(this.isOnDisk(file) || (!this.#cursors.get(file.path)?.offset && isReadable(file.path))),
     );
     return this.#follower.read(files, {
       files: new Set(remote),
