@@ -7,6 +7,7 @@ import { localMachine } from '../process/local-machine.ts';
 import { logNameOf } from '../protocols/beekeeper/names.ts';
 import { suggestion } from '../text/suggest.ts';
 import { canonicalHost, parseAddress, sharesEndpoint } from '../transports/address.ts';
+import { mayBeSameNamespace, splitCluster } from '../transports/cluster-address.ts';
 import { defaultPorts } from '../transports/endpoints.ts';
 import { mqttPorts } from '../transports/mqtt/ports.ts';
 import { redisSchemes, sameRedisDatabase } from '../transports/redis/url.ts';
@@ -89,6 +90,7 @@ export const adapters: readonly Adapter[] = [
   {
     schemes: ['kubernetes'],
     help: ['kubernetes://CONTEXT/NAMESPACE?selector=LABELS', 'Kubernetes'],
+    isSameServer: (first, second) => mayBeSameNamespace(first.path, second.path),
     load: () => import('./keepers/kubernetes/source.ts'),
   },
   {
@@ -103,11 +105,18 @@ export const adapters: readonly Adapter[] = [
   },
 ];
 
-type Resolved = { readonly adapter: Adapter; readonly address: SourceAddress; readonly ssh: readonly Destination[] };
+type Resolved = {
+  readonly adapter: Adapter;
+  readonly address: SourceAddress;
+  readonly ssh: readonly Destination[];
+  /** The CONTEXT/NAMESPACE that its server is inside of. */
+  readonly cluster: string | null;
+};
 
 /** Throws a UsageError for a URL that no adapter takes. */
 function resolve(url: string): Resolved {
-  const { address, ssh } = splitDestinations(parseAddress(url));
+  const { address: seen, ssh } = splitDestinations(parseAddress(url));
+  const { address, cluster } = splitCluster(seen);
   const adapter = adapters.find(({ schemes }) => schemes.includes(address.scheme));
   if (!adapter) {
     const hint =
@@ -119,19 +128,20 @@ function resolve(url: string): Resolved {
   }
   const usualPort = adapter.defaultPort?.(address.scheme) ?? null;
   const endpoints = address.endpoints.map(({ host, port }) => ({ host, port: port ?? usualPort }));
-  return { adapter, address: { ...address, endpoints }, ssh };
+  return { adapter, address: { ...address, endpoints }, ssh, cluster };
 }
 
 export async function openSource(url: string, options: Omit<SourceOptions, 'machine'>): Promise<Source> {
-  const { adapter, address, ssh } = resolve(url);
+  const { adapter, address, ssh, cluster } = resolve(url);
   const { open } = await adapter.load();
-  const openOn = (machine: Machine): Source => open(address, { ...options, machine });
+  const direct = (machine: Machine): Source => open(address, { ...options, machine });
+  const openOn = cluster === null ? direct : (await import('./kit/cluster-source.ts')).inCluster(cluster, direct);
   return ssh.length > 0 ? (await import('./kit/ssh-source.ts')).openThroughSsh(ssh, openOn) : openOn(localMachine);
 }
 
 function leadToOneServer(first: Resolved, second: Resolved): boolean {
   const { isSameServer = sharesEndpoint } = first.adapter;
-  if (first.adapter !== second.adapter) return false;
+  if (first.adapter !== second.adapter || !mayBeSameNamespace(first.cluster ?? '', second.cluster ?? '')) return false;
   const [one, other] = [withoutLoopback(first.address, first.ssh[0]), withoutLoopback(second.address, second.ssh[0])];
   // A path, like loopback, means something else on each machine.
   const isSameMachine =
@@ -161,8 +171,9 @@ export function sameServer(firstUrl: string, secondUrl: string, destinations: re
 /** Leaves out each URL that would show the same things as an earlier one, and so count them twice. */
 export function distinctSources(urls: readonly string[]): string[] {
   const selectionOf = (url: string): string => {
-    const { adapter, address, ssh } = resolve(url);
+    const { adapter, address, ssh, cluster } = resolve(url);
     return JSON.stringify([
+      cluster,
       ssh.map(({ name }) => name),
       adapter.selection?.(address) ?? [address.path, [...address.params]],
     ]);

@@ -49,7 +49,7 @@ export function parseAddress(typed: string): SourceAddress {
   const scheme = typedScheme.toLowerCase();
   // Read either way, part of a password might be shown, or sent to the wrong host.
   const hasAuthority = credentials !== undefined || hosts !== '';
-  if (hasAuthority && query?.replace(/(?:^|&)ssh=[^&]*/g, '').includes('@')) {
+  if (hasAuthority && query?.replace(/(?:^|&)(?:ssh|kubernetes)=[^&]*/g, '').includes('@')) {
     throw new UsageError(
       `the ${scheme}:// URL is ambiguous; write "?" in a password as %3F, and "@" in a parameter as %40`,
     );

@@ -1,4 +1,5 @@
 import { UsageError } from '../errors.ts';
+import type { SourceAddress } from '../model/address.ts';
 import { cleanName } from '../text/clean.ts';
 
 /** What is left out is kubectl's own default. */
@@ -17,4 +18,18 @@ export function parseClusterAddress(text: string): ClusterAddress {
 export function mayBeSameNamespace(first: string, second: string): boolean {
   const [one, other] = [parseClusterAddress(first), parseClusterAddress(second)];
   return (['context', 'namespace'] as const).every((part) => !one[part] || !other[part] || one[part] === other[part]);
+}
+
+/** Parts an address into what the adapter sees, and the `?kubernetes=` that its server is inside of. */
+export function splitCluster(address: SourceAddress): { address: SourceAddress; cluster: string | null } {
+  const [cluster, second] = address.params.getAll('kubernetes');
+  if (cluster === undefined) return { address, cluster: null };
+  if (second !== undefined) throw new UsageError(`${address.label}: kubernetes= takes one CONTEXT/NAMESPACE`);
+  if (address.endpoints.length === 0)
+    throw new UsageError(
+      `${address.label}: kubernetes= is for a service there, as in redis://redis?kubernetes=prod/shop`,
+    );
+  parseClusterAddress(cluster);
+  const params = new URLSearchParams([...address.params].filter(([key]) => key !== 'kubernetes'));
+  return { address: { ...address, params }, cluster };
 }

@@ -7,7 +7,9 @@ use Time::HiRes qw(time sleep);
 my ($kind) = @ARGV;
 my $release = do { open my $file, '<', 'release' or die $!; <$file> };
 open my $ledger, '>>', 'ledger' or die $!;
-sub note { syswrite $ledger, join(' ', int(time * 1000), $$, @_) . "\n" }
+# In a container, the machine's /proc is mounted there, and tells its pid outside.
+my $pid = readlink('/outside/self') // $$;
+sub note { syswrite $ledger, join(' ', int(time * 1000), $pid, @_) . "\n" }
 
 sub spend {
     my $until = time + shift;

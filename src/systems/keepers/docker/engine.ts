@@ -27,15 +27,19 @@ export class Engine {
   constructor(readonly api: JsonApi) {}
 
   /** Agrees on a version of the API, as no fixed one suits both old engines and new ones. */
-  async greet(clock: RemoteClock): Promise<void> {
+  async greet(): Promise<void> {
     const { api } = this;
     const { Version, ApiVersion, MinAPIVersion } = asFields(await api.call('/version').catch(nullOn(404))) ?? {};
     const newest = minorOf(ApiVersion);
     if (newest === null) throw new RefusedError('what answers there is not a Docker engine');
     api.prefix = `/v1.${Math.max(minorOf(MinAPIVersion) ?? 0, Math.min(newest, preferredMinor))}`;
     this.version = asName(Version) ?? 'unknown version';
+  }
+
+  /** Learns its id, its machine's name and its clock. */
+  async identify(clock: RemoteClock): Promise<void> {
     const askedAt = Date.now();
-    const { ID, Name, SystemTime } = asFields(await api.call('/info')) ?? {};
+    const { ID, Name, SystemTime } = asFields(await this.api.call('/info')) ?? {};
     const time = asDate(SystemTime);
     if (time !== null) clock.observe(time, { askedAt });
     [this.id, this.host] = [asName(ID) ?? '', asName(Name)];

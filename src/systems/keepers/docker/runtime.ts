@@ -74,6 +74,7 @@ export class DockerRuntime implements Runtime<DockerContainer> {
     const { runs, clock } = this.remembered;
     const { project, labels } = this.selection;
     const label = [...labels, ...(project === undefined ? [] : [`com.docker.compose.project=${project}`])];
+    await this.engine.identify(clock);
     const since = Math.floor((runs.seenUntil ?? clock.now() - pastMs) / 1000);
     const filters = JSON.stringify({ type: ['container'], event: eventNames, label });
     void this.#follow(jsonLines(await api.open('/events', { query: { since, filters } })));

@@ -30,8 +30,7 @@ export const open: OpenSource = (address, options) => {
       const engine = new Engine(await openApi(endpoint, options.machine));
       runtime = new DockerRuntime(engine, selection, remembered, options.intervalMs);
       signal.throwIfAborted();
-      await engine.greet(remembered.clock);
-      await runtime.open();
+      await engine.greet();
       return new ContainerConnection(runtime, dockerControls(runtime), remembered, keeperOptions);
     } catch (error) {
       runtime?.close();

@@ -71,14 +71,18 @@ export class KubernetesRuntime implements Runtime<Pod> {
   }
 
   async open(): Promise<void> {
-    await this.cluster.ping();
     const openIfAllowed = (list: WatchedList<Workload>): Promise<unknown> =>
       list.open().catch((error) => {
         if (!hasStatus(error, 403)) throw error;
         list.failure = error;
       });
-    await Promise.all([this.#pods.open(), ...this.#workloads.map(openIfAllowed)]);
-    if (this.#pods.items.size === 0) await this.cluster.checkNamespace();
+    try {
+      await this.cluster.ping();
+      await Promise.all([this.#pods.open(), ...this.#workloads.map(openIfAllowed)]);
+      if (this.#pods.items.size === 0) await this.cluster.checkNamespace();
+    } catch (error) {
+      throw explainFailure(error);
+    }
   }
 
   async refresh(): Promise<ContainerExit[]> {

@@ -4,7 +4,7 @@ import { parseClusterAddress } from '../../../transports/cluster-address.ts';
 import { Kubectl } from '../../../transports/kubectl.ts';
 import { ContainerConnection, Remembered } from '../../kit/containers/connection.ts';
 import { keeperParams, param, readKeeperOptions } from '../../kit/keeper-options.ts';
-import { Cluster, explainFailure } from './cluster.ts';
+import { Cluster } from './cluster.ts';
 import { kubernetesControls } from './controls.ts';
 import { KubernetesRuntime } from './runtime.ts';
 
@@ -27,11 +27,10 @@ export const open: OpenSource = (address, options) => {
       const cluster = new Cluster(kubectl, await starting, remembered.clock);
       closed.signal.addEventListener('abort', () => cluster.api.close());
       const runtime = new KubernetesRuntime(cluster, selection, remembered, close);
-      await runtime.open();
       return new ContainerConnection(runtime, kubernetesControls(runtime), remembered, keeperOptions);
     } catch (error) {
       close();
-      throw explainFailure(error);
+      throw error;
     }
   }
 

@@ -35,6 +35,7 @@ export function describeExit(
 /** Makes observations and logs of what a runtime tells. */
 export class ContainerConnection implements Connection {
   readonly #counts: ContainerCounts;
+  #opened: Promise<void> | undefined;
   #logs: ContainerLogs | undefined;
   #awaitingLines: { readonly service: string; readonly exit: WorkerExit }[] = [];
 
@@ -62,6 +63,8 @@ export class ContainerConnection implements Connection {
   }
 
   async ping(): Promise<void> {
+    this.#opened ??= this.runtime.open();
+    await this.#opened;
     for (const exit of await this.runtime.refresh()) this.#noteExit(exit);
     this.remembered.stops.use(this.runtime);
     this.#logs?.update();

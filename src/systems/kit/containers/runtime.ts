@@ -83,6 +83,8 @@ export type Runtime<C extends Container = Container> = {
   readonly containers: readonly C[];
   /** Grows when anything that it tells has changed. */
   readonly revision: number;
+  /** Reads what there is. It comes before the first refresh, where a large reply has all the time that it needs. */
+  open(): Promise<void>;
   /** Brings `containers` up to date, and gives the exits that are news. Throws if the link is dead. */
   refresh(): Promise<readonly ContainerExit[]>;
   /** Keeps CPU and memory current, beside the polls. */
