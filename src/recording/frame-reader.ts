@@ -1,6 +1,6 @@
 import { RefusedError } from '../errors.ts';
 import type { Scope, Snapshot } from '../fleet/snapshot.ts';
-import { type ListParts, longestPartMs, type Part } from '../protocols/recording-format/parts.ts';
+import { type ListParts, type Part, partsNear } from '../protocols/recording-format/parts.ts';
 import { applyPatch, type Json, type Patch } from '../protocols/recording-format/patch.ts';
 import {
   type Chain,
@@ -49,9 +49,8 @@ export class FrameReader {
       .filter(({ time }) => time >= from && time <= to);
   }
 
-  /** The parts that may hold a frame of that range. */
-  partsNear({ from, to }: TimeRange): Part[] {
-    return this.parts().filter((part) => part.from <= to && part.from + longestPartMs >= from);
+  partsNear(range: TimeRange): Part[] {
+    return partsNear(this.parts(), range);
   }
 
   endOf(part: Part): number {

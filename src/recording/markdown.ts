@@ -2,12 +2,11 @@ import { formatBound, formatMetric } from '../fleet/figures.ts';
 import type { Finding, FleetEvent, Snapshot } from '../fleet/snapshot.ts';
 import { PatternTable } from '../logs/patterns.ts';
 import { type LogEntry, levels } from '../model/log-entry.ts';
+import { gapsIn } from '../protocols/recording-format/gaps.ts';
 import { logsNewestFirst } from '../protocols/recording-format/logs.ts';
 import { formatCount, formatDate, formatDuration, formatList, plural } from '../text/format.ts';
 import { maskSecrets } from '../text/mask-values.ts';
 import type { Excerpt } from './export-file.ts';
-import type { RecordingReader } from './reader.ts';
-import type { TimeRange } from './timeline-types.ts';
 
 const maxEvents = 2000;
 const maxPatterns = 20;
@@ -32,18 +31,6 @@ function zoneAt(time: number): string {
   const minutes = -new Date(time).getTimezoneOffset();
   const [hours, rest] = [Math.trunc(minutes / 60), minutes % 60].map((part) => `${Math.abs(part)}`.padStart(2, '0'));
   return minutes === 0 ? 'UTC' : `UTC${minutes > 0 ? '+' : '-'}${hours}:${rest}`;
-}
-
-function gapsIn({ frames }: RecordingReader, range: TimeRange): TimeRange[] {
-  const gaps: TimeRange[] = [];
-  let covered = range.from;
-  for (const part of frames.partsNear(range).sort((a, b) => a.from - b.from)) {
-    const end = frames.endOf(part);
-    if (end < covered) continue;
-    if (part.from > covered) gaps.push({ from: covered, to: part.from });
-    covered = end;
-  }
-  return covered < range.to ? [...gaps, { from: covered, to: range.to }] : gaps;
 }
 
 function findingList(findings: readonly Finding[]): string {
@@ -78,7 +65,7 @@ function timeline({ reader, range }: Excerpt): string[] {
   const all = reader.events.within(range, Number.POSITIVE_INFINITY, () => true);
   const isRoutine = ({ kind }: FleetEvent): boolean => kind === 'joined' || kind === 'left';
   const events = (all.length > maxEvents ? all.filter((event) => !isRoutine(event)) : all).slice(0, maxEvents);
-  const gaps = gapsIn(reader, range).map(({ from, to }) => {
+  const gaps = gapsIn(reader.parts(), range).map(({ from, to }) => {
     const text = `nothing was recorded for ${formatDuration(to - from)}, until ${formatDate(to)}`;
     return { time: from, kind: 'gap', subject: '', text };
   });

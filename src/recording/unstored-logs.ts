@@ -8,27 +8,35 @@ import { maskSecrets } from '../text/mask-values.ts';
 /** How far back a source's own logs are read, for what was logged while no recorder ran. */
 export const historyEntries = 10_000;
 
+/** An entry may get a slightly different time when it is read again, as its server's clock is measured anew. */
+const driftMs = 2000;
+
 function digest(service: string, message: string): string {
   return createHash('sha256').update(`${service}\n${message}`).digest('base64');
 }
 
 /** Tells which entries of a source's history no earlier recorder has stored. */
 export class UnstoredLogs {
-  #latest: number;
+  /** By service, as one source may have been read further than another. */
+  readonly #latest = new Map<string, number>();
   readonly #counts = new Map<string, number>();
+  /** Nothing is known of what was stored before this time. */
+  #knownFrom: number;
 
   /** `range` goes from the age limit to now. */
   constructor(parts: readonly Part[], range: TimeRange) {
-    this.#latest = range.from;
+    this.#knownFrom = range.from;
     let count = 0;
     for (const { entries } of logsNewestFirst(parts, range)) {
       for (const { time, service, message } of entries) {
         const key = digest(service, message);
         this.#counts.set(key, (this.#counts.get(key) ?? 0) + 1);
-        this.#latest = Math.max(this.#latest, time);
+        this.#latest.set(service, Math.max(this.#latest.get(service) ?? time, time));
       }
       count += entries.length;
-      if (count >= 3 * historyEntries) break;
+      if (count < 3 * historyEntries) continue;
+      this.#knownFrom = entries.reduce((last, { time }) => Math.max(last, time), range.from);
+      break;
     }
   }
 
@@ -39,7 +47,9 @@ export class UnstoredLogs {
       const key = digest(service, maskSecrets(message, 'prose'));
       const stored = this.#counts.get(key) ?? 0;
       if (stored > 0) this.#counts.set(key, stored - 1);
-      return time > this.#latest && (stored === 0 || lastAt.get(`${time} ${service}`) === at);
+      const latest = this.#latest.get(service) ?? this.#knownFrom;
+      if (stored === 0) return time >= Math.max(this.#knownFrom, latest - driftMs);
+      return time > latest + driftMs && lastAt.get(`${time} ${service}`) === at;
     });
   }
 }

@@ -1,5 +1,8 @@
+import { readdirSync, statSync } from 'node:fs';
+import { join } from 'node:path';
 import { FleetFold } from '../../src/fleet/fold.ts';
 import { defaultThresholds } from '../../src/model/thresholds.ts';
+import { logsNewestFirst } from '../../src/protocols/recording-format/logs.ts';
 import { openParts } from '../../src/protocols/recording-format/parts.ts';
 import { FolderStore } from '../../src/recording/folder-store.ts';
 import { RecordingReader } from '../../src/recording/reader.ts';
@@ -137,4 +140,39 @@ export function recorderIn(folder, { bytes = 2e9, ageMs = 14 * 86_400_000, ...op
 
 export function readerOf(path, scope = {}) {
   return new RecordingReader(openParts(path), scope);
+}
+
+export const always = { from: -Infinity, to: Infinity };
+
+export function logEntry(time, message, fields = {}) {
+  return { time, level: 7, service: 'service-0', host: 'app-0', pool: 'shop', pid: 4000, message, ...fields };
+}
+
+export function messagesIn(path, range = always) {
+  const batches = [...logsNewestFirst(openParts(path)(), range)].reverse();
+  return batches.flatMap(({ entries }) => entries.map(({ message }) => message));
+}
+
+export function diskUsage(folder) {
+  const sizeOf = (name) => statSync(join(folder, name), { throwIfNoEntry: false })?.size ?? 0;
+  return readdirSync(folder).reduce((sum, name) => sum + sizeOf(name), 0);
+}
+
+/** A snapshot as plain JSON, without what is not stored: the counters that rates were made from, and servers' pasts. */
+function plain(snapshot) {
+  return JSON.parse(
+    JSON.stringify(snapshot, (key, value) => (key === 'counters' || key === 'past' ? undefined : value)),
+  );
+}
+
+/** Each place where a replayed snapshot is not the live one. Only fractions may differ, by their rounding. */
+export function differences(live, replayed) {
+  const compare = (a, b, path) => {
+    if (typeof a === 'object' && typeof b === 'object' && a && b)
+      return Object.keys({ ...a, ...b }).flatMap((key) => compare(a[key], b[key], `${path}.${key}`));
+    const isFraction = typeof a === 'number' && typeof b === 'number' && ![a, b].every(Number.isInteger);
+    const isSame = isFraction ? Math.abs(a - b) <= 0.01 * Math.abs(a) : a === b;
+    return isSame ? [] : [`${path}: ${JSON.stringify(a)} live, ${JSON.stringify(b)} replayed`];
+  };
+  return compare(plain(live), plain(replayed), '');
 }

@@ -55,7 +55,7 @@ export class LogEncoder {
     const columns: LogColumns = {
       writers,
       writer: entries.map(({ service, host, pool, pid }) => {
-        const key = `${pid}\n${service}\n${host}\n${pool}`;
+        const key = `${pid}\n${service}\n${host ?? '\0'}\n${pool ?? '\0'}`;
         if (!indexes.has(key)) indexes.set(key, writers.push([service, host, pool, pid]) - 1);
         return indexes.get(key) as number;
       }),

@@ -5,7 +5,7 @@ import { unescape as percentDecode } from 'node:querystring';
 import { getOrAdd } from '../../collections.ts';
 import { describeError, HivetopError, RefusedError } from '../../errors.ts';
 import { cleanName } from '../../text/clean.ts';
-import { firstLine, hasFirstLine, type StoredFile } from './records.ts';
+import { firstLine, hasFirstLine, type StoredFile, type TimeRange } from './records.ts';
 
 export const fileKinds = ['fleet', 'trends', 'events', 'logs'] as const;
 export type FileKind = (typeof fileKinds)[number];
@@ -25,6 +25,11 @@ export type Part = {
 
 /** Gives the parts that there are now, in the order written. A part stays the same object. */
 export type ListParts = () => readonly Part[];
+
+/** The parts that may hold a snapshot of that range. */
+export function partsNear(parts: readonly Part[], { from, to }: TimeRange): Part[] {
+  return parts.filter((part) => part.from <= to && part.from + longestPartMs >= from);
+}
 
 const namePattern = /^(\d{8})-(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d\.\d{3})Z\.(fleet|trends|events|logs)$/;
 
