@@ -2,6 +2,7 @@ import { type ChildProcess, spawn } from 'node:child_process';
 import { closeSync, existsSync, openSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import { describeError } from '../errors.ts';
+import { readCommand } from '../systems/profiles/command.ts';
 import { makePipes, type Pipes } from './pipes.ts';
 import type { ServiceSpec } from './spec.ts';
 
@@ -22,10 +23,13 @@ function unbuffered(env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
   return { PYTHONUNBUFFERED: '1', ...env, PERL5OPT: `${env.PERL5OPT ?? ''} -Mvars;$|=1`.trim() };
 }
 
+let launches = 0;
+
 function environment(spec: ServiceSpec, pool: string): NodeJS.ProcessEnv {
   // These hold the broker's password.
   const { HIVETOP_TO: _to, HIVETOP_SOURCES: _sources, ...inherited } = process.env;
   return {
+    ...readCommand(spec.command.join(' ')).profile?.naming?.(`run-${process.pid}-${++launches}`),
     ...unbuffered({ ...inherited, ...spec.env }),
     HIVETOP_POOL: pool,
     HIVETOP_SERVICE: spec.name,

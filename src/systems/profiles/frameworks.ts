@@ -12,7 +12,12 @@ const readSidekiq: ProfileReader = (program, args) => {
 /** TERM to its children as well, or QUIT, loses the running tasks. With setproctitle it shows as "[celeryd: …". */
 const readCelery: ProfileReader = (program, args) =>
   (program === 'celery' && args.includes('worker')) || program.startsWith('[celeryd')
-    ? { framework: 'Celery', mode: 'worker', drain: { signal: 'TERM' } }
+    ? {
+        framework: 'Celery',
+        mode: 'worker',
+        drain: { signal: 'TERM' },
+        naming: (id) => ({ CELERY_WORKER_HOSTNAME: `celery@${id}.%h` }),
+      }
     : null;
 
 /** A second signal kills the job. */

@@ -17,6 +17,8 @@ export type Profile = {
   readonly patterns?: OutputPatterns;
   /** Its `start` lines also stand for attempts that fail and are retried, which print no end. */
   readonly retriesSilently?: true;
+  /** The environment that gives a worker a name of its own, where copies of one command would share one. */
+  naming?(id: string): Readonly<Record<string, string>>;
 };
 
 /** Gives the profile for a program, named without its folder, and its arguments. */

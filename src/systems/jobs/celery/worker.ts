@@ -25,6 +25,9 @@ export type Answers = { readonly at: number; readonly pool: Pool | null; readonl
 /** Tasks are named when they are received. The names of more than this many unfinished ones are let go. */
 const maxNames = 50_000;
 
+/** hivetop run tells its workers apart by what it puts before the host. */
+const runMark = /^run-\d+-\d+\./;
+
 const newMeters = (): Record<'jobs' | 'errors' | 'busy', RateMeter> => ({
   jobs: new RateMeter(),
   errors: new RateMeter(),
@@ -39,6 +42,8 @@ export function serviceOf(node: string): string {
 export class Worker {
   readonly id: string;
   readonly service: string;
+  /** No other worker has its name, not even its replacement. */
+  readonly hasOwnName: boolean;
   host: string | null;
   startedAt: number | null = null;
   /** When its process began, by the table of the source's machine. Null if it is not there, undefined until we look. */
@@ -79,8 +84,9 @@ export class Worker {
   ) {
     this.id = cleanName(`${node}:${pid}${generation > 0 ? `#${generation}` : ''}`, 1000);
     this.service = serviceOf(node);
-    // hivetop run tells its workers apart by what it puts before the host.
-    this.host = cleanName(node.slice(node.indexOf('@') + 1).replace(/^run-\d+-\d+\./, '')) || null;
+    const place = node.slice(node.indexOf('@') + 1);
+    this.hasOwnName = runMark.test(place);
+    this.host = cleanName(place.replace(runMark, '')) || null;
   }
 
   /** Its pool was idle from one reading to the next, so it holds no task that could run. */

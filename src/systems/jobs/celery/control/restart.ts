@@ -49,7 +49,7 @@ export function restartSteps(remote: Remote, observed: WorkerObservation): Resta
   if (whyNotQuiet) return steps;
   return {
     ...steps,
-    quietsByName: true,
+    ...(!worker.hasOwnName && { quietsByName: true }),
     async quiet(signal) {
       if (!worker.hasHeartbeats) survey.keepUpFor(2 * timeoutMs);
       if (suspensions.isOwnQuiet(worker) || worker.offlineAt !== null) return;
