@@ -20,9 +20,12 @@ function stopsFirst({ steps }: ServicePlan): boolean {
   return steps.some(({ method }) => leavesGap(method));
 }
 
-function describeMethod({ steps, quieters: [quieter] }: Method): string {
+function describeMethod(method: Method): string {
+  const { steps } = method;
+  const [quieter] = method.quieters;
   if (!quieter || quieter.steps === steps) return steps.summary;
-  return `quiet it through ${quieter.part.origin.observation.system.name} until it has no job; ${steps.summary}`;
+  const quiet = `quiet it through ${quieter.part.origin.observation.system.name} until it has no job`;
+  return leavesGap(method) ? `${quiet}; ${steps.summary}` : `${steps.summary}; before the stop, ${quiet}`;
 }
 
 /** The load on the others while workers are out. */
