@@ -1,25 +1,22 @@
-"""A Celery application for the tests. Each task notes its start and its end in the file that LEDGER names."""
+"""A Celery application for the tests. Each task notes its start and its end in the Redis database that LEDGER names."""
 import json
 import os
 import sys
 import time
 
 from celery import Celery, chord
+from redis import Redis
 
 app = Celery('shop', broker=os.environ['BROKER'])
 app.conf.update(json.loads(os.environ.get('SETTINGS', '{}')))
-
-
-def note(line):
-    with open(os.environ['LEDGER'], 'a') as ledger:
-        ledger.write(f'{line}\n')
+ledger = Redis.from_url(os.environ['LEDGER'])
 
 
 @app.task(name='shop.work')
 def work(number, seconds=0, **_):
-    note(f'start {number} {time.time()}')
+    ledger.rpush('start', number)
     time.sleep(seconds)
-    note(f'end {number} {time.time()}')
+    ledger.rpush('end', number)
 
 
 @app.task(name='shop.fail')

@@ -1,23 +1,23 @@
-import { readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { createInterface } from 'node:readline';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
-import { eventually, onCleanup, start, tempDir } from './processes.ts';
+import { eventually, onCleanup, start } from './processes.ts';
 import { redisClient } from './redis.ts';
 
 /** Debian's Celery, unless CELERY_BIN names another one, with its python3 beside it. */
 export const celeryBin = process.env.CELERY_BIN ?? '/usr/bin/celery';
 const python = join(dirname(celeryBin), 'python3');
 export const celeryAppFile = fileURLToPath(new URL('../celery/shop.py', import.meta.url));
+const ledgerDb = 15;
 
 /** The application in test/celery/shop.py on this server. `settings` are Celery's own. */
 export function celeryApp(server, { settings = {}, db = 0 } = {}) {
-  const ledgerFile = join(tempDir(), 'ledger');
-  writeFileSync(ledgerFile, '');
+  const ledger = redisClient(server, { db: ledgerDb });
   const env = {
     BROKER: `redis://127.0.0.1:${server.port}/${db}`,
     SETTINGS: JSON.stringify(settings),
-    LEDGER: ledgerFile,
+    LEDGER: `redis://127.0.0.1:${server.port}/${ledgerDb}`,
     PYTHONPATH: dirname(celeryAppFile),
     PYTHONDONTWRITEBYTECODE: '1',
     C_FORCE_ROOT: '1',
@@ -76,13 +76,27 @@ export function celeryApp(server, { settings = {}, db = 0 } = {}) {
         },
       };
     },
+    /** As `feed`, but as fast as it takes to keep `size` tasks unfinished. */
+    keepBacklog(size, { seconds }) {
+      let [sent, isOn] = [0, true];
+      const sending = (async () => {
+        for (; isOn; await sleep(100))
+          for (const done = await ledger.llen('end'); sent - done < size; ) await app.send('work', [sent++, seconds]);
+      })();
+      onCleanup(() => {
+        isOn = false;
+        sending.catch(() => {});
+      });
+      return {
+        async stop() {
+          isOn = false;
+          await sending;
+          return sent;
+        },
+      };
+    },
     /** The numbers of the `work` tasks that have had this event, `start` or `end`, in rising order. */
-    ledger: (event = 'end') =>
-      readFileSync(ledgerFile, 'utf8')
-        .split('\n')
-        .filter((line) => line.startsWith(`${event} `))
-        .map((line) => Number(line.split(' ')[1]))
-        .sort((a, b) => a - b),
+    ledger: async (event = 'end') => (await ledger.lrange(event, 0, -1)).map(Number).sort((a, b) => a - b),
   };
   return app;
 }
