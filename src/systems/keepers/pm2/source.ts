@@ -89,7 +89,7 @@ export const open: OpenSource = (address, options) => {
       async poll() {
         await refresh();
         slotControls.use(keeper);
-        if (!options.once || options.needs === 'workers') await wrappings.update(keeper);
+        if (!options.once || options.acting) await wrappings.update(keeper);
         const leaving = await findLeaving(keeper);
         const isSteady = leaving.size === 0 && !daemon.slots.some((slot) => counts.isCounted(slot));
         return observeOnChange(daemon, daemon.slots, exits.revision, isSteady ? null : leaving);

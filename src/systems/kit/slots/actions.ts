@@ -1,4 +1,6 @@
 import { HivetopError } from '../../../errors.ts';
+import type { PlannedWrite } from '../../../model/write.ts';
+import { formatList } from '../../../text/format.ts';
 import { waitFor } from '../wait-for.ts';
 import { pidsLeftOf } from './leaving.ts';
 import type { Run } from './run.ts';
@@ -28,6 +30,20 @@ export async function startSlot(
     return phase === 'running' && performance.now() - first.at >= 1000 && pid;
   };
   return (await waitFor(isUp, { signal: abort })) as number;
+}
+
+export function startChange(keeper: SlotKeeper, slots: readonly Pick<Slot, 'address' | 'label'>[]): PlannedWrite {
+  const labels = formatList(slots.map(({ label }) => label));
+  return {
+    effects: [`start ${labels}`],
+    async apply(abort, progress) {
+      // The first shows whether the program can run at all.
+      const [first, ...rest] = slots;
+      const pids = first ? [await startSlot(keeper, first, abort, progress)] : [];
+      pids.push(...(await Promise.all(rest.map((slot) => startSlot(keeper, slot, abort, progress)))));
+      return `${labels} running as pid ${formatList(pids.map(String))}`;
+    },
+  };
 }
 
 export async function killRun(keeper: SlotKeeper, run: Run, abort: AbortSignal): Promise<void> {

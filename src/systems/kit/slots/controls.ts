@@ -5,7 +5,7 @@ import { isRefusal, type PlannedWrite, type Refusal } from '../../../model/write
 import { formatList, plural } from '../../../text/format.ts';
 import { machineLeases } from '../machine-leases.ts';
 import { leastDrains, type StopAssessment } from '../stop-assessment.ts';
-import { killRun, startSlot } from './actions.ts';
+import { killRun, startChange } from './actions.ts';
 import { parseRunId, type Run, runId, runIn } from './run.ts';
 import { RunStop, StopsUnderWay } from './run-stop.ts';
 import type { Slot, SlotKeeper } from './slot.ts';
@@ -19,19 +19,6 @@ const shortestTimeoutMs = 60_000;
 
 function labels(targets: readonly Target[]): string {
   return formatList(targets.map(({ slot }) => slot.label));
-}
-
-function startChange(keeper: SlotKeeper, targets: readonly Target[]): PlannedWrite {
-  return {
-    effects: [`start ${labels(targets)}`],
-    async apply(abort, progress) {
-      // The first shows whether the program can run at all.
-      const [first, ...rest] = targets.map(({ slot }) => slot);
-      const pids = first ? [await startSlot(keeper, first, abort, progress)] : [];
-      pids.push(...(await Promise.all(rest.map((slot) => startSlot(keeper, slot, abort, progress)))));
-      return `${labels(targets)} running as pid ${formatList(pids.map(String))}`;
-    },
-  };
 }
 
 function refuseUnseen(keeper: SlotKeeper, slot: Slot): Refusal | null {
@@ -65,7 +52,8 @@ export class SlotControls {
     function withTarget<T>(worker: WorkerObservation, plan: (target: Target) => T): T | Refusal {
       const run = parseRunId(worker.id);
       const slot = keeper.slotAt(run.address);
-      return slot ? plan({ slot, run: runIn(run) }) : { refusal: `${keeper.name} no longer has that program` };
+      if (!slot) return { refusal: `${keeper.name} no longer has that program` };
+      return keeper.refuseAny?.(slot) ?? plan({ slot, run: runIn(run) });
     }
 
     return {
@@ -77,7 +65,7 @@ export class SlotControls {
       leases: machineLeases(() => keeper.id),
       scale: async (service, count) => this.#scaleChange(keeper, service, count),
       workerActions: {
-        start: async (worker) => withTarget(worker, (target) => startChange(keeper, [target])),
+        start: async (worker) => withTarget(worker, (target) => startChange(keeper, [target.slot])),
         stop: async (worker) => withTarget(worker, (target) => this.#stopChange(keeper, [target])),
         kill: async (worker) => withTarget(worker, (target) => killChange(keeper, target)),
       },
@@ -140,6 +128,8 @@ export class SlotControls {
 
   #scaleChange(keeper: SlotKeeper, service: string, count: number): PlannedWrite | Refusal {
     const slots = keeper.slots.filter((slot) => slot.service === service);
+    const refusal = slots.map((slot) => keeper.refuseAny?.(slot)).find(Boolean);
+    if (refusal) return refusal;
     if (new Set(slots.map(({ program }) => program)).size > 1) {
       return { refusal: `${service} is a group of different programs; start or stop its workers one by one` };
     }
@@ -153,7 +143,7 @@ export class SlotControls {
       .map((slot): Target => ({ slot, run: runIn(slot) }));
     const leaving = targets.slice(0, count).filter(({ slot }) => rank(slot) === 1);
     if (leaving.length > 0) return { refusal: `${labels(leaving)} is still draining; try again when it has gone` };
-    const starts = targets.slice(0, count).filter(({ run }) => !run);
+    const starts = targets.slice(0, count).flatMap(({ slot, run }) => (run ? [] : slot));
     const stops = targets.slice(count).filter(({ slot }) => slot.phase !== 'down');
     const start = starts.length > 0 ? startChange(keeper, starts) : null;
     const stop = stops.length > 0 ? this.#stopChange(keeper, stops.reverse()) : null;

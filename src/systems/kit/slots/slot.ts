@@ -60,6 +60,8 @@ export type SlotKeeper = {
   refuseUnseen(slot: Slot): Refusal | null;
   /** Gives a service more slots than it has, and starts them. */
   addSlots(service: string, count: number): PlannedWrite | Refusal;
+  /** Why nothing at all may be done to the slot. */
+  refuseAny?(slot: Slot): Refusal | null;
   /** Reads what only a write needs. */
   prepare?(abort: AbortSignal): Promise<void>;
   /** Makes sure that the keeper's own timer does not start when the run gets its signal. */
