@@ -4,8 +4,10 @@ import { join } from 'node:path';
 import { describe, expect, test, vi } from 'vitest';
 import { ProcessList } from '../../src/process/process-list.ts';
 import { processTable, psTable } from '../../src/process/process-table.ts';
+import { signalName } from '../../src/process/signals.ts';
 import { planStop } from '../../src/process/stop/plan.ts';
 import { TreeStop } from '../../src/process/stop/tree-stop.ts';
+import { readCommand } from '../../src/systems/profiles/command.ts';
 import { eventually, start, tempDir } from '../support/processes.ts';
 
 vi.setConfig({ maxConcurrency: 12 });
@@ -140,6 +142,30 @@ describe.concurrent('the worker gets one signal, finishes, and nothing is left',
     const drainOf = () => ({ signal: 'TERM', quiet: { signal: 'TSTP', doneTitle: /stopping/ } });
     await finish(new TreeStop(pid, { signal: SIGTERM, drainOf }));
     expect(ledger()).toBe('up TERM done');
+  });
+
+  // Two signals at once crash Sidekiq 6.4.
+  test.for([
+    ['[2 of 5 busy]', ['TSTP', 'TERM']],
+    ['[0 of 5 busy]', ['TSTP', 'TERM']],
+    ['[2 of 5 busy] stopping', ['TSTP', 'TERM']],
+    ['[0 of 5 busy] stopping', ['TERM']],
+  ])('and no step sends both the quiet and the stop signal, from the title %s', async ([title, expected]) => {
+    const named = (state) => `$0 = 'sidekiq 6.4.1 shop ${state}';`;
+    const quiet = `${named(title)} $SIG{TSTP} = sub { ${named('[0 of 5 busy] stopping')} };`;
+    const { pid } = await launch('perl w.pl', { 'w.pl': quiet + worker });
+    const stop = new TreeStop(pid, { signal: SIGTERM, drainOf: (command) => readCommand(command).profile?.drain });
+    const steps = [];
+    await eventually(() => {
+      const sent = [];
+      const { left } = stop.step(new ProcessList(), (to, signal) => {
+        sent.push(signalName(signal));
+        process.kill(to, signal);
+      });
+      if (sent.length > 0) steps.push(sent.join(' and '));
+      return left.length === 0;
+    }, 40_000);
+    expect(steps).toEqual(expected);
   });
 
   test('when it leaves at once, and its fork is in a job', async () => {
