@@ -27,6 +27,8 @@ export type SessionOptions = {
   readonly queue?: string;
   /** The caller is a command that acts on workers. */
   readonly acting?: boolean;
+  /** The caller is a command that writes. */
+  readonly changes?: boolean;
   /** The caller wants no fleet, so sources are only kept alive. */
   readonly logsOnly?: boolean;
   /** From --at, as it was typed. */
@@ -79,6 +81,10 @@ export class Session {
   static async open(given: Settings, options: SessionOptions = {}): Promise<Session> {
     const { once = false, needs, queue, at } = options;
     const recording = recordingToOpen(given, at);
+    if (recording && (options.changes || needs === 'jobs')) {
+      const cause = options.changes ? 'nothing can be changed through a recording' : 'a recording holds no jobs';
+      throw new UsageError(`${cause}; give the server's own URL`);
+    }
     const stored = recording ? (await import('./recording/replay.ts')).openReplay(recording, at, options) : undefined;
     // A live dashboard only starts at that time, and can return to the present.
     const replay = once || given.sources.some(isRecordingUrl) ? stored : undefined;

@@ -86,7 +86,7 @@ export function carryOut(
 ): Promise<number> {
   return withSession(
     invocation,
-    { once: true, ...(typeof wanted === 'string' ? { queue: wanted } : wanted) },
+    { once: true, changes: true, ...(typeof wanted === 'string' ? { queue: wanted } : wanted) },
     async (session) => {
       await session.requireSources();
       const proposal = await planAsking(invocation.flags, (options) => plan(session, options));

@@ -64,7 +64,7 @@ export function sessionNeeds({ service }: Target): SessionOptions {
     service !== undefined &&
     isNamed(row, service) &&
     row.origins.some(({ observation }) => observation.system.role === 'keeper');
-  return { needs: 'workers', acting: true, isEnough: ({ services }) => services.some(isKept) };
+  return { needs: 'workers', acting: true, changes: true, isEnough: ({ services }) => services.some(isKept) };
 }
 
 /** The systems that know the target's service or its queues. Undefined where it could be any. */

@@ -65,9 +65,13 @@ function timeline({ reader, range }: Excerpt): string[] {
   const all = reader.events.within(range, Number.POSITIVE_INFINITY, () => true);
   const isRoutine = ({ kind }: FleetEvent): boolean => kind === 'joined' || kind === 'left';
   const events = (all.length > maxEvents ? all.filter((event) => !isRoutine(event)) : all).slice(0, maxEvents);
-  const gaps = gapsIn(reader.parts(), range).map(({ from, to }) => {
+  const gaps = gapsIn(reader.parts(), range).flatMap(({ from, to }) => {
     const text = `nothing was recorded for ${formatDuration(to - from)}, until ${formatDate(to)}`;
-    return { time: from, kind: 'gap', subject: '', text };
+    // A recorder that starts again does not know of them, and so never clears them.
+    const open = (reader.snapshotAt(from)?.snapshot.findings ?? []).map(({ subject, text }) => {
+      return { time: from, kind: 'open', subject, text: `still so when the recording stopped: ${text}` };
+    });
+    return [...open, { time: from, kind: 'gap', subject: '', text }];
   });
   const rows = [...events, ...gaps]
     .sort((a, b) => a.time - b.time)

@@ -10,6 +10,11 @@ const secretKey = new RegExp(
   'gi',
 );
 const urlPassword = /(:\\?\/\\?\/[^\s:/@"]{0,200}:)[^\s/"]{1,500}@/g;
+const flagValue =
+  /(--[\w-]{0,40}(?:pass(?:word|wd|phrase)|secret|token|(?:api|access)-key) {1,4})(?:'[^'"\\]{1,500}'|\\{0,7}"[^"\\\s,:}\]][^"\\]{0,500}\\{0,7}"|[^-\s"'\\][^\s"'\\]*)/gi;
+/** Keys that are no ordinary words of a sentence, as "token" is. MySQL says "using password: YES". */
+const sureKey = /(?:(?<![a-z])(?:pass(?:word|wd|phrase)|pwd|secret)|[_-](?:token|key))[ \t]*:\s*$/i;
+const noSecret = /:|(?:YES|NO)\b/y;
 const openingQuote = /\\{0,7}["']/y;
 const authScheme = /(?:Bearer|Basic) /y;
 const bareValue = /(?:(?:Bearer|Basic) )?[^\s,;&"'})\]\\]*/y;
@@ -39,9 +44,14 @@ function endOfNested(text: string, from: number, quote: string): number {
   return text.length;
 }
 
+function isSecretInProse(text: string, keyStart: number, start: number): boolean {
+  if (matchAt(authScheme, text, start)) return true;
+  return sureKey.test(text.slice(Math.max(0, keyStart - 1), start)) && !matchAt(noSecret, text, start);
+}
+
 /**
- * Hides the values of keys such as password, token and secret, and the passwords in URLs. Every other character
- * stays, and JSON stays JSON. In `prose`, such as an error message, "token: expired" is no key and value.
+ * Hides the values of keys and flags such as password, token and secret, and the passwords in URLs. Every other
+ * character stays, and JSON stays JSON. In `prose`, such as an error message, "token: expired" is no key and value.
  */
 export function maskSecrets(text: string, kind: 'data' | 'prose' = 'data'): string {
   let masked = '';
@@ -53,7 +63,7 @@ export function maskSecrets(text: string, kind: 'data' | 'prose' = 'data'): stri
     let quote = matchAt(openingQuote, text, start);
     // With no quote after the key, a quote here ends the string that holds both.
     if (!keyQuote && quote && /^[,}\]:]?$/.test(text.charAt(start + quote.length))) continue;
-    if (kind === 'prose' && sign === ':' && !keyQuote && !quote && !matchAt(authScheme, text, start)) continue;
+    if (kind === 'prose' && sign === ':' && !keyQuote && !quote && !isSecretInProse(text, key.index, start)) continue;
     let end = start + matchAt(bareValue, text, start).length;
     if (quote) end = endOfQuoted(text, start + quote.length, quote);
     else if (keyQuote && '{['.includes(text[start] ?? ' ')) end = endOfNested(text, start, keyQuote);
@@ -63,5 +73,5 @@ export function maskSecrets(text: string, kind: 'data' | 'prose' = 'data'): stri
     copied = end;
     secretKey.lastIndex = end;
   }
-  return (masked + text.slice(copied)).replace(urlPassword, `$1${mask}@`);
+  return (masked + text.slice(copied)).replace(urlPassword, `$1${mask}@`).replace(flagValue, `$1${mask}`);
 }

@@ -105,6 +105,20 @@ test('masked JSON is JSON, and an error keeps its words', () => {
   expect(maskSecrets('Invalid token: expired (token=abc)', 'prose')).toBe('Invalid token: expired (token=***)');
 });
 
+test.each([
+  ['db_password: hunter2, access_token: abc', 'db_password: ***, access_token: ***'],
+  ['Authorization: Bearer abc', 'Authorization: ***'],
+  [
+    'mysql --password hunter2 --api-key \'a b\' --db-secret "a b" -v',
+    'mysql --password *** --api-key *** --db-secret *** -v',
+  ],
+  ['["run --password ","next --token \\"a\\""]', '["run --password ","next --token ***"]'],
+  ['denied (using password: YES) in Password::Reset', null],
+  ['ResetPassword: done; mysql --password --verbose', null],
+])('the message %s is masked as %s', (text, masked) => {
+  expect(maskSecrets(text, 'prose')).toBe(masked ?? text);
+});
+
 test('a serialised PHP object is read as text, and anything else gives JSON or nothing', () => {
   const job =
     'O:3:"Job":3:{s:7:"\0*\0name";s:5:"é";}x";s:3:"ids";a:2:{i:0;i:9007199254740993;i:1;N;}s:1:"m";O:1:"M":1:{s:1:"b";b:1;}}';
