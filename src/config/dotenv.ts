@@ -9,6 +9,9 @@ import { redisSchemes } from '../transports/redis/url.ts';
 
 type Variables = Readonly<Record<string, string | undefined>>;
 
+/** A longer value is a key or a certificate, and no part of a URL. */
+const longestValue = 2048;
+
 /** A tcp:// or unix:// URL may lead to anything. */
 const isRedisScheme = (scheme: string): boolean =>
   redisSchemes.includes(scheme) && /redis|valkey|sentinel/.test(scheme);
@@ -26,10 +29,17 @@ function fromParts(variables: Variables): string[] {
 
 /** The Redis servers that the text of an application's `.env` file names. A cache holds no jobs, and is left out. */
 export function redisUrlsIn(text: string): string[] {
-  const written = parse(text);
-  const expand = (value: string): string =>
-    value.replace(/\$\{(\w+)\}/g, (whole, name: string) => written[name] ?? process.env[name] ?? whole);
-  const variables = Object.fromEntries(Object.entries(written).map(([name, value]) => [name, expand(value)]));
+  // The parser's time grows with the square of a run of blank lines.
+  const lines = text.split(/[\n\r\u2028\u2029]/).filter((line) => line.trim() !== '');
+  const written = new Map(Object.entries(parse(lines.join('\n'))).filter(([, value]) => value.length <= longestValue));
+  const variables: Record<string, string> = {};
+  for (const [name, value] of written) {
+    const full = value.replace(
+      /\$\{(\w+)\}/g,
+      (whole, other: string) => written.get(other) ?? process.env[other] ?? whole,
+    );
+    if (full.length <= longestValue) variables[name] = full;
+  }
   const urls = Object.entries(variables).flatMap(([name, value]) =>
     isRedisScheme(/^([\w+-]+):\/\//.exec(value)?.[1] ?? '') && !/CACHE|SESSION|RESULT|_HOST$/i.test(name) ? value : [],
   );

@@ -24,7 +24,7 @@ export function onEachHost(url: string, destinations: readonly string[]): string
   if (destinations.length === 0) return [url];
   const address = parseAddress(url);
   if (address.params.has('ssh') || isAlwaysLocal(address.scheme)) return [url];
-  const start = `${url.trim().replace(/[?&]$/, '')}${address.params.size > 0 ? '&' : '?'}`;
+  const start = address.params.size > 0 ? url.trim().replace(/&?$/, '&') : url.trim().replace(/[?&]?$/, '?');
   const params = destinations.map((name) => `ssh=${encodeURIComponent(parseDestination(name).name)}`);
   return (isSharedServer(address) ? [params.join('&')] : params).map((param) => start + param);
 }

@@ -1,8 +1,10 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
+import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { redisUrlsIn } from '../../src/config/dotenv.ts';
+import { capped } from '../limits/capped.ts';
 import { createBullQueue } from '../support/bullmq.ts';
 import { hivetop } from '../support/cli.ts';
 import { freePort, onCleanup, tempDir } from '../support/processes.ts';
@@ -69,4 +71,36 @@ test.each([
   ['# REDIS_URL=redis://old\nDATABASE_URL=postgres://a/b\nDOCKER_HOST=tcp://a:2375', []],
 ])('the servers of %j', (text, urls) => {
   expect(redisUrlsIn(text)).toEqual(urls);
+});
+
+test('any text gives Redis URLs or none', () => {
+  const pieces = [
+    '\nREDIS_HOST=',
+    '\nREDIS_PASSWORD=',
+    '\nA=',
+    'redis://',
+    '$',
+    '{A}',
+    '{constructor}',
+    '"',
+    '#',
+    '/',
+    'a',
+  ];
+  const piece = fc.oneof(fc.constantFrom(...pieces), fc.string({ unit: 'binary', maxLength: 2 }));
+  fc.assert(
+    fc.property(fc.array(piece), (text) => redisUrlsIn(text.join('')).every((url) => /^[\w+-]+:\/\//.test(url))),
+  );
+});
+
+test.each([
+  ['blank lines', '\n'.repeat(1e6)],
+  [
+    'references',
+    `A=${'x'.repeat(2000)}\n${Array.from({ length: 480 }, (_, at) => `B${at}=${`$\{A}`.repeat(500)}\n`).join('')}`,
+  ],
+])('a .env of 1 MB of %s does not hold up the first run', async (_, text) => {
+  const cwd = tempDir();
+  writeFileSync(join(cwd, '.env'), `REDIS_HOST=127.0.0.1\n${text}`);
+  expect(await capped([], { cwd })).toMatchObject({ code: 2, stderr: expect.stringContaining('--dotenv .env') });
 });

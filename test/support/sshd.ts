@@ -39,8 +39,11 @@ export function makeKey(path, passphrase = '') {
 
 let hosts = 0;
 
-/** `settings` are further lines of sshd's config. `host` is its name in the ssh config, and `alias` makes another. */
-export async function startSshd(settings = []) {
+/**
+ * `settings` are further lines of sshd's config, and `env` is added to each login's. `host` is its name in the ssh
+ * config, and `alias` makes another.
+ */
+export async function startSshd(settings = [], env = {}) {
   const dir = tempDir();
   const port = await freePort();
   const hostKey = makeKey(join(dir, 'host'));
@@ -58,7 +61,7 @@ export async function startSshd(settings = []) {
     'PasswordAuthentication no',
     'KbdInteractiveAuthentication no',
     'PermitUserRC no',
-    `SetEnv HOME=${dir}`,
+    ['SetEnv', ...Object.entries({ HOME: dir, ...env }).map(([name, value]) => `"${name}=${value}"`)].join(' '),
   ];
   writeFileSync(join(dir, 'sshd'), config.join('\n'));
   // As root it needs this folder, which only its service would make.

@@ -91,24 +91,27 @@ export class RemoteFile {
     if (known.some((segment) => !this.#locate(segment, listing))) listing = await disk.statFolder(dirname(path));
     const copies = [...listing.values()]
       .filter((stat) => stat.kind === 'file' && isRotatedName(stat.path, path))
-      .sort((a, b) => b.mtimeMs - a.mtimeMs || a.path.localeCompare(b.path));
+      .sort((a, b) => b.mtimeMs - a.mtimeMs || a.path.localeCompare(b.path, 'en', { numeric: true }));
     const reading: Reading = { segments: [], copies, gap: null };
     const isUnread = ({ id }: RemoteStat): boolean => !reading.segments.some(({ stat }) => stat.id === id);
     for (const segment of known) {
       const stat = this.#locate(segment, listing);
       if (!stat && segment === known.at(-1)) reading.gap = gaps.rotatedAway;
       if (!stat) continue;
-      if (stat.size >= segment.offset && !emptied.has(stat.id)) {
+      const recent = copies.filter((copy) => copy.mtimeMs >= segment.stat.mtimeMs && isUnread(copy));
+      const fresh = recent.filter(({ id }) => !this.#copies.has(id)).reverse();
+      // Of a file that was empty there is no mark, and only a copy shows that it has been filled and emptied since.
+      const wasCopied = segment.offset === 0 && stat.path === path && fresh.some(({ size }) => size > stat.size);
+      if (stat.size >= segment.offset && !emptied.has(stat.id) && !wasCopied) {
         reading.segments.push({ ...segment, stat, isTouched: stat.mtimeMs !== segment.stat.mtimeMs });
         continue;
       }
-      // What had not been read is in logrotate's copy.
-      const copy = copies.find(
-        (one) => one.mtimeMs >= segment.stat.mtimeMs && one.size >= segment.offset && isUnread(one),
-      );
-      if (copy && !emptied.has(copy.id)) reading.segments.push({ ...segment, stat: copy, isCopy: true });
+      // What had not been read is in logrotate's copies.
+      const [copy = recent[0], ...later] = fresh;
+      if (copy && copy.size >= segment.offset && !emptied.has(copy.id))
+        reading.segments.push({ ...segment, stat: copy, isTouched: true, isCopy: true });
       else reading.gap = gaps.emptied;
-      reading.segments.push(newSegment(stat));
+      reading.segments.push(...later.map((one) => ({ ...newSegment(one), isCopy: true as const })), newSegment(stat));
     }
     const named = listing.get(path);
     if (named?.kind !== 'file' || !isUnread(named)) return reading;
