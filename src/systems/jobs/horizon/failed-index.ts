@@ -12,6 +12,8 @@ const head = { first: 16, most: 16_384 };
 const skewMs = 120_000;
 const hashesAtOnce = 1000;
 const bytesPerHash = 40;
+/** Readings of the whole set take a tenth of the time, but one slow reading does not keep a small set out of step. */
+const rest = { timesAsLong: 10, mostMsPerJob: 2 };
 
 type Entry = { readonly id: string; readonly time: number };
 
@@ -147,7 +149,8 @@ export class FailedIndex {
       .catch(() => {})
       .then(() => {
         this.#walk = undefined;
-        this.#restUntil = performance.now() + 10 * (performance.now() - began);
+        const now = performance.now();
+        this.#restUntil = now + Math.min(rest.timesAsLong * (now - began), rest.mostMsPerJob * this.size);
       });
   }
 
