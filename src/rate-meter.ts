@@ -1,10 +1,12 @@
 type Sample = { readonly at: number; readonly total: number };
 
+export const usualWindowMs = 5000;
+
 /** Turns readings of a growing counter into a rate over a sliding window. */
 export class RateMeter {
   #samples: Sample[] = [];
 
-  constructor(private readonly windowMs: number = 5000) {}
+  constructor(public windowMs: number = usualWindowMs) {}
 
   /** Takes a reading and gives the rate. A counter that went down was reset, and measuring starts over. */
   add(total: number, at: number = performance.now()): number | null {

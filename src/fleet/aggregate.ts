@@ -23,7 +23,7 @@ export type Term = {
 
 export type Sum = { readonly value: number | null; readonly bound: Bound | undefined };
 
-function widen(bound: Bound | undefined, other: Bound | undefined): Bound | undefined {
+export function widen(bound: Bound | undefined, other: Bound | undefined): Bound | undefined {
   return bound && other && bound !== other ? 'about' : (bound ?? other);
 }
 

@@ -1,6 +1,7 @@
-import type { Counters } from '../model/metrics.ts';
+import type { Bounds, Counters } from '../model/metrics.ts';
 import type { Observation } from '../model/observation.ts';
-import { RateMeter } from '../rate-meter.ts';
+import { RateMeter, usualWindowMs } from '../rate-meter.ts';
+import { widen } from './aggregate.ts';
 
 const rateNames = {
   jobs: 'jobsPerSec',
@@ -11,7 +12,8 @@ const rateNames = {
 
 type CounterName = keyof typeof rateNames;
 type Rates = Partial<Record<(typeof rateNames)[CounterName], number | null>>;
-type Meters = Partial<Record<CounterName, RateMeter>>;
+type Meters = Partial<Record<CounterName, RateMeter>> & { bounds?: Bounds };
+type Row = { readonly counters?: Counters; readonly bounds?: Bounds };
 
 const counterNames = Object.keys(rateNames) as CounterName[];
 
@@ -23,6 +25,11 @@ function hasCounters(observation: Observation): boolean {
 /** Turns the counters in one source's observations into rates. A rate that the adapter gives itself is kept. */
 export class CounterRates {
   #meters = new Map<string, Meters>();
+  #windowMs = usualWindowMs;
+
+  averageOver(ms: number): void {
+    this.#windowMs = Math.max(this.#windowMs, ms);
+  }
 
   /** After a gap, a rate across it would be shown as the present one. */
   reset(): void {
@@ -39,32 +46,49 @@ export class CounterRates {
 
   #withRates(observation: Observation, earlier: ReadonlyMap<string, Meters>): Observation {
     let needsReading = false;
-    const fill = <T extends Rates>(row: string, counters: Counters, given: T | undefined): T => {
-      const key = `${observation.system.id}\n${row}`;
-      const meters: Meters = {};
+    const fill = <T extends Rates>(id: string, row: Row, given: T | undefined): { rates: T; bounds?: Bounds } => {
+      const { counters } = row;
+      const key = `${observation.system.id}\n${id}`;
+      const before = earlier.get(key);
+      const meters: Meters = { bounds: row.bounds };
       const rates: Rates = { ...given };
       for (const name of counterNames) {
-        const total = counters[name];
+        const [total, rateName] = [counters?.[name], rateNames[name]];
         if (total === undefined) continue;
-        meters[name] = earlier.get(key)?.[name] ?? new RateMeter();
-        const rate = meters[name].add(total, counters.at);
-        rates[rateNames[name]] ??= rate;
-        needsReading ||= rates[rateNames[name]] === null;
+        const meter = before?.[name] ?? new RateMeter();
+        meters[name] = meter;
+        meter.windowMs = this.#windowMs;
+        const rate = meter.add(total, counters?.at);
+        if (typeof rates[rateName] === 'number') continue;
+        rates[rateName] = rate;
+        needsReading ||= rate === null;
+        // An adapter marks what it has missed for as long as the usual window.
+        const past = this.#windowMs > usualWindowMs && before?.bounds?.[rateName];
+        if (past) meters.bounds = { ...meters.bounds, [rateName]: widen(past, row.bounds?.[rateName]) };
       }
       this.#meters.set(key, meters);
-      return rates as T;
+      return { rates: rates as T, ...(meters.bounds && { bounds: meters.bounds }) };
     };
-    const { workers, services, queues, totals, counters, pending = [] } = observation;
+    const withMetrics = <T extends Row & { readonly metrics?: Rates }>(id: string, row: T): T => {
+      if (!row.counters) return row;
+      const { rates, ...marks } = fill(id, row, row.metrics);
+      return { ...row, ...marks, metrics: rates };
+    };
+    const { workers, services, queues, pending = [] } = observation;
+    const { rates: totals = observation.totals, ...totalMarks } = observation.counters
+      ? fill('totals', observation, observation.totals)
+      : {};
     return {
       ...observation,
-      workers: workers.map((row) =>
-        row.counters ? { ...row, metrics: fill(`worker ${row.id}`, row.counters, row.metrics) } : row,
-      ),
-      services: services?.map((row) =>
-        row.counters ? { ...row, metrics: fill(`service ${row.name}`, row.counters, row.metrics) } : row,
-      ),
-      queues: queues?.map((row) => (row.counters ? fill(`queue ${row.id}`, row.counters, row) : row)),
-      totals: counters ? fill('totals', counters, totals) : totals,
+      ...totalMarks,
+      workers: workers.map((row) => withMetrics(`worker ${row.id}`, row)),
+      services: services?.map((row) => withMetrics(`service ${row.name}`, row)),
+      queues: queues?.map((row) => {
+        if (!row.counters) return row;
+        const { rates, ...marks } = fill(`queue ${row.id}`, row, row);
+        return { ...rates, ...marks };
+      }),
+      totals,
       pending: needsReading ? [...pending, { kind: 'rates' }] : pending,
     };
   }

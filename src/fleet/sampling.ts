@@ -37,6 +37,7 @@ export async function awaitFigures(
   const windowMs = windowSec === undefined ? undefined : windowSec * 1000;
   const elapsedMs = (): number => Date.now() - watcher.connectedAt;
   const countMs = windowMs ?? defaultWindowMs;
+  watcher.averageOver(countMs);
   const isCounting = (entry: Pending): boolean =>
     entry.kind === 'rates' && entry.timeoutMs === undefined && countMs >= (entry.windowMs ?? 1);
   const isWanted = ({ system }: Observation): boolean =>

@@ -106,6 +106,11 @@ export class SourceWatcher {
     this.#endPause?.();
   }
 
+  /** From now on, the rates that come from counters cover at least so long. */
+  averageOver(ms: number): void {
+    this.#rates.averageOver(ms);
+  }
+
   /** Hurries, and resolves after the next answer or failure. */
   refresh(): Promise<void> {
     if (this.#closed.signal.aborted) return Promise.resolve();
