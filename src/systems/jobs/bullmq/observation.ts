@@ -131,7 +131,8 @@ const workerOf = keepUnchanged(
   }),
 );
 
-const underPool = 'start the workers with hivetop run --queue NAME';
+const underPool =
+  'add the source that keeps the workers up, with ?queues=SERVICE:NAME; or use hivetop run --queue NAME';
 const byQueue = 'BullMQ counts by queue, not by worker';
 
 /** `seenAt` gives when a queue was read, if its figures may have changed since. */

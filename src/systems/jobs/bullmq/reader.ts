@@ -55,7 +55,8 @@ class BullReader implements RedisReader {
       wantedPrefix === undefined ? [`${defaultPrefix}:*:meta`, '*:meta'] : [`${escapeGlob(wantedPrefix)}:*:meta`];
     this.#controls = {
       restart: () => ({
-        refusal: 'BullMQ cannot stop a worker from outside; start the workers with hivetop run --queue NAME',
+        refusal:
+          'BullMQ cannot stop a worker from outside; add the source that keeps it up, with ?queues=SERVICE:NAME, or use hivetop run --queue NAME',
       }),
       jobs: jobControls(link, (id) => this.#queues.found.get(id)),
     };

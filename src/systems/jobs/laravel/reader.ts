@@ -22,7 +22,7 @@ const idleQueuesAtOnce = 25;
 const workerCheckMs = 30_000;
 const defaultPrefixes = ['', 'laravel_database_', 'laravel-database-'];
 
-const fromOutput = 'Laravel counts nothing in Redis; run the workers under hivetop run or Supervisord';
+const fromOutput = 'Laravel counts nothing in Redis; add the source that keeps the workers up, or use hivetop run';
 const unknown = {
   jobsPerSec: fromOutput,
   errorsPerSec: fromOutput,

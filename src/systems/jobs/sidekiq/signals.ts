@@ -80,7 +80,7 @@ export class Signals {
     const beat = this.roster.find(worker.id);
     if (!beat) return { refusal: 'it is no longer registered in Redis' };
     const reason = signalRefusal(beat);
-    return reason ? { refusal: `${reason}; use what started it, or run it under Supervisord or hivetop run` } : beat;
+    return reason ? { refusal: `${reason}; add the source that keeps it up, or use hivetop run` } : beat;
   }
 
   /** Sidekiq cuts the jobs that outlast its shutdown timeout, so only a process that has none is stopped. */
