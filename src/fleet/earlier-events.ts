@@ -12,11 +12,12 @@ const togetherMs = 60_000;
 /** A system is looked through for this long after its first answer, as not all of it may be in that. */
 const openingMs = 30_000;
 
-function inRuns<T extends { readonly at: number }>(items: readonly T[]): Run<T>[] {
+/** Oldest first, cut wherever more than a minute passes. */
+export function inRuns<T>(items: readonly T[], timeOf: (item: T) => number): Run<T>[] {
   const runs: Run<T>[] = [];
-  for (const item of items.toSorted((a, b) => a.at - b.at)) {
+  for (const item of items.toSorted((a, b) => timeOf(a) - timeOf(b))) {
     const run = runs.at(-1);
-    if (run && item.at - (run.at(-1) as T).at <= togetherMs) run.push(item);
+    if (run && timeOf(item) - timeOf(run.at(-1) as T) <= togetherMs) run.push(item);
     else runs.push([item]);
   }
   return runs;
@@ -24,7 +25,10 @@ function inRuns<T extends { readonly at: number }>(items: readonly T[]): Run<T>[
 
 function ofService({ name, workers, crashes, exits }: ServiceRow, isWanted: (at: number) => boolean): NewEvent[] {
   const wanted = <T extends { readonly at: number }>(items: readonly T[]): Run<T>[] =>
-    inRuns(items.filter(({ at }) => isWanted(at)));
+    inRuns(
+      items.filter(({ at }) => isWanted(at)),
+      ({ at }) => at,
+    );
   const starts = workers.flatMap((row) =>
     hasProcess(row) && row.parentId === null && row.startedAt !== null && isWanted(row.startedAt)
       ? { at: row.startedAt, row }
@@ -40,7 +44,7 @@ function ofService({ name, workers, crashes, exits }: ServiceRow, isWanted: (at:
   return [
     ...wanted(crashes).map((run) => event('crashed', run, `${crashed(run.length)}: ${run[0].reason}`)),
     ...wanted(stops).map((run) => event('left', run, `${plural(run.length, 'worker')} left: ${run[0].reason}`)),
-    ...inRuns(starts).map((run) => {
+    ...wanted(starts).map((run) => {
       const labels = run.map(({ row }) => workerLabel(row));
       return event('joined', run, `${plural(run.length, 'worker')} started: ${formatList(labels, 4)}`);
     }),

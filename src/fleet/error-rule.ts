@@ -1,5 +1,5 @@
 import { errorRatio } from '../model/metrics.ts';
-import { formatPercent, formatRate } from '../text/format.ts';
+import { formatDuration, formatPercent, formatRate } from '../text/format.ts';
 import { mayBeHigher, mayBeLower } from './aggregate.ts';
 import type { Subject, TrendName } from './history.ts';
 import { findOnset } from './onset.ts';
@@ -30,18 +30,41 @@ function areErrorsRising(
   return gain > 0 && gain >= last / 3 && isEven && (ratio ?? row.metrics.errorsPerSec ?? 0) >= last;
 }
 
+/** Where errors are few, a moment without them is chance. They have stopped once this many have failed to come. */
+const tellingErrors = 12;
+const longestLullMs = 60_000;
+
+/** The share that failed over a span that is long enough to tell, if that is still too high. */
+function errorsThroughLull(row: ServiceRow | SharedCounter, context: RuleContext): string | null {
+  const { history, now, thresholds } = context;
+  const mean = (name: TrendName, spanMs: number): number | null =>
+    history.mean(...trendOf(row), name, now - spanMs, now);
+  const spanMs = Math.min(longestLullMs, (1000 * tellingErrors) / (mean('errorsPerSec', longestLullMs) ?? 0));
+  if (spanMs < 5000) return null;
+  const ratio = errorRatio({
+    ...row.metrics,
+    jobsPerSec: mean('jobsPerSec', spanMs),
+    errorsPerSec: mean('errorsPerSec', spanMs),
+  });
+  if (ratio === null || !reaches(ratio * 100, thresholds.errorPercent, context)) return null;
+  return `${describeShare(ratio, row)} of jobs failed in the last ${formatDuration(spanMs)}`;
+}
+
+function describeShare(ratio: number, { bounds }: ServiceRow | SharedCounter): string {
+  const mayBeLess = mayBeLower(bounds.errorsPerSec) || mayBeHigher(bounds.jobsPerSec);
+  const mayBeMore = mayBeHigher(bounds.errorsPerSec) || mayBeLower(bounds.jobsPerSec);
+  return qualifier(mayBeLess, mayBeMore) + formatPercent(ratio * 100);
+}
+
 function errors(row: ServiceRow | SharedCounter, context: RuleContext): string | null {
   const { metrics, bounds } = row;
-  if (!metrics.errorsPerSec) return null;
+  if (metrics.errorsPerSec === null) return null;
   const ratio = errorRatio(metrics);
   const isTooHigh = (share: number): boolean => reaches(share * 100, context.thresholds.errorPercent, context);
-  if (ratio !== null && !isTooHigh(ratio)) return null;
+  if (metrics.errorsPerSec === 0 || (ratio !== null && !isTooHigh(ratio)))
+    return context.raised ? errorsThroughLull(row, context) : null;
   const rising = areErrorsRising(row, ratio, context) ? ', and rising' : '';
-  if (ratio !== null) {
-    const mayBeLess = mayBeLower(bounds.errorsPerSec) || mayBeHigher(bounds.jobsPerSec);
-    const mayBeMore = mayBeHigher(bounds.errorsPerSec) || mayBeLower(bounds.jobsPerSec);
-    return `${qualifier(mayBeLess, mayBeMore)}${formatPercent(ratio * 100)} of jobs failing${rising}`;
-  }
+  if (ratio !== null) return `${describeShare(ratio, row)} of jobs failing${rising}`;
   const shared = 'sharedMetrics' in row ? row.sharedMetrics : null;
   // All of these errors may be another service's.
   if (shared && bounds.errorsPerSec === 'atMost') return null;

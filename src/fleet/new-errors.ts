@@ -51,11 +51,15 @@ export class NewErrors {
       const { firstSeen, oldest } = this.#services.get(service) as { firstSeen: FirstSeen; oldest: number };
       const fresh = this.#untold(firstSeen).filter(([, time]) => time > now - pastMs);
       const commonest = fresh.sort(([a], [b]) => b.count - a.count).slice(0, mostAtOnce);
+      const titleAt = (time: number): string => {
+        if (oldest >= openedAt + storedSlackMs || time - oldest >= oldestMs) return 'new error';
+        return time < openedAt ? 'earliest stored error' : 'error first seen';
+      };
       return commonest.map(([{ text }, time]) => ({
         time: Math.min(time, now),
         kind: 'pattern' as const,
         subject: subjects.get(service) ?? service,
-        text: `${oldest < openedAt + storedSlackMs && time - oldest < oldestMs ? 'earliest stored' : 'new'} error: ${cleanName(text, 200)}`,
+        text: `${titleAt(time)}: ${cleanName(text, 200)}`,
       }));
     });
     this.#changed.clear();
