@@ -17,6 +17,8 @@ export const levels = Object.fromEntries(levelNames.map((name, index) => [name, 
   Record<LevelName, number>
 >;
 
+export const jobMarks = ['started', 'done', 'failed'] as const;
+
 /** All text is already cleaned. */
 export type LogEntry = {
   /** Milliseconds since 1970. */
@@ -30,5 +32,5 @@ export type LogEntry = {
   /** May hold line feeds. Structured fields follow the text as one JSON object. */
   readonly message: string;
   /** What the keeper's patterns take it for. Left out of a stored entry whose time is only a guess. */
-  readonly job?: 'started' | 'done' | 'failed';
+  readonly job?: (typeof jobMarks)[number];
 };

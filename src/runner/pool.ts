@@ -192,8 +192,8 @@ export class Pool {
 
   #contextFor(spec: ServiceSpec): WorkerContext {
     const [service, host, pool] = [spec.name, this.#host, this.#name];
-    const entry: WorkerContext['entry'] = (pid, level, message, time) =>
-      this.logs.add({ time, level, service, host, pool, pid, message });
+    const entry: WorkerContext['entry'] = (pid, level, message, time, job) =>
+      this.logs.add({ time, level, service, host, pool, pid, message, job });
     return {
       spec,
       pool,

@@ -1,4 +1,4 @@
-import { levels } from '../model/log-entry.ts';
+import { type LogEntry, levels } from '../model/log-entry.ts';
 import { JobCounter } from '../process/output/counter.ts';
 import { LiveAssembler } from '../process/output/entries.ts';
 import { LineSplitter } from '../process/output/lines.ts';
@@ -13,7 +13,7 @@ export type OutputSink = {
   /** Hides passwords. */
   redact(line: string): string;
   lines(stream: StreamName, lines: readonly string[]): void;
-  entry(level: number, message: string, time: number): void;
+  entry(level: number, message: string, time: number, job: LogEntry['job']): void;
 };
 
 const defaultLevels = { stdout: levels.info, stderr: levels.warning } as const;
@@ -85,7 +85,7 @@ export class WorkerOutput {
 
   #assembler(stream: StreamName): LiveAssembler {
     return new LiveAssembler(
-      ({ level, message, readAt }) => this.sink.entry(level ?? defaultLevels[stream], message, readAt),
+      ({ level, message, readAt, job }) => this.sink.entry(level ?? defaultLevels[stream], message, readAt, job),
       traceWaitMs,
     );
   }

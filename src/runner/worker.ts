@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { sumKnown } from '../collections.ts';
-import { levels } from '../model/log-entry.ts';
+import { type LogEntry, levels } from '../model/log-entry.ts';
 import type { WorkerExit } from '../model/observation.ts';
 import { marks, type OutputMatcher } from '../process/output/patterns.ts';
 import { ProcessList } from '../process/process-list.ts';
@@ -26,7 +26,7 @@ export type WorkerContext = Pick<OutputSink, 'redact' | 'lines'> & {
   readonly pool: string;
   readonly guardian: Guardian;
   readonly evidence: ServiceEvidence;
-  entry(pid: number | null, level: number, message: string, time: number): void;
+  entry(pid: number | null, level: number, message: string, time: number, job?: LogEntry['job']): void;
   /** Logs what the pool itself did or saw. */
   tell(pid: number | null, level: number, message: string): void;
   /** The status is out of date. */
@@ -80,7 +80,7 @@ export class Worker {
     private readonly context: WorkerContext,
   ) {
     const { matcher, spec, redact, lines } = context;
-    const entry: OutputSink['entry'] = (level, message, time) => context.entry(this.pid, level, message, time);
+    const entry: OutputSink['entry'] = (...parts) => context.entry(this.pid, ...parts);
     this.#output = new WorkerOutput(matcher, { redact, lines, entry }, spec.retriesSilently);
     let launched: Launched | undefined;
     const ending = new Promise<Ending>((resolve, reject) => {

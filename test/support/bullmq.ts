@@ -110,9 +110,9 @@ for id = 1, waiting + failed do
   end
 end`;
 
-/** Writes a queue as the library would have a minute ago, many times faster. */
-export function fillBullQueue(client, name, { waiting = 0, failed = 0 }) {
-  return client.eval(fillQueue, 0, name, waiting, failed, Date.now() - 60_000);
+/** Writes a queue as the library would have `agoMs` ago, many times faster. */
+export function fillBullQueue(client, name, { waiting = 0, failed = 0, agoMs = 60_000 }) {
+  return client.eval(fillQueue, 0, name, waiting, failed, Date.now() - agoMs);
 }
 
 /** 1,000 queues with a million jobs waiting and 100,000 failed, most of them in `mail`. */

@@ -1,4 +1,4 @@
-import { type LogEntry, levelNames, levels } from '../../model/log-entry.ts';
+import { jobMarks, type LogEntry, levelNames, levels } from '../../model/log-entry.ts';
 import { asPid } from '../../process/pid.ts';
 import { cleanText } from '../../text/clean.ts';
 import { asAmount, asName, type Fields } from '../../text/wire.ts';
@@ -28,7 +28,14 @@ export function encodeBatches(id: string, first: number, entries: readonly LogEn
     const { host, pool } = entries[start] as LogEntry;
     const rows = entries
       .slice(start, end)
-      .map(({ time, level, service, pid, message }) => [time, level, service, pid, message]);
+      .map(({ time, level, service, pid, message, job }) => [
+        time,
+        level,
+        service,
+        pid,
+        message,
+        ...(job ? [job] : []),
+      ]);
     batches.push(JSON.stringify({ id, host, pool, first: first + start, time: Date.now(), entries: rows }));
   }
   return batches;
@@ -44,7 +51,8 @@ export function decodeBatch(fields: Fields | null): LogBatch | null {
     const [time, service, message] = [asTime(row[0]), asName(row[2]), row[4]];
     if (time === null || service === null || typeof message !== 'string') return null;
     const level = typeof row[1] === 'number' && levelNames[row[1] - 1] ? row[1] : levels.info;
-    entries.push({ time, level, service, host, pool, pid: asPid(row[3]), message: cleanText(message) });
+    const job = jobMarks.find((mark) => mark === row[5]);
+    entries.push({ time, level, service, host, pool, pid: asPid(row[3]), message: cleanText(message), job });
   }
   return { id: asName(fields.id), first: asAmount(fields.first), time: asTime(fields.time), entries };
 }

@@ -4,7 +4,8 @@ import type { LogRequest } from '../../../model/source.ts';
 import { EntryAssembler, type OutputEntry } from '../../../process/output/entries.ts';
 import { type Batch, FileFollower, GapNotices } from '../../../process/output/follower.ts';
 import { pastLimitsFor } from '../../../process/output/log-files.ts';
-import { LogClock, mergeByTime } from '../../../process/output/stamps.ts';
+import { LogClock } from '../../../process/output/stamps.ts';
+import { mergeStoredFiles } from '../../../process/output/stored-files.ts';
 import { formatList } from '../../../text/format.ts';
 import type { Matchers } from '../../kit/output-matchers.ts';
 import { writerOf } from '../../kit/slots/observe.ts';
@@ -74,13 +75,13 @@ export class Pm2Logs {
       this.#following = { follower, entries, request, daemon };
     } else follower.close();
     const clocks: LogClock[] = [];
-    const history = mergeByTime(
-      batches.map(({ file, lines, gap, writtenAt }) => {
+    const history = mergeStoredFiles(
+      batches.map(({ file, lines, gap, writtenAt, cut }) => {
         if (gap) request.notice(`${describeFile(file)}: ${gap}`);
         const clock = new LogClock(writtenAt ?? Date.now());
         const all = request.live ? lines : lines.concat(follower.unfinished(file));
         if (all.length > 0) clocks.push(clock);
-        return this.#stored(daemon, file, all, clock).slice(-request.history);
+        return { entries: this.#stored(daemon, file, all, clock), isCut: Boolean(cut) };
       }),
     );
     const cut = batches.filter((batch) => batch.cut && history.length < request.history);

@@ -4,7 +4,8 @@ import type { LogRequest } from '../../../../model/source.ts';
 import { assembleEntries, LiveAssembler, type OutputEntry } from '../../../../process/output/entries.ts';
 import { GapNotices } from '../../../../process/output/follower.ts';
 import { pastLimitsFor } from '../../../../process/output/log-files.ts';
-import { LogClock, mergeByTime } from '../../../../process/output/stamps.ts';
+import { LogClock } from '../../../../process/output/stamps.ts';
+import { mergeStoredFiles } from '../../../../process/output/stored-files.ts';
 import { formatList } from '../../../../text/format.ts';
 import type { Matchers } from '../../../kit/output-matchers.ts';
 import type { Daemon } from '../daemon.ts';
@@ -53,16 +54,16 @@ export class LogTail {
     if (request.live) this.#following = { follower, request, daemon };
     else follower.close();
     let untimed = false;
-    const history = mergeByTime(
+    const history = mergeStoredFiles(
       files.map((file) => {
         const batch = batches.get(file);
         if (batch?.gap) request.notice(`${describeFile(file)}: ${batch.gap}`);
         const lines = (batch?.lines ?? []).concat(request.live ? [] : follower.unfinished(file));
         const clock = new LogClock(batch?.writtenAt ?? lastWriteOf(daemon, file));
-        const entries = this.#stored(daemon, file, lines, clock).slice(-request.history);
+        const entries = this.#stored(daemon, file, lines, clock);
         untimed ||= !clock.hasStamp && lines.length > 0;
         if (clock.zoneNotice && request.history > 1) request.notice(`${describeFile(file)}: ${clock.zoneNotice}`);
-        return entries;
+        return { entries, isCut: Boolean(batch?.cut) };
       }),
     );
     const cut = [...batches.values()].filter((batch) => batch.cut && batch.lines.length < request.history);
@@ -122,7 +123,9 @@ export class LogTail {
     const ownFrom = daemon.toOurClock(slot.start * 1000) + (slot.stop === 0 ? 0 : 1000);
     return clock.timesOf(entries).map((time, at) => {
       const isOwn = clock.hasStamp && time >= ownFrom && !file.isShared;
-      return toEntry(entries[at] as OutputEntry, time, isOwn ? slot.pid : null);
+      const entry = entries[at] as OutputEntry;
+      const stored = toEntry(entry, time, isOwn ? slot.pid : null);
+      return entry.job && entry.stamp && !file.isShared ? { ...stored, job: entry.job } : stored;
     });
   }
 
