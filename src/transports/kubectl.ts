@@ -10,8 +10,11 @@ export type Listener = { readonly place: Place; readonly ended: Promise<SourceEr
 const missing = 'kubectl was not found; install it, or put it on the PATH';
 const settingsQuery = String.raw`jsonpath={.current-context}{"\n"}{.contexts[0].context.namespace}{"\n"}{.clusters[0].cluster.server}`;
 
-/** Only this account may enter the folder. On a port, the proxy would lend its rights to every user of the machine. */
-const proxyScript = `folder=$(mktemp -d) || exit; trap 'rm -rf "$folder"' EXIT; trap 'kill $!; exit' TERM HUP
+/**
+ * Only this account may enter the folder. On a port, the proxy would lend its rights to every user of the machine.
+ * The shell tells of kubectl's end when nobody may be listening, and must live to remove the folder.
+ */
+const proxyScript = `folder=$(mktemp -d) || exit; trap '' PIPE; trap 'rm -rf "$folder"' EXIT; trap 'kill $!; exit' TERM HUP
 "$@" --unix-socket="$folder/api" & wait $!`;
 
 /** kubectl's own reason for a failure. */

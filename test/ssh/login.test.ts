@@ -81,9 +81,9 @@ describe('a failure is one line with the reason', () => {
     expect((await hivetop(['logs', `file://${log}`, '--ssh', host])).stdout).toContain('first line');
   });
 
-  test.each([
+  test.concurrent.each([
     ['ForceCommand /usr/sbin/nologin', /no shell \(This account is currently not available\)/],
-    ['ForceCommand cat >/dev/null', /no shell \(no command is answered\)/],
+    ['ForceCommand cat >/dev/null', /no shell \(no command was answered in 15 s\)/],
     ['MaxSessions 0', /no shell/],
   ])('with %s, ports are reached and files are not', async (setting, reason) => {
     const { host } = await startSshd([setting]);
@@ -138,6 +138,12 @@ test('a key that only the agent can use lets us in, and the agent is not passed 
   });
   expect(stdout, stderr).toContain('first line');
   expect(own.process.stderr).not.toContain('auth-agent-req');
+});
+
+test('a busy host, whose shell is slow to start, is waited for', async () => {
+  const { host } = await startSshd(['ForceCommand sleep 6; exec sh -c "$SSH_ORIGINAL_COMMAND"']);
+  const { stdout, stderr } = await hivetop(['logs', `file://${log}`, '--ssh', host]);
+  expect(stdout, stderr).toContain('first line');
 });
 
 test('a jump host is gone through', async () => {

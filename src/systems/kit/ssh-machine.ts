@@ -18,8 +18,8 @@ import { type ShellResult, Shells } from '../../transports/ssh/shell.ts';
 import { RemoteClock } from './remote-clock.ts';
 import { waitAtMost } from './wait-at-most.ts';
 
-/** A forced command may never answer. A shell that is only slow is used as soon as it does. */
-const firstAnswerMs = 4000;
+/** A busy host is slow to start a shell, and a forced command may never answer. A late one is used as soon as it does. */
+const firstAnswerMs = 15_000;
 const clockEveryMs = 30_000;
 
 const factsScript = 'uname -n; id -u; [ -r /proc/self/stat ] && echo linux || echo other; env';
@@ -122,7 +122,7 @@ export class SshMachine implements Machine {
     const noShell = (reason: string): void => {
       this.whyNoShell = `${this.destination.name} allows forwarding but no shell (${reason})`;
     };
-    noShell('no command is answered');
+    noShell(`no command was answered in ${firstAnswerMs / 1000} s`);
     const learnt = this.#learn(shells, login.ended).catch((error: Error) => {
       if (!login.ended.aborted) noShell(error.message);
     });
