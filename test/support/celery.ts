@@ -6,8 +6,9 @@ import { eventually, onCleanup, start } from './processes.ts';
 import { redisClient } from './redis.ts';
 
 /** Debian's Celery, unless CELERY_BIN names another one, with its python3 beside it. */
-export const celeryBin = process.env.CELERY_BIN ?? '/usr/bin/celery';
+const celeryBin = process.env.CELERY_BIN ?? '/usr/bin/celery';
 const python = join(dirname(celeryBin), 'python3');
+export const celeryCommand = [python, celeryBin];
 export const celeryAppFile = fileURLToPath(new URL('../celery/shop.py', import.meta.url));
 const ledgerDb = 15;
 
@@ -40,14 +41,8 @@ export function celeryApp(server, { settings = {}, db = 0 } = {}) {
     client: redisClient(server, { db }),
     /** Without mingle, a worker is ready a second sooner. */
     command: (...args) => [
-      python,
-      celeryBin,
-      '-A',
-      'shop',
-      'worker',
-      '-l',
-      'INFO',
-      '--without-mingle',
+      ...celeryCommand,
+      ...'-A shop worker -l INFO --without-mingle'.split(' '),
       ...args.map(String),
     ],
     /** Resolves once the worker is ready. */
