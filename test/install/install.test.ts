@@ -69,12 +69,23 @@ describe.each([
   test('it holds only what it needs, with the licences of what it bundles', () => {
     expect(readdirSync(join(project, 'node_modules')).filter((name) => !name.startsWith('.'))).toEqual(['hivetop']);
     const extras = readdirSync(installed).filter((name) => !/^(README|CHANGELOG)\.md$/.test(name));
-    expect(extras.sort()).toEqual(['LICENSE', 'bin', 'dist', 'package.json']);
+    expect(extras.sort()).toEqual(['LICENSE', 'bin', 'dist', 'examples', 'package.json']);
     const notices = readFileSync(join(installed, 'dist/THIRD-PARTY-LICENSES.txt'), 'utf8');
     const credited = notices
       .split(/^-{80}\n\n/m)
       .flatMap((part) => (/copyright/i.test(part) ? part.split(' ', 1) : []));
-    const bundled = ['ink', 'react', 'mqtt', 'ioredis', 'meow', 'yoga-layout', 'valibot', 'jsonc-parser'];
+    const bundled = [
+      'ink',
+      'react',
+      'mqtt',
+      'ioredis',
+      'meow',
+      'yoga-layout',
+      'valibot',
+      'jsonc-parser',
+      'dotenv',
+      'tinyglobby',
+    ];
     expect(credited).toEqual(expect.arrayContaining(bundled));
     expect(notices).toContain('yargs-parser');
     expect(notices).not.toMatch(/^(vitest|typescript) /m);
