@@ -3,6 +3,7 @@ import type { Origin, ServiceRow } from '../fleet/snapshot.ts';
 import { hasProcess, workerLabel } from '../fleet/workers.ts';
 import type { Session } from '../session.ts';
 import { formatList, plural } from '../text/format.ts';
+import { isManager } from './nesting.ts';
 import { type Proposal, type ProposalOptions, prepare, propose } from './proposal.ts';
 import { findService } from './targets.ts';
 import { partFor } from './worker-actions.ts';
@@ -63,8 +64,13 @@ export async function proposeScale(
     if (service.workers.some((row) => partFor(session, row, 'grow')))
       return proposePoolSizes(session, service, count, options);
     const systems = formatList(service.origins.map(({ observation }) => observation.system.name));
+    const isManaged = session.fleet
+      .whole()
+      .workers.some((row) => isManager(row) && service.workers.some(({ parentId }) => parentId === row.id));
     throw new UsageError(
-      `${service.label} cannot be scaled through ${systems}; add the source that starts its workers`,
+      isManaged
+        ? `${systems} decides by its own config how many workers ${service.label} has; change that, and restart it`
+        : `${service.label} cannot be scaled through ${systems}; add the source that starts its workers`,
     );
   }
   if (others.length > 0) {

@@ -64,6 +64,11 @@ describe('workers inside a manager', () => {
     expect([world.stops, world.mostDown]).toEqual([['w1', 'w3'], 1]);
   });
 
+  test('give the figures of the summary, as it has no jobs of its own', async () => {
+    const { lines } = await rollAll(simulate());
+    expect(lines.slice(1)).toEqual([expect.stringMatching(/^mail: before .*; after 20.0 jobs\/s, 0% failing/)]);
+  });
+
   test('are named in the preview, with the gap and a wait that covers the drain', async () => {
     const lines = Object.fromEntries((await planAll(simulate())).lines.map(({ label, text }) => [label, text]));
     expect(lines).toMatchObject({

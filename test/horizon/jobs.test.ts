@@ -125,5 +125,7 @@ test('a pause holds until the queue is resumed, and one that would stop other qu
   const worker = (verb) => hivetop(['worker', verb, app.url, '--service', 'horizon', '--yes', '--allow-downtime']);
   expect((await worker('quiet')).stdout).toContain('2 supervisors paused');
   expect((await hivetop(['restart', app.url, '--service', 'mailer', '-y'])).stderr).toContain('its master is paused');
+  const scaled = await hivetop(['scale', app.url, '--service', 'mailer', '--count', '3', '-y']);
+  expect([scaled.code, scaled.stderr]).toEqual([2, expect.stringContaining('Horizon decides by its own config')]);
   expect((await worker('resume')).stdout).toContain('2 supervisors running');
 });

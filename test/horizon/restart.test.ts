@@ -22,8 +22,9 @@ async function underSupervisord(supervisors) {
 }
 
 /** Starts a job that outlasts the start of a restart, with more behind it. Gives a check that each ran once. */
-async function load(app, queue = 'mail') {
-  const ids = await app.push({ queue, ms: 7000 });
+async function load(app, longMs = 7000) {
+  const queue = 'mail';
+  const ids = await app.push({ queue, ms: longMs });
   await eventually(() => app.runs('start').length > 0);
   ids.push(...(await app.push({ queue, ms: 400, count: 40 })));
   return async () => {
@@ -117,6 +118,17 @@ describe.concurrent('restarting Horizon', { timeout: 180_000 }, () => {
     await eventually(() => !isAlive(master), 60_000);
     expect(idsOf(app.runs())).toEqual([...ids, quick]);
     expect(await patient).toMatchObject({ code: 0 });
+  });
+
+  test('a restart that is killed during the drain is finished by a second run', async () => {
+    const { app, urls } = await underSupervisord({ mailer: two.mailer });
+    const ranOnce = await load(app, 20_000);
+    const first = startHivetop(['restart', ...urls, '--all', '--allow-downtime', '--yes']);
+    await eventually(() => first.stdout.includes('left'), 60_000);
+    await first.kill();
+    const { code, text } = await restart(urls, '--all', '--allow-downtime');
+    expect([code, text]).toEqual([0, expect.stringMatching(/\nmailer: before .*; after /)]);
+    await ranOnce();
   });
 
   test('under hivetop run the new master starts first, so there is no gap', async () => {

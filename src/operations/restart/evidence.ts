@@ -36,6 +36,11 @@ export class Evidence {
     this.#subjects = previews.map((preview) => ({ preview, baseline: baselineFor(fleet, preview.row) }));
   }
 
+  /** The services whose jobs tell of the step, as the preview saw them. */
+  get services(): ServiceRow[] {
+    return this.#subjects.map(({ preview }) => preview.service);
+  }
+
   get work(): WorkCheck[] {
     return this.#subjects.flatMap(({ checks }) => checks?.work ?? []);
   }

@@ -97,6 +97,11 @@ export class Step {
     return this.#verification?.servedMs ?? 0;
   }
 
+  /** For a manager, those of the workers inside it. */
+  get servicesAtWork(): ServiceRow[] {
+    return this.#evidence.services;
+  }
+
   /** Whether the row is this step's old worker, or its replacement. */
   involves(row: WorkerRow): boolean {
     const own = [this.planned.method.part, this.#replacement?.part].flatMap((part) => (part ? partId(part) : []));

@@ -68,8 +68,8 @@ export function summarize({ plan, steps, fleet, tookMs, stoppedByUser, obstacle,
   else if (obstacle instanceof UsageError && untouched.length === due.length) outcome = 'refused';
   else if (stoppedByUser && troubled.length === 0) outcome = 'stopped';
 
-  const touched = new Set(inPhase('done', 'failed', 'skipped').map(({ service }) => service));
-  const figures = [...touched].map((service) => ({
+  const touched = inPhase('done', 'failed', 'skipped').flatMap((step) => step.servicesAtWork);
+  const figures = [...new Map(touched.map((service) => [service.name, service])).values()].map((service) => ({
     service: service.label,
     shared: serviceFigures(service).shared,
     before: throughputOf(service),

@@ -89,7 +89,10 @@ export function planRetry(
 
   const again = jobs.filter(({ wasRetried }) => wasRetried).length;
   return {
-    warnings: again > 0 ? [`${plural(again, 'job')} already retried would run once more.`] : [],
+    warnings: [
+      'Horizon runs a copy. The original stays among the failed jobs, marked as retried.',
+      ...(again > 0 ? [`${plural(again, 'job')} already retried would run once more.`] : []),
+    ],
     async write(batch) {
       const list = laravel.listOf(queue, laravel.prefix ?? (await findQueuePrefix(installation)));
       return Promise.allSettled(batch.map(({ job }) => retryOne(job, list)));
