@@ -180,3 +180,17 @@ test('a target that died unnoticed has its replacement already, which is verifie
   expect(await finish(rollout)).toMatchObject({ outcome: 'done' });
   expect(rollout.progress.steps.map(({ replacement }) => replacement)).toEqual(['app-1:3', 'app-1:4']);
 });
+
+test('a target that leaves between the last poll and its stop is taken as replaced', async () => {
+  const world = simulate({ count: 2 });
+  const controls = (await world.source.connect()).controls();
+  const { restart } = controls;
+  let rollout;
+  controls.restart = (target) => {
+    if (target.pid !== 2 || rollout?.progress.steps[1].phase !== 'draining') return restart(target);
+    if (world.pids().includes(2)) world.crash(2);
+    return { refusal: 'it has left' };
+  };
+  rollout = await begin(world, { watchMs: 0 });
+  expect(await finish(rollout)).toMatchObject({ outcome: 'done' });
+});

@@ -2,7 +2,7 @@ import { HivetopError, RefusedError, SourceError } from '../../errors.ts';
 import type { WholeFleet } from '../../fleet/fleet.ts';
 import type { ServiceRow, WorkerPart, WorkerRow } from '../../fleet/snapshot.ts';
 import { hasProcess } from '../../fleet/workers.ts';
-import { isRefusal } from '../../model/write.ts';
+import { isRefusal, type Refusal } from '../../model/write.ts';
 import type { Session } from '../../session.ts';
 import { sleep, withDeadline } from '../../time.ts';
 import { chooseMethod, type Method } from './method.ts';
@@ -97,16 +97,13 @@ export class StepObserver {
 
   /** Asks the system for a move, with steps from the present connection. */
   async ask(move: (method: Method, signal: AbortSignal) => Promise<void> | undefined): Promise<void> {
-    const fleet = (await this.watch(this.timeoutMs, (fresh) => fresh)) as WholeFleet;
-    const parts = this.planned.row.parts.flatMap((part): WorkerPart[] => {
-      const present = this.rowOf(fleet, part)?.parts.find((other) => partId(other) === partId(part));
-      const origin = fleet.origins.find(({ key }) => key === part.origin.key);
-      return origin ? [present ?? { origin, worker: part.worker }] : [];
-    });
-    const present = chooseMethod(this.session, parts);
-    if (isRefusal(present) && this.oldRow(fleet)) throw new HivetopError(present.refusal);
-    // A system may have no steps to offer for a worker that has left.
-    const method = isRefusal(present) ? this.planned.method : present;
+    let method = await this.#presentMethod();
+    if (isRefusal(method)) {
+      // Its system may know that it has left, before a poll has said so.
+      await this.awaitNewPoll();
+      method = await this.#presentMethod();
+    }
+    if (isRefusal(method)) throw new HivetopError(method.refusal);
     try {
       await withDeadline(Math.max(this.timeoutMs, shortestRequestMs), async (signal) => move(method, signal));
     } catch (error) {
@@ -114,5 +111,17 @@ export class StepObserver {
       if (!(error instanceof SourceError) || error instanceof RefusedError) throw error;
       throw new SourceError(`${error.message}. Run the restart again to finish it`);
     }
+  }
+
+  async #presentMethod(): Promise<Method | Refusal> {
+    const fleet = (await this.watch(this.timeoutMs, (fresh) => fresh)) as WholeFleet;
+    const parts = this.planned.row.parts.flatMap((part): WorkerPart[] => {
+      const present = this.rowOf(fleet, part)?.parts.find((other) => partId(other) === partId(part));
+      const origin = fleet.origins.find(({ key }) => key === part.origin.key);
+      return origin ? [present ?? { origin, worker: part.worker }] : [];
+    });
+    const present = chooseMethod(this.session, parts);
+    // A system may have no steps to offer for a worker that has left.
+    return isRefusal(present) && !this.oldRow(fleet) ? this.planned.method : present;
   }
 }
