@@ -43,7 +43,7 @@ function recordsOf(part: Part, { reader, range, logRange }: Excerpt): Record<Fil
       const encoder = new FrameEncoder();
       return frames
         .placesIn(part, { from: Math.max(from, chain.from), to: Math.min(range.to, chain.to) })
-        .filter((place) => place.chain === chain && frames.frame(place))
+        .filter((place) => place.chain === chain && frames.isWhole(place))
         .map((place) => encoder.encode({ from: place.from, to: place.time }, frames.frame(place) as unknown as Json));
     }),
     trends: cut(trends.index(part), range, () => []),

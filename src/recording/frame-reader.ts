@@ -5,6 +5,7 @@ import { applyPatch, type Json, type Patch } from '../protocols/recording-format
 import {
   type Chain,
   noFile,
+  parseRecord,
   RecordIndex,
   type StoredRecord,
   type TimeRange,
@@ -22,7 +23,8 @@ export type FramePlace = {
   readonly time: number;
 };
 
-type DecodedChain = { readonly frames: Frame[]; readonly merger: FrameMerger };
+/** `texts` are those of the records that are whole, and `frames` as many of them as have been needed. */
+type DecodedChain = { texts: readonly Buffer[]; readonly frames: Frame[]; readonly merger: FrameMerger };
 
 /** Finds and decodes frames. Where parts overlap, as after a clock has stepped back, the one written later counts. */
 export class FrameReader {
@@ -87,26 +89,34 @@ export class FrameReader {
     for (const part of [...(present ? [present] : []), ...later.sort((a, b) => a.from - b.from)]) {
       const chains = this.index(part).chains();
       for (const chain of chains.filter(({ to }) => to > time)) {
-        const place = this.#places(part, chain).find((place) => place.time > time && this.frame(place));
+        const place = this.#places(part, chain).find((place) => place.time > time && this.isWhole(place));
         if (place) return place;
       }
     }
     return null;
   }
 
+  /** False where it is damaged. */
+  isWhole(place: FramePlace): boolean {
+    return place.at < (this.#readable.get(place.chain) ?? Infinity) && place.at < this.#inflate(place).texts.length;
+  }
+
   /** Undefined where it is damaged. */
   frame(place: FramePlace): Frame | undefined {
-    return place.at < (this.#readable.get(place.chain) ?? Infinity) ? this.#decode(place).frames[place.at] : undefined;
+    if (!this.isWhole(place)) return undefined;
+    const { texts, frames } = this.#inflate(place);
+    return readAt(place, () => {
+      for (const text of texts.slice(frames.length, place.at + 1)) {
+        const [before, value] = [frames.at(-1) as Json | undefined, parseRecord(text)];
+        frames.push(asFrame(before ? applyPatch(before, value as Patch) : value));
+      }
+      return frames[place.at];
+    });
   }
 
   snapshot(place: FramePlace): Snapshot | undefined {
     const frame = this.frame(place);
-    try {
-      return frame && this.#decode(place).merger.snapshotOf(frame, place.time);
-    } catch {
-      // Checksums find damage, but a record may also be whole and hold something else.
-      throw new RefusedError(`the recording's snapshot of ${formatDate(place.time)} is not in hivetop's format`);
-    }
+    return frame && readAt(place, () => this.#inflate(place).merger.snapshotOf(frame, place.time));
   }
 
   #places(part: Part, chain: Chain): FramePlace[] {
@@ -117,20 +127,26 @@ export class FrameReader {
   #lastIn(part: Part, time: number): FramePlace | null {
     const chains = this.index(part).chains();
     for (const chain of chains.filter(({ from }) => from <= time).reverse()) {
-      const place = this.#places(part, chain).findLast((place) => place.time <= time && this.frame(place));
+      const place = this.#places(part, chain).findLast((place) => place.time <= time && this.isWhole(place));
       if (place) return place;
     }
     return null;
   }
 
-  #decode({ part, chain, at }: FramePlace): DecodedChain {
-    const decoded = this.#decoded.get(chain, () => ({ frames: [], merger: new FrameMerger(this.scope) }));
-    const { frames } = decoded;
-    if (at < frames.length) return decoded;
-    const read = (value: unknown): Frame =>
-      asFrame(frames.length > 0 ? applyPatch(frames.at(-1) as unknown as Json, value as Patch) : value);
-    for (const frame of this.index(part).values(chain, read, frames.length)) frames.push(frame);
-    if (frames.length < chain.records.length) this.#readable.set(chain, frames.length);
+  #inflate({ part, chain, at }: FramePlace): DecodedChain {
+    const decoded = this.#decoded.get(chain, () => ({ texts: [], frames: [], merger: new FrameMerger(this.scope) }));
+    if (at < decoded.texts.length) return decoded;
+    decoded.texts = [...this.index(part).texts(chain)];
+    if (decoded.texts.length < chain.records.length) this.#readable.set(chain, decoded.texts.length);
     return decoded;
+  }
+}
+
+/** Checksums find damage, but a record may also be whole and hold something else. */
+function readAt<T>({ time }: FramePlace, read: () => T): T {
+  try {
+    return read();
+  } catch {
+    throw new RefusedError(`the recording's snapshot of ${formatDate(time)} is not in hivetop's format`);
   }
 }

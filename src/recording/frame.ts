@@ -36,12 +36,21 @@ function round(value: number): number | null {
   return Math.round(value * scale) / scale;
 }
 
+/** Most rows are the same objects from one poll to the next, and a patch then passes over their copies at once. */
+const storedRows = new WeakMap<object, Json>();
+
+function storedRow(row: unknown, key: string): Json {
+  if (typeof row !== 'object' || row === null) return toStored(row, key);
+  if (!storedRows.has(row)) storedRows.set(row, toStored(row, key));
+  return storedRows.get(row) as Json;
+}
+
 /** A copy for the file: rounded, and with passwords masked. */
 export function toStored(value: unknown, key = ''): Json {
   if (typeof value === 'number') return Number.isInteger(value) ? value + 0 : round(value);
   if (typeof value === 'string') return nameKeys.has(key) ? value : maskSecrets(value, 'prose');
   if (typeof value !== 'object' || value === null) return typeof value === 'boolean' ? value : null;
-  if (Array.isArray(value)) return value.map((item) => toStored(item, key));
+  if (Array.isArray(value)) return value.map((item) => storedRow(item, key));
   // The rates have been made from them. That there are counters still decides how rows are merged.
   if (key === 'counters') return { at: 0 };
   const copy: Record<string, Json> = {};

@@ -34,24 +34,28 @@ const slowestMs = 5000;
 const slackMs = 500;
 /** With no snapshot for this long, the process or the machine was stopped. */
 const pauseMs = 5000;
-/** Opening at any time decodes one chain, so these bound its cost. */
-const chainLimits = { ms: 300_000, bytes: 2_000_000 };
+/** Opening at any time decodes one chain, so these bound its cost. `frames` is its JSON over that of its first frame. */
+const chainLimits = { ms: 300_000, frames: 6, leastBytes: 150_000, mostBytes: 2_000_000 };
 const logDelayMs = 1500;
 
 /** Writes frames as a chain of patches, each to the frame before. */
 export class FrameEncoder {
-  #chain: { readonly encoder: ChainEncoder; readonly since: number; last: Json } | undefined;
+  #chain: { readonly encoder: ChainEncoder; readonly since: number; readonly maxBytes: number; last: Json } | undefined;
 
   /** `from` is the time of the frame before, or `to` again for the first of a part. */
   encode(range: TimeRange, frame: Json): Buffer {
     const chain = this.#chain;
-    if (chain && range.to - chain.since < chainLimits.ms && chain.encoder.textBytes < chainLimits.bytes) {
+    if (chain && range.to - chain.since < chainLimits.ms && chain.encoder.textBytes < chain.maxBytes) {
       const patch = makePatch(chain.last, frame);
       chain.last = frame;
       return chain.encoder.encode(range, patch);
     }
-    this.#chain = { encoder: new ChainEncoder('S'), since: range.to, last: frame };
-    return this.#chain.encoder.encode(range, frame);
+    const encoder = new ChainEncoder('S');
+    const record = encoder.encode(range, frame);
+    const { frames, leastBytes, mostBytes } = chainLimits;
+    const maxBytes = Math.min(mostBytes, Math.max(leastBytes, frames * encoder.textBytes));
+    this.#chain = { encoder, since: range.to, maxBytes, last: frame };
+    return record;
   }
 }
 

@@ -4,7 +4,7 @@ import type { FleetEvent } from '../fleet/snapshot.ts';
 import type { LogStore } from '../logs/store.ts';
 import type { LogEntry } from '../model/log-entry.ts';
 import type { Thresholds } from '../model/thresholds.ts';
-import { logsNewestFirst } from '../protocols/recording-format/logs.ts';
+import { LogCache, logsNewestFirst } from '../protocols/recording-format/logs.ts';
 import { type ListParts, openParts, recordingPath } from '../protocols/recording-format/parts.ts';
 import { excerptOf, type LiveLogs, saveExcerpt } from './export.ts';
 import { MemoryStore } from './memory-store.ts';
@@ -44,6 +44,7 @@ class SessionTimeline implements Timeline {
   readonly #reader: RecordingReader;
   readonly #recorder: Recorder | undefined;
   readonly #stop: (() => void) | undefined;
+  readonly #logCache = new LogCache();
   readonly #openedAt = Date.now();
   #recorded: ListParts | undefined;
   #logsFrom: number | undefined;
@@ -86,7 +87,7 @@ class SessionTimeline implements Timeline {
     let count = batches[0]?.length ?? 0;
     const range = { from: -Infinity, to: Math.min(time, (live?.from ?? Infinity) - 1) };
     this.#attempt(() => {
-      for (const { entries } of count < limit ? logsNewestFirst(this.#recordedParts(), range) : []) {
+      for (const { entries } of count < limit ? logsNewestFirst(this.#recordedParts(), range, this.#logCache) : []) {
         batches.push(entries);
         count += entries.length;
         if (count >= limit) break;

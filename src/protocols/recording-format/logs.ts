@@ -1,3 +1,4 @@
+import { getOrAdd } from '../../collections.ts';
 import { type LogEntry, levelNames } from '../../model/log-entry.ts';
 import { maskSecrets } from '../../text/mask-values.ts';
 import { longestPartMs, type Part } from './parts.ts';
@@ -17,7 +18,8 @@ type LogColumns = {
 
 export type LogBatch = { readonly entries: readonly LogEntry[]; readonly notices: readonly string[] };
 
-const chainBytes = 512 * 1024;
+/** To read any entry is to decode its whole chain. */
+const chainLimits = { bytes: 512 * 1024, records: 256 };
 const batchCharacters = 256 * 1024;
 
 /** Gathers entries into the records of one file. Passwords in them are masked. */
@@ -64,7 +66,7 @@ export class LogEncoder {
       message: entries.map(({ message }) => maskSecrets(message, 'prose')),
       notices: notices.length > 0 ? notices.map((text) => maskSecrets(text, 'prose')) : undefined,
     };
-    if (this.#chain.textBytes >= chainBytes) this.beginFile();
+    if (this.#chain.textBytes >= chainLimits.bytes || this.#chain.records >= chainLimits.records) this.beginFile();
     const range = times.length > 0 ? { from: Math.min(...times), to: Math.max(...times) } : { from: now, to: now };
     return this.#chain.encode(range, columns);
   }
@@ -93,18 +95,35 @@ function readColumns(value: unknown): LogBatch {
   return { entries, notices: columns.notices?.map(String) ?? [] };
 }
 
-/** The entries and notices of one chain that lie in a range. */
-export function decodeLogs(index: RecordIndex, chain: Chain, { from, to }: TimeRange): LogBatch {
+function within(batches: readonly LogBatch[], chain: Chain, { from, to }: TimeRange): LogBatch {
   const [entries, notices]: [LogEntry[], string[]] = [[], []];
-  let count = 0;
-  for (const batch of index.values(chain, readColumns)) {
-    const record = chain.records[count++] as TimeRange;
+  for (const [at, batch] of batches.entries()) {
+    const record = chain.records[at] as TimeRange;
     if (record.from > to || record.to < from) continue;
     for (const text of batch.notices) notices.push(text);
     for (const entry of batch.entries) if (entry.time >= from && entry.time <= to) entries.push(entry);
   }
-  if (count < chain.records.length) notices.push('some entries are left out, as their file is damaged');
+  if (batches.length < chain.records.length) notices.push('some entries are left out, as their file is damaged');
   return { entries, notices };
+}
+
+/** The entries and notices of one chain that lie in a range. */
+export function decodeLogs(index: RecordIndex, chain: Chain, range: TimeRange): LogBatch {
+  return within([...index.values(chain, readColumns)], chain, range);
+}
+
+/** Keeps what one reading decoded for the next, since a step in time needs nearly the same again. */
+export class LogCache {
+  #earlier = new Map<object, unknown>();
+  #used = new Map<object, unknown>();
+
+  beginReading(): void {
+    [this.#earlier, this.#used] = [this.#used, new Map()];
+  }
+
+  get<T>(key: object, make: () => T): T {
+    return getOrAdd(this.#used, key, () => this.#earlier.get(key) ?? make()) as T;
+  }
 }
 
 /** An entry's time may be this far from that of its arrival. */
@@ -119,15 +138,22 @@ export function partsWithLogs(parts: readonly Part[], range: TimeRange): Part[] 
 }
 
 /** The logs of a range, a batch at a time. The newest batch comes first, and within a batch the oldest entry. */
-export function* logsNewestFirst(parts: readonly Part[], range: TimeRange): Generator<LogBatch> {
+export function* logsNewestFirst(parts: readonly Part[], range: TimeRange, cache?: LogCache): Generator<LogBatch> {
+  const kept = <T>(key: object, make: () => T): T => cache?.get(key, make) ?? make();
+  cache?.beginReading();
   for (const { from, files } of partsWithLogs(parts, range).reverse()) {
-    if (!files.logs?.size()) {
+    const file = files.logs;
+    if (!file?.size()) {
       if (files.fleet && from >= range.from && from <= range.to) yield { entries: [], notices: [removedNotice] };
       continue;
     }
-    const index = new RecordIndex(files.logs);
-    for (const chain of index.chains().toReversed())
-      if (chain.from <= range.to && chain.to >= range.from) yield decodeLogs(index, chain, range);
+    const index = kept(file, () => new RecordIndex(file));
+    for (const chain of index.chains().toReversed()) {
+      if (chain.from > range.to || chain.to < range.from) continue;
+      // A chain may grow, so it is known by its last record.
+      const batches = kept(chain.records.at(-1) as object, () => [...index.values(chain, readColumns)]);
+      yield within(batches, chain, range);
+    }
   }
 }
 

@@ -82,21 +82,32 @@ function member(container: Container, key: string | number): Json | undefined {
 
 /** What has not changed is the very same object as before. */
 export function applyPatch(first: Json, patch: Patch): Json {
-  const numbers = new Map(patch.numbers.map(([name, list]) => [name, list.values()]));
+  const numbers = new Map(patch.numbers.map(([name, list]) => [name, { list, at: 0 }]));
   const apply = (before: Json | undefined, change: Change, name: string): Json => {
     if (change === same) return before as Json;
     if (change === nextNumber) {
-      const number = numbers.get(name)?.next().value as number;
+      const column = numbers.get(name);
+      const number = column?.list[column.at++] as number;
       return Number.isSafeInteger(before) && Number.isInteger(number) ? (before as number) + number : number;
     }
     if (typeof change !== 'object' || change === null) return change;
-    if ('value' in change) return change.value;
-    const [keys, changes] = Array.isArray(change) ? [undefined, change] : [change.keys, change.changes];
     const old = before as Container;
-    if (Array.isArray(before)) return changes.map((one, at) => apply(member(old, keys?.[at] ?? at), one, name));
-    return Object.fromEntries(
-      (keys ?? Object.keys(old)).map((key, at) => [key, apply(member(old, key), changes[at] as Change, `${key}`)]),
-    );
+    if (Array.isArray(change)) {
+      if (Array.isArray(before)) return change.map((one, at) => apply(before[at], one, name));
+      // Most of a replay's time is spent here, and a copy is much faster than a new object.
+      const copy: Record<string, Json> = { ...old };
+      let at = 0;
+      for (const key in old) {
+        const one = change[at++] as Change;
+        if (one !== same) copy[key] = apply(old[key], one, key);
+      }
+      return copy;
+    }
+    if ('value' in change) return change.value;
+    const applyAt = (key: string | number, at: number): Json =>
+      apply(member(old, key), change.changes[at] as Change, Array.isArray(before) ? name : `${key}`);
+    if (Array.isArray(before)) return change.keys.map(applyAt);
+    return Object.fromEntries(change.keys.map((key, at) => [key, applyAt(key, at)]));
   };
   return apply(first, patch.change, '');
 }

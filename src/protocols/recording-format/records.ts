@@ -48,6 +48,7 @@ function extend(dictionary: Buffer | undefined, text: Buffer): Buffer {
 export class ChainEncoder {
   /** How much JSON it holds. */
   textBytes = 0;
+  records = 0;
   #dictionary: Buffer | undefined;
 
   constructor(private readonly kind: string) {}
@@ -63,12 +64,14 @@ export class ChainEncoder {
     header[headerBytes - 1] = checksum(header, 0);
     this.#dictionary = extend(this.#dictionary, text);
     this.textBytes += text.length;
+    this.records++;
     return Buffer.concat([header, body]);
   }
 }
 
 /** A file may come from anywhere, so text that could steer a terminal is cleaned. */
-function parse(json: string): unknown {
+export function parseRecord(bytes: Buffer): unknown {
+  const json = bytes.toString();
   if (!/\\[ubfrt]|[\x7f-\x9f\u2028-\u202e\u2066-\u2069]/.test(json)) return JSON.parse(json);
   const clean = (text: string): string => cleanText(text, text.length);
   return JSON.parse(json, (key, value) =>
@@ -91,19 +94,30 @@ export class RecordIndex {
     return this.#chains;
   }
 
-  /** What `read` makes of a chain's values, from the one at `first` up to one that is damaged, or that it throws for. */
-  *values<T>(chain: Chain, read: (value: unknown) => T, first = 0): Generator<T> {
+  /** The JSON of a chain's records, up to one that is damaged. */
+  *texts(chain: Chain): Generator<Buffer> {
     const bytes = this.bytes(chain);
     const start = chain.records[0]?.offset ?? 0;
     let dictionary: Buffer | undefined;
-    for (const [at, { offset, length }] of chain.records.entries()) {
+    for (const { offset, length } of [...chain.records]) {
+      const body = bytes.subarray(offset - start + headerBytes, offset - start + length);
+      let text: Buffer;
+      try {
+        text = inflateSync(body, { dictionary, maxOutputLength: maxRecordBytes });
+      } catch {
+        return;
+      }
+      dictionary = extend(dictionary, text);
+      yield text;
+    }
+  }
+
+  /** What `read` makes of a chain's values, up to one that is damaged, or that it throws for. */
+  *values<T>(chain: Chain, read: (value: unknown) => T): Generator<T> {
+    for (const text of this.texts(chain)) {
       let value: T;
       try {
-        const body = bytes.subarray(offset - start + headerBytes, offset - start + length);
-        const text = inflateSync(body, { dictionary, maxOutputLength: maxRecordBytes });
-        dictionary = extend(dictionary, text);
-        if (at < first) continue;
-        value = read(parse(text.toString()));
+        value = read(parseRecord(text));
       } catch {
         return;
       }
