@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { requiredText } from '../../src/operations/jobs/query.ts';
+import { JobFilter, requiredText } from '../../src/operations/jobs/query.ts';
 import { serializedToJson } from '../../src/protocols/laravel/serialized.ts';
 import { BulkReads } from '../../src/systems/kit/bulk-reads.ts';
 import { readMoving } from '../../src/systems/kit/moving-pages.ts';
@@ -144,4 +144,11 @@ test('a serialised PHP object is read as text, and anything else gives JSON or n
       expect(() => JSON.parse(serializedToJson(pieces.join('')) ?? '0')).not.toThrow();
     }),
   );
+});
+
+test('an order number is not found by chance inside random ids', () => {
+  const ids = ['0bfa348ad881239b270a25d5', '3f288123-4f89-11d3-9a0c-0305e82c3301', '88123', 'order-88123'];
+  const jobs = ids.map((id) => ({ id, name: 'Job', error: null, arguments: null }));
+  const found = (match) => new JobFilter({ match }).apply('waiting', jobs).map(({ id }) => id);
+  expect([found('88123'), found('d88123')]).toEqual([['88123', 'order-88123'], [ids[0]]]);
 });

@@ -46,6 +46,11 @@ export function requiredText(source: string): string {
   return stored.reduce((longest, run) => (run.length > longest.length ? run : longest), '');
 }
 
+/** Among many random ids, some hold any short number by chance. A search for an order number must not choose those. */
+function isChanceMatch({ source }: Pattern, id: string): boolean {
+  return /^\d{1,7}$/.test(source) && /^(?=.*[a-f])(?:[\da-f]{16,}|[\da-f]{8}-[\da-f-]{27})$/i.test(id);
+}
+
 /** A query's conditions on a single job. Throws a PatternError for a bad regex, and for one that runs away. */
 export class JobFilter {
   /** Lets a system pass over jobs without parsing them. */
@@ -88,7 +93,10 @@ export class JobFilter {
     if (this.#conditions.length === 0) return chosen;
     return guardedFilter(chosen, (job) =>
       this.#conditions.every(({ pattern, fields }) =>
-        fields.some((field) => job[field] !== null && pattern.test(job[field])),
+        fields.some(
+          (field) =>
+            job[field] !== null && pattern.test(job[field]) && !(field === 'id' && isChanceMatch(pattern, job.id)),
+        ),
       ),
     );
   }
