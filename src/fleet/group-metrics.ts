@@ -60,9 +60,13 @@ function isWriter({ parts }: WorkerRow, { writers = [] }: ServiceObservation): b
   );
 }
 
-/** A job system, or a keeper that counts the same lines, knows better than a log file. */
-function isCounted({ metrics, parts }: WorkerRow): boolean {
-  return metrics.jobsPerSec !== null || parts.some(({ origin }) => origin.observation.system.role === 'jobs');
+/** A worker's own figure, from a job system or a keeper that counts the same lines, is better than a log file's. */
+function isCounted({ metrics }: WorkerRow): boolean {
+  return metrics.jobsPerSec !== null;
+}
+
+function isInJobSystem({ parts }: WorkerRow): boolean {
+  return parts.some(({ origin }) => origin.observation.system.role === 'jobs');
 }
 
 export type GroupedWorkers = {
@@ -98,7 +102,8 @@ export function groupWorkers(
       const writing = observed.writers ? rows.filter((row) => isWriter(row, observed)) : [];
       if (writing.length > 0) {
         const service = soleService(writing);
-        const covered = (service !== null && rowsOf.get(service)) || writing;
+        // A job system's service may span hosts and files, so there a file speaks only for those who write to it.
+        const covered = (service !== null && !writing.some(isInJobSystem) && rowsOf.get(service)) || writing;
         if (observed.counters && !writing.some(isCounted)) groups.push({ origin, observed, rows: covered, service });
         continue;
       }

@@ -232,6 +232,20 @@ describe('workers inside workers', () => {
     expect(snapshotOf([file, kept]).totals).toMatchObject(once);
   });
 
+  test('a log file gives the rate of a service whose job system counts only all services together', () => {
+    const written = { name: 'a.log', workerCount: null, counters: { at: 0 }, metrics: { jobsPerSec: 4 } };
+    const services = [{ ...written, writers: processesOn('app-1', [1]) }];
+    const file = { system: { ...keeper, id: 'file' }, workers: [], services };
+    const withWorkers = (...workers) => snapshotOf([file, { system: jobs, workers, totals: { jobsPerSec: 10 } }]);
+    const other = worker(3, { service: 'reports' });
+    expect(withWorkers(worker(1), other)).toMatchObject({
+      services: [{ metrics: { jobsPerSec: 4 } }, { metrics: { jobsPerSec: null } }],
+      totals: { metrics: { jobsPerSec: 10 } },
+    });
+    expect(withWorkers(worker(1), worker(2), other).services[0].bounds.jobsPerSec).toBe('atLeast');
+    expect(withWorkers(worker(1)).services[0].metrics.jobsPerSec).toBe(10);
+  });
+
   test('a keeper and a job system that both count the same workers are not added up', () => {
     const counting = { system: keeper, workers: [worker(1)], services: [{ name: 'mail', metrics: { jobsPerSec: 9 } }] };
     const { totals } = snapshotOf([counting, { system: jobs, workers: [worker(1)], totals: { jobsPerSec: 10 } }]);
