@@ -9,6 +9,7 @@ import type { PoolSpec } from '../runner/spec.ts';
 import { Session } from '../session.ts';
 import { localSource } from '../systems/keepers/pool/local.ts';
 import { plural } from '../text/format.ts';
+import type { Tour } from '../ui/view.ts';
 import type { CommonFlags } from './command.ts';
 import { notify } from './output.ts';
 import { passThrough } from './pass-through.ts';
@@ -22,6 +23,7 @@ export type HostOptions = {
   readonly view: 'dashboard' | 'output' | 'once';
   /** Shown beside the pool. */
   readonly moreSources?: readonly Source[];
+  readonly tour?: Tour;
 };
 
 /** npm and sudo pass on a Ctrl-C that we got from the terminal too. */
@@ -43,7 +45,7 @@ async function prepareView(
     new Session({ ...settings, sources: [] }, [localSource(name, pool), ...(options.moreSources ?? [])]);
   if (options.view === 'dashboard') {
     const { showDashboard } = await import('../ui/dashboard.ts');
-    return () => showDashboard(open(), { ascii: options.flags.ascii });
+    return () => showDashboard(open(), { ascii: options.flags.ascii, tour: options.tour });
   }
   return () => {
     const session = open();

@@ -2,6 +2,7 @@ import { fileURLToPath } from 'node:url';
 import { startQueues } from '../demo/server.ts';
 import { demoServices } from '../demo/services.ts';
 import { queueSource } from '../demo/source.ts';
+import { tour } from '../demo/tour.ts';
 import { UsageError } from '../errors.ts';
 import type { ServiceSpec } from '../runner/spec.ts';
 import { type HostOptions, hasTerminal, hostPool } from './host-pool.ts';
@@ -32,7 +33,10 @@ export async function runDemo({ flags, operands }: DemoInvocation): Promise<numb
   const withoutScreen = to === undefined ? 'once' : 'output';
   const view = hasTerminal() ? 'dashboard' : withoutScreen;
   try {
-    return await hostPool({ name: 'demo', services }, { flags, to, view, moreSources: [queueSource(queues.all)] });
+    return await hostPool(
+      { name: 'demo', services },
+      { flags, to, view, moreSources: [queueSource(queues.all)], tour },
+    );
   } finally {
     queues.close();
   }

@@ -69,7 +69,7 @@ export class ViewSnapshot {
 
   /** Where having no finding proves nothing. */
   get unjudged(): readonly Unjudged[] {
-    this.#unjudged ??= findUnjudged(this.snapshot, this.context.thresholds ?? defaultThresholds);
+    this.#unjudged ??= findUnjudged(this.snapshot, this.context.thresholds ?? defaultThresholds, { isWatching: true });
     return this.#unjudged;
   }
 

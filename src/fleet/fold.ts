@@ -110,6 +110,7 @@ export class FleetFold {
       observation: summary,
       isEmpty: !workers.length && !services?.length && !queues?.length,
       hasQueues: queues !== undefined,
+      hasJobClasses: Boolean(jobClasses?.length),
       workersInTotals: summary.totals ? workers.length : 0,
       stale,
       seenAt: stale ? seenAt : null,

@@ -43,6 +43,8 @@ export type Origin = {
   readonly isEmpty: boolean;
   /** It holds queues of its own. */
   readonly hasQueues: boolean;
+  /** It gives figures by job class. */
+  readonly hasJobClasses: boolean;
   /** How many workers its `totals` cover, if it has any. */
   readonly workersInTotals: number;
   readonly stale: boolean;

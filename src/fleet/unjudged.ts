@@ -42,7 +42,12 @@ function* serviceGaps(service: ServiceRow, { sharedCounters }: Snapshot, thresho
   }
 }
 
-function* queueGaps(queue: QueueRow, isServed: boolean, { failedJobs }: Thresholds): Iterable<Gap> {
+function* queueGaps(
+  queue: QueueRow,
+  isServed: boolean,
+  { failedJobs }: Thresholds,
+  isWatching: boolean,
+): Iterable<Gap> {
   const { waiting, active, failed, consumers, bounds } = queue;
   if (waiting === null) yield { what: 'backlog of queue', why: 'its jobs cannot be counted' };
   if (!isServed && queue.errorsPerSec === null && consumers !== 0)
@@ -53,7 +58,11 @@ function* queueGaps(queue: QueueRow, isServed: boolean, { failedJobs }: Threshol
   if (waiting && (queue.oldestWaitSec === null || bounds?.oldestWaitSec)) {
     yield { what: 'wait in queue', why: 'it is not known since when the next job waits' };
   }
-  if (waiting && queue.growthPerSec === null) yield { what: 'growth of queue', why: 'that needs --window 30' };
+  if (waiting && queue.growthPerSec === null)
+    yield {
+      what: 'growth of queue',
+      why: isWatching ? 'it has not been watched for long enough' : 'that needs --window 30',
+    };
   if (active && queue.jobsPerSec === 0 && (!queue.oldestActive || bounds?.oldestActive)) {
     yield { what: 'running jobs of queue', why: 'none finished, and it is not known when they began' };
   }
@@ -64,6 +73,7 @@ function* queueGaps(queue: QueueRow, isServed: boolean, { failedJobs }: Threshol
 function* gapsOf(
   snapshot: Snapshot,
   thresholds: Thresholds,
+  isWatching: boolean,
 ): Iterable<Gap & { scope: Finding['scope']; subject: string }> {
   const { sources, origins, services, queues, findings } = snapshot;
   const hasFinding = new Set(findings.map(({ kind, rowId }) => `${kind} ${rowId}`));
@@ -110,14 +120,17 @@ function* gapsOf(
   const served = new Set(services.flatMap((service) => service.queues));
   for (const queue of queues) {
     if (queue.origin.stale || hasFinding.has(`unserved ${queue.id}`)) continue;
-    for (const gap of queueGaps(queue, served.has(queue), thresholds))
+    for (const gap of queueGaps(queue, served.has(queue), thresholds, isWatching))
       yield { ...gap, scope: 'queue', subject: queue.name };
   }
 }
 
 /** What the health rules could not judge, with the rows that share a reason put together. Blocking ones come first. */
-export function findUnjudged(snapshot: Snapshot, thresholds: Thresholds): Unjudged[] {
-  const byReason = groupBy(gapsOf(snapshot, thresholds), ({ scope, what, why }) => `${scope} ${what} ${why}`);
+export function findUnjudged(snapshot: Snapshot, thresholds: Thresholds, { isWatching = false } = {}): Unjudged[] {
+  const byReason = groupBy(
+    gapsOf(snapshot, thresholds, isWatching),
+    ({ scope, what, why }) => `${scope} ${what} ${why}`,
+  );
   const unjudged = [...byReason.values()].flatMap(([first, ...others]) => {
     if (!first) return [];
     const subjects = [first, ...others].map(({ subject }) => subject);

@@ -13,12 +13,16 @@ import { paletteEntries } from './palette/entries.ts';
 import { Palette } from './palette/palette.ts';
 import type { Input } from './terminal/input.ts';
 import type { Size } from './text/line.ts';
-import type { Change, Dialog, Outcome, Prompt } from './view.ts';
+import type { Change, Dialog, Outcome, Prompt, Tour } from './view.ts';
 import { type ScreenServices, Workspace } from './workspace.ts';
 
 export type Contexts = { readonly names: readonly string[]; open(name: string): Promise<Session> };
 
-export type ControllerOptions = { readonly startOnWorkers?: boolean; readonly contexts?: Contexts };
+export type ControllerOptions = {
+  readonly startOnWorkers?: boolean;
+  readonly contexts?: Contexts;
+  readonly tour?: Tour;
+};
 
 /** What the screen needs from the terminal and the process around it. */
 export type Host = {
@@ -121,6 +125,7 @@ export class Controller {
 
   #openWorkspace(session: Session): Workspace {
     const services: ScreenServices = {
+      tour: this.options.tour,
       showDialog: (dialog) => this.#showDialog(dialog),
       offerDialog: (dialog) => this.#offerDialog(dialog),
       ask: (prompt) => {
@@ -237,7 +242,10 @@ export class Controller {
       if (this.changes.running.size === 0) this.host.finish(this.#quitCode);
     } else if (this.#dialog !== change) {
       if (exitCode !== exitCodes.done) this.#offerDialog(change);
-      this.#say(lines[0] ?? '', exitCode === exitCodes.done ? 'good' : 'bad');
+      this.#say(
+        `${change.undo ? 'Press u to undo. ' : ''}${lines[0] ?? ''}`,
+        exitCode === exitCodes.done ? 'good' : 'bad',
+      );
     }
     this.refresh();
   }

@@ -59,7 +59,7 @@ export function fitViews(
   const hasBorders = width >= 40 && height >= 10;
   const border = hasBorders ? 2 : 0;
   const header = headerLines(workspace, { width, height });
-  if (height >= 16) header.push(tabLine(tab, fleet.snapshot, width));
+  if (height >= 16) header.push(tabLine(tab, fleet.snapshot, width, Boolean(workspace.screen.tour)));
   let room = Math.max(1, height - header.length - footerRows);
   const isSplit = wanted !== undefined && !isZoomed && hasBorders;
   const sideWidth = isSplit && page.describeRow && width >= narrowestWithSide ? Math.floor(width * 0.3) : 0;

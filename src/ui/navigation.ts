@@ -70,7 +70,7 @@ export class Navigation {
       pane: hasLogPane && look(isOnLogs ? 'page' : 'logs', this.isZoomed),
       zoom: hasLogPane && look(this.focus, !this.isZoomed),
       overview: toggle('overview', () => overviewPage(this.screen.logs)),
-      help: toggle('help', helpPage),
+      help: toggle('help', () => helpPage(this.screen.tour)),
     };
   }
 

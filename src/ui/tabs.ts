@@ -9,7 +9,7 @@ import { queueTable } from './tables/queues.ts';
 import { serviceTable } from './tables/services.ts';
 import { TablePage } from './tables/table-page.ts';
 import { workerTable } from './tables/workers.ts';
-import { clip, joinLines, type Line, lineWidth } from './text/line.ts';
+import { clip, joinLines, type Line, lineWidth, spread } from './text/line.ts';
 import type { Page, Screen } from './view.ts';
 
 type Tab = {
@@ -51,8 +51,10 @@ export function hasRows(name: TabName, snapshot: Snapshot): boolean {
   return (tabs[name] as Tab).hasRows?.(snapshot) ?? true;
 }
 
+const [longInvitation, shortInvitation] = ['New here? Press ? for a tour ', '? tour '];
+
 /** The views that have something to show, in the order of their keys. */
-export function tabLine(current: TabName, snapshot: Snapshot, width: number): Line {
+export function tabLine(current: TabName, snapshot: Snapshot, width: number, hasTour: boolean): Line {
   const shown = tabNames.filter((name) => name === current || hasRows(name, snapshot));
   const line = (padding: string): Line => {
     const tab = (name: TabName): Line => {
@@ -63,6 +65,9 @@ export function tabLine(current: TabName, snapshot: Snapshot, width: number): Li
     };
     return [' ', ...joinLines(shown.map(tab), ' ')];
   };
-  const roomy = line(' ');
-  return lineWidth(roomy) <= width ? roomy : clip(line(''), width);
+  const [roomy, tight] = [line(' '), line('')];
+  const room = width - (hasTour ? shortInvitation.length + 1 : 0);
+  const left = lineWidth(roomy) <= room ? roomy : clip(tight, width);
+  const invitation = [longInvitation, shortInvitation].find((text) => lineWidth(left) + text.length < width);
+  return hasTour && invitation ? spread(left, [styled('accent', invitation)], width, 0) : left;
 }

@@ -95,10 +95,14 @@ export type Change = Dialog & {
   abandon?(): void;
 };
 
+/** Things for a newcomer to try, each with its keys. */
+export type Tour = readonly (readonly [goal: string, keys: string])[];
+
 /** What a view may ask of the screen around it. */
 export type Screen = {
   readonly session: Session;
   readonly logs: LogBuffer;
+  readonly tour?: Tour;
   open(page: Page): void;
   /** Puts a page in the place of the one on top. */
   replace(page: Page): void;

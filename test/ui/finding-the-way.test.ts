@@ -146,3 +146,40 @@ test('from 160 columns a side pane follows the cursor', async () => {
   await view.press('f');
   expect(view.text()).not.toContain('─ Details');
 });
+
+test('a service with no keeper names the sources that would add its CPU, logs and restart', async () => {
+  const fleet = smallFleet();
+  const kept = await openView(fleet);
+  await kept.press('d');
+  expect(kept.text()).not.toContain('pm2://');
+  fleet.system = { ...fleet.system, role: 'jobs' };
+  await kept.waitFor(/For its CPU, logs and restart.*pm2:\/\/.*systemd:\/\//s);
+});
+
+test('the cursor starts on the first row, whichever rows came first', async () => {
+  const fleet = madeUpSource();
+  fleet.report = { pending: [{ kind: 'search' }] };
+  fleet.addWorker('mail');
+  const view = await openView(fleet);
+  fleet.addWorker('billing');
+  await view.waitFor(/> billing/);
+  fleet.report = {};
+  await view.waitFor(/No findings(?! so far)/);
+  fleet.addWorker('archive');
+  await view.waitFor(/ {3}archive.*> billing/s);
+});
+
+test('the hints keep finding a job and going back in time at 120 columns, and patterns at 80', async () => {
+  const view = await openView(fleetWithQueue());
+  expect(view.hints()).toMatch(/r restart .* F find job {2}\[ rewind/);
+  await view.resize(80, 24);
+  await view.press('l');
+  expect(view.hints()).toContain('P patterns');
+});
+
+test('a tour is announced beside the tabs, and heads the help', async () => {
+  const view = await openView(smallFleet(), { width: 80, tour: [['Find a job', 'F, then type acme']] });
+  expect(view.lines()[3]).toMatch(/7:Events +\? tour|Press \? for a tour/);
+  await view.press('?');
+  expect(view.text()).toMatch(/Things to try.*Find a job +F, then type acme.*Moving/s);
+});

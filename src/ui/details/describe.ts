@@ -91,13 +91,19 @@ function sources(origins: readonly Origin[], now: number, width: number): Part {
   return ['Sources', entries(lines, width)];
 }
 
-const keeperHint =
-  'No source shows what runs its processes. That source adds its CPU, logs and restart: ' +
-  'pm2://, systemd://, docker://, kubernetes:// or supervisor://. Or start the workers with hivetop run.';
+const keeperSources: readonly Entry[] = [
+  ['pm2', 'pm2://'],
+  ['systemd', 'systemd://?unit=PATTERN'],
+  ['Docker', 'docker://'],
+  ['Kubernetes', 'kubernetes://'],
+  ['Supervisord', 'supervisor:///path/to/socket'],
+  ['none of these', 'start the workers with hivetop run'],
+];
 
 function missingKeeper({ workers, expectedWorkers }: ServiceRow, width: number): Part {
   const isKept = expectedWorkers !== null || workers.some(hasKeeper);
-  return ['To see and do more', isKept ? [] : paragraph(keeperHint, width)];
+  const why = 'For its CPU, logs and restart, add what runs its workers as a source:';
+  return ['To see and do more', isKept ? [] : [...paragraph(why, width), ...entries(keeperSources, width)]];
 }
 
 function runningJobs(workers: readonly WorkerRow[], now: number, width: number): Part {

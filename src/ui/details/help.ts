@@ -1,8 +1,8 @@
 import { styled } from '../../text/styled.ts';
 import { keyEntries, keyGroups } from '../keys.ts';
-import { sections } from '../text/blocks.ts';
+import { entries, sections } from '../text/blocks.ts';
 import { hang, type Line, pad } from '../text/line.ts';
-import type { Page } from '../view.ts';
+import type { Page, Tour } from '../view.ts';
 import { fixedPage } from './text-page.ts';
 
 const signs = [
@@ -36,6 +36,11 @@ function describeKeys(fullWidth: number): Line[] {
   ]);
 }
 
-export function helpPage(): Page {
-  return fixedPage('Help', describeKeys);
+export function helpPage(tour: Tour = []): Page {
+  return fixedPage('Help', (width) =>
+    sections([
+      ['Things to try', entries(tour, width)],
+      ['', describeKeys(width)],
+    ]),
+  );
 }

@@ -1,4 +1,4 @@
-import { countColumn, textColumn, type ValueColumn } from '../../columns/column.ts';
+import { type ColumnOptions, countColumn, textColumn, type ValueColumn } from '../../columns/column.ts';
 import { formatWhen } from '../../text/format.ts';
 
 export function errorColumn<Row>(errorOf: (row: Row) => string | null): ValueColumn<Row> {
@@ -9,9 +9,12 @@ export function errorColumn<Row>(errorOf: (row: Row) => string | null): ValueCol
   });
 }
 
-export function argumentsColumn<Row>(argumentsOf: (row: Row) => string | null, drop: number): ValueColumn<Row> {
+export function argumentsColumn<Row>(
+  argumentsOf: (row: Row) => string | null,
+  options: ColumnOptions<Row>,
+): ValueColumn<Row> {
   const value = (row: Row): string | null => argumentsOf(row)?.slice(0, 300).replace(/\s+/g, ' ') ?? null;
-  return textColumn('Arguments', value, { optional: true, minWidth: 14, drop });
+  return textColumn('Arguments', value, { optional: true, minWidth: 14, ...options });
 }
 
 export function timeColumn<Row>(name: string, timeOf: (row: Row) => number | null, drop: number): ValueColumn<Row> {

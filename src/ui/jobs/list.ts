@@ -107,7 +107,8 @@ export function jobTable(screen: Screen, title: string, query: JobQuery, isSearc
       textColumn('Job state', (row) => row.state, { title: 'STATE', minWidth: undefined, drop: query.queues ? 6 : 1 }),
       countColumn('Attempts', (row) => row.attempts, { title: 'TRIES', optional: true, drop: 7 }),
       timeColumn('Time', (row) => row.time, 4),
-      argumentsColumn((row) => row.arguments, 0),
+      // In a narrow window the arguments tell jobs apart best, but failed jobs need room for their error too.
+      argumentsColumn((row) => row.arguments, { minWidth: query.states?.includes('failed') ? 14 : 24 }),
       errorColumn((row) => row.error),
     ],
     sortedBy: 'Position',

@@ -51,7 +51,7 @@ export function runningTable(screen: Screen): Table<RunningJobRow> {
         cell: ({ startedAt }, { now }) => formatDuration(startedAt === null ? null : now - startedAt),
       }),
       textColumn('Progress', (row) => row.progress, { optional: true, minWidth: 9, drop: 2 }),
-      argumentsColumn((row) => row.job?.arguments ?? null, 5),
+      argumentsColumn((row) => row.job?.arguments ?? null, { drop: 5 }),
     ],
     sortedBy: 'Running for',
     id: (row) => row.key,

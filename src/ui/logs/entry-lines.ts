@@ -38,7 +38,9 @@ export function milliseconds(time: number): string {
 function messageFirst(entry: LogEntry): string {
   const { text, fields } = splitFields(entry);
   const more = entry.message.split('\n').length - 1;
-  const pairs = fields.map(([key, value]) => `${key}=${value}`).filter((pair) => !text.includes(pair));
+  const pairs = fields
+    .map(([key, value]) => `${key}=${value}`)
+    .filter((pair) => !text.includes(pair) && pair !== `pid=${entry.pid}`);
   return [text, more > 0 ? `(+${plural(more, 'line')})` : '', pairs.join(' ')].filter(Boolean).join('  ');
 }
 

@@ -6,7 +6,7 @@ import { formatDate } from '../../text/format.ts';
 import { muted, styled } from '../../text/styled.ts';
 import { TextPage } from '../details/text-page.ts';
 import { type Entry, entries, paragraph, sections } from '../text/blocks.ts';
-import { clip, hang, type Line, plainText } from '../text/line.ts';
+import { clip, hang, type Line, plainText, spaces } from '../text/line.ts';
 import type { LogScope, Page, Screen } from '../view.ts';
 import { levelStyle, milliseconds } from './entry-lines.ts';
 import { copyEntry } from './save.ts';
@@ -28,12 +28,14 @@ export function entryPage(screen: Screen, entry: LogEntry, follow: (scope: LogSc
     ['Pool', pool],
     ['Pid', pid?.toString()],
   ];
+  const keyWidth = fields.reduce((widest, [key]) => Math.max(widest, Math.min(20, key.length)), 0);
   const fieldLines = (width: number): Line[] =>
     fields.flatMap((field) => {
       const [key, value] = field;
       const lead =
         field === followable[selected] ? [styled('title', '> '), styled('selected', key)] : [muted(`  ${key}`)];
-      return value.split('\n').flatMap((row, at) => hang(at === 0 ? [...lead, '  '] : ['    '], [row], width));
+      const gap = spaces(2 + Math.max(0, keyWidth - key.length));
+      return value.split('\n').flatMap((row, at) => hang(at === 0 ? [...lead, gap] : ['    '], [row], width));
     });
   const textFor = memoizeLast((_selected: number) =>
     memoizeLast((width: number) =>

@@ -1,7 +1,9 @@
+import { unique } from '../../collections.ts';
 import { type Column, countColumn, nameColumn } from '../../columns/column.ts';
 import { metricColumn } from '../../columns/common.ts';
 import type { JobClassObservation } from '../../model/observation.ts';
-import { formatDuration, formatRate, unknown } from '../../text/format.ts';
+import { formatDuration, formatList, formatRate, unknown } from '../../text/format.ts';
+import { muted } from '../../text/styled.ts';
 import { jobTable } from '../jobs/list.ts';
 import type { Screen } from '../view.ts';
 import { whyEmpty } from './empty.ts';
@@ -41,6 +43,12 @@ export function classTable(screen: Screen): Table<JobClass> {
     id: (row) => `${row.name}\n${row.queue}`,
     texts: (row) => [row.name, row.queue ?? null],
     empty: (fleet) => whyEmpty(fleet, 'These sources keep no figures by job class, or no job has ended lately.'),
+    note({ snapshot }) {
+      const systems = snapshot.origins.flatMap(({ observation, hasQueues, hasJobClasses }) =>
+        hasQueues && !hasJobClasses ? observation.system.name : [],
+      );
+      return systems.length > 0 ? [muted(`no figures by class from ${formatList(unique(systems))}`)] : [];
+    },
     open: {
       hint: 'jobs',
       page: ({ name, queue }) =>

@@ -22,6 +22,8 @@ export class RowList<Row> {
   #tied: readonly Row[] = [];
   #sorted: readonly Row[] = [];
   #cursorId: string | null = null;
+  /** Until every source has answered, a cursor that was not moved stays on the first row, whichever came first. */
+  #isAtStart = true;
 
   constructor(private readonly table: Table<Row>) {}
 
@@ -46,6 +48,8 @@ export class RowList<Row> {
     this.#order = order;
     this.#sorted = sortRows(this.#tied, order, fleet);
     if (!this.#show(this.#filter, fleet)) this.#show(null, fleet);
+    if (this.#isAtStart) this.#place(0);
+    this.#isAtStart &&= fleet.snapshot.sources.some(({ state, searching }) => state === 'connecting' || searching);
   }
 
   /** A regex that is half typed, or runs away, leaves the last good one in force. */
@@ -60,13 +64,14 @@ export class RowList<Row> {
   }
 
   move(by: number): void {
+    this.#isAtStart = false;
     this.#place(this.cursor + by);
   }
 
   /** False when no row that is shown has this id. */
   moveTo(id: string): boolean {
     const index = this.rows.findIndex((row) => this.table.id(row) === id);
-    if (index >= 0) this.#place(index);
+    if (index >= 0) this.move(index - this.cursor);
     return index >= 0;
   }
 

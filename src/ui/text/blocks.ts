@@ -1,5 +1,5 @@
 import { muted, type Style, type StyledText, styled } from '../../text/styled.ts';
-import { hang, type Line, pad, wrap } from './line.ts';
+import { hang, type Line, pad, spaces, wrap } from './line.ts';
 
 /* The few shapes that pages of text are made of. */
 
@@ -14,7 +14,11 @@ export function paragraph(text: string, width: number, style?: Style): Line[] {
 export function entries(all: readonly Entry[], width: number, labelWidth = 17): Line[] {
   const present = all.filter(([, value]) => value !== null && value !== undefined);
   const room = Math.min(Math.floor(width / 2) - 1, Math.max(labelWidth, ...present.map(([label]) => label.length + 1)));
-  return present.flatMap(([label, value]) => hang([...pad([muted(label)], room), ' '], [value ?? ''].flat(), width));
+  return present.flatMap(([label, value]) => {
+    const indent = typeof value === 'string' ? value.length - value.trimStart().length : 0;
+    const body = typeof value === 'string' ? [value.slice(indent)] : [value ?? ''].flat();
+    return hang([...pad([muted(label)], room), spaces(1 + indent)], body, width);
+  });
 }
 
 /** Titled parts with a blank line between them. A part with no lines is left out. */

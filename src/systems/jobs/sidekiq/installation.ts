@@ -196,9 +196,9 @@ export class Installation {
       jobsPerSec: unknown ?? `${shared}, so only a service that is alone gets the figure.`,
       errorsPerSec: unknown ?? `${shared}, and only the failures that it stores name a queue.`,
       notificationsPerSec: 'Sidekiq has no notifications.',
-      cpuPercent: "Sidekiq reports no CPU. Run hivetop on the worker's machine, or the worker under hivetop run.",
+      cpuPercent: "Sidekiq reports no CPU. Run hivetop on the worker's machine, or add its keeper as a source.",
       memoryBytes: 'This worker does not report its memory.',
-      logs: 'Redis holds only the failures that are kept for a retry or as dead. For full logs, run the workers under Supervisord or hivetop run.',
+      logs: 'Redis holds only the failures that are kept for a retry or as dead. Full logs come from the log files or the keeper of the workers, as a source.',
       ...(roster.live ? {} : { workers: `The processes cannot be read: ${roster.problem}.` }),
     };
   }

@@ -1,0 +1,14 @@
+/** What a newcomer can try in the demo, with the keys for each. It heads the help page. */
+export const tour = [
+  [
+    'See what broke',
+    'payments starts to fail after 15 seconds. i says when, { shows that moment, [ and ] step, and 0 comes back',
+  ],
+  ['Find the cause', '1, l for its logs, then P folds them into patterns. enter opens one, and esc goes back'],
+  ['Cure it', '1, then r on payments restarts its workers one at a time'],
+  ['Find a job', 'F, then type acme and enter'],
+  ['Retry in bulk', '5, then enter on payments groups its failures. r retries a group'],
+  ['Delete, and undo', 'x on a group deletes its jobs, and u puts them back'],
+  ['Add a worker', '1, then + on reports, which cannot keep up'],
+  ['Anything else', ': finds a view, action, service or queue by name'],
+] as const;
