@@ -147,15 +147,6 @@ test('from 160 columns a side pane follows the cursor', async () => {
   expect(view.text()).not.toContain('─ Details');
 });
 
-test('a service with no keeper names the sources that would add its CPU, logs and restart', async () => {
-  const fleet = smallFleet();
-  const kept = await openView(fleet);
-  await kept.press('d');
-  expect(kept.text()).not.toContain('pm2://');
-  fleet.system = { ...fleet.system, role: 'jobs' };
-  await kept.waitFor(/For its CPU, logs and restart.*pm2:\/\/.*systemd:\/\//s);
-});
-
 test('the cursor starts on the first row, whichever rows came first', async () => {
   const fleet = madeUpSource();
   fleet.report = { pending: [{ kind: 'search' }] };

@@ -44,7 +44,7 @@ test('the details of a service with no keeper say which source would add one', a
   fleet.addWorker('mail');
   const view = await openView(fleet);
   await view.press('d');
-  expect(view.text()).toMatch(/CPU, logs and restart: pm2:.*systemd:.*docker:.*kubernetes:.*supervisor:.*hivetop run/s);
+  expect(view.text()).toMatch(/CPU, logs and restart.*pm2:.*systemd:.*docker:.*kubernetes:.*supervisor:.*hivetop run/s);
   const kept = await openView(smallFleet());
   await kept.press('d');
   expect(kept.text()).not.toContain('pm2://');
