@@ -13,6 +13,8 @@ import { encodeEvents, FrameEncoder } from './recorder.ts';
 export type Excerpt = {
   readonly reader: RecordingReader;
   readonly range: TimeRange;
+  /** It begins earlier than `range` where servers told of the time before the first snapshot. */
+  readonly eventRange: TimeRange;
   readonly logRange: TimeRange;
   readonly laterLogs: readonly LogEntry[];
 };
@@ -32,7 +34,7 @@ function encodeLogs(entries: readonly LogEntry[], notices: readonly string[], ti
   return [...records, encoder.take(time)].filter((record) => record !== null);
 }
 
-function recordsOf(part: Part, { reader, range, logRange }: Excerpt): Record<FileKind, Buffer[]> {
+function recordsOf(part: Part, { reader, range, eventRange, logRange }: Excerpt): Record<FileKind, Buffer[]> {
   const { frames, trends, events } = reader;
   // The frame that stands at the start of the range may be a few seconds older.
   const first = reader.snapshotAt(range.from);
@@ -47,8 +49,8 @@ function recordsOf(part: Part, { reader, range, logRange }: Excerpt): Record<Fil
         .map((place) => encoder.encode({ from: place.from, to: place.time }, frames.frame(place) as unknown as Json));
     }),
     trends: cut(trends.index(part), range, () => []),
-    events: cut(events.index(part), range, (chain) => {
-      const within = events.read(part, chain).filter(({ time }) => time >= range.from && time <= range.to);
+    events: cut(events.index(part), eventRange, (chain) => {
+      const within = events.read(part, chain).filter(({ time }) => time >= eventRange.from && time <= eventRange.to);
       return within.length > 0 ? [encodeEvents(within, Math.min(chain.to, range.to))] : [];
     }),
     logs: cut(logs, logRange, (chain) => {

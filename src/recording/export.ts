@@ -29,6 +29,7 @@ export function excerptOf(reader: RecordingReader, asked: TimeRange, live?: Live
   return {
     reader,
     range,
+    eventRange: { from: asked.from, to: range.to },
     logRange: { from: asked.from, to: Math.min(asked.to, liveFrom - 1) },
     laterLogs: live?.within({ from: Math.max(asked.from, liveFrom), to: asked.to }, Number.POSITIVE_INFINITY) ?? [],
   };

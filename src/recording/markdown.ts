@@ -61,8 +61,8 @@ function state(title: string, { time, services, queues, findings }: Snapshot): s
   ];
 }
 
-function timeline({ reader, range }: Excerpt): string[] {
-  const all = reader.events.within(range, Number.POSITIVE_INFINITY, () => true);
+function timeline({ reader, range, eventRange }: Excerpt): string[] {
+  const all = reader.events.within(eventRange, Number.POSITIVE_INFINITY, () => true);
   const isRoutine = ({ kind }: FleetEvent): boolean => kind === 'joined' || kind === 'left';
   const events = (all.length > maxEvents ? all.filter((event) => !isRoutine(event)) : all).slice(0, maxEvents);
   const gaps = gapsIn(reader.parts(), range).flatMap(({ from, to }) => {

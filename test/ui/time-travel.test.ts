@@ -106,6 +106,22 @@ describe('what a live dashboard has seen itself', () => {
   });
 });
 
+test('an export by one who came late holds what happened before the opening', async () => {
+  const fleet = smallFleet();
+  fleet.addWorker('web', { startedAt: Date.now() - 10 * minute });
+  const view = await openView(fleet);
+  for (let count = 0; count < 5; count++) await view.press('<');
+  const [file, timeline] = ['late.hivetop', 'late.md'].map((name) => join(tempDir(), name));
+  await answer(view, 'X', timeline);
+  await view.waitFor('Exported a timeline');
+  expect(readFileSync(timeline, 'utf8')).toContain('| web | 1 worker started');
+  await answer(view, 'X', file);
+  await view.waitFor('Exported.');
+  const colleague = await openView(`recording://${file}`);
+  await colleague.press('7');
+  expect(colleague.line('web')).toContain('1 worker started');
+});
+
 describe('a recording', () => {
   test('opens at its end, and keys go from finding to finding, across gaps and to a time', async () => {
     const { folder, at } = record();
