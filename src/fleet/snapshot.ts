@@ -182,7 +182,7 @@ export type Totals = {
   readonly workers: number | null;
   readonly staleWorkers: number;
   readonly queued: number | null;
-  /** How many services the rates cover. */
+  /** How many services the rates cover. One that only manages others has no jobs to miss. */
   readonly coveredServices: number;
 };
 

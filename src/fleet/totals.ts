@@ -18,10 +18,10 @@ export function totalsOf(
     isCut('workers') ||
     queues.some((queue) => queue.consumers === null && !served.has(queue)) ||
     (fresh.length === 0 && origins.some(({ observation }) => observation.unknown?.workers));
-  const isManaging = ({ workers }: ServiceRow): boolean =>
-    workers.some(({ parts }) => parts.some(({ worker }) => worker.isManager));
+  const onlyManages = ({ auxiliary, workers }: ServiceRow): boolean =>
+    auxiliary && workers.some(({ parts }) => parts.some(({ worker }) => worker.isManager));
   const counts = fresh
-    .filter((service) => !(service.auxiliary && isManaging(service)))
+    .filter((service) => !onlyManages(service))
     .map(({ workerCount, bounds }) => ({ value: workerCount, bound: bounds.workers }));
   const workers =
     counts.length > 0 || hasUnseenWorkers ? sumCounts(counts, hasUnseenWorkers) : { value: 0, bound: undefined };
@@ -37,7 +37,8 @@ export function totalsOf(
     staleWorkers: services.flatMap((service) => service.unsettled).filter((row) => row.stale && hasProcess(row)).length,
     queued: queued.value,
     coveredServices: fresh.filter(
-      (service) => service.metrics.jobsPerSec !== null || service.workers.some((row) => counted.has(row)),
+      (service) =>
+        service.metrics.jobsPerSec !== null || onlyManages(service) || service.workers.some((row) => counted.has(row)),
     ).length,
   };
 }

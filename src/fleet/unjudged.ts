@@ -45,17 +45,18 @@ function* serviceGaps(service: ServiceRow, { sharedCounters }: Snapshot, thresho
 function* queueGaps(
   queue: QueueRow,
   isServed: boolean,
-  { failedJobs }: Thresholds,
+  { failedJobs, waitSeconds }: Thresholds,
   isWatching: boolean,
 ): Iterable<Gap> {
-  const { waiting, active, failed, consumers, bounds } = queue;
+  const { waiting, active, failed, oldestWaitSec, consumers, bounds } = queue;
   if (waiting === null) yield { what: 'backlog of queue', why: 'its jobs cannot be counted' };
   if (!isServed && queue.errorsPerSec === null && consumers !== 0)
     yield { what: 'errors of queue', why: 'they are not counted' };
   if (waiting && !isServed && (consumers === null || (consumers === 0 && bounds?.consumers))) {
     yield { what: 'workers of queue', why: 'jobs wait, and it is not known whether a worker serves them' };
   }
-  if (waiting && (queue.oldestWaitSec === null || bounds?.oldestWaitSec)) {
+  const isSurelyShort = bounds?.oldestWaitSec === 'atMost' && (oldestWaitSec ?? 0) < waitSeconds;
+  if (waiting && (oldestWaitSec === null || (bounds?.oldestWaitSec && !isSurelyShort))) {
     yield { what: 'wait in queue', why: 'it is not known since when the next job waits' };
   }
   if (waiting && queue.growthPerSec === null)

@@ -149,6 +149,14 @@ test('a bound raises no finding that the truth may not bear out', () => {
   expect(texts(snapshotOf([{ system: jobs, workers: [], queues }]))).toEqual([]);
 });
 
+test('a wait with an upper bound is judged where that is under the threshold', () => {
+  const queues = [20, 9000].map((oldestWaitSec) =>
+    queue(`q${oldestWaitSec}`, { waiting: 2, oldestWaitSec, bounds: { oldestWaitSec: 'atMost' } }),
+  );
+  const gaps = unjudged(snapshotOf([{ system: jobs, workers: [], queues }]));
+  expect(gaps.find(({ text }) => text.startsWith('wait in')).subjects).toEqual(['q9000']);
+});
+
 test('a service of which nothing was seen is not called ok or idle', () => {
   const service = (metrics, bounds) => ({
     system: jobs,

@@ -47,6 +47,7 @@ describe.concurrent('watching Horizon', () => {
       failed: 9,
       consumers: 2,
     });
+    expect(fleet().totals.coveredServices).toBe(fleet().services.length);
   });
 
   test('two applications and a plain Laravel one each keep their own queues', async () => {
