@@ -115,6 +115,12 @@ test('a far file gives each line once and in order, however often it is rotated 
       }
       expect(read).toEqual(written);
     }),
-    fewer,
+    {
+      ...fewer,
+      examples: [
+        [['rotate', 'read', 'write', 'rotate', 'write'], copyFileSync],
+        [['rotate', 'write', 'rotate'], copyFileSync],
+      ],
+    },
   );
 });

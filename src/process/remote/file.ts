@@ -100,8 +100,7 @@ export class RemoteFile {
       if (!stat) continue;
       const recent = copies.filter((copy) => copy.mtimeMs >= segment.stat.mtimeMs && isUnread(copy));
       const fresh = recent.filter(({ id }) => !this.#copies.has(id)).reverse();
-      // Of a file that was empty there is no mark, and only a copy shows that it has been filled and emptied since.
-      const wasCopied = segment.offset === 0 && stat.path === path && fresh.some(({ size }) => size > stat.size);
+      const wasCopied = segment.offset === 0 && stat.path === path && (await this.#hasLost(stat, fresh));
       if (stat.size >= segment.offset && !emptied.has(stat.id) && !wasCopied) {
         reading.segments.push({ ...segment, stat, isTouched: stat.mtimeMs !== segment.stat.mtimeMs });
         continue;
@@ -125,6 +124,15 @@ export class RemoteFile {
     });
     reading.segments.push(...[named, ...earlier].reverse().map(newSegment));
     return reading;
+  }
+
+  /** Of a file that was empty there is no mark. It has been filled and emptied since if a new copy begins otherwise. */
+  async #hasLost(stat: RemoteStat, fresh: readonly RemoteStat[]): Promise<boolean> {
+    const copy = fresh.find(({ size }) => size > 0);
+    if (!copy) return false;
+    const to = Math.min(copy.size, markBytes);
+    const [own, copied] = await Promise.all([stat, copy].map((one) => this.disk.read({ stat: one, from: 0, to })));
+    return Boolean(own && copied && !own.equals(copied));
   }
 
   /** Null if a file was renamed or emptied since it was listed. */
