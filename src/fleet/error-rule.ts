@@ -2,7 +2,7 @@ import { errorRatio } from '../model/metrics.ts';
 import { formatDuration, formatPercent, formatRate } from '../text/format.ts';
 import { mayBeHigher, mayBeLower } from './aggregate.ts';
 import type { Subject, TrendName } from './history.ts';
-import { findOnset } from './onset.ts';
+import { findOnset, latestOnset } from './onset.ts';
 import { type Rule, type RuleContext, reaches, steadyRise } from './rule.ts';
 import type { ServiceRow, SharedCounter } from './snapshot.ts';
 
@@ -82,7 +82,7 @@ export const errorRule: Rule<ServiceRow | SharedCounter> = {
   size: ({ metrics }) => Math.round(100 * (errorRatio(metrics) ?? 0)) + 1 - 1 / (1 + (metrics.errorsPerSec ?? 0)),
   began(row, { history, now, thresholds }) {
     const [subject, key] = trendOf(row);
-    return findOnset(now, (from, to) => {
+    const onset = findOnset(now, (from, to) => {
       const errors = history.mean(subject, key, 'errorsPerSec', from, to);
       if (errors === null) return null;
       const jobs = history.mean(subject, key, 'jobsPerSec', from, to) ?? row.metrics.jobsPerSec ?? 0;
@@ -90,5 +90,7 @@ export const errorRule: Rule<ServiceRow | SharedCounter> = {
       // A lower bound cannot show that all was well.
       return excess <= 0 && history.isPartial(subject, key, 'errorsPerSec', from, to) ? null : excess;
     });
+    const errorsIn = (from: number, to: number): number | null => history.mean(subject, key, 'errorsPerSec', from, to);
+    return onset && !onset.isFirst ? latestOnset(onset.at, history.startedAt ?? now, errorsIn) : onset;
   },
 };

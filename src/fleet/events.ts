@@ -143,7 +143,9 @@ function* findingChanges(before: Snapshot, after: Snapshot): Iterable<Happening>
     };
   }
   for (const finding of after.findings) {
-    const { id, subject, text } = finding;
-    if (!was?.has(id)) yield { kind: 'raised', subject, text, finding: findingOfEvent(finding) };
+    const { id, subject, text, onset } = finding;
+    // The time of the event is then only when the watching began.
+    const already = onset === 'known' ? '' : ' (already so when first seen)';
+    if (!was?.has(id)) yield { kind: 'raised', subject, text: text + already, finding: findingOfEvent(finding) };
   }
 }

@@ -34,6 +34,17 @@ export function findOnset(now: number, excess: Reading): Onset | null {
   return { at: now - at <= onsetStepMs ? now : at, isFirst: knownBefore > 0 };
 }
 
+/**
+ * A server may count by the minute, so what it holds from `from` on is sure to have begun only by the end of that
+ * first, level stretch.
+ */
+export function latestOnset(from: number, openedAt: number, level: Reading): Onset {
+  const [first, end] = [level(from, from + onsetStepMs), Math.min(from + 60_000, openedAt - onsetStepMs)];
+  let at = from;
+  while (at < end && level(at, at + onsetStepMs) === first) at += onsetStepMs;
+  return { at, isFirst: false };
+}
+
 /** Where a figure began to climb to its present height. */
 export function findRise(now: number, level: Reading): Onset | null {
   let later: number | null = null;

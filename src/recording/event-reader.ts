@@ -33,9 +33,9 @@ export class EventReader {
     const found: FleetEvent[] = [];
     const earlier = new Map<string, { part: Part; time: number }[]>();
     // Each recorder that starts is told by the servers of the same past.
-    const isRepeated = (part: Part, { time, kind, subject, text }: FleetEvent): boolean => {
+    const isRepeated = (part: Part, { time, kind, subject, text, finding }: FleetEvent): boolean => {
       if (time >= part.from) return false;
-      const told = getOrAdd(earlier, `${kind} ${subject} ${text}`, () => []);
+      const told = getOrAdd(earlier, `${kind} ${subject} ${finding?.id ?? text}`, () => []);
       told.push({ part, time });
       return told.some((other) => other.part !== part && Math.abs(other.time - time) < 2000);
     };

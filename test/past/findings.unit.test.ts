@@ -17,6 +17,7 @@ function watch(seconds, reportAt) {
   return {
     finding,
     texts: snapshots.map(({ findings }) => findings[0]?.text),
+    events: fold.events.entries.map(({ text }) => text),
     kinds: fold.events.entries.map(({ kind }) => kind),
     changes: () =>
       changesBefore(finding, last, fold.events.entries, now).map(
@@ -34,11 +35,11 @@ const sample = (fromSec, toSec, errorsPerSec, more) => {
 test.each([
   ['nothing of the past', [], 0, 'unknown'],
   ['the change', [sample(-3600, -600, 0), sample(-600, 0, 50)], -600, 'known'],
-  ['only the trouble', [sample(-600, 0, 50)], -600, 'orEarlier'],
+  ['only the trouble', [sample(-600, 0, 50)], -540, 'orEarlier'],
   [
     'only a part of the errors before',
     [sample(-3600, -600, 0, { isPartial: true }), sample(-600, 0, 50)],
-    -600,
+    -540,
     'orEarlier',
   ],
   [
@@ -52,6 +53,19 @@ test.each([
   const past = { series: [{ samples }] };
   const { finding } = watch(5, (at) => ({ ...mail(50), ...(at >= 2 && { past }) }));
   expect(finding).toMatchObject({ since: now + 1000 * second, onset });
+});
+
+test('an event says whether its finding began then, or was only first seen', () => {
+  const webFrom = (second) => (second < 3 ? [] : [worker(2, { service: 'web', ...failing(second < 20 ? 0 : 30) })]);
+  const past = { series: [{ service: 'mail', samples: [sample(-600, 0, 50)] }] };
+  const { events } = watch(30, (second) => ({
+    workers: [...mail(second < 2 ? null : 50).workers, ...webFrom(second)],
+    past,
+  }));
+  expect(events.filter((text) => text.includes('failing'))).toEqual([
+    'mail: 50% of jobs failing (already so when first seen)',
+    'web: 30% of jobs failing',
+  ]);
 });
 
 test("what changed before: the service's own changes come first, and a replacement is not taken for its start", () => {

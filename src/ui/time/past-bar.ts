@@ -17,13 +17,14 @@ const separator = '   ';
 /** The first row of the screen while an earlier time is shown. `place` names the context and the scope. */
 export function pastLine({ time, gap, stepMs, present }: PastBar, place: readonly string[], width: number): Line {
   const now = Date.now();
-  const left = [
+  const when = [
     ` ${present ? 'PAST' : 'RECORDING'}  ${formatTime(time, now)}, ${formatAge(now - time)} ago`,
-    ...(gap ? [`NOT RECORDED; shown as of ${formatTime(gap.from, time)}`] : []),
-    ...place,
-  ].join(separator);
-  const findings = present?.findings.length ? ` (${plural(present.findings.length, 'finding')})` : '';
-  const keys = [`[ ] step ${formatDuration(stepMs)}`, present ? `0 back to now${findings} ` : '0 to its end '];
-  while (keys.length > 0 && [left, ...keys].join(separator).length > width) keys.shift();
-  return restyle(clip(spread([left], [keys.join(separator)], width, 0), width), 'match');
+    ...(gap ? [`NOT RECORDED; as of ${formatTime(gap.from, time)}`] : []),
+  ];
+  const back = present ? '0 back to now' : '0 to its end';
+  const counted = back + (present?.findings.length ? ` (${plural(present.findings.length, 'finding')})` : '');
+  const choices = [[`[ ] step ${formatDuration(stepMs)}`, counted], [counted], [back], [present ? '0 now' : '0 end']];
+  const left = [...when, ...place].join(separator);
+  const keys = choices.find((choice) => [left, ...choice].join(separator).length < width) ?? [];
+  return restyle(clip(spread([left], [`${keys.join(separator)} `], width, 0), width), 'match');
 }
