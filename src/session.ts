@@ -228,8 +228,8 @@ export class Session {
     else this.fleet.update();
   }
 
-  #link({ name, connection }: SourceWatcher): void {
+  #link({ name, connection, status }: SourceWatcher): void {
     if (connection) this.#feed?.attach(name, connection);
-    else this.#feed?.detach(name);
+    else this.#feed?.detach(name, status.seenAt);
   }
 }

@@ -102,8 +102,8 @@ export class LogFeed {
     void this.#read(stream, link, connection);
   }
 
-  /** The connect failed, or the link was lost. */
-  detach(source: string): void {
+  /** The connect failed, or the link was lost. A silent one is given up long after `seenAt`, its last answer. */
+  detach(source: string, seenAt: number | null = null): void {
     const stream = this.#streams.find(({ name }) => name === source);
     if (!stream) return;
     if (stream.link) {
@@ -111,7 +111,7 @@ export class LogFeed {
       if (this.#options.follow) this.#open();
       this.#release(stream);
       stream.link = null;
-      stream.lostAt = Date.now();
+      stream.lostAt = seenAt ?? Date.now();
     }
     this.#setOpening(stream, []);
   }

@@ -13,6 +13,7 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
+import { ProcessList } from '../../src/process/process-list.ts';
 import { hivetop, jsonLines, startHivetop } from '../support/cli.ts';
 import { eventually, tempDir } from '../support/processes.ts';
 import { links, startProxy } from '../support/proxy.ts';
@@ -143,6 +144,18 @@ describe.concurrent('following misses and repeats nothing', () => {
     append();
     await expectAll();
     expect(run.stderr).toContain('lines may be missing');
+  });
+
+  test('when the host falls silent, and tells since when it was', async () => {
+    const own = await startSshd();
+    const { run, append, expectAll } = await follow('app.log', own.host);
+    const frozen = new ProcessList().childrenOf(own.process.pid);
+    for (const { pid } of frozen) process.kill(pid, 'SIGSTOP');
+    append();
+    await expectAll();
+    for (const { pid } of frozen) process.kill(pid, 'SIGKILL');
+    const [, from, to] = /out of reach from (\S+) to (\S+);/.exec(run.stderr);
+    expect([own.logins() > 1, from === to]).toEqual([true, false]);
   });
 
   test('when a slow link is cut', async () => {

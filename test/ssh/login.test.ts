@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { existsSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
@@ -160,6 +160,7 @@ test.each(['SIGINT', 'SIGKILL'])('nothing is left here or there after %s to its 
   await eventually(() => run.stdout.includes('first line'));
   const started = [...processesUnder(own), ...processesWith(temporary)];
   expect([readdirSync(temporary).length, started.length > 4]).toEqual([1, true]);
+  expect(statSync(join(temporary, readdirSync(temporary)[0])).mode & 0o777).toBe(0o700);
   process.kill(-run.pid, signal);
   await eventually(() => started.every((pid) => !readProcess(pid)) && readdirSync(temporary).length === 0);
 });
