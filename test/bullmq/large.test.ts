@@ -2,11 +2,12 @@ import { once } from 'node:events';
 import { connect } from 'node:net';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { searchJobs } from '../../src/operations/jobs/search.ts';
-import { createBullQueue, fillLargeFleet } from '../support/bullmq.ts';
+import { createBullQueue, fillBullQueue, fillLargeFleet } from '../support/bullmq.ts';
 import { hivetop, jsonLines, topJson } from '../support/cli.ts';
 import { eventually } from '../support/processes.ts';
+import { startProxy } from '../support/proxy.ts';
 import { costOf, jobsJson, queueJson, watchQueue } from '../support/queue-views.ts';
-import { redisClient } from '../support/redis.ts';
+import { addKeys, redisClient } from '../support/redis.ts';
 import { startRedis } from '../support/servers.ts';
 
 const megabyte = 1024 * 1024;
@@ -131,4 +132,14 @@ test('data that is not JSON, an id with no hash and keys of the wrong type show 
     { arguments: null },
   ]);
   expect(jsonLines((await hivetop(['logs', server.url, '--json'])).stdout)).toHaveLength(3);
+});
+
+test('the logs hold the stored failures of a queue that the search finds late', async () => {
+  const server = await startRedis();
+  const client = redisClient(server);
+  await addKeys(client, 5000);
+  await fillBullQueue(client, 'mail', { failed: 3 });
+  const { port } = await startProxy(server.port, { roundTripMs: 150 });
+  const { stdout, stderr } = await hivetop(['logs', `redis://127.0.0.1:${port}`, '--json']);
+  expect(jsonLines(stdout), stderr).toHaveLength(3);
 });

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Cluster, Redis } from 'ioredis';
 import { getOrAdd } from '../../collections.ts';
 import { SourceError } from '../../errors.ts';
@@ -31,7 +32,7 @@ const systems: Readonly<Record<string, CreateReader>> = {
 };
 
 /** How long a poll waits for the first search of the keys. A command that has its first answer only waits for that. */
-const searchWaitMs = { usual: 300, waiting: 1000 };
+const searchWaitMs = { usual: 300, waiting: 1000, forLogs: 5000 };
 const searchingPollMs = 250;
 const hintEveryPolls = 30;
 
@@ -177,11 +178,25 @@ class RedisConnection implements Connection {
 
   async readLogs(request: LogRequest): Promise<readonly LogEntry[]> {
     if (!this.#observations) await this.poll();
+    const found = this.#waitForQueues(request);
     const history = await this.#fromEachReader(
-      async (reader) => reader.readLogs?.(request) ?? [],
+      async (reader) => {
+        if (reader.keysOf) await found;
+        return reader.readLogs?.(request) ?? [];
+      },
       (text) => request.notice(text),
     ).catch(failLink);
     return history.sort((a, b) => a.time - b.time).slice(Math.max(0, history.length - request.history));
+  }
+
+  /** Stored failures are read once, so the queues that hold them must be known by then. Polls go on meanwhile. */
+  async #waitForQueues({ notice }: LogRequest): Promise<void> {
+    const deadline = performance.now() + searchWaitMs.forLogs;
+    while (isPending(this, 'search') && this.#link.client.status !== 'end') {
+      if (performance.now() > deadline)
+        return notice('the search for queues goes on; stored failures of those found later are left out');
+      await sleep(50, undefined, { ref: false });
+    }
   }
 
   /** One reader's fault does not hide what the others found. */
