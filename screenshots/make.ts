@@ -32,8 +32,17 @@ async function fleet() {
   await shoot(terminal, 'light', '! ERRORS', palettes.light);
   await terminal.press('2');
   await shoot(terminal, 'workers', 'GROWTH');
+  await terminal.type('1:pay');
+  await shoot(terminal, 'palette', 'jobs payments');
+  await terminal.press('escape');
+  await terminal.waitFor(': go to');
+  await terminal.type('@30s');
+  await terminal.press('enter');
+  await shoot(terminal, 'past', 'PAST');
+  await terminal.press('0');
+  terminal.resize(170, 40);
+  await shoot(terminal, 'wide', /Details.*Began/s);
   terminal.resize(80, 24);
-  await terminal.press('1');
   await shoot(terminal, '80x24', 'Services (4)');
   terminal.resize(120, 32);
   await terminal.type('la/expired|slow !USD');
@@ -70,7 +79,7 @@ async function queues() {
   await shoot(terminal, 'find', 'retry all');
 }
 
-/** One incident, by keys: payments starts failing, its log says why, and a restart cures it. */
+/** One incident, by keys: payments starts failing, its log says why, a restart cures it, and its failed jobs are retried. */
 async function recording() {
   const terminal = openHivetop(['demo']);
   const frames = [];
@@ -91,19 +100,34 @@ async function recording() {
   await terminal.waitFor('> payments');
   await sleep(13_000);
   await film(30, /! ERRORS/);
-  await film(5);
-  await press('l', 1200);
-  for (const key of '/expired') await press(key, 130);
-  await press('enter', 2000);
+  await film(6);
+  await press('i', 3000);
+  await press('escape', 400);
+  await press('l', 1000);
+  await press('P', 2800);
   await terminal.press('escape');
-  await press('escape', 800);
-  await press('r', 3000);
+  await press('escape', 600);
+  await press('r', 2800);
   await press('y', 500);
-  await film(30, /DONE/);
-  await hold(1500);
+  await film(40, /DONE/);
+  await hold(1800);
   await press('escape', 500);
-  await film(4);
-  await hold(2500);
+  for (const key of ':jobs pay') await press(key, 160);
+  await hold(700);
+  await terminal.press('enter');
+  await terminal.waitFor('retry group');
+  await hold(2000);
+  await terminal.press('r');
+  await terminal.waitFor('> No <');
+  await hold(2200);
+  await terminal.press('y');
+  await terminal.waitFor('DONE');
+  await hold(1300);
+  await terminal.press('escape');
+  await press('1', 500);
+  await film(3);
+  await press('{', 3000);
+  await press('0', 2000);
   await terminal.kill();
   writeFileSync(here('demo.gif'), encodeRecording(frames));
   console.log('demo.gif');
