@@ -37,6 +37,7 @@ function ending(end) {
 /**
  * Each `keep({ name, command, cwd, count, env, patterns, memoryMb, more })` runs one service, in a project or a namespace
  * of its own, whose time limit for a stop is 1 s. `more` is added to the Compose service, or to the pod's spec.
+ * With `hostNetwork` it starts in half the time, and has the guest's host name.
  * It gives the `source` to watch, the keeper's own `restart()`, its own tool as `run(...args)`, and `end()`.
  */
 export async function startDocker() {
@@ -44,7 +45,7 @@ export async function startDocker() {
   const env = { DOCKER_HOST: `unix://${socket}` };
   const run = (...args) => tool('docker', args, env);
 
-  async function keep({ name, command, cwd, count, env: variables, patterns, memoryMb, more }) {
+  async function keep({ name, command, cwd, count, env: variables, patterns, memoryMb, hostNetwork, more }) {
     const project = freshName();
     const service = {
       image,
@@ -52,7 +53,7 @@ export async function startDocker() {
       working_dir: cwd,
       volumes: mountsFor(cwd).map((pair) => pair.join(':')),
       environment: { PASSWORD: secret, ...variables },
-      network_mode: 'none',
+      network_mode: hostNetwork ? 'host' : 'none',
       restart: 'always',
       stop_grace_period: '1s',
       mem_limit: memoryMb && `${memoryMb}m`,
@@ -105,7 +106,7 @@ export async function startKubernetes() {
     };
   }
 
-  async function keep({ name, command, cwd, count, env: variables, patterns, memoryMb, more }) {
+  async function keep({ name, command, cwd, count, env: variables, patterns, memoryMb, hostNetwork, more }) {
     const own = await makeNamespace();
     const mounts = mountsFor(cwd);
     const worker = {
@@ -120,6 +121,7 @@ export async function startKubernetes() {
     };
     const spec = {
       terminationGracePeriodSeconds: 1,
+      hostNetwork,
       automountServiceAccountToken: false,
       volumes: mounts.map(([path], at) => ({ name: `v${at}`, hostPath: { path } })),
       ...more,

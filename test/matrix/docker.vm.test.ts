@@ -1,0 +1,4 @@
+import { startDocker } from '../containers/keepers.ts';
+import { containerMatrix } from './containers.ts';
+
+containerMatrix('Docker', startDocker);

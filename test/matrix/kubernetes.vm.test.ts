@@ -1,0 +1,4 @@
+import { startKubernetes } from '../containers/keepers.ts';
+import { containerMatrix } from './containers.ts';
+
+containerMatrix('Kubernetes', startKubernetes);
