@@ -26,6 +26,19 @@ function printFiles(words: string): string {
   return `head -c ${maxScriptBytes + 1} /dev/null ${words} 2>/dev/null`;
 }
 
+/** Each pid may be a glob. */
+function detailScript(pids: readonly string[], unmeasured: readonly string[], forStop: boolean): string {
+  const paths = (some: readonly string[], file: string): string => some.map((pid) => `/proc/${pid}${file}`).join(' ');
+  const lines = [
+    unmeasured.length > 0 && `grep -s '^Pss:' /dev/null ${paths(unmeasured, '/smaps_rollup')}`,
+    forStop && `ls -l ${paths(pids, '/fd/[012]')} 2>/dev/null`,
+    forStop &&
+      `for p in ${paths(pids, '')}; do kill -0 \${p##*/} 2>/dev/null || [ ! -d $p ] || echo forbidden \${p##*/}; done`,
+    printFiles(paths(pids, '/cmdline')),
+  ];
+  return lines.filter(Boolean).join('\n');
+}
+
 /** By path. A name that comes twice was forged by another file's content, so neither is believed. */
 function parseFiles(output: string): Map<string, string> {
   const parts = output.slice(output.indexOf(filesMark) + filesMark.length).split(/\n==> (\/.*) <==\n/);
@@ -59,20 +72,28 @@ export class ShellProcesses {
 
   /** See `Machine.processes`. */
   async read(roots: readonly number[], forStop = false): Promise<ProcessTable> {
-    const listing = await this.#list();
-    const { stats, uptimeMs } = listing;
+    const listing = this.#parseListing(Date.now(), await this.run(listScript));
     const wanted = treesOf(listing, roots);
     const unmeasured = forStop ? [] : this.#unmeasured(listing, wanted, roots);
-    const paths = (some: readonly ProcessStat[], file: string): string =>
-      some.map(({ pid }) => `/proc/${pid}/${file}`).join(' ');
-    const script = [
-      unmeasured.length > 0 && `grep -s '^Pss:' /dev/null ${paths(unmeasured, 'smaps_rollup')}`,
-      forStop && `ls -l ${paths(wanted, 'fd/[012]')} 2>/dev/null`,
-      forStop &&
-        `for p in ${wanted.map(({ pid }) => pid).join(' ')}; do kill -0 $p 2>/dev/null || [ ! -d /proc/$p ] || echo forbidden $p; done`,
-      printFiles(paths(wanted, 'cmdline')),
-    ];
-    const output = wanted.length > 0 ? await this.run(script.filter(Boolean).join('\n')) : '';
+    const pidsOf = (some: readonly ProcessStat[]): string[] => some.map(({ pid }) => `${pid}`);
+    const output = wanted.length > 0 ? await this.run(detailScript(pidsOf(wanted), pidsOf(unmeasured), forStop)) : '';
+    return this.#table(listing, output, unmeasured, forStop ? wanted : []);
+  }
+
+  /** As `read` for a stop of pid 1, with a script fewer: a container has few processes, and is slow to enter. */
+  async readContainer(): Promise<ProcessTable> {
+    const askedAt = Date.now();
+    const output = await this.run(`${listScript}\n${detailScript(['[0-9]*'], [], true)}`);
+    const listing = this.#parseListing(askedAt, output.slice(0, output.indexOf(filesMark)));
+    return this.#table(listing, output, [], treesOf(listing, [1]));
+  }
+
+  async #table(
+    { stats, uptimeMs }: Listing,
+    output: string,
+    unmeasured: readonly ProcessStat[],
+    toStop: readonly ProcessStat[],
+  ): Promise<ProcessTable> {
     const answers = output.slice(0, output.indexOf(filesMark));
     const find = (line: RegExp): Map<string | undefined, string | undefined> =>
       new Map(Array.from(answers.matchAll(line), ([, key, value]) => [key, value]));
@@ -83,7 +104,7 @@ export class ShellProcesses {
     const forbidden = find(/^forbidden (\d+)$/gm);
     const commands = parseFiles(output);
     const words = (pid: number): string[] => parseWords(commands.get(`/proc/${pid}/cmdline`) ?? '');
-    const scripts = await this.#readScripts(forStop ? wanted : [], words);
+    const scripts = await this.#readScripts(toStop, words);
     const groups = new Set(Array.from(stats.values(), ({ group }) => group));
     const bootAt = this.#bootAt;
     return {
@@ -120,9 +141,7 @@ export class ShellProcesses {
     return done;
   }
 
-  async #list(): Promise<Listing> {
-    const askedAt = Date.now();
-    const output = await this.run(listScript);
+  #parseListing(askedAt: number, output: string): Listing {
     const uptimeMs = Number.parseFloat(output) * 1000;
     const pageBytes = Number(/^KernelPageSize: +(\d+)/m.exec(output)?.[1] ?? 4) * 1024;
     const stats = new Map<number, ProcessStat>();

@@ -16,7 +16,7 @@ export async function readProcesses(
   container: Container,
   signal?: AbortSignal,
 ): Promise<ProcessList> {
-  const table = await new ShellProcesses((script) => runtime.runScript(container, script, signal)).read([1], true);
+  const table = await new ShellProcesses((script) => runtime.runScript(container, script, signal)).readContainer();
   return new ProcessList(() => table);
 }
 
