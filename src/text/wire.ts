@@ -23,14 +23,19 @@ function hasTooManyValues(json: string): boolean {
   return values > maxValues;
 }
 
-/** A JSON object. It may be nested to any depth, so nothing may walk it recursively, as `String` does. */
-export function parseFields(json: string): Fields | null {
+/** Any JSON value. It may be nested to any depth, so nothing may walk it recursively, as `String` does. */
+export function parseJson(json: string): unknown {
   if (json.length > maxValues && hasTooManyValues(json)) return null;
   try {
-    return asFields(JSON.parse(json));
+    return JSON.parse(json);
   } catch {
     return null;
   }
+}
+
+/** A JSON object, read as by `parseJson`. */
+export function parseFields(json: string): Fields | null {
+  return asFields(parseJson(json));
 }
 
 /** A number from zero to 2^53, also when it comes as a string. */

@@ -1,5 +1,5 @@
 import { getOrAdd } from '../../../collections.ts';
-import { asFields, type Fields, parseFields } from '../../../text/wire.ts';
+import { asFields, type Fields, parseJson } from '../../../text/wire.ts';
 import { tryReply, Unreadable } from '../../../transports/redis/replies.ts';
 import { Pager } from '../../kit/pager.ts';
 import { waitAtMost } from '../../kit/wait-at-most.ts';
@@ -26,7 +26,7 @@ const mostCounted = { everything: 500_000, other: 5000 };
 const pollWaitMs = 500;
 
 export function parseHeld(tag: string, text: string, bindings: Bindings): HeldTask {
-  const entry = parseFields(`{"entry":${text}}`)?.entry;
+  const entry = parseJson(text);
   const [message, exchange, routingKey]: unknown[] = Array.isArray(entry) ? entry : [];
   const queue =
     typeof routingKey === 'string' ? bindings.queueOf(typeof exchange === 'string' ? exchange : '', routingKey) : '';

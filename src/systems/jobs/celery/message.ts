@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { asFields, type Fields, parseFields } from '../../../text/wire.ts';
+import { asFields, type Fields, parseFields, parseJson } from '../../../text/wire.ts';
 
 /* The envelope around every task, event, question and answer. */
 
@@ -11,10 +11,20 @@ export function bodyJson(envelope: Fields | null): string | null {
   return isBase64 ? Buffer.from(envelope.body, 'base64').toString() : envelope.body;
 }
 
-/** Undefined where it cannot be read. */
+/** Null where it cannot be read. */
 export function bodyOf(envelope: Fields | null): unknown {
   const json = bodyJson(envelope);
-  return json === null ? undefined : parseFields(`{"body":${json}}`)?.body;
+  return json === null ? null : parseJson(json);
+}
+
+const usualStart = '{"body": "';
+const quote = 0x22;
+
+/** As `bodyOf`. Celery writes the body first, and where that is JSON, the rest of the envelope need not be parsed. */
+export function bodyIn(message: Buffer): unknown {
+  const start = message.toString('latin1', 0, message.indexOf(quote, usualStart.length));
+  const json = start.startsWith(usualStart) && Buffer.from(start.slice(usualStart.length), 'base64').toString();
+  return (json && parseJson(json)) || bodyOf(parseFields(message.toString()));
 }
 
 /** Every field is needed: all workers get each control message, and one without `delivery_tag` makes them exit. */

@@ -1,12 +1,12 @@
 import type { Cluster, Redis } from 'ioredis';
 import { describeError, SourceError } from '../../../errors.ts';
-import { asFields, type Fields, parseFields } from '../../../text/wire.ts';
+import { asFields, type Fields } from '../../../text/wire.ts';
 import { tryReply, Unreadable } from '../../../transports/redis/replies.ts';
 import { waitAtMost } from '../../kit/wait-at-most.ts';
 import { escapeGlob } from '../../redis/glob.ts';
 import type { RedisLink } from '../../redis/reader.ts';
 import { channelOf } from './keys.ts';
-import { bodyOf } from './message.ts';
+import { bodyIn } from './message.ts';
 
 const retryMs = 10_000;
 /** A connection that brings nothing is tested this often, and given up when the test goes unanswered as long. */
@@ -65,7 +65,7 @@ export class Subscription {
     const pattern = `${escapeGlob(channelOf(this.prefix, this.link.db, 'celeryev'))}/*`;
     try {
       this.#client = await this.link.connect(this.#closed.signal);
-      this.#client.on('pmessage', (_pattern: string, _channel: string, message: string) => this.#take(message));
+      this.#client.on('pmessageBuffer', (_pattern: string, _channel: Buffer, message: Buffer) => this.#take(message));
       const reply = await tryReply(this.#client.psubscribe(pattern));
       if (reply instanceof Unreadable) throw new SourceError(reply.reason);
       [this.refusal, this.since, this.confirmedAt] = [null, Date.now(), Date.now()];
@@ -78,8 +78,8 @@ export class Subscription {
   }
 
   /** Task events come several to a message. */
-  #take(message: string): void {
-    const body = bodyOf(parseFields(message));
+  #take(message: Buffer): void {
+    const body = bodyIn(message);
     this.#heardAt = Date.now();
     for (const item of Array.isArray(body) ? body : [body]) {
       const event = asFields(item);

@@ -47,9 +47,7 @@ export class Task {
   get isAwaited(): boolean {
     const body = bodyOf(this.envelope);
     const { chord, chain } = asFields(Array.isArray(body) ? body[2] : body) ?? {};
-    return body === undefined
-      ? Boolean(this.#fields.group)
-      : Boolean(chord || (Array.isArray(chain) && chain.length > 0));
+    return body === null ? Boolean(this.#fields.group) : Boolean(chord || (Array.isArray(chain) && chain.length > 0));
   }
 
   get facts(): Facts {
