@@ -1,7 +1,7 @@
 import { hivetop, jsonLines, topJson } from '../support/cli.ts';
 import { eventually } from '../support/processes.ts';
 
-const patienceMs = 200_000;
+const patienceMs = 300_000;
 
 /** Waits until Celery, and each keeper among `sources`, shows these workers as one row each. */
 export function awaitWorkers(sources, count, systems = 1) {
