@@ -125,7 +125,8 @@ async function recording() {
   await hold(1300);
   await terminal.press('escape');
   await press('1', 500);
-  await film(3);
+  await film(20, /payments +ok/);
+  await hold(1200);
   await press('{', 3000);
   await press('0', 2000);
   await terminal.kill();

@@ -16,7 +16,7 @@ import { hasKeeper } from '../offers.ts';
 import { type Entry, entries, paragraph, sections } from '../text/blocks.ts';
 import { sparkline } from '../text/graph.ts';
 import { type Line, pad, wrap } from '../text/line.ts';
-import { findingLines } from '../time/finding-detail.ts';
+import { describeOnset, findingLines } from '../time/finding-detail.ts';
 
 /* What is known of a service, a worker or a queue: for its details page, and for the side pane. */
 
@@ -24,6 +24,7 @@ type Part = readonly [title: string, lines: readonly Line[]];
 
 const boundWords = { atLeast: 'at least', atMost: 'at most', about: 'an estimate' } as const;
 const mostJobsListed = 200;
+const narrowestWithChanges = 64;
 
 const trendCells = (width: number): number => Math.max(0, Math.min(60, width - (width < 64 ? 30 : 44)));
 
@@ -71,8 +72,13 @@ function figures(
 function findings(fleet: ViewSnapshot, scope: Finding['scope'], rowId: string, subject: string, width: number): Part {
   const own = fleet.snapshot.findings.filter((finding) => finding.scope === scope && finding.rowId === rowId);
   const gaps = fleet.unjudged.filter((gap) => gap.scope === scope && gap.subjects.includes(subject));
+  // In the side pane, the list of what changed would push the figures out of sight.
+  const dates = (finding: Finding): Line[] =>
+    width < narrowestWithChanges
+      ? entries([['Began', describeOnset(finding, fleet)]], width)
+      : findingLines(finding, fleet, width);
   const lines = [
-    ...own.flatMap((finding) => [...wrap([findingText(finding)], width), ...findingLines(finding, fleet, width)]),
+    ...own.flatMap((finding) => [...wrap([findingText(finding)], width), ...dates(finding)]),
     ...gaps.flatMap((gap) => wrap([unjudgedText(gap)], width)),
   ];
   return ['', lines];

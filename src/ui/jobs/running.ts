@@ -45,7 +45,7 @@ export function runningTable(screen: Screen): Table<RunningJobRow> {
       nameColumn('Class', (row) => row.name, { minWidth: 14 }),
       nameColumn('Id', (row) => row.id, { optional: true, minWidth: 8, drop: 4 }),
       nameColumn('Queue', (row) => row.queue, { optional: true, minWidth: 8, drop: 3 }),
-      nameColumn('Worker', (row) => row.worker, { drop: 1, minWidth: 12 }),
+      nameColumn('Worker', (row) => row.worker, { optional: true, drop: 1, minWidth: 12 }),
       countColumn('Running for', ({ startedAt }) => startedAt && -startedAt, {
         title: 'AGE',
         cell: ({ startedAt }, { now }) => formatDuration(startedAt === null ? null : now - startedAt),

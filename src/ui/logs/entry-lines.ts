@@ -34,7 +34,7 @@ export function milliseconds(time: number): string {
   return `.${String(Math.floor(time) % 1000).padStart(3, '0')}`;
 }
 
-/** For a row too short for all of it: what the entry says, then how many lines it has, then its fields. */
+/** For a row too short for all of it, or for JSON: what the entry says, then how many lines it has, then its fields. */
 function messageFirst(entry: LogEntry): string {
   const { text, fields } = splitFields(entry);
   const more = entry.message.split('\n').length - 1;
@@ -87,10 +87,13 @@ export class EntryLayout {
   lines(shown: readonly LogEntry[], cursor: number, look: Look): Line[][] {
     const { width, rows, times, serviceLabel } = look;
     const widestColumn = Math.floor(width / 5);
-    const isCramped = ({ message }: LogEntry): boolean =>
-      width < narrowWidth || message.length > width - usualLeadWidth || message.includes('\n');
+    const needsShortening = ({ message }: LogEntry): boolean =>
+      width < narrowWidth || message.length > width - usualLeadWidth || /\n|\}$/.test(message);
     const messages = shown.map((entry) =>
-      (rows === 1 && isCramped(entry) ? messageFirst(entry) : entry.message).slice(0, Math.max(1000, 2 * width * rows)),
+      (rows === 1 && needsShortening(entry) ? messageFirst(entry) : entry.message).slice(
+        0,
+        Math.max(1000, 2 * width * rows),
+      ),
     );
     const services = shown.map(({ service }) => clipName(serviceLabel?.(service) ?? '', widestColumn));
     const processes = shown.map((entry) => clipName(processName(entry), widestColumn));

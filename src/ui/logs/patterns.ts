@@ -49,6 +49,11 @@ export class HiddenPatterns {
   }
 }
 
+/** Errors come first, then warnings, then all the rest alike. */
+function gravity({ level }: LogPattern): number {
+  return Number(level <= levels.error) + Number(level <= levels.warning);
+}
+
 function isSame(a: LogPattern, b: LogPattern): boolean {
   return a.level === b.level && a.template === b.template;
 }
@@ -142,7 +147,7 @@ export function patternTable(
       countColumn('Last', (row) => row.lastAt, { drop: 4, cell: (row) => formatClock(row.lastAt) }),
     ],
     sortedBy: 'Newness',
-    tieBreak: (a, b) => Number(b.level <= levels.error) - Number(a.level <= levels.error) || b.count - a.count,
+    tieBreak: (a, b) => gravity(b) - gravity(a) || b.count - a.count,
     update(input) {
       if (reading.store !== screen.logs.store) {
         reading.close();
