@@ -20,6 +20,9 @@ import { reportLinks } from './with-session.ts';
 
 type RecordFlags = FlagValues<typeof recordFlags>;
 
+/** A recorder runs for months, so it asks its servers half as often as a dashboard does. */
+const defaultIntervalMs = 2000;
+
 function limitsOf({ maxSize, maxAge }: RecordFlags): Limits {
   const [, amount, unit = '', binary] = /^(\d+(?:\.\d+)?) ?([kmgt])(i)?b?$/.exec(maxSize.trim().toLowerCase()) ?? [];
   const bytes = Number(amount) * (binary ? 1024 : 1000) ** ('kmgt'.indexOf(unit) + 1);
@@ -70,7 +73,8 @@ export async function runRecord({ operands, flags }: Invocation<typeof recordFla
   try {
     const kept = { from: Date.now() - limits.ageMs, to: Date.now() };
     const unstored = folder !== null && !flags.skipLogs && new UnstoredLogs(partsInFolder(folder), kept);
-    const session = await Session.open(settings);
+    const intervalMs = settings.intervalMs ?? (folder === null ? null : defaultIntervalMs);
+    const session = await Session.open({ ...settings, intervalMs });
     cleanUps.push(() => session.close());
     const recorder = folder === null ? null : startRecorder(session, folder, limits);
     cleanUps.push(() => recorder?.close());

@@ -40,8 +40,9 @@ async function recording(): Promise<Result[]> {
   const folder = tempDir();
   const recorder = startHivetop(['record', server.url, '--dir', folder], { env: benchEnv() });
   await eventually(() => recorder.stderr.includes('connected'));
-  await sleep(25_000);
-  const [before, seconds] = [bytesIn(folder), 30];
+  // Until then, most of the CPU goes into compiling.
+  await sleep(45_000);
+  const [before, seconds] = [bytesIn(folder), 25];
   const [percent] = await cpuPercents([recorder.pid], seconds);
   const perDay = ((bytesIn(folder) - before) * 86_400) / seconds / 1e6;
   await recorder.kill();

@@ -130,6 +130,20 @@ describe.concurrent('hivetop record', { timeout: 180_000 }, () => {
     expect(recorder.stderr).not.toContain('nothing is being recorded');
   });
 
+  test('a recorder whose stderr has no reader goes on recording through an outage', async () => {
+    const [server, folder] = [await startRedis(), tempDir()];
+    const recorder = await startRecorder(folder, [server.url]);
+    await recordedUntil(folder, ({ sources }) => sources[0].state === 'connected');
+    recorder.child.stderr.destroy();
+    await server.kill();
+    const lost = await recordedUntil(folder, ({ sources }) => sources[0].state === 'retrying');
+    await server.restart();
+    await recordedUntil(folder, ({ sources }) => sources[0].state === 'connected');
+    await stop(recorder);
+    const { code, stdout } = await hivetop(['check', `recording://${folder}`, '--at', iso(lost.time)]);
+    expect([code, stdout]).toEqual([3, expect.stringContaining('there is no present data')]);
+  });
+
   test('wrong use is one clear line, and stores nothing', async () => {
     const [{ url }, folder] = [await startRedis(['--requirepass', 'right']), tempDir()];
     writeFileSync(join(folder, 'file'), '');

@@ -23,6 +23,7 @@ function gapNotices(parts: readonly Part[], range: TimeRange): string[] {
 async function readHistory(parts: ListParts, until: number, request: LogRequest): Promise<LogEntry[]> {
   const { history, search, notice, progress } = request;
   const limit = search?.limit ?? history;
+  if (limit === 0) return [];
   const batches: (readonly LogEntry[])[] = [];
   const notices = new Set<string>();
   let count = 0;

@@ -18,7 +18,8 @@ export class LogBuffer {
 
   constructor(session: Session, onChange: () => void) {
     const ready = session.readLogs({
-      history: historyEntries,
+      // A recording's entries come through `show`.
+      history: session.isReplay ? 0 : historyEntries,
       follow: true,
       sink: {
         entry: (entry) => {
