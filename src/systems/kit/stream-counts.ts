@@ -25,6 +25,7 @@ type Service = Totals & { hasMatched: boolean; figures?: Pick<ServiceObservation
 
 /** A worker's exit may be told well after its last line. */
 const keptAfterExitMs = 60_000;
+const stalledPollMs = 2000;
 const unknownLoad = { metrics: {}, busy: undefined } as const;
 const lowerBounds = { jobsPerSec: 'atLeast', errorsPerSec: 'atLeast' } as const;
 
@@ -37,6 +38,8 @@ export class StreamCounts {
   problem: string | null = null;
   readonly #streams = new Map<string, Stream>();
   readonly #services = new Map<string, Service>();
+  #pollBeganAt: number | undefined;
+  #hasWaited = true;
 
   constructor(private readonly matchers: Matchers) {}
 
@@ -83,8 +86,16 @@ export class StreamCounts {
     this.#streamOf(writer)?.counter.markGap();
   }
 
+  /** Call it as a poll begins, where the answer to that may overtake the lines. */
+  beginPoll(at: number = performance.now()): void {
+    this.#pollBeganAt = at;
+  }
+
   /** Call it once in each poll, with the living workers, before `ofWorker` and `ofService`. */
   update(writers: readonly Writer[], at: number = performance.now()): void {
+    // After a stall the lines that were held up are still coming in, so the figures stay as they are for one poll.
+    this.#hasWaited = !this.#hasWaited && at - (this.#pollBeganAt ?? at) > stalledPollMs;
+    if (this.#hasWaited) return;
     this.problem = null;
     for (const service of this.#services.values()) service.figures = undefined;
     for (const group of groupBy(writers, ({ service }) => service).values()) this.#updateService(group, at);

@@ -87,6 +87,7 @@ export const open: OpenSource = (address, options) => {
         return link.bytesReceived;
       },
       async poll() {
+        counts.beginPoll();
         await refresh();
         slotControls.use(keeper);
         if (!options.once || options.acting) await wrappings.update(keeper);

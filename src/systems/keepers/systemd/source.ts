@@ -66,6 +66,7 @@ export const open: OpenSource = (address, options) => {
         return machine.shell?.bytesReceived();
       },
       async poll() {
+        counts.beginPoll();
         await events.refresh();
         logs.follow(listing);
         slotControls.use(keeper);
