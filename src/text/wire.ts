@@ -12,20 +12,21 @@ export function asFields(value: unknown): Fields | null {
 const maxValues = 2_000_000;
 
 /** Each level of nesting counts as a value too. */
-function hasTooManyValues(json: string): boolean {
+export function hasTooManyValues(json: string, limit: number = maxValues): boolean {
+  if (json.length <= limit) return false;
   let values = 0;
-  for (let at = 0, inText = false; at < json.length && values <= maxValues; at++) {
+  for (let at = 0, inText = false; at < json.length && values <= limit; at++) {
     const sign = json[at];
     if (sign === '\\') at++;
     else if (sign === '"') inText = !inText;
     else if (!inText && (sign === ',' || sign === '[' || sign === '{')) values++;
   }
-  return values > maxValues;
+  return values > limit;
 }
 
 /** Any JSON value. It may be nested to any depth, so nothing may walk it recursively, as `String` does. */
 export function parseJson(json: string): unknown {
-  if (json.length > maxValues && hasTooManyValues(json)) return null;
+  if (hasTooManyValues(json)) return null;
   try {
     return JSON.parse(json);
   } catch {

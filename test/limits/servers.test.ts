@@ -3,6 +3,7 @@ import { appendFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { ChainEncoder, firstLine } from '../../src/protocols/recording-format/records.ts';
 import { bindingKey, channelOf } from '../../src/systems/jobs/celery/keys.ts';
 import { encodeFrame, FrameReader } from '../../src/systems/keepers/pm2/frames.ts';
 import { serveJson } from '../containers/stand-ins.ts';
@@ -50,6 +51,17 @@ test.each([
 ])("an engine's reply is %s", async (reason, text) => {
   const { socketPath } = await serveJson((_, reply) => void reply.writeHead(200).end(text()));
   expect(await top(`docker://${socketPath}`)).toMatchObject(refusal(reason));
+});
+
+test.each([
+  ['too much text', () => 'x'.repeat(250 * mib)],
+  ['too many values', () => Array(10 * mib).fill([])],
+  ['the most values', () => Array(1_999_000).fill({})],
+])('a small recording that unpacks to %s is refused', async (_, value) => {
+  const folder = tempDir();
+  const record = new ChainEncoder('S').encode({ from: 1e12, to: 1e12 }, value());
+  writeFileSync(join(folder, '00000001-20010909T014640.000Z.fleet'), Buffer.concat([firstLine('recording'), record]));
+  expect(await top(`recording://${folder}`)).toMatchObject(refusal(/^hivetop: .*\n$/));
 });
 
 test('Celery: workers past 10,000 are left out with a notice', async () => {

@@ -1,6 +1,7 @@
 import { deflateSync, inflateSync } from 'node:zlib';
 import { UsageError } from '../../errors.ts';
 import { cleanText } from '../../text/clean.ts';
+import { hasTooManyValues } from '../../text/wire.ts';
 
 /* The records that every file of a recording is made of. docs/recording.md describes the bytes. */
 
@@ -18,7 +19,8 @@ export type Chain = { readonly kind: string; readonly records: StoredRecord[]; f
 const version = 1;
 const headerBytes = 18;
 const dictionaryBytes = 16_384;
-const maxRecordBytes = 256 * 1024 * 1024;
+/** A small file can unpack to any size. A snapshot of 100,000 workers is within these. */
+const limits = { recordBytes: 64 * 2 ** 20, recordValues: 4_000_000, chainBytes: 256 * 2 ** 20 } as const;
 const scanBytes = 65_536;
 const latestTime = 2 ** 48 - 1;
 
@@ -72,6 +74,7 @@ export class ChainEncoder {
 /** A file may come from anywhere, so text that could steer a terminal is cleaned. */
 export function parseRecord(bytes: Buffer): unknown {
   const json = bytes.toString();
+  if (hasTooManyValues(json, limits.recordValues)) throw new RangeError('too many values');
   if (!/\\[ubfrt]|[\x7f-\x9f\u2028-\u202e\u2066-\u2069]/.test(json)) return JSON.parse(json);
   const clean = (text: string): string => cleanText(text, text.length);
   return JSON.parse(json, (key, value) =>
@@ -99,15 +102,17 @@ export class RecordIndex {
     const bytes = this.bytes(chain);
     const start = chain.records[0]?.offset ?? 0;
     let dictionary: Buffer | undefined;
+    let bytesLeft = limits.chainBytes;
     for (const { offset, length } of [...chain.records]) {
       const body = bytes.subarray(offset - start + headerBytes, offset - start + length);
       let text: Buffer;
       try {
-        text = inflateSync(body, { dictionary, maxOutputLength: maxRecordBytes });
+        text = inflateSync(body, { dictionary, maxOutputLength: Math.min(limits.recordBytes, bytesLeft) });
       } catch {
         return;
       }
       dictionary = extend(dictionary, text);
+      bytesLeft -= text.length;
       yield text;
     }
   }
