@@ -15,6 +15,15 @@ type Step = readonly [work: string, key: string, shown: RegExp];
 
 const back = '\x1b';
 
+const commonSteps: Step[] = [
+  ['the overview', 'i', /Findings and sources/],
+  ['the palette', ':', /Go to/],
+  ['the palette', '7', /of [\d,]+ lines/],
+  ['the palette', back, /q.* quit/],
+  ['a step in time', '[', /PAST/],
+  ['a step in time', '0', /WRITES ON/],
+];
+
 const workerSteps: Step[] = [
   ['the workers', '2', /Workers.*\(\d/],
   ['a sort', 'C', /JOBS\/s▼/],
@@ -29,7 +38,7 @@ const workerSteps: Step[] = [
   ['the pools', '4', /Pools.*\(\d/],
   ['the events', '7', /Events.*\(\d/],
   ['the services', '1', /Services.*\(\d/],
-  ['the overview', 'i', /Findings and sources/],
+  ...commonSteps,
 ];
 
 const queueSteps: Step[] = [
@@ -37,7 +46,7 @@ const queueSteps: Step[] = [
   ['the cursor', 'G', /m([\d,]+)\/\1/],
   ['the cursor', 'g', /m1\/\d/],
   ['details', 'd', /Oldest wait/],
-  ['the overview', 'i', /Findings and sources/],
+  ...commonSteps,
 ];
 
 /** The rounds are a few updates apart, so that each view meets new data. */

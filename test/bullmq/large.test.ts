@@ -143,3 +143,25 @@ test('the logs hold the stored failures of a queue that the search finds late', 
   const { stdout, stderr } = await hivetop(['logs', `redis://127.0.0.1:${port}`, '--json']);
   expect(jsonLines(stdout), stderr).toHaveLength(3);
 });
+
+test('many jobs are read alike with and without the right to run scripts, odd ones among them', async () => {
+  const server = await startRedis();
+  const client = redisClient(server);
+  await fillBullQueue(client, 'mail', { failed: 900 });
+  await client.hset('bull:mail:200', 'failedReason', 'e'.repeat(20_000));
+  await client.hset('bull:mail:201', 'name', '請求書', 'data', JSON.stringify('x'.repeat(megabyte)));
+  await client.multi().del('bull:mail:150').set('bull:mail:151', 'text').exec();
+  await client.acl('SETUSER', 'plain', 'on', '>secret', '~*', '+@all', '-@scripting');
+  const list = async (url) => (await jobsJson('failed', url, '-n', '900')).map(({ time, ...job }) => job);
+  const jobs = await list(server.url);
+  expect(await client.info('commandstats')).toMatch(/cmdstat_eval/);
+  expect(await list(server.url.replace('//', '//plain:secret@'))).toEqual(jobs);
+  expect([jobs.length, jobs[149].name, jobs[150].name, jobs[199].error, jobs[200].name, jobs[500].error]).toEqual([
+    900,
+    '(job data is missing)',
+    '(the key holds another type of value)',
+    expect.stringContaining('too large'),
+    '請求書',
+    'timeout after 501 ms',
+  ]);
+});

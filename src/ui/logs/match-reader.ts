@@ -13,7 +13,7 @@ export class MatchReader {
   constructor(
     private readonly search: LogSearch,
     private readonly take: (sequence: number) => void,
-    private readonly onProgress: () => void,
+    private readonly onProgress: (isDone: boolean) => void,
   ) {}
 
   /** Every match so far has been handed over. */
@@ -36,7 +36,7 @@ export class MatchReader {
     if (this.#isDone) return;
     this.#pending = setImmediate(() => {
       this.read(end);
-      this.onProgress();
+      this.onProgress(this.#isDone);
     });
   }
 

@@ -81,7 +81,9 @@ class PatternReading {
       this.#patterns.add(store.get(sequence) as LogEntry);
       this.#read++;
     };
-    this.#reader = new MatchReader(this.search, take, screen.refreshSoon);
+    this.#reader = new MatchReader(this.search, take, (isDone) =>
+      isDone && !this.isWhole ? screen.refresh() : screen.refreshSoon(),
+    );
     // A filter on text or workers may hide a pattern's own earlier entries, so what it hides proves nothing.
     const hidesWholePatterns = query.terms.length === 0 && !query.keeps && (!query.only || query.only.services);
     const oldestEnd = hidesWholePatterns ? Math.min(store.end, store.first + oldestEntries) : 0;

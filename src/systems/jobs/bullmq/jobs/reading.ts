@@ -3,6 +3,7 @@ import { cleanName, cleanText } from '../../../../text/clean.ts';
 import { formatBytes } from '../../../../text/format.ts';
 import { asAmount, asName } from '../../../../text/wire.ts';
 import { known, tryReply, Unreadable } from '../../../../transports/redis/replies.ts';
+import { type FieldValues, readHashFields, type WantedFields } from '../../../kit/hash-fields.ts';
 import { passingHint } from '../../../kit/hash-search.ts';
 import { Pager } from '../../../kit/pager.ts';
 import {
@@ -95,32 +96,30 @@ function timeOf(
   return time && Math.abs(time) < 1e14 ? queue.link.clock.toLocal(time) : null;
 }
 
-/** Null for a job that was removed after its id had been read. */
-async function readJob(
+function fieldsFor(request: JobRead, part: string): WantedFields {
+  return [
+    ...[...smallFields, ...(part === 'active' ? ['pb', 'progress'] : [])].map((name) => [name, 0] as const),
+    ['failedReason', largestReason],
+    ...(request.arguments === 'none' ? [] : [['data', request.arguments === 'shown' ? largestField : 0] as const]),
+  ];
+}
+
+/** Null for a job that was removed after its id had been read. `reply` has the fields that are called `names`. */
+async function toJob(
   queue: BullQueue,
   request: JobRead,
   part: string,
   member: Member,
+  { names, reply }: { readonly names: readonly string[]; readonly reply: FieldValues | Unreadable },
 ): Promise<StoredJob<BullRef> | null> {
-  const { link, keys } = queue;
+  const { link } = queue;
   const id = toText(member.bytes);
-  const key = keys.base + id;
-  const sizeOfField = async (field: string): Promise<number> =>
-    known(await tryReply(link.client.hstrlen(key, field))) ?? 0;
-  const [reasonBytes, dataBytes] = await Promise.all([
-    sizeOfField('failedReason'),
-    request.arguments === 'shown' ? sizeOfField('data') : 0,
-  ]);
-  const names = [
-    ...smallFields,
-    ...(reasonBytes > 0 && reasonBytes <= largestReason ? ['failedReason'] : []),
-    ...(request.arguments !== 'none' && dataBytes <= largestField ? ['data'] : []),
-    ...(part === 'active' ? ['pb', 'progress'] : []),
-  ];
-  const reply = await tryReply(link.client.hmget(key, ...names));
   const values = known(reply) ?? [];
-  const field = (name: string): string | null => values[names.indexOf(name)] ?? null;
-  const exists = reasonBytes > 0 || values.some((value) => value !== null);
+  const field = (name: string): string | null => {
+    const value = values[names.indexOf(name)] ?? null;
+    return typeof value === 'number' ? tooLarge(value) : value;
+  };
+  const exists = values.some((value) => value !== null);
   if (!exists && !(await isStillThere(link, member))) return null;
   const trouble = reply instanceof Unreadable ? `(${reply.reason})` : '(job data is missing)';
   const time = timeOf(
@@ -135,10 +134,10 @@ async function readJob(
     queueId: request.queueIds?.[0] ?? '',
     name: exists ? (asName(field('name')) ?? '(no name)') : trouble,
     state: part === 'wait' ? 'waiting' : part,
-    error: reasonBytes > largestReason ? tooLarge(reasonBytes) : reason && cleanText(reason, 2000),
+    error: reason ? cleanText(reason, 2000) : null,
     time,
     attempts: exists ? (asAmount(field('atm') ?? field('attemptsMade')) ?? 0) : null,
-    arguments: dataBytes > largestField ? tooLarge(dataBytes) : field('data'),
+    arguments: field('data'),
     run:
       part === 'active'
         ? { startedAt: time, worker: asName(field('pb')), progress: progress && describeProgress(progress) }
@@ -165,6 +164,8 @@ async function* readPart(queue: BullQueue, request: JobRead, part: string): Asyn
   let hint = ids ? undefined : request.hint;
   const of = keyOf(queue, part);
   const keeps = of.type === 'list' ? (bytes: string): boolean => !isMarker(bytes) : undefined;
+  const fields = fieldsFor(request, part);
+  const names = fields.map(([name]) => name);
   const jobPager = new Pager<StoredJob<BullRef> | null>(
     link.bulk,
     (job) => 100 + (job?.arguments?.length ?? 0) + (job?.error?.length ?? 0),
@@ -178,8 +179,13 @@ async function* readPart(queue: BullQueue, request: JobRead, part: string): Asyn
     // The events reach back only as far as the newest failures.
     if (part === 'failed' && members[0]?.position === 0)
       await queue.findFailures(members.map(({ bytes }) => toText(bytes)));
-    const readJobs = (first: number, last: number): Promise<(StoredJob<BullRef> | null)[]> =>
-      Promise.all(members.slice(first, last + 1).map((member) => readJob(queue, request, part, member)));
+    const readJobs = async (first: number, last: number): Promise<(StoredJob<BullRef> | null)[]> => {
+      const some = members.slice(first, last + 1);
+      const replies = await readHashFields(link, queue.keys.base, some, fields);
+      return Promise.all(
+        some.map((member, at) => toJob(queue, request, part, member, { names, reply: replies[at] ?? [] })),
+      );
+    };
     for await (const jobs of jobPager.range(members.length, readJobs)) {
       yield { jobs: jobs.filter((job) => job !== null), read: jobs.length };
     }
