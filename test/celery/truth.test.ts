@@ -1,6 +1,9 @@
+import { vi } from 'vitest';
 import { celeryApp } from '../support/celery.ts';
 import { startRedis } from '../support/servers.ts';
 import { describeTruth, slots } from '../support/truth.ts';
+
+vi.setConfig({ maxConcurrency: 10 });
 
 async function setUp(args, query, gives) {
   const server = await startRedis();

@@ -109,8 +109,10 @@ describe.concurrent('watching Celery', () => {
     expect((await turnOn('--yes', '--read-only')).code).toBe(2);
     expect(worker.stderr).not.toContain('enabled by remote');
     expect((await turnOn('--yes')).code).toBe(0);
+    await soon(() => fleet().totals.metrics.errorsPerSec === 0);
     const [failed, , long] = await Promise.all([app.send('fail', [7]), app.send('flaky'), app.send('work', [-1, 600])]);
-    await soon(() => fleet().totals.metrics.errorsPerSec > 0 && logs.length === 3);
+    await soon(() => fleet().totals.metrics.errorsPerSec > 0);
+    await soon(() => logs.length === 3);
     expect(logs.find(({ message }) => message.includes(failed))).toMatchObject({
       service: 'celery',
       pid: worker.pid,
@@ -147,6 +149,20 @@ describe.concurrent('watching Celery', () => {
       async () => (await app.client.keys('*')).every((key) => keys.includes(key) || key === 'unacked_mutex'),
       30_000,
     );
+  });
+
+  test('does not take a busy solo pool for an idle one', async ({ expect, onTestFinished }) => {
+    const server = await startRedis();
+    const app = celeryApp(server);
+    await app.start('-P', 'solo');
+    const backlog = app.keepBacklog(10, { seconds: 0.2 });
+    const { fleet } = await watch(`${server.url}?inspect=true`, onTestFinished);
+    const { metrics } = await soon(() =>
+      fleet().workers.find((row) => row.metrics.jobsPerSec && row.parts[0].worker.facts.Pool),
+    );
+    expect(metrics.loadPercent).toBeNull();
+    await backlog.stop();
+    await soon(() => fleet().workers[0].metrics.loadPercent === 0);
   });
 
   test("counts a prefork worker once, with its children's memory, and sees it killed", async ({

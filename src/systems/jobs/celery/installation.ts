@@ -201,7 +201,9 @@ export class Installation {
       unknown: {
         ...(!view.hasAllWorkers && { workers: isListening ? 'their first heartbeats are awaited' : whyUnheard }),
         errorsPerSec: eventsOff,
-        loadPercent: `only workers know the size of their pools; ${askThem}`,
+        loadPercent: present.some(({ answers }) => answers?.pool?.kind === 'solo')
+          ? 'a solo pool reports only between its tasks'
+          : `only workers know the size of their pools; ${askThem}`,
         notificationsPerSec: 'Celery has no notifications.',
         cpuPercent: "Celery reports no CPU. Run hivetop on the worker's machine, or add its keeper as a source.",
         memoryBytes: "Celery reports no memory. Run hivetop on the worker's machine, or add its keeper as a source.",

@@ -7,7 +7,7 @@ import type { Backlog } from './backlog.ts';
 import type { Suspensions } from './control/suspensions.ts';
 import type { HeldCounter } from './held.ts';
 import type { Roster } from './roster.ts';
-import type { Answers, Worker } from './worker.ts';
+import type { Answers, Pool, Worker } from './worker.ts';
 
 const maxRunningShown = 1000;
 
@@ -84,13 +84,14 @@ function factsOf(worker: Worker, answers: Answers | null): Facts {
 }
 
 /** With task events the time in tasks is measured. Without, there is only what one moment showed. */
-function loadOf(worker: Worker, size: number | undefined): { percent: number | null; bounds?: Bounds } {
+function loadOf(worker: Worker, pool: Pool | null | undefined): { percent: number | null; bounds?: Bounds } {
   const { latest, previous, sendsEvents, rates } = worker;
-  if (!size || !latest) return { percent: null };
+  // A solo pool reports only between its tasks, and so always as idle.
+  if (!pool || !latest || (pool.kind === 'solo' && rates.jobs !== 0)) return { percent: null };
   const measured = sendsEvents ? rates.busy : null;
   const isSampled = measured === null && latest.processed !== previous?.processed;
   return {
-    percent: Math.min(100, (100 * (measured ?? latest.active)) / size),
+    percent: Math.min(100, (100 * (measured ?? latest.active)) / pool.size),
     bounds: isSampled ? { loadPercent: 'about' } : undefined,
   };
 }
@@ -101,7 +102,7 @@ export function observeWorker(worker: Worker, view: View): WorkerObservation {
   const queues = queuesOf(worker, view)?.map((name) => cleanName(name));
   const queue = queues?.length === 1 ? (queues[0] ?? null) : null;
   const isLive = !isSilent(worker, view);
-  const load = loadOf(worker, answers?.pool?.size);
+  const load = loadOf(worker, answers?.pool);
   const tasks = isLive && (sendsEvents || answers) ? [...running].slice(0, maxRunningShown) : undefined;
   return {
     id,
