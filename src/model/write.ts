@@ -23,6 +23,8 @@ export type PlannedWrite = {
   readonly stops?: { readonly workerIds: readonly string[]; readonly drains: Drains };
   /** It bounds its own waits. When `signal` aborts it ends tidily, and throws an error that says how far it got. */
   readonly stopsItself?: true;
+  /** When it is interrupted it has something to take back, for which it is given a moment. */
+  readonly tidiesUp?: true;
   /** Resolves, with a sentence on what was seen, only once the effect is confirmed. Otherwise it throws. */
   apply(signal: AbortSignal, progress: (note: string) => void): Promise<string>;
 };

@@ -14,6 +14,7 @@ import { dutyLabels, leftUnserved } from './served.ts';
 
 const planDeadlineMs = 20_000;
 const applyDeadlineMs = 3_600_000;
+const tidyUpMs = 15_000;
 
 /** A write that has been worked out and awaits a yes: a scale, or an action on a queue or on workers. */
 export type Proposal = Preview & {
@@ -143,12 +144,18 @@ export async function propose(session: Session, request: Request, options: Propo
     const entry = { action, subject, sources };
     const notice = record(session, { ...entry, outcome: 'started', detail: effects.join(' ') });
     const results: string[] = [];
+    let tidying: Promise<unknown> | undefined;
     try {
       for (const change of changes) {
-        const write = (signal: AbortSignal): Promise<string> => change.apply(signal, progress);
+        const write = (signal: AbortSignal): Promise<string> => {
+          const applying = change.apply(signal, progress);
+          if (change.tidiesUp) tidying = applying;
+          return applying;
+        };
         results.push(await (change.stopsItself ? write(cancel) : withDeadline(applyDeadlineMs, write, cancel)));
       }
     } catch (error) {
+      await withDeadline(tidyUpMs, async () => tidying).catch(() => {});
       const failure =
         cancel.aborted && !changes[results.length]?.stopsItself
           ? new HivetopError('interrupted; what was already asked for may still happen')

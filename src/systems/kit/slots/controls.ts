@@ -119,6 +119,7 @@ export class SlotControls {
       ],
       warnings: unique(stops.flatMap(({ warnings }) => warnings)),
       stops: { workerIds: targets.flatMap(({ run }) => (run ? runId(run) : [])), drains: leastDrains(stops) },
+      tidiesUp: true,
       async apply(abort, progress) {
         for (const { slot, run } of targets) await keeper.stopSlot(slot, run, abort, progress);
         return `${labels(targets)} stopped`;
