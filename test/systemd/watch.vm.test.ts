@@ -9,7 +9,7 @@ import { sidekiqApp } from '../support/sidekiq.ts';
 import { guest } from '../test-host/guest.ts';
 import { execLine, guestSshPort, keepWorkers, patienceMs, systemManager, uniqueName, userManager } from './support.ts';
 
-vi.setConfig({ maxConcurrency: 1 });
+vi.setConfig({ maxConcurrency: 3 });
 
 let system;
 let user;
