@@ -26,7 +26,13 @@ async function accountIn({ namespace, run, create }, rules) {
   await create(
     { apiVersion: 'v1', kind: 'ServiceAccount', metadata },
     { apiVersion, kind: 'Role', metadata, rules },
-    { apiVersion, kind: 'RoleBinding', metadata, subjects, roleRef: { kind: 'Role', name: 'limited' } },
+    {
+      apiVersion,
+      kind: 'RoleBinding',
+      metadata,
+      subjects,
+      roleRef: { apiGroup: 'rbac.authorization.k8s.io', kind: 'Role', name: 'limited' },
+    },
   );
   return envWithToken((await run('create', 'token', 'limited')).trim());
 }
