@@ -106,6 +106,8 @@ export class EventReader {
       for (const one of cut) counts.markGap(this.#writerOf(one));
     } else if (entry.kind === 'event' && listing.selection.has(entry.unit)) {
       listing.distrust();
+      // An instance may come and go between two listings.
+      if (listing.selection.typed.length > 0) listing.selection.remember(entry.unit);
       exits.read(entry, true);
     } else if (entry.kind === 'output' && unit) {
       exits.beforeOutput(entry);
