@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { eventually } from '../support/processes.ts';
 import { madeUpSource } from './made-up-source.ts';
 import { openView, smallFleet } from './view.ts';
 
@@ -173,4 +174,14 @@ test('a tour is announced beside the tabs, and heads the help', async () => {
   expect(view.lines()[3]).toMatch(/7:Events +\? tour|Press \? for a tour/);
   await view.press('?');
   expect(view.text()).toMatch(/Things to try.*Find a job +F, then type acme.*Moving/s);
+});
+
+test('a step back works in a fleet so large that it is stored seldom', async () => {
+  const fleet = smallFleet();
+  for (let at = 0; at < 2000; at++) fleet.addQueue(`tenant-${at}`);
+  const view = await openView(fleet);
+  const openedAt = Date.now();
+  await eventually(() => view.ui.session.fleet.snapshot.time > openedAt + 3000);
+  await view.press('[');
+  expect(view.lines()[0]).toContain('PAST');
 });

@@ -171,7 +171,8 @@ export class TimeTravel {
   /** It does not stop in a gap, but goes on to the far side. */
   #step(ms: number, range: TimeRange): string | null {
     const [from, direction] = [this.fleet.now, ms > 0 ? 1 : -1] as const;
-    const nearest = this.#timeline.step(from, direction);
+    // A large fleet is stored seldom, so its latest frame may be older than a step.
+    const nearest = this.#past ? this.#timeline.step(from, direction) : range.to;
     // Frames may be further apart than a step.
     const time = nearest === null ? from + ms : (direction > 0 ? Math.max : Math.min)(from + ms, nearest);
     const warning = this.#goTo(time, range);
