@@ -1,5 +1,4 @@
 import type { Observation } from '../../../model/observation.ts';
-import { formatDuration } from '../../../text/format.ts';
 import { unknownWithoutPatterns } from '../../kit/keeper-options.ts';
 import { observeSlots, type SlotCondition, type SlotFacts, seemsToBeWorker } from '../../kit/slots/observe.ts';
 import { parseRunId } from '../../kit/slots/run.ts';
@@ -39,7 +38,7 @@ export function observe(daemon: Daemon, keeper: SlotKeeper, facts: SlotFacts): O
     facts: {
       'pm2 status': `${slot.status}, in ${slot.mode} mode`,
       Restarts: String(slot.restarts),
-      "pm2's kill_timeout": formatDuration(slot.killTimeoutMs),
+      "pm2's kill_timeout": `${slot.killTimeoutMs} ms`,
     },
   }));
   const modules = new Set(daemon.slots.flatMap(({ isModule, service }) => (isModule ? service : [])));

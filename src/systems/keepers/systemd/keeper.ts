@@ -2,7 +2,6 @@ import { HivetopError } from '../../../errors.ts';
 import type { PlannedWrite, Refusal } from '../../../model/write.ts';
 import { signalName } from '../../../process/signals.ts';
 import type { StopPlan } from '../../../process/stop/plan.ts';
-import { formatDuration } from '../../../text/format.ts';
 import { startChange } from '../../kit/slots/actions.ts';
 import type { SentSignals } from '../../kit/slots/sent-signals.ts';
 import type { SlotKeeper } from '../../kit/slots/slot.ts';
@@ -14,7 +13,7 @@ import type { Unit } from './units.ts';
 /** Why systemd's own timer may start on a job, though the signal does not come from systemd. */
 function whyTimerStarts({ type, killMode, stopTimeoutMs }: Unit, plan: StopPlan | null): string | null {
   const drains = plan?.holders.map(({ drain }) => drain) ?? [];
-  const limit = formatDuration(stopTimeoutMs);
+  const limit = `${stopTimeoutMs / 1000} s`;
   if (drains.some((drain) => drain?.childFinishes) && /control-group|mixed/.test(killMode))
     return 'its child finishes the job, and systemd ends that child once the main process has gone; set KillMode=process';
   if (!Number.isFinite(stopTimeoutMs)) return null;

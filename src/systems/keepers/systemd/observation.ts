@@ -1,5 +1,5 @@
 import type { Observation } from '../../../model/observation.ts';
-import { formatDuration, formatList } from '../../../text/format.ts';
+import { formatList } from '../../../text/format.ts';
 import { unknownWithoutPatterns } from '../../kit/keeper-options.ts';
 import { observeSlots, type SlotCondition, type SlotFacts, seemsToBeWorker } from '../../kit/slots/observe.ts';
 import { parseRunId } from '../../kit/slots/run.ts';
@@ -37,7 +37,7 @@ export function observe(listing: Listing, events: EventReader, keeper: SlotKeepe
     facts: {
       Unit: `${unit.address}, ${unit.activeState} (${unit.subState})`,
       Restarts: String(unit.restarts),
-      "systemd's TimeoutStopSec": Number.isFinite(unit.stopTimeoutMs) ? formatDuration(unit.stopTimeoutMs) : 'none',
+      "systemd's TimeoutStopSec": Number.isFinite(unit.stopTimeoutMs) ? `${unit.stopTimeoutMs / 1000} s` : 'none',
     },
   }));
   const unmatched = listing.selection.unmatched(units);
