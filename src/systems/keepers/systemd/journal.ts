@@ -92,11 +92,16 @@ export async function readJournal(
   limit: number,
   signal: AbortSignal,
 ): Promise<Stored> {
-  const { code, stdout, stderr } = await manager.run(commandFor(manager, wanted, [`--lines=${limit}`]), signal);
+  const mayBeBarred = manager.scope === 'system' && manager.machine.uid !== 0;
+  const [{ code, stdout, stderr }, ofSystem] = await Promise.all([
+    manager.run(commandFor(manager, wanted, [`--lines=${limit}`]), signal),
+    // With JSON output, it does not say that it has left out the files that it may not read.
+    mayBeBarred ? manager.run(['journalctl', '--system', '--quiet', '--lines=0'], signal) : null,
+  ]);
   if (/insufficient permissions|No journal files/.test(stderr)) return { entries: [], access: 'none' };
   if (code !== 0) throw new SourceError(`journalctl: ${firstLine(stderr)}`);
   const entries = stdout.split('\n').flatMap((line) => (line && parseEntry(line, manager.scope)) || []);
-  return { entries, access: manager.scope === 'system' && stderr.includes('not seeing messages') ? 'own' : 'all' };
+  return { entries, access: ofSystem && ofSystem.code !== 0 ? 'own' : 'all' };
 }
 
 /** Hands on each entry once, in one stream. It keeps its place over changes of units, and over connections. */

@@ -11,7 +11,7 @@ import { stopUnit } from './stop.ts';
 import type { Unit } from './units.ts';
 
 /** Why systemd's own timer may start on a job, though the signal does not come from systemd. */
-function whyTimerStarts({ type, killMode, stopTimeoutMs }: Unit, plan: StopPlan | null): string | null {
+export function whyTimerStarts({ type, killMode, stopTimeoutMs }: Unit, plan: StopPlan | null): string | null {
   const drains = plan?.holders.map(({ drain }) => drain) ?? [];
   const limit = `${stopTimeoutMs / 1000} s`;
   if (drains.some((drain) => drain?.childFinishes) && /control-group|mixed/.test(killMode))
