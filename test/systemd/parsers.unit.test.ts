@@ -4,8 +4,10 @@ import { expect, test } from 'vitest';
 import { UsageError } from '../../src/errors.ts';
 import { describeExit } from '../../src/systems/keepers/systemd/exits.ts';
 import { parseEntry } from '../../src/systems/keepers/systemd/journal.ts';
+import { whyTimerStarts } from '../../src/systems/keepers/systemd/keeper.ts';
 import { Selection } from '../../src/systems/keepers/systemd/selection.ts';
 import { parseSpan, parseUnits } from '../../src/systems/keepers/systemd/units.ts';
+import { readCommand } from '../../src/systems/profiles/command.ts';
 import { parseAddress } from '../../src/transports/address.ts';
 
 const exec = (line) => `{ path=/bin/x ; argv[]=${line} ; ignore_errors=no ; start_time=[n/a] ; pid=0 ; status=0/0 }`;
@@ -69,6 +71,20 @@ test.for([
   [{}, 'unknown', 'it has ended'],
 ])('the ending %j', ([ending, how, reason]) => {
   expect(describeExit(ending)).toEqual({ how, reason });
+});
+
+test.for([
+  ['node worker.js', { Type: 'simple' }, null],
+  ['node worker.js', { Type: 'notify' }, 'TimeoutStopSec=infinity'],
+  ['node worker.js', { Type: 'notify', TimeoutStopUSec: 'infinity' }, null],
+  ['sidekiq', { Type: 'notify' }, null],
+  ['celery worker', { Type: 'forking' }, 'TimeoutStopSec=infinity'],
+  ['php artisan queue:listen', {}, 'KillMode=process'],
+  ['php artisan queue:listen', { KillMode: 'process' }, null],
+])('%s with %j needs %s', ([line, fields, change]) => {
+  const [unit] = parse(block({ KillMode: 'control-group', TimeoutStopUSec: '1min 30s', ...fields }));
+  const plan = { holders: [{ drain: readCommand(line).profile?.drain }] };
+  expect(whyTimerStarts(unit, plan)).toEqual(change && expect.stringContaining(change));
 });
 
 test("a worker's entry is output whatever it claims, also as bytes", () => {
