@@ -72,6 +72,22 @@ describe.concurrent('a restart of Celery runs each task once', () => {
     expect(await server.pids()).toEqual(pids);
   });
 
+  test('or is refused, where only TERM would be sent', async ({ expect }) => {
+    const { url, app } = await setUp();
+    const command = app.command('-c', 1, '-n', 'shop%(process_num)s@%%h').join(' ');
+    const server = await startSupervisord({ shop: { command, numprocs: 2 } }, { env: app.env });
+    const pids = (await awaitWorkers([url, server.url], 2, 2)).workers.map(({ pid }) => pid);
+    for (const words of [
+      ['restart', server.url, '--all'],
+      ['worker', 'stop', url, server.url, '--pid', String(pids[0])],
+      ['scale', url, server.url, '--service', 'shop', '--count', '1'],
+    ]) {
+      const { code, stdout, stderr } = await hivetop([...words, '--yes']);
+      expect([code, stdout + stderr]).toEqual([2, expect.stringMatching(/may lose a task.*--assume-drains/s)]);
+    }
+    expect(await server.pids()).toEqual(pids);
+  });
+
   test('or stops at the first worker, where nothing starts it again', async ({ expect }) => {
     const { url, app } = await setUp();
     const workers = await Promise.all(['one', 'two'].map((host) => app.start('-c', 1, '-n', `shop@${host}`)));

@@ -4,6 +4,8 @@ export type Drain = {
   readonly signal: 'TERM' | 'INT' | 'QUIT' | 'HUP' | 'USR1' | 'USR2';
   /** It drains only if its process also catches this signal. PHP seems to catch TERM with or without pcntl. */
   readonly provedBy?: 'CONT';
+  /** Why the signal alone is no evidence of a drain, in some versions or set-ups: a sentence for the preview. */
+  readonly doubt?: string;
   /** It cuts its own jobs short this long after the signal, unless it was quieted first. */
   readonly limitSec?: number;
   /** Makes it take no new job, with no time limit. `doneTitle` matches its process title once it holds none. */

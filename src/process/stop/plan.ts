@@ -119,7 +119,8 @@ export function findHolders(processes: ProcessList, stat: ProcessStat, options: 
   if (drain) {
     const own = constants.signals[`SIG${drain.signal}`];
     const isProved = !drain.provedBy || catches(stat, constants.signals[`SIG${drain.provedBy}`]);
-    return [{ ...self, drain, signal: own, effect: isProved ? 'handles' : effectOn(stat, own) }];
+    const known = drain.doubt ? 'unknown' : 'handles';
+    return [{ ...self, drain, signal: own, effect: isProved ? known : effectOn(stat, own) }];
   }
   if (!wraps && self.effect !== 'dies') return [self];
   const holders = below();

@@ -29,8 +29,9 @@ export function assessCommand(command: Command | undefined, signal: number): Sto
     const warning = `${framework} cuts its jobs ${limit} after the signal, unless it is quieted first through its own source or on its machine`;
     return { action, drains: 'no', warnings: [warning] };
   }
-  const isKnown = drain && !drain.provedBy && signal === stopSignalOf(command, signal);
-  return { action, drains: signal === constants.signals.SIGKILL ? 'no' : isKnown ? 'yes' : 'unknown', warnings: [] };
+  const isKnown = drain && !drain.provedBy && !drain.doubt && signal === stopSignalOf(command, signal);
+  const drains = signal === constants.signals.SIGKILL ? 'no' : isKnown ? 'yes' : 'unknown';
+  return { action, drains, warnings: drain?.doubt ? [drain.doubt] : [] };
 }
 
 /** For a worker whose process tree can be seen. `drains` overrules the plan, as for a worker that is still booting. */
@@ -45,7 +46,8 @@ export function assessPlan(
   const quiet = holders.find(({ drain }) => drain?.quiet)?.drain?.quiet;
   const when = quiet ? ` once it is quiet (${quiet.signal}) and has no job` : '';
   const action = `send ${name}${wrapped ? ' to the worker behind the wrapper' : ''}${when}`;
-  const warnings = drains === 'no' ? [`${service} has no handler for ${name}, so it dies at once`] : [];
+  const doubts = unique(holders.flatMap(({ drain }) => drain?.doubt ?? []));
+  const warnings = drains === 'no' ? [`${service} has no handler for ${name}, so it dies at once`] : doubts;
   return { action, drains, warnings };
 }
 

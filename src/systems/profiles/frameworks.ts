@@ -15,7 +15,10 @@ const readCelery: ProfileReader = (program, args) =>
     ? {
         framework: 'Celery',
         mode: 'worker',
-        drain: { signal: 'TERM' },
+        drain: {
+          signal: 'TERM',
+          doubt: 'a busy Celery 5.2 may lose a task on TERM, unless it is quieted first through its Redis source',
+        },
         naming: (id) => ({ CELERY_WORKER_HOSTNAME: `celery@${id}.%h` }),
       }
     : null;
