@@ -9,6 +9,8 @@ my $release = do { open my $file, '<', 'release' or die $!; <$file> };
 open my $ledger, '>>', 'ledger' or die $!;
 # In a container, the machine's /proc is mounted there, and tells its pid outside.
 my $pid = readlink('/outside/self') // $$;
+# An emulated runtime takes seconds to tell of a crash, and Docker holds back a container that ran for under 10 s.
+my ($crashAfter, $maxJobs) = -e '/outside' ? (4, 15) : (7.5, 5);
 sub note { syswrite $ledger, join(' ', int(time * 1000), $pid, @_) . "\n" }
 
 sub spend {
@@ -30,7 +32,7 @@ for (my $job = 1; !$stopping; $job++) {
     # A broken pipe would end it here, in mid-job.
     print "job $job done\n";
     note 'end', $job;
-    if ($kind eq 'crashes' && $release == 2 && time - $began > 7.5) { note 'crash'; die "lost the database\n" }
-    last if $kind eq 'max-jobs' && $job == 5;
+    if ($kind eq 'crashes' && $release == 2 && time - $began > $crashAfter) { note 'crash'; die "lost the database\n" }
+    last if $kind eq 'max-jobs' && $job == $maxJobs;
 }
 note 'exit';
