@@ -1,29 +1,26 @@
-import { topJson } from '../support/cli.ts';
-import { eventually } from '../support/processes.ts';
+import { beforeAll, vi } from 'vitest';
 import { describeTruth, slots } from '../support/truth.ts';
 import { printingWorkersInGuest } from '../test-host/printing-workers.ts';
+import { fleetOnce, hasRunning } from './app.ts';
 import { keepers } from './keepers.ts';
 
+const phases = 5;
+vi.setConfig({ maxConcurrency: 2 * phases });
+
+async function startSystem(keeper) {
+  const { command, cwd, submit } = await printingWorkersInGuest();
+  const patterns = { ok: '^finished', fail: '^failed', start: '^begin' };
+  const { source } = await keeper.keep({ name: 'mail', command, cwd, count: slots, hostNetwork: true, patterns });
+  await fleetOnce(source, hasRunning(slots));
+  return { sources: [source], submit, workers: slots, gives: ['jobsPerSec', 'errorsPerSec', 'loadPercent', 'workers'] };
+}
+
 for (const [name, startKeeper] of Object.entries(keepers)) {
-  describeTruth(name, async () => {
-    const { command, cwd, submit } = await printingWorkersInGuest();
-    const patterns = { ok: '^finished', fail: '^failed', start: '^begin' };
-    const { source } = await (await startKeeper()).keep({
-      name: 'mail',
-      command,
-      cwd,
-      count: slots,
-      hostNetwork: true,
-      patterns,
-    });
-    const running = async () =>
-      (await topJson(source, '--window', '0')).workers.filter(({ state }) => state === 'running');
-    await eventually(async () => (await running()).length === slots, 120_000);
-    return {
-      sources: [source],
-      submit,
-      workers: slots,
-      gives: ['jobsPerSec', 'errorsPerSec', 'loadPercent', 'workers'],
-    };
+  let systems;
+  // Starting containers would take the guest's cores from the workers that are being measured.
+  beforeAll(async () => {
+    const keeper = await startKeeper();
+    systems = await Promise.all(Array.from({ length: phases }, () => startSystem(keeper)));
   });
+  describeTruth(name, () => systems.pop());
 }

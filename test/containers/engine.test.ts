@@ -57,6 +57,19 @@ test('a project shows its troubles, and neither a finished task, a one-off nor a
   expect(JSON.stringify(fleet)).not.toContain('hunter2');
 });
 
+test('a check waits for output that is slow to come, and finds the errors in it', async () => {
+  const worker = container('mail', 1);
+  worker.Config.Tty = true;
+  const engine = await serveEngine([worker], undefined, (reply, follows) => {
+    const timer = follows
+      ? setInterval(() => reply.write(`${ago(0)} failed\n`), 100)
+      : setTimeout(() => reply.end(), 4000);
+    reply.on('close', () => clearInterval(timer));
+  });
+  const { stdout } = await hivetop(['check', '--json', `docker://${engine.socketPath}?ok=done&fail=failed`]);
+  expect(JSON.parse(stdout).findings).toMatchObject([{ kind: 'errors' }]);
+});
+
 test("docker:// finds the engine as Docker's own command does", async () => {
   const { socketPath } = await serveEngine([container('mail', 1)]);
   const folder = tempDir();

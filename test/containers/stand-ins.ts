@@ -17,9 +17,10 @@ export async function serveJson(answer) {
 }
 
 /** For the engines that the guest does not have. `containers` are as `docker inspect` gives them. */
-export function serveEngine(containers, version = { ApiVersion: '1.41', MinAPIVersion: '1.12' }) {
-  return serveJson(({ pathname }, reply) => {
+export function serveEngine(containers, version = { ApiVersion: '1.41', MinAPIVersion: '1.12' }, sendLogs) {
+  return serveJson(({ pathname, searchParams }, reply) => {
     const path = pathname.replace(/^\/v[\d.]+/, '');
+    if (path.endsWith('/logs') && sendLogs) return sendLogs(reply.writeHead(200), searchParams.has('follow'));
     if (path === '/events') return reply.writeHead(200).flushHeaders();
     return {
       '/version': version,

@@ -1,5 +1,6 @@
 import type { Controls } from '../../../model/controls.ts';
 import type { Observation, WorkerExit, WorkerObservation } from '../../../model/observation.ts';
+import { pendingOf } from '../../../model/pending.ts';
 import type { Connection, LogRequest, SourceOptions } from '../../../model/source.ts';
 import type { OutputFigures } from '../../../process/output/counter.ts';
 import { classifyExit } from '../../../process/stop/exit.ts';
@@ -21,6 +22,8 @@ export class Remembered {
 
 /** How long an exit waits for the last lines of its run, which tell whether it held a job. */
 const lastLinesMs = 10_000;
+/** How long a command waits for output that is slow to come, before it takes the rates for unknown. */
+const firstLinesMs = 15_000;
 
 export function describeExit(
   code: number,
@@ -59,7 +62,7 @@ export class ContainerConnection implements Connection {
     await Promise.all([needsUsage && runtime.measure(), this.#counts.follow()]);
     this.#noteHeldJobs();
     const revision = runtime.revision + remembered.exits.revision + remembered.stops.revision;
-    return this.#observe(this, revision, this.#counts.isCounting && performance.now());
+    return this.#observe(this, revision, (this.#counts.isCounting || this.#counts.isPending) && performance.now());
   }
 
   async ping(): Promise<void> {
@@ -140,7 +143,7 @@ export class ContainerConnection implements Connection {
     const { runtime } = this;
     const { exits, stops } = this.remembered;
     const counts = this.#counts;
-    const { services, unknown, notices = [], ...described } = runtime.describe();
+    const { services, unknown, notices = [], pending = [], ...described } = runtime.describe();
     const workers = runtime.containers.map((container) => {
       const { id, place, service, isRunning } = container;
       const lastExit = exits.find(service, (workerId) => placeOf(workerId) === place)?.reason;
@@ -152,6 +155,7 @@ export class ContainerConnection implements Connection {
       {
         ...described,
         workers,
+        pending: pendingOf(...pending, counts.isPending && { kind: 'rates', timeoutMs: firstLinesMs }),
         services: services.map((one) => ({ ...one, ...exits.ofService(one.name), ...counts.ofService(one.name) })),
         unknown: { ...unknownWithoutPatterns(described.system.name), ...unknown },
         notices: [...notices, counts.problem, counts.unreadable, stops.problem].filter((text) => text !== null),

@@ -11,6 +11,7 @@ import type { Container, Runtime } from './runtime.ts';
 const pastLines = 50;
 const readsAtOnce = 32;
 const firstWaitMs = 2000;
+const firstCountMs = 2500;
 const endsKept = 500;
 
 function textsOf(lines: readonly StampedLine[]): string[] {
@@ -26,6 +27,7 @@ export class ContainerCounts extends StreamCounts {
   #ended: readonly string[] = [];
   #past: Promise<void> | undefined;
   #hasPast = false;
+  #pendingUntil = 0;
 
   constructor(
     private readonly runtime: Runtime,
@@ -44,6 +46,11 @@ export class ContainerCounts extends StreamCounts {
     });
   }
 
+  /** The output was slow to come, and has not been counted for long enough to give rates. */
+  get isPending(): boolean {
+    return performance.now() < this.#pendingUntil;
+  }
+
   hasReadAll(id: string): boolean {
     return this.#ended.includes(id);
   }
@@ -55,7 +62,11 @@ export class ContainerCounts extends StreamCounts {
       this.#past = this.#readPast(counted);
       await waitAtMost(firstWaitMs, this.#past);
     } else if (!this.#hasPast) await Promise.race([this.#past, null]);
-    if (!this.#hasPast) return;
+    if (!this.#hasPast) {
+      this.#pendingUntil = Number.POSITIVE_INFINITY;
+      return;
+    }
+    this.#pendingUntil = Math.min(this.#pendingUntil, performance.now() + firstCountMs);
     this.#follower.update(counted);
     const readable = counted.filter((container) => !this.#follower.hasProblem(container));
     if (readable.length === counted.length) this.unreadable = null;
