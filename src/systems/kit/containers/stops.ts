@@ -11,6 +11,7 @@ import { assessFromOutside, assessInside, type ContainerStop } from './stop-plan
 type UnderWay = { readonly stop: RunStop | null; isOver: boolean; nextAt: number };
 
 const looksAtOnce = 8;
+const mostFailedLooks = 6;
 const lookMs = 18_000;
 /** A worker this young may not have set its handler yet, and is looked at again for `bootWaitMs`. */
 const bootMs = 10_000;
@@ -141,13 +142,15 @@ export class ContainerStops {
   }
 
   async #lookAt(runtime: Runtime, kind: string, signal: AbortSignal): Promise<void> {
-    const began = performance.now();
+    let began = performance.now();
+    /** A look fails when its container ends just then, so the next is into another. */
+    const failed: string[] = [];
     this.#assessed.delete(kind);
     for (;;) {
       const ofKind = runtime.containers.filter((container) => kindOf(container) === kind);
       const [oldest] = ofKind
         .filter(({ isRunning, state }) => isRunning && state !== 'draining')
-        .sort((a, b) => (a.startedAt ?? 0) - (b.startedAt ?? 0));
+        .sort((a, b) => failed.lastIndexOf(a.id) - failed.lastIndexOf(b.id) || (a.startedAt ?? 0) - (b.startedAt ?? 0));
       if (!oldest) return;
       let mayChange = Date.now() - (oldest.startedAt ?? 0) < bootMs;
       try {
@@ -158,7 +161,9 @@ export class ContainerStops {
       } catch (error) {
         const reason = signal.aborted ? 'no answer in time' : describeError(error);
         if (!this.#assessed.has(kind)) this.#assessed.set(kind, assessFromOutside(oldest, reason));
-        mayChange = !(error instanceof RefusedError);
+        failed.push(oldest.id);
+        began = performance.now();
+        mayChange = !(error instanceof RefusedError) && failed.length < mostFailedLooks;
       }
       if (!mayChange || signal.aborted || performance.now() - began > bootWaitMs) return;
       await sleep(300);
