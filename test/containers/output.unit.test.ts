@@ -73,3 +73,9 @@ test("a remark of the keeper's own is no line of the worker's", async () => {
   const text = `unable to retrieve container logs for containerd://0123456789abcdef\n${stamp(0)} ready`;
   expect(await read(new OutputCursor(), [{ text }])).toEqual(['ready']);
 });
+
+test("a terminal's long line is whole, without the times that Docker puts into it", async () => {
+  const piece = 'x'.repeat(2 ** 14);
+  const text = `${stamp(0)} ${piece}${stamp(0)} end\r\n`;
+  expect(await read(new OutputCursor(), [{ text }])).toEqual([`${piece}end`]);
+});

@@ -14,6 +14,7 @@ class StampedLines {
   /** The start of the line, until its time has been read. */
   #head = '';
   #time: number | null = null;
+  #stamp = '';
 
   constructor(private readonly isStderr: boolean) {}
 
@@ -26,7 +27,9 @@ class StampedLines {
       if (!ends) this.#splitter.push(rest);
       else {
         const [line = ''] = this.#splitter.push(`${rest}\n`);
-        if (this.#time) lines.push({ time: this.#time, text: line, isStderr: this.isStderr });
+        // On a terminal, Docker repeats the time after each 16 kB of a line.
+        if (this.#time)
+          lines.push({ time: this.#time, text: line.replaceAll(this.#stamp, ''), isStderr: this.isStderr });
         this.#time = null;
       }
     }
@@ -37,7 +40,7 @@ class StampedLines {
     const head = this.#head + part;
     const [stamp, seconds, fraction = 0, zone] = stampPattern.exec(head) ?? [];
     this.#head = stamp || ends || head.length > longestStamp ? '' : head;
-    if (stamp) this.#time = Date.parse(`${seconds}${zone}`) + Number(fraction) * 1000;
+    if (stamp) [this.#stamp, this.#time] = [stamp, Date.parse(`${seconds}${zone}`) + Number(fraction) * 1000];
     else if (head.length > longestStamp) this.#time = 0;
     return stamp ? head.slice(stamp.length) : '';
   }
