@@ -1,11 +1,10 @@
-import { beforeAll, vi } from 'vitest';
+import { beforeAll, describe } from 'vitest';
 import { describeTruth, slots } from '../support/truth.ts';
 import { printingWorkersInGuest } from '../test-host/printing-workers.ts';
 import { fleetOnce, hasRunning } from './app.ts';
 import { keepers } from './keepers.ts';
 
 const phases = 5;
-vi.setConfig({ maxConcurrency: 2 * phases });
 
 async function startSystem(keeper) {
   const { command, cwd, submit } = await printingWorkersInGuest();
@@ -15,12 +14,12 @@ async function startSystem(keeper) {
   return { sources: [source], submit, workers: slots, gives: ['jobsPerSec', 'errorsPerSec', 'loadPercent', 'workers'] };
 }
 
-for (const [name, startKeeper] of Object.entries(keepers)) {
+// One after the other, and each with all its containers up first, or the guest's cores would not suffice.
+describe.each(Object.keys(keepers))('%s', (name) => {
   let systems;
-  // Starting containers would take the guest's cores from the workers that are being measured.
   beforeAll(async () => {
-    const keeper = await startKeeper();
+    const keeper = await keepers[name]();
     systems = await Promise.all(Array.from({ length: phases }, () => startSystem(keeper)));
   });
   describeTruth(name, () => systems.pop());
-}
+});
