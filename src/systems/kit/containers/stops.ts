@@ -11,7 +11,8 @@ import { assessFromOutside, assessInside, type ContainerStop } from './stop-plan
 type UnderWay = { readonly stop: RunStop | null; isOver: boolean; nextAt: number };
 
 const looksAtOnce = 8;
-const mostFailedLooks = 6;
+/** After a look has failed, this long is left for a container that has just ended to be started again. */
+const comeBackMs = 10_000;
 const lookMs = 18_000;
 /** A worker this young may not have set its handler yet, and is looked at again for `bootWaitMs`. */
 const bootMs = 10_000;
@@ -145,13 +146,19 @@ export class ContainerStops {
     let began = performance.now();
     /** A look fails when its container ends just then, so the next is into another. */
     const failed: string[] = [];
+    let giveUpAt: number | undefined;
     this.#assessed.delete(kind);
     for (;;) {
       const ofKind = runtime.containers.filter((container) => kindOf(container) === kind);
       const [oldest] = ofKind
         .filter(({ isRunning, state }) => isRunning && state !== 'draining')
         .sort((a, b) => failed.lastIndexOf(a.id) - failed.lastIndexOf(b.id) || (a.startedAt ?? 0) - (b.startedAt ?? 0));
-      if (!oldest) return;
+      if (!oldest) {
+        if (signal.aborted || performance.now() >= (giveUpAt ?? 0)) return;
+        await sleep(300);
+        began = performance.now();
+        continue;
+      }
       let mayChange = Date.now() - (oldest.startedAt ?? 0) < bootMs;
       try {
         if (!oldest.hasOwnPids) throw new RefusedError('it shares its pids with others');
@@ -163,7 +170,8 @@ export class ContainerStops {
         if (!this.#assessed.has(kind)) this.#assessed.set(kind, assessFromOutside(oldest, reason));
         failed.push(oldest.id);
         began = performance.now();
-        mayChange = !(error instanceof RefusedError) && failed.length < mostFailedLooks;
+        giveUpAt ??= began + comeBackMs;
+        mayChange = !(error instanceof RefusedError) && began < giveUpAt;
       }
       if (!mayChange || signal.aborted || performance.now() - began > bootWaitMs) return;
       await sleep(300);
