@@ -46,6 +46,12 @@ fi
 # Real workers on a busy machine can miss a time limit, so a failed test is run once more, and named if it then passes.
 second_try=(--retry 1 --reporter default --reporter ./test/support/second-tries.ts)
 status=0
-PATH="$PATH:/usr/sbin" npm test -- "${second_try[@]}" "${left_out[@]}" || status=$?
+export PATH="$PATH:/usr/sbin"
+npm run lint
+npm run typecheck
+# One after the other, so that the virtual machine has the cores to itself, and then takes none.
+for project in vm local; do
+  npx vitest run --project "$project" "${second_try[@]}" "${left_out[@]}" || status=$?
+done
 for what in "${not_run[@]}"; do echo "Not run: $what"; done
 exit "$status"
