@@ -46,6 +46,9 @@ const outcomeCodes = {
 
 function throughputOf(service: ServiceRow | undefined): Throughput {
   const metrics = service && !service.stale ? serviceFigures(service).metrics : undefined;
+  // Jobs that outlast the sample leave none finished in it.
+  if (metrics?.jobsPerSec === 0 && service?.workers.some(({ busy }) => busy))
+    return { jobsPerSec: null, errorRatio: null };
   return { jobsPerSec: metrics?.jobsPerSec ?? null, errorRatio: metrics ? errorRatio(metrics) : null };
 }
 
