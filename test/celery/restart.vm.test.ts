@@ -22,7 +22,7 @@ async function setUp() {
   return { url: redis.url, app, cwd, env: { BROKER, LEDGER, C_FORCE_ROOT: '1' } };
 }
 
-describe.concurrent('a restart of Celery runs each task once', () => {
+describe('a restart of Celery runs each task once', () => {
   test('under systemd, which would signal every process of the unit', async ({ expect, onTestFinished }) => {
     const { url, app, cwd, env } = await setUp();
     const settings = {

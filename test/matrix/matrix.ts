@@ -118,7 +118,9 @@ export function restartMatrix(keeper, keep, options = {}) {
   describe.concurrent(`a restart under ${keeper}`, () => {
     for (const [index, [kind, wrapper]] of cells.entries()) {
       if (!applies(wrapper, kind)) continue;
-      test(`of a worker that ${workers[kind]}, with ${wrapper}`, async ({ expect, onTestFinished }) => {
+      // Workers that keep starting anew take all that an emulated machine has.
+      const cell = place !== thisMachine && kind === 'max-jobs' ? test.sequential : test;
+      cell(`of a worker that ${workers[kind]}, with ${wrapper}`, async ({ expect, onTestFinished }) => {
         const app = await makeApp(kind, place);
         const name = `cell${index}`;
         const patterns = { ok: 'done$', start: 'started$' };

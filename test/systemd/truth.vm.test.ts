@@ -7,5 +7,6 @@ describeTruth('systemd', async () => {
   const settings = { ExecStart: execLine(command), WorkingDirectory: cwd };
   const unit = await systemManager().keep(uniqueName('mail'), settings, slots);
   const gives = ['jobsPerSec', 'errorsPerSec', 'loadPercent', 'workers'];
-  return { sources: [unit.url(patterns)], submit, workers: slots, gives };
+  // While other phases start their units, the guest falls behind with its jobs.
+  return { sources: [unit.url(patterns)], submit, workers: slots, gives, lagMs: 20_000 };
 });
