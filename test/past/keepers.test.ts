@@ -59,6 +59,8 @@ test('where only the end of the error log is read, the time before that is unkno
   writeFileSync(badFile, '');
   const command = [process.execPath, script, badFile, ledger].join(' ');
   const server = await startSupervisord({ mail: { command, stdout_logfile: out, stderr_logfile: err } });
+  // A worker that is still booting is seen to be well, and its errors then begin anew.
+  await eventually(() => readFileSync(ledger, 'utf8').split('\n').length > 10, 60_000);
 
   const late = await arrive(`${server.url}?${patterns}`);
   expect((await late.earlierFinding('errors')).onset).toBe('orEarlier');
