@@ -49,3 +49,8 @@ export function asAmount(value: unknown): number | null {
 export function asName(value: unknown): string | null {
   return (typeof value === 'string' && value !== '') || typeof value === 'number' ? cleanName(String(value)) : null;
 }
+
+/** Not cleaned. Anything but a string is empty. */
+export function asText(value: unknown): string {
+  return typeof value === 'string' ? value : '';
+}

@@ -3,7 +3,7 @@ import { SourceError } from '../../../errors.ts';
 import type { Refusal } from '../../../model/write.ts';
 import { asPid } from '../../../process/pid.ts';
 import { refuseUnseenWrapper } from '../../../process/stop/wrappers.ts';
-import { asAmount, asFields, asName, type Fields } from '../../../text/wire.ts';
+import { asAmount, asFields, asName, asText, type Fields } from '../../../text/wire.ts';
 import type { Slot } from '../../kit/slots/slot.ts';
 import { readCommand } from '../../profiles/command.ts';
 
@@ -43,10 +43,6 @@ const livingPhases: Readonly<Record<string, Slot['phase']>> = {
   launching: 'starting',
   stopping: 'stopping',
 };
-
-function asText(value: unknown): string {
-  return typeof value === 'string' ? value : '';
-}
 
 /** Settings that came through the environment are text. */
 function isOn(value: unknown): boolean {

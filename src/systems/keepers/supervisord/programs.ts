@@ -2,9 +2,9 @@ import { createHash } from 'node:crypto';
 import { getOrAdd, groupBy } from '../../../collections.ts';
 import type { Refusal } from '../../../model/write.ts';
 import { refuseUnseenWrapper } from '../../../process/stop/wrappers.ts';
-import { asAmount, asFields } from '../../../text/wire.ts';
+import { asAmount, asFields, asText } from '../../../text/wire.ts';
 import { type Command, readCommand } from '../../profiles/command.ts';
-import { addressOf, asText, type Slot } from './slots.ts';
+import { addressOf, type Slot } from './slots.ts';
 
 type CommandFacts = {
   readonly command: Command;

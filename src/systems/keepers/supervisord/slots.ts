@@ -1,7 +1,7 @@
 import { SourceError } from '../../../errors.ts';
 import { asPid } from '../../../process/pid.ts';
 import { cleanName } from '../../../text/clean.ts';
-import { asAmount, asFields, asName, type Fields } from '../../../text/wire.ts';
+import { asAmount, asFields, asName, asText, type Fields } from '../../../text/wire.ts';
 
 /** A configured process. It outlives the pids that run in it. */
 export type Slot = {
@@ -21,10 +21,6 @@ export type Slot = {
   /** Empty where there is none. */
   readonly logFiles: { readonly stdout: string; readonly stderr: string };
 };
-
-export function asText(value: unknown): string {
-  return typeof value === 'string' ? value : '';
-}
 
 export function addressOf({ group, name }: Fields): string {
   return `${asText(group)}:${asText(name)}`;
