@@ -4,7 +4,7 @@ import { monitorFlags } from './monitor-flags.ts';
 export const recordFlags = {
   dir: { type: 'string', value: 'DIR', summary: "the folder to record in (default: the context's recording)" },
   maxSize: { type: 'string', value: 'SIZE', default: '2GB', summary: 'remove the oldest files beyond this size' },
-  maxAge: { type: 'string', value: 'SPAN', default: '14d', summary: 'remove what is older than this' },
+  maxAge: { type: 'string', value: 'SPAN', default: '14d', summary: 'keep this much recorded time' },
   skipLogs: { type: 'boolean', summary: 'store no logs' },
   ...monitorFlags,
   ...commonFlags,

@@ -1,9 +1,17 @@
 import { closeSync, constants, mkdirSync, openSync, rmSync, statfsSync, writeFileSync } from 'node:fs';
 import { open } from 'node:fs/promises';
 import { join } from 'node:path';
+import { getOrAdd } from '../collections.ts';
 import { describeError } from '../errors.ts';
-import { type FileKind, fileKinds, fileName, partMs, partsInFolder } from '../protocols/recording-format/parts.ts';
-import { firstLine } from '../protocols/recording-format/records.ts';
+import {
+  type FileKind,
+  fileKinds,
+  fileName,
+  type Part,
+  partMs,
+  partsInFolder,
+} from '../protocols/recording-format/parts.ts';
+import { firstLine, noFile, RecordIndex } from '../protocols/recording-format/records.ts';
 import { formatBytes } from '../text/format.ts';
 import type { PartStore } from './recorder.ts';
 
@@ -35,10 +43,22 @@ function sizeOf(parts: readonly DiskPart[], kinds: readonly FileKind[] = fileKin
   return size;
 }
 
+/** How long a part goes on. Its trends say so to the minute even after a KILL, and are a small file. */
+function lengthOf({ from, files }: Part): number {
+  try {
+    return Math.max(0, (new RecordIndex(files.trends ?? noFile).chains().at(-1)?.to ?? from) - from);
+  } catch {
+    // An old file that cannot be read must not stop the recording, and at worst this keeps more.
+    return 0;
+  }
+}
+
 /** The files of a recording's folder. It keeps them to their limits, and leaves a part of the disk free. */
 export class FolderStore implements PartStore {
   isOpen = false;
   #parts: DiskPart[] = [];
+  /** By the name of a finished part. */
+  readonly #lengths = new Map<string, number>();
   #problem: string | null = null;
   /** How much may be written before the limits and the disk are looked at again. */
   #allowance = 0;
@@ -60,11 +80,12 @@ export class FolderStore implements PartStore {
     this.#attempt(() => {
       this.isOpen = false;
       mkdirSync(this.folder, { recursive: true, mode: 0o700 });
-      this.#parts = partsInFolder(this.folder).map(({ number, from, files }) => {
+      const found = partsInFolder(this.folder);
+      this.#parts = found.map(({ number, from, files }) => {
         const sizes = new Map(fileKinds.map((kind) => [kind, files[kind]?.size() ?? 0]));
         return { number, from, sizes };
       });
-      this.#removeOlderThan(from - this.options.limits.ageMs);
+      this.#remove(this.#parts.slice(0, this.#countAged(found)));
       this.#makeRoom(0, from);
       const part = { number: (this.#parts.at(-1)?.number ?? 0) + 1, from, sizes: new Map<FileKind, number>() };
       this.#parts.push(part);
@@ -118,10 +139,14 @@ export class FolderStore implements PartStore {
     this.#problem = problem;
   }
 
-  #removeOlderThan(time: number): void {
-    const endOf = ({ from }: DiskPart, next = Number.POSITIVE_INFINITY): number =>
-      next > from ? Math.min(next, from + partMs) : from + partMs;
-    this.#remove(this.#parts.filter((part, at) => endOf(part, this.#parts[at + 1]?.from) < time));
+  /** A part's age is how much has been recorded after it. The clock may be wrong, so it has no say. */
+  #countAged(parts: readonly Part[]): number {
+    let count = parts.length;
+    for (let ageMs = 0; count > 0 && ageMs < this.options.limits.ageMs; count--) {
+      const part = parts[count - 1] as Part;
+      ageMs += getOrAdd(this.#lengths, fileName(part, 'trends'), () => lengthOf(part));
+    }
+    return count;
   }
 
   /** Removes the oldest files until there is room for `bytes` and a little more, or throws. */
@@ -153,6 +178,7 @@ export class FolderStore implements PartStore {
       for (const kind of kinds) {
         rmSync(this.#path(part, kind), { force: true });
         part.sizes.delete(kind);
+        this.#lengths.delete(fileName(part, kind));
       }
     }
     if (kinds === fileKinds) this.#parts = this.#parts.filter((part) => !parts.includes(part));

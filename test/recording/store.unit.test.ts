@@ -100,6 +100,30 @@ describe('limits', () => {
   });
 });
 
+describe('a clock that jumps forward past the age', () => {
+  test.for([
+    ['half an hour', hourMs / 2],
+    ['a year', 365 * 24 * hourMs],
+  ])('by %s removes nothing, and what it stamped ages out like the rest', ([, jumpMs]) => {
+    const { folder, run } = setUp({ ageMs: 240_000 });
+    run(start, 100);
+    run(start + jumpMs, 40);
+    run(start + 140_000, 40);
+    expect(readerOf(folder).range()).toEqual({ from: start, to: start + 179_000 });
+    run(start + 180_000, 250);
+    expect(partsInFolder(folder).filter(({ from }) => from < start + 140_000 || from >= start + jumpMs)).toEqual([]);
+  });
+
+  test('while the recorder is stopped removes nothing, however often it starts', () => {
+    const { folder, recorder, run } = setUp({ ageMs: 240_000 });
+    run(start, 100);
+    recorder.close();
+    for (let day = 1; day <= 20; day++)
+      new SimulatedFleet({ workers: 1 }).run(recorderIn(folder, { ageMs: 240_000 }), start + day * 24 * hourMs, 2);
+    expect(readerOf(folder).range().from).toBe(start);
+  });
+});
+
 describe('a clock that steps back', () => {
   test('changes no file, and the later recording of a time is the one shown', () => {
     const { folder, recorder, run } = setUp();
