@@ -53,6 +53,16 @@ describe('what a live dashboard has seen itself', () => {
     return { fleet, view };
   }
 
+  test('@ says why it does not show a time after the last stored moment', async () => {
+    const { view } = await afterAnOutage({ width: 80, height: 24 });
+    await answer(view, '@', '2999-01-01T03:05');
+    expect(view.text()).toContain('That time has not come yet. This is the present.');
+    expect(header(view)).not.toContain('PAST');
+    await answer(view, '@', '0s');
+    expect(view.text()).toContain('This is the last moment that is stored. 0 shows the present.');
+    expect(header(view)).toContain('PAST');
+  });
+
   test('shows a finding that is over, with the logs up to then, and stays there until 0', async () => {
     const { fleet, view } = await afterAnOutage({ width: 80, height: 24 });
     await view.press('{');

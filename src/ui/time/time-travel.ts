@@ -168,6 +168,17 @@ export class TimeTravel {
     return `hivetop was opened at ${when}. What came before is in the charts, the logs, the findings (i) and the events (7).`;
   }
 
+  /** A step past the last stored moment means the present, but one who types a time must hear why it is not shown. */
+  #goToTyped(time: number, range: TimeRange): string | null {
+    if (time <= range.to || !this.#timeline.isLive) return this.#goTo(time, range);
+    if (time > Date.now()) {
+      this.toPresent();
+      return 'That time has not come yet. This is the present.';
+    }
+    this.#show(range.to);
+    return 'This is the last moment that is stored. 0 shows the present.';
+  }
+
   /** It does not stop in a gap, but goes on to the far side. */
   #step(ms: number, range: TimeRange): string | null {
     const [from, direction] = [this.fleet.now, ms > 0 ? 1 : -1] as const;
@@ -210,7 +221,7 @@ export class TimeTravel {
       label: 'Go to: ',
       field: new Field(),
       help: '03:05, 10m (ago) or 2027-01-31T03:05',
-      accept: (typed) => this.#try((range) => this.#goTo(parseTimeIn(range, 'This', typed), range)),
+      accept: (typed) => this.#try((range) => this.#goToTyped(parseTimeIn(range, 'This', typed), range)),
     });
   }
 }
