@@ -1,5 +1,5 @@
 import { unique } from '../../../collections.ts';
-import { asAmount, asName, parseFields } from '../../../text/wire.ts';
+import { asAmount, asName, parseFields, parseJson } from '../../../text/wire.ts';
 import type { Keyspace } from './keyspace.ts';
 
 /** Each heartbeat renews a hash for this long, so its age follows from its expiry, whatever the application's clock says. */
@@ -7,6 +7,8 @@ const lifetimeMs = { master: 15_000, supervisor: 30_000 } as const;
 /** Heartbeats come every second. */
 const silentMs = 10_000;
 export const mostProcesses = 5000;
+/** No system has a higher pid, or more processes. */
+const highestPid = 2 ** 22;
 
 type Heartbeat = {
   /** As in its keys: "app-1-Xy3k" for a master, "app-1-Xy3k:supervisor-1" for a supervisor. */
@@ -48,6 +50,12 @@ type Options = {
   readonly timeoutSec: number;
 };
 
+/** A pid, or a count of processes. */
+function asWhole(value: unknown): number | null {
+  const amount = asAmount(value);
+  return amount && Number.isInteger(amount) && amount <= highestPid ? amount : null;
+}
+
 function parseOptions(json: string | null): Options {
   const fields = parseFields(json ?? '') ?? {};
   return {
@@ -63,15 +71,18 @@ function parseOptions(json: string | null): Options {
 /** `{"redis:high,mail":2}`: a connection, its queues, and how many workers they have. */
 function parsePools(json: string | null): Supervisor['pools'] {
   return Object.entries(parseFields(json ?? '') ?? {}).map(([pool, count]) => ({
-    queues: pool.slice(pool.indexOf(':') + 1).split(','),
-    count: asAmount(count) ?? 0,
+    queues: pool
+      .slice(pool.indexOf(':') + 1)
+      .split(',')
+      .filter((queue) => queue !== ''),
+    count: asWhole(count) ?? 0,
   }));
 }
 
 function parseNames(json: string | null): string[] {
   // PHP writes a list that has lost a member as an object.
-  const names = parseFields(`{"names":${json}}`)?.names ?? [];
-  return Object.values(names).filter((name) => typeof name === 'string');
+  const names = parseJson(json ?? '');
+  return Object.values(typeof names === 'object' ? (names ?? []) : []).filter((name) => typeof name === 'string');
 }
 
 function splitName(name: string): Pick<Supervisor, 'master' | 'service'> {
@@ -191,7 +202,7 @@ export class Roster {
     if (!status || leftMs === -2) return [null];
     // The expiry is set just after the first write.
     const ageMs = leftMs < 0 ? 0 : Math.max(0, lifetimeMs[kind] - leftMs);
-    const beat = { name, pid: asAmount(pid), isPaused: status === 'paused', seenAt: Date.now() - ageMs };
+    const beat = { name, pid: asWhole(pid), isPaused: status === 'paused', seenAt: Date.now() - ageMs };
     return [{ ...beat, isSilent: ageMs > silentMs }, ...values];
   }
 }
