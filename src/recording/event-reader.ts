@@ -3,6 +3,7 @@ import type { FleetEvent } from '../fleet/snapshot.ts';
 import type { Part } from '../protocols/recording-format/parts.ts';
 import { type Chain, noFile, RecordIndex, type TimeRange } from '../protocols/recording-format/records.ts';
 import type { FrameReader } from './frame-reader.ts';
+import { checkEvent } from './frame-shape.ts';
 import { Recent } from './recent.ts';
 
 /** A server may tell of an event this long afterwards. */
@@ -11,10 +12,7 @@ const lateMs = 3_700_000;
 export type EventFilter = (event: FleetEvent) => boolean;
 
 function asEvents(value: unknown): Omit<FleetEvent, 'id'>[] {
-  return (value as FleetEvent[]).filter(
-    ({ time, kind, subject, text }) =>
-      Number.isSafeInteger(time) && [kind, subject, text].every((part) => typeof part === 'string'),
-  );
+  return (value as FleetEvent[]).filter((event) => !checkEvent(event) && Number.isSafeInteger(event.time));
 }
 
 export class EventReader {

@@ -1,4 +1,4 @@
-import { RefusedError } from '../errors.ts';
+import { HivetopError, RefusedError } from '../errors.ts';
 import type { Scope, Snapshot } from '../fleet/snapshot.ts';
 import { type ListParts, type Part, partsNear } from '../protocols/recording-format/parts.ts';
 import { applyPatch, type Json, type Patch } from '../protocols/recording-format/patch.ts';
@@ -11,7 +11,8 @@ import {
   type TimeRange,
 } from '../protocols/recording-format/records.ts';
 import { formatDate } from '../text/format.ts';
-import { asFrame, type Frame, FrameMerger } from './frame.ts';
+import { type Frame, FrameMerger } from './frame.ts';
+import { faultIn } from './frame-shape.ts';
 import { Recent } from './recent.ts';
 
 /** Where a frame is stored. `from` is the time of the frame before it in its part. */
@@ -32,6 +33,7 @@ export class FrameReader {
   readonly #decoded = new Recent<Chain, DecodedChain>(6);
   /** For a chain with a damaged record: how many of its frames can be read. */
   readonly #readable = new WeakMap<Chain, number>();
+  readonly #checked = new WeakSet<Frame>();
 
   constructor(
     readonly parts: ListParts,
@@ -101,22 +103,42 @@ export class FrameReader {
     return place.at < (this.#readable.get(place.chain) ?? Infinity) && place.at < this.#inflate(place).texts.length;
   }
 
-  /** Undefined where it is damaged. */
+  /** Undefined where it is damaged. Throws where it holds a value of the wrong type. */
   frame(place: FramePlace): Frame | undefined {
-    if (!this.isWhole(place)) return undefined;
-    const { texts, frames } = this.#inflate(place);
-    return readAt(place, () => {
-      for (const text of texts.slice(frames.length, place.at + 1)) {
-        const [before, value] = [frames.at(-1) as Json | undefined, parseRecord(text)];
-        frames.push(asFrame(before ? applyPatch(before, value as Patch) : value));
-      }
-      return frames[place.at];
-    });
+    const frame = this.#decode(place);
+    if (frame === undefined || this.#checked.has(frame)) return frame;
+    const fault = faultIn(frame);
+    if (fault) throw refusal(place, fault);
+    this.#checked.add(frame);
+    return frame;
   }
 
+  /** A chart takes only numbers from hundreds of these, so types are checked by `frame`, for the one that is shown. */
   snapshot(place: FramePlace): Snapshot | undefined {
-    const frame = this.frame(place);
-    return frame && readAt(place, () => this.#inflate(place).merger.snapshotOf(frame, place.time));
+    const frame = this.#decode(place);
+    if (frame === undefined) return undefined;
+    try {
+      return this.#inflate(place).merger.snapshotOf(frame, place.time);
+    } catch {
+      throw refusal(place, faultIn(frame) ?? 'its rows do not fit together');
+    }
+  }
+
+  #decode(place: FramePlace): Frame | undefined {
+    if (!this.isWhole(place)) return undefined;
+    const { texts, frames } = this.#inflate(place);
+    try {
+      for (const text of texts.slice(frames.length, place.at + 1)) {
+        const value = parseRecord(text);
+        frames.push(
+          (frames.length > 0 ? applyPatch(frames.at(-1) as unknown as Json, value as Patch) : value) as Frame,
+        );
+      }
+    } catch (error) {
+      const cause = error instanceof HivetopError ? error.message : 'is not the JSON of a snapshot or of a patch';
+      throw refusal(place, `a record that it is made from ${cause}`);
+    }
+    return frames[place.at];
   }
 
   #places(part: Part, chain: Chain): FramePlace[] {
@@ -143,10 +165,6 @@ export class FrameReader {
 }
 
 /** Checksums find damage, but a record may also be whole and hold something else. */
-function readAt<T>({ time }: FramePlace, read: () => T): T {
-  try {
-    return read();
-  } catch {
-    throw new RefusedError(`the recording's snapshot of ${formatDate(time)} is not in hivetop's format`);
-  }
+function refusal({ time }: FramePlace, cause: string): RefusedError {
+  return new RefusedError(`the recording's snapshot of ${formatDate(time)} is not in hivetop's format: ${cause}`);
 }

@@ -94,14 +94,6 @@ export function makeFrame({ scope, thresholds, readings, snapshot }: FleetState,
   return toStored(snapshot.workers.length > maxWorkers ? withFewerWorkers(frame, snapshot, maxWorkers) : frame);
 }
 
-/** Throws for what is plainly no frame. */
-export function asFrame(value: unknown): Frame {
-  const frame = value as Frame;
-  const lists = [frame.readings, frame.findings, frame.services, frame.queues];
-  if (!lists.every(Array.isArray) || !frame.scope || !frame.thresholds) throw new TypeError('not a frame');
-  return frame;
-}
-
 function isSameScope(a: Scope, b: Scope): boolean {
   return isSamePlace(a, b) && a.service === b.service;
 }

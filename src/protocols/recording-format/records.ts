@@ -1,6 +1,7 @@
 import { deflateSync, inflateSync } from 'node:zlib';
-import { UsageError } from '../../errors.ts';
+import { RefusedError, UsageError } from '../../errors.ts';
 import { cleanText } from '../../text/clean.ts';
+import { formatCount } from '../../text/format.ts';
 import { hasTooManyValues } from '../../text/wire.ts';
 
 /* The records that every file of a recording is made of. docs/recording.md describes the bytes. */
@@ -74,7 +75,8 @@ export class ChainEncoder {
 /** A file may come from anywhere, so text that could steer a terminal is cleaned. */
 export function parseRecord(bytes: Buffer): unknown {
   const json = bytes.toString();
-  if (hasTooManyValues(json, limits.recordValues)) throw new RangeError('too many values');
+  if (hasTooManyValues(json, limits.recordValues))
+    throw new RefusedError(`has over ${formatCount(limits.recordValues)} values`);
   if (!/\\[ubfrt]|[\x7f-\x9f\u2028-\u202e\u2066-\u2069]/.test(json)) return JSON.parse(json);
   const clean = (text: string): string => cleanText(text, text.length);
   return JSON.parse(json, (key, value) =>
