@@ -121,20 +121,7 @@ const status = objectOf({
   state: oneOf<SourceStatus['state']>({ connecting: 1, connected: 1, stale: 1, retrying: 1 }),
 });
 
-const onset = oneOf<Finding['onset']>({ known: 1, orEarlier: 1, unknown: 1 });
-const finding = objectOf({
-  id: text,
-  kind: text,
-  rowId: text,
-  subject: text,
-  text,
-  since: figure,
-  onset,
-  unknown: flag,
-  scope: oneOf<Finding['scope']>({ service: 1, queue: 1, system: 1, source: 1 }),
-});
-
-const serviceState = oneOf<ServiceState>({
+const troubles = {
   down: 1,
   crashing: 1,
   errors: 1,
@@ -144,10 +131,21 @@ const serviceState = oneOf<ServiceState>({
   busy: 1,
   backlog: 1,
   stale: 1,
-  unknown: 1,
-  ok: 1,
-  idle: 1,
+} as const;
+const onset = oneOf<Finding['onset']>({ known: 1, orEarlier: 1, unknown: 1 });
+const finding = objectOf({
+  id: text,
+  kind: oneOf<Finding['kind']>({ ...troubles, unserved: 1, failed: 1, unreadable: 1, unreachable: 1, empty: 1 }),
+  rowId: text,
+  subject: text,
+  text,
+  since: figure,
+  onset,
+  unknown: flag,
+  scope: oneOf<Finding['scope']>({ service: 1, queue: 1, system: 1, source: 1 }),
 });
+
+const serviceState = oneOf<ServiceState>({ ...troubles, unknown: 1, ok: 1, idle: 1 });
 
 const checkFrame = objectOf(
   {

@@ -10,6 +10,7 @@ import { makeFrame } from '../../src/recording/frame.ts';
 import { markdownOf } from '../../src/recording/markdown.ts';
 import { hivetop } from '../support/cli.ts';
 import { tempDir } from '../support/processes.ts';
+import { openView } from '../ui/view.ts';
 import { always, readerOf, SimulatedFleet, start } from './simulated-fleet.ts';
 
 const fleet = new SimulatedFleet({ workers: 2, queues: 1, services: 1 });
@@ -67,4 +68,12 @@ test('each command names the snapshot and the field, and the other snapshots can
     ]);
   }
   expect(await hivetop(['top', url, '--at', new Date(start).toJSON()])).toMatchObject({ code: 0 });
+});
+
+test('the screen says why it does not show such a snapshot, and stays where it is', async () => {
+  const frame = makeFrame(state, Infinity);
+  const view = await openView(`recording://${save([replaced(frame, ['findings', 0, 'kind'], 'odd'), frame])}`);
+  await view.press('[');
+  expect(view.text()).toContain('findings.0.kind');
+  expect(view.lines()[0]).toMatch(/RECORDING .*:01/);
 });
