@@ -3,6 +3,7 @@ import { rm, writeFile } from 'node:fs/promises';
 import { type BuildOptions, build } from 'esbuild';
 import { inkPlugins } from './ink-plugins.ts';
 import { licenceNotices } from './licences.ts';
+import { sharedChunk } from './shared-chunk.ts';
 
 /** Code behind `import()` goes into chunks of its own, which load on first use. */
 const common = {
@@ -23,7 +24,6 @@ const common = {
   },
   // jsonc-parser's default entry loads its parts in a way that cannot be bundled.
   alias: { 'jsonc-parser': 'jsonc-parser/lib/esm/main.js' },
-  plugins: inkPlugins,
   metafile: true,
   legalComments: 'none',
   logLevel: 'warning',
@@ -44,6 +44,9 @@ function writeReporterTypes(): void {
 }
 
 await rm('dist', { recursive: true, force: true });
-const results = await Promise.all([program, library].map((entryPoints) => build({ ...common, entryPoints })));
+const results = await Promise.all([
+  build({ ...common, entryPoints: program, plugins: [...inkPlugins, sharedChunk('src/cli/commands.ts')] }),
+  build({ ...common, entryPoints: library }),
+]);
 writeReporterTypes();
 await writeFile('dist/THIRD-PARTY-LICENSES.txt', licenceNotices(results.map((result) => result.metafile)));

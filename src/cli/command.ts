@@ -43,7 +43,7 @@ export type Invocation<F extends Flags> = {
   readonly rest: readonly string[];
 };
 
-/** Every command's file is loaded at every start, so only the screen and the pool runner are behind `import()`. */
+/** Every command's file is loaded at every start, so a `run` that needs much code puts it behind `import()`. */
 export type Command<F extends Flags = Flags> = {
   readonly name: string;
   readonly summary: string;

@@ -1,6 +1,5 @@
 import { defineCommand } from '../command.ts';
 import { logsFlags } from '../logs-flags.ts';
-import { printLogs } from '../print-logs.ts';
 
 export const logs = defineCommand({
   name: 'logs',
@@ -14,5 +13,5 @@ export const logs = defineCommand({
     'hivetop logs --field jobId=568',
     'hivetop logs --context prod --since 15m --json',
   ],
-  run: printLogs,
+  run: async (invocation) => (await import('../print-logs.ts')).printLogs(invocation),
 });
