@@ -1,8 +1,7 @@
-import { getOrAdd } from '../collections.ts';
 import type { Metrics } from '../model/metrics.ts';
 import { pastMs } from '../model/past.ts';
 import { PastTrends, type Subject } from './past-trends.ts';
-import { Series, type TrendName } from './series.ts';
+import { figuresOf, SeriesTable, type TrendName, trendNames } from './series.ts';
 import type { MergedFleet, Scope } from './snapshot.ts';
 
 export type { Subject, TrendName };
@@ -25,7 +24,12 @@ const graceMs = 500;
 /** In a larger fleet, the workers' trends would take more memory than all else, so they are coarser and only recent. */
 const largeFleet = { workers: 10_000, slotMs: 15_000 };
 
-type Row = { readonly recent: Series; older?: Series };
+type Tables = { readonly recent: SeriesTable; readonly older?: SeriesTable };
+
+function tablesOf(widthMs: number): Tables {
+  const older = widthMs < largeFleet.slotMs ? new SeriesTable(coarseSlotMs, historyMs) : undefined;
+  return { recent: new SeriesTable(widthMs, recentMs), older };
+}
 
 /** The change a second, from the first known cell to the last. It needs three cells. */
 function slope(trend: readonly (number | null)[], cellMs: number): number | null {
@@ -42,12 +46,12 @@ export class History {
   /** When the first source answered. */
   startedAt: number | null = null;
   readonly past: PastTrends;
-  readonly #rows: Readonly<Record<Subject, Map<string, Row>>> = {
-    fleet: new Map(),
-    system: new Map(),
-    service: new Map(),
-    worker: new Map(),
-    queue: new Map(),
+  readonly #tables: Record<Subject, Tables> = {
+    fleet: tablesOf(slotMs.fleet),
+    system: tablesOf(slotMs.system),
+    service: tablesOf(slotMs.service),
+    worker: tablesOf(slotMs.worker),
+    queue: tablesOf(slotMs.queue),
   };
   #workersDueAt = 0;
 
@@ -67,14 +71,13 @@ export class History {
     for (const row of queues) if (!row.origin.stale) this.#put('queue', row.id, now, row, row.waiting);
 
     if (now < this.#workersDueAt) return;
-    const workerSlotMs = workers.length > largeFleet.workers ? largeFleet.slotMs : slotMs.worker;
+    const wasLarge = this.#tables.worker.recent.slotMs === largeFleet.slotMs;
+    // The trends start over at each change of size, so a fleet near the limit must not go to and fro.
+    const isLarge = workers.length > (wasLarge ? largeFleet.workers / 2 : largeFleet.workers);
+    const workerSlotMs = isLarge ? largeFleet.slotMs : slotMs.worker;
+    if (isLarge !== wasLarge) this.#tables.worker = tablesOf(workerSlotMs);
     this.#workersDueAt = now - (now % workerSlotMs) + workerSlotMs;
-    const trends = this.#rows.worker;
-    for (const row of workers) {
-      // A trend from when the fleet was smaller starts over.
-      if (workerSlotMs > (trends.get(row.id)?.recent.slotMs ?? workerSlotMs)) trends.delete(row.id);
-      this.#put('worker', row.id, now, row.stale ? {} : row.metrics, null, workerSlotMs);
-    }
+    for (const row of workers) this.#put('worker', row.id, now, row.stale ? {} : row.metrics, null);
     // A worker's id never comes back; a service or a queue may.
     this.#forget('worker', now - slotMs.worker);
     for (const subject of ['system', 'service', 'queue'] as const) this.#forget(subject, now - historyMs);
@@ -106,10 +109,10 @@ export class History {
   /** The highest that the fleet's total has been in the `spanMs` up to `now`. Null if it was unknown throughout. */
   peak(name: TrendName, now: number, spanMs: number): number | null {
     const [from, to] = [now + slotMs.fleet - spanMs, now + slotMs.fleet];
-    const row = this.#rows.fleet.get('');
+    const { recent, older } = this.#tables.fleet;
     const peaks = [
-      row?.recent.summary('peak', name, from, to),
-      row && from < row.recent.from ? row.older?.summary('peak', name, from, to) : null,
+      recent.summary('peak', '', name, from, to),
+      from < recent.from('') ? older?.summary('peak', '', name, from, to) : null,
       this.past.summary('fleet', '', name, from, to)?.peak,
     ].filter((peak) => typeof peak === 'number');
     return peaks.length > 0 ? Math.max(...peaks) : null;
@@ -133,11 +136,11 @@ export class History {
     cells: number,
     read: (from: number, to: number) => T,
   ): T[] {
-    const recent = this.#rows[subject].get(key)?.recent;
-    const widthMs = recent?.slotMs ?? slotMs[subject];
+    const { recent } = this.#tables[subject];
+    const widthMs = recent.slotMs;
     const present = Math.floor(now / widthMs);
     // The present slot may not have been written yet.
-    const end = (present - (recent?.lastSlot ?? present) === 1 ? present : present + 1) * widthMs;
+    const end = (present - (recent.lastSlot(key) ?? present) === 1 ? present : present + 1) * widthMs;
     const values: T[] = [];
     for (let left = cells; left > 0; left--)
       values.push(read(end - (left * spanMs) / cells, end - ((left - 1) * spanMs) / cells));
@@ -145,33 +148,26 @@ export class History {
   }
 
   #seen(subject: Subject, key: string, name: TrendName, from: number, to: number): number | null {
-    const row = this.#rows[subject].get(key);
-    if (!row) return null;
-    const older = from < row.recent.from ? row.older?.summary('mean', name, from, to) : null;
-    return older ?? row.recent.summary('mean', name, from, to);
+    const { recent, older } = this.#tables[subject];
+    const coarse = from < recent.from(key) ? older?.summary('mean', key, name, from, to) : null;
+    return coarse ?? recent.summary('mean', key, name, from, to);
   }
 
-  #put(
-    subject: Subject,
-    key: string,
-    now: number,
-    metrics: Partial<Metrics>,
-    waiting: number | null,
-    widthMs = slotMs[subject],
-  ): void {
-    const row = getOrAdd(this.#rows[subject], key, (): Row => ({ recent: new Series(widthMs, recentMs) }));
-    const { recent } = row;
-    const from = Math.floor((recent.lastSlot * widthMs) / coarseSlotMs) * coarseSlotMs;
-    if (Number.isFinite(from) && now >= from + coarseSlotMs && widthMs < largeFleet.slotMs) {
-      row.older ??= new Series(coarseSlotMs, historyMs);
-      row.older.record(from, (name) => recent.summary('mean', name, from, from + coarseSlotMs), 0);
+  #put(subject: Subject, key: string, now: number, metrics: Partial<Metrics>, waiting: number | null): void {
+    const { recent, older } = this.#tables[subject];
+    const lastSlot = older && recent.lastSlot(key);
+    if (lastSlot !== undefined) {
+      const from = Math.floor((lastSlot * recent.slotMs) / coarseSlotMs) * coarseSlotMs;
+      if (now >= from + coarseSlotMs) {
+        const means = trendNames.map((name) => recent.summary('mean', key, name, from, from + coarseSlotMs));
+        older?.record(key, from, means, 0);
+      }
     }
-    recent.record(now, (name) => (name === 'waiting' ? waiting : metrics[name]), 1);
+    recent.record(key, now, figuresOf(metrics, waiting), 1);
   }
 
   #forget(subject: Subject, before: number): void {
-    for (const [key, { recent }] of this.#rows[subject]) {
-      if ((recent.lastSlot + 1) * recent.slotMs < before) this.#rows[subject].delete(key);
-    }
+    const { recent, older } = this.#tables[subject];
+    for (const key of recent.forgetBefore(before)) older?.remove(key);
   }
 }

@@ -1,15 +1,28 @@
-import { type MetricName, metricNames } from '../model/metrics.ts';
+import { type MetricName, type Metrics, metricNames } from '../model/metrics.ts';
 
 export type TrendName = MetricName | 'waiting';
 
 export const trendNames: readonly TrendName[] = [...metricNames, 'waiting'];
 
-/** One row's figures over the last `spanMs`, in slots of `slotMs`. */
-export class Series {
-  lastSlot = Number.NEGATIVE_INFINITY;
+/** In the order of `trendNames`. */
+export type Figures = readonly (number | null)[];
+
+export function figuresOf(metrics: Partial<Metrics>, waiting: number | null): Figures {
+  return trendNames.map((name) => (name === 'waiting' ? waiting : (metrics[name] ?? null)));
+}
+
+/** Rows share their arrays, as a typed array for each would take several times the memory of its figures. */
+const rowsPerPage = 32;
+
+/** The figures of many rows over the last `spanMs`, in slots of `slotMs`. */
+export class SeriesTable {
   readonly #slots: number;
-  /** A ring for each figure that has ever been known. NaN marks a gap. */
-  readonly #rings: (Float32Array | undefined)[] = [];
+  readonly #places = new Map<string, number>();
+  readonly #freePlaces: number[] = [];
+  /** By place. */
+  readonly #lastSlots: number[] = [];
+  /** For each figure, pages that hold a ring for each place, made once the figure is known there. NaN marks a gap. */
+  readonly #pages: (Float32Array | undefined)[][] = trendNames.map(() => []);
 
   constructor(
     readonly slotMs: number,
@@ -18,41 +31,80 @@ export class Series {
     this.#slots = spanMs / slotMs;
   }
 
-  /** The start of the oldest slot that it can hold. */
-  get from(): number {
-    return (this.lastSlot + 1 - this.#slots) * this.slotMs;
+  lastSlot(key: string): number | undefined {
+    const place = this.#places.get(key);
+    return place === undefined ? undefined : this.#lastSlots[place];
+  }
+
+  /** The start of the oldest slot that a row can hold. */
+  from(key: string): number {
+    return ((this.lastSlot(key) ?? Number.NEGATIVE_INFINITY) + 1 - this.#slots) * this.slotMs;
   }
 
   /** Updates drift against the slots, so up to `bridged` skipped slots take these values and are no gap. */
-  record(time: number, figure: (name: TrendName) => number | null | undefined, bridged: number): void {
+  record(key: string, time: number, figures: Figures, bridged: number): void {
+    const place = this.#places.get(key) ?? this.#add(key);
+    const slots = this.#slots;
     const slot = Math.floor(time / this.slotMs);
-    const skipped = slot - this.lastSlot - 1;
-    const first = slot - Math.max(0, Math.min(skipped, this.#slots - 1));
+    const skipped = slot - (this.#lastSlots[place] as number) - 1;
+    const first = slot - Math.max(0, Math.min(skipped, slots - 1));
+    const [page, start] = [Math.floor(place / rowsPerPage), (place % rowsPerPage) * slots];
     for (let column = 0; column < trendNames.length; column++) {
-      const value = figure(trendNames[column] as TrendName) ?? Number.NaN;
-      if (!this.#rings[column] && Number.isNaN(value)) continue;
-      this.#rings[column] ??= new Float32Array(this.#slots).fill(Number.NaN);
-      const ring = this.#rings[column] as Float32Array;
+      const value = figures[column] ?? Number.NaN;
+      const pages = this.#pages[column] as (Float32Array | undefined)[];
+      if (!pages[page] && Number.isNaN(value)) continue;
+      pages[page] ??= new Float32Array(rowsPerPage * slots).fill(Number.NaN);
+      const rings = pages[page];
       for (let at = first; at <= slot; at++)
-        ring[at % this.#slots] = at < slot && skipped > bridged ? Number.NaN : value;
+        rings[start + (at % slots)] = at < slot && skipped > bridged ? Number.NaN : value;
     }
-    this.lastSlot = slot;
+    this.#lastSlots[place] = slot;
   }
 
   /** Of the slots that end between two times, or else of the one that holds `from`. Null where all are gaps. */
-  summary(kind: 'mean' | 'peak', name: TrendName, from: number, to: number): number | null {
-    const ring = this.#rings[trendNames.indexOf(name)];
-    if (!ring) return null;
+  summary(kind: 'mean' | 'peak', key: string, name: TrendName, from: number, to: number): number | null {
+    const place = this.#places.get(key);
+    if (place === undefined) return null;
+    const rings = this.#pages[trendNames.indexOf(name)]?.[Math.floor(place / rowsPerPage)];
+    if (!rings) return null;
+    const slots = this.#slots;
+    const lastSlot = this.#lastSlots[place] as number;
     const first = Math.floor(from / this.slotMs);
-    const last = Math.min(this.lastSlot, Math.max(first, Math.floor(to / this.slotMs) - 1));
+    const last = Math.min(lastSlot, Math.max(first, Math.floor(to / this.slotMs) - 1));
+    const start = (place % rowsPerPage) * slots;
     let [total, count, peak] = [0, 0, 0];
-    for (let at = Math.max(first, this.lastSlot - this.#slots + 1); at <= last; at++) {
-      const value = ring[at % this.#slots] as number;
+    for (let at = Math.max(first, lastSlot - slots + 1); at <= last; at++) {
+      const value = rings[start + (at % slots)] as number;
       if (Number.isNaN(value)) continue;
       total += value;
       count++;
       peak = Math.max(peak, value);
     }
     return count === 0 ? null : kind === 'mean' ? total / count : peak;
+  }
+
+  /** Removes the rows that have had nothing recorded since `time`, and gives their keys. */
+  forgetBefore(time: number): string[] {
+    const keys: string[] = [];
+    this.#places.forEach((place, key) => {
+      if (((this.#lastSlots[place] as number) + 1) * this.slotMs < time) keys.push(key);
+    });
+    for (const key of keys) this.remove(key);
+    return keys;
+  }
+
+  remove(key: string): void {
+    const place = this.#places.get(key);
+    if (place === undefined) return;
+    this.#places.delete(key);
+    this.#freePlaces.push(place);
+  }
+
+  /** A row's first record skips every slot before it, which clears what an earlier row left in the place. */
+  #add(key: string): number {
+    const place = this.#freePlaces.pop() ?? this.#lastSlots.length;
+    this.#places.set(key, place);
+    this.#lastSlots[place] = Number.NEGATIVE_INFINITY;
+    return place;
   }
 }

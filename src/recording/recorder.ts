@@ -1,5 +1,5 @@
 import type { Fleet } from '../fleet/fleet.ts';
-import type { FleetEvent, Scope, Snapshot } from '../fleet/snapshot.ts';
+import type { FleetEvent, Scope, Snapshot, Totals } from '../fleet/snapshot.ts';
 import type { LogEntry } from '../model/log-entry.ts';
 import type { Thresholds } from '../model/thresholds.ts';
 import { LogEncoder } from '../protocols/recording-format/logs.ts';
@@ -7,7 +7,7 @@ import { type FileKind, partMs } from '../protocols/recording-format/parts.ts';
 import { type Json, makePatch } from '../protocols/recording-format/patch.ts';
 import { ChainEncoder, type TimeRange } from '../protocols/recording-format/records.ts';
 import { type FleetState, makeFrame, toStored } from './frame.ts';
-import { Means, meansMs, rowsOf, type Sample } from './samples.ts';
+import { Means, meansMs, type Rows, rowsOf, type Sample } from './samples.ts';
 
 /** Where a recorder writes. */
 export type PartStore = {
@@ -82,6 +82,7 @@ export class Recorder {
   #events: FleetEvent[] = [];
   #nextEventId = 0;
   #seen: FleetState | undefined;
+  #rows: { readonly totals: Totals; readonly rows: Rows } | undefined;
   #stored = { time: 0, verdict: '' };
   #partFrom = 0;
   #dueAt = 0;
@@ -111,7 +112,7 @@ export class Recorder {
       this.#begin(state);
       return;
     }
-    this.#addToMeans('M', { from: seenAt, to: time, rows: rowsOf(state.snapshot, false) }, state.scope);
+    this.#addToMeans('M', { from: seenAt, to: time, rows: this.#rowsOf(state.snapshot) }, state.scope);
     if (time - this.#logsAt >= logDelayMs) this.#writeLogs();
     if (time - this.#partFrom >= partMs || store.isFull(time)) {
       // The frame is both the last of one part and the first of the next, which shows that there is no gap.
@@ -148,6 +149,12 @@ export class Recorder {
     this.#writeLogs();
     this.#writeMeans('M', this.#seen.scope);
     this.#writeMeans('Q', this.#seen.scope);
+  }
+
+  /** Snapshots with the same totals come from one merge. */
+  #rowsOf(snapshot: Snapshot): Rows {
+    if (this.#rows?.totals !== snapshot.totals) this.#rows = { totals: snapshot.totals, rows: rowsOf(snapshot, false) };
+    return this.#rows.rows;
   }
 
   #begin(state: FleetState): void {

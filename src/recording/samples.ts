@@ -1,14 +1,9 @@
 import { getOrAdd } from '../collections.ts';
 import type { Subject, TrendName } from '../fleet/history.ts';
+import { type Figures, figuresOf, trendNames } from '../fleet/series.ts';
 import type { MergedFleet, Scope } from '../fleet/snapshot.ts';
-import { type Metrics, metricNames } from '../model/metrics.ts';
 import type { TimeRange } from '../protocols/recording-format/records.ts';
 import type { Trends } from './timeline-types.ts';
-
-const trendNames: readonly TrendName[] = [...metricNames, 'waiting'];
-
-/** In the order of `trendNames`. */
-type Figures = readonly (number | null)[];
 
 /** By subject and key, as in "service mail". */
 export type Rows = ReadonlyMap<string, Figures>;
@@ -22,16 +17,13 @@ export type StoredMeans = { readonly scope: Scope; readonly rows: readonly (read
 /** The kinds of those records, and how long a stretch each is of. */
 export const meansMs = { M: 60_000, Q: 900_000 } as const;
 
-function figures(metrics: Partial<Metrics>, waiting: number | null): Figures {
-  return [...metricNames.map((name) => metrics[name] ?? null), waiting];
-}
-
 /** Stale rows are left out, and so leave gaps. */
 export function rowsOf({ totals, services, queues, workers }: MergedFleet, withWorkers: boolean): Rows {
-  const rows = new Map([['fleet ', figures(totals.metrics, totals.queued)]]);
-  for (const row of services) if (!row.stale) rows.set(`service ${row.name}`, figures(row.metrics, row.queued));
-  for (const row of queues) if (!row.origin.stale) rows.set(`queue ${row.id}`, figures(row, row.waiting));
-  if (withWorkers) for (const row of workers) if (!row.stale) rows.set(`worker ${row.id}`, figures(row.metrics, null));
+  const rows = new Map([['fleet ', figuresOf(totals.metrics, totals.queued)]]);
+  for (const row of services) if (!row.stale) rows.set(`service ${row.name}`, figuresOf(row.metrics, row.queued));
+  for (const row of queues) if (!row.origin.stale) rows.set(`queue ${row.id}`, figuresOf(row, row.waiting));
+  if (withWorkers)
+    for (const row of workers) if (!row.stale) rows.set(`worker ${row.id}`, figuresOf(row.metrics, null));
   return rows;
 }
 

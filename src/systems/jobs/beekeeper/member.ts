@@ -1,9 +1,8 @@
 import { type Bounds, type MetricName, type Metrics, metricNames, unknownMetrics } from '../../../model/metrics.ts';
-import type { WorkerObservation, WorkerState } from '../../../model/observation.ts';
+import type { Facts, WorkerObservation, WorkerState } from '../../../model/observation.ts';
 import { reportPeriodMs, type WorkerIdentity } from '../../../protocols/beekeeper/status.ts';
 import { cleanName } from '../../../text/clean.ts';
 import { formatDuration } from '../../../text/format.ts';
-import { keepUnchanged } from '../../kit/unchanged.ts';
 import { claimsNoWork } from './stale-rate-checks.ts';
 
 /** The workers of one pool id on one host. */
@@ -68,12 +67,16 @@ export class Member {
   stoppedAt: number | null = null;
   /** The table has it under a restart label, and it has not reported since. */
   labelled = false;
-  /** Its queues, as a list for people. */
-  serves: string | undefined;
+  /** Its queues, once it has named them. Workers with the same ones share this. */
+  facts: Facts | undefined;
   /** The time that `rates` cover, once they are from its own reports. */
   #periodMs = 0;
   #seenAt: number | undefined;
   #startedAt: number | null = null;
+  /** The last observation, and what it was made from. */
+  #observed: WorkerObservation | undefined;
+  #observedAt = 0;
+  #observedFlags = 0;
   readonly #host: string;
   readonly #pool: string;
 
@@ -122,21 +125,17 @@ export class Member {
     const hasRates = withRates && !this.stuck && isTrusted && this.rates !== null;
     const state = this.stuck ? 'stuck' : this.stoppedAt !== null || this.labelled ? 'draining' : 'running';
     // The reason for being stuck changes with the time.
-    return Member.#observe(
-      this,
-      hasRates,
-      state,
-      supervised,
-      this.stuck ? now : figuresAt,
-      this.isLate,
-      this.pool.firstHand,
-    );
+    const at = Math.trunc(this.stuck ? now : figuresAt);
+    // `keepUnchanged` would double the memory of a large fleet's observations.
+    const flags =
+      Number(hasRates) | (Number(supervised) << 1) | (Number(this.isLate) << 2) | (Number(this.pool.firstHand) << 3);
+    if (this.#observed?.state !== state || this.#observedAt !== at || this.#observedFlags !== flags) {
+      this.#observed = this.#build(hasRates ? this.rates : null, state, supervised, at);
+      this.#observedAt = at;
+      this.#observedFlags = flags;
+    }
+    return this.#observed;
   }
-
-  static readonly #observe = keepUnchanged(
-    (member: Member, hasRates: boolean, state: WorkerState, supervised: boolean, now: number, ..._: boolean[]) =>
-      member.#build(hasRates ? member.rates : null, state, supervised, now),
-  );
 
   #build(rates: Metrics | null, state: WorkerState, supervised: boolean, now: number): WorkerObservation {
     const isUnconfirmed = rates !== null && this.heardAt === null && claimsNoWork(rates);
@@ -158,7 +157,7 @@ export class Member {
         supervised ? this.memoryBytes : null,
       ),
       bounds: rates?.errorsPerSec ? errorBound : isUnconfirmed ? unconfirmedZeros : undefined,
-      facts: this.serves === undefined ? undefined : { serves: this.serves },
+      facts: this.facts,
     };
   }
 

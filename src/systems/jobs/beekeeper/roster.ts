@@ -51,6 +51,7 @@ export class Roster {
   /** A table may still list these. */
   readonly #departed = new Map<string, number>();
   readonly #names = new Map<string, string>();
+  readonly #facts = new Map<string, Member['facts']>();
   readonly #patience = new Patience();
 
   /** A connection begins. What happened before it went unheard. */
@@ -213,15 +214,16 @@ export class Roster {
   #shared(name: string): string {
     const known = this.#names.get(name);
     if (known !== undefined) return known;
-    if (this.#names.size >= maxWorkers) this.#names.clear();
+    if (this.#names.size >= maxWorkers) for (const kept of [this.#names, this.#facts]) kept.clear();
     const copy = structuredClone(name);
     this.#names.set(copy, copy);
     return copy;
   }
 
   #noteQueues(member: Member, queues: unknown): void {
-    if (member.serves !== undefined || !Array.isArray(queues) || queues.length === 0) return;
-    member.serves = this.#shared(formatList(queues.flatMap((queue) => asName(queue) ?? []).sort()));
+    if (member.facts || !Array.isArray(queues) || queues.length === 0) return;
+    const serves = this.#shared(formatList(queues.flatMap((queue) => asName(queue) ?? []).sort()));
+    member.facts = getOrAdd(this.#facts, serves, () => ({ serves }));
   }
 
   #noteBirth(member: Member, now: number): void {
