@@ -37,5 +37,8 @@ export function inBatches<T>(items: readonly T[], size: number): T[][] {
 }
 
 export function isSameList<T>(a: readonly T[], b: readonly T[], isSame: (a: T, b: T) => boolean = Object.is): boolean {
-  return a === b || (a.length === b.length && a.every((item, at) => isSame(item, b[at] as T)));
+  if (a === b) return true;
+  if (a.length !== b.length) return false;
+  for (let at = 0; at < a.length; at++) if (!isSame(a[at] as T, b[at] as T)) return false;
+  return true;
 }

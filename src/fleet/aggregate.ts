@@ -74,11 +74,16 @@ function sum(terms: readonly Term[], name: MetricName): Sum {
   return { value: isMean ? total / weights : total, bound: complete ? bound : partial(name, bound) };
 }
 
-function figures(isPartial: boolean, sumOf: (name: MetricName) => Sum): Figures {
+function figures<Terms>(
+  sumOf: (terms: Terms, groups: readonly GroupMetrics[], name: MetricName) => Sum,
+  terms: Terms,
+  groups: readonly GroupMetrics[],
+  isPartial: boolean,
+): Figures {
   const metrics: Record<MetricName, number | null> = { ...unknownMetrics };
   let bounds = noBounds;
   for (const name of metricNames) {
-    const { value, bound } = sumOf(name);
+    const { value, bound } = sumOf(terms, groups, name);
     metrics[name] = value;
     if (value !== null && (bound || isPartial))
       bounds = { ...bounds, [name]: isPartial ? partial(name, bound) : bound };
@@ -126,6 +131,19 @@ function mayRepeatOthers({ origin, rows }: GroupMetrics): boolean {
   return rows.length === 0 && origin.observation.system.role === 'keeper';
 }
 
+function groupSum(live: readonly WorkerRow[], groups: readonly GroupMetrics[], name: MetricName): Sum {
+  const fromRows = sum(live, name);
+  const all = groups.filter((group) => group.observed.metrics?.[name] !== undefined);
+  if (all.length === 0) return fromRows;
+  const counted = all.filter((group) => !mayRepeatOthers(group));
+  const isKnown = fromRows.value !== null || counted.some((group) => group.observed.metrics?.[name] !== null);
+  const given = isKnown ? counted : all;
+  const { terms, covered } = withoutOverlap(given, name);
+  const fromGroups = sum([...terms, ...live.filter((row) => !covered.has(row))], name);
+  const areRowsBetter = mayBeHigher(fromGroups.bound) && fromRows.value !== null && !mayBeHigher(fromRows.bound);
+  return fromGroups.value === null || areRowsBetter ? fromRows : fromGroups;
+}
+
 /** The figures of any workers. A group's figure replaces those of the rows it covers, so nothing is counted twice. */
 export function groupFigures(
   rows: readonly WorkerRow[],
@@ -133,37 +151,30 @@ export function groupFigures(
   isPartial = false,
 ): Figures {
   const live = rows.every(hasProcess) ? rows : rows.filter(hasProcess);
-  return figures(isPartial, (name) => {
-    const fromRows = sum(live, name);
-    const all = groups.filter((group) => group.observed.metrics?.[name] !== undefined);
-    if (all.length === 0) return fromRows;
-    const counted = all.filter((group) => !mayRepeatOthers(group));
-    const isKnown = fromRows.value !== null || counted.some((group) => group.observed.metrics?.[name] !== null);
-    const given = isKnown ? counted : all;
-    const { terms, covered } = withoutOverlap(given, name);
-    const fromGroups = sum([...terms, ...live.filter((row) => !covered.has(row))], name);
-    const areRowsBetter = mayBeHigher(fromGroups.bound) && fromRows.value !== null && !mayBeHigher(fromRows.bound);
-    return fromGroups.value === null || areRowsBetter ? fromRows : fromGroups;
-  });
+  return figures(groupSum, live, groups, isPartial);
+}
+
+type ServiceTerm = Term & { readonly workers: readonly WorkerRow[]; readonly auxiliary: boolean };
+
+function fleetSum(services: readonly ServiceTerm[], spanning: readonly GroupMetrics[], name: MetricName): Sum {
+  const given = spanning.filter((group) => typeof group.observed.metrics?.[name] === 'number');
+  const { terms, covered } = withoutOverlap(given, name);
+  for (const service of services) {
+    // An auxiliary service's "jobs" are the system's own messages.
+    if (service.auxiliary && !isUsage(name)) continue;
+    // A service that is known to have no process adds nothing, rather than something unknown.
+    if (service.workerCount === 0 && service.metrics?.[name] === null) continue;
+    if (covered.size === 0 || !service.workers.some((row) => covered.has(row))) terms.push(service);
+    else for (const row of service.workers) if (hasProcess(row) && !row.stale && !covered.has(row)) terms.push(row);
+  }
+  return sum(terms, name);
 }
 
 /** The figures of several services, with the groups that span them. */
 export function fleetFigures(
-  services: readonly (Term & { readonly workers: readonly WorkerRow[]; readonly auxiliary: boolean })[],
+  services: readonly ServiceTerm[],
   spanning: readonly GroupMetrics[],
   isPartial = false,
 ): Figures {
-  return figures(isPartial, (name) => {
-    const given = spanning.filter((group) => typeof group.observed.metrics?.[name] === 'number');
-    const { terms, covered } = withoutOverlap(given, name);
-    for (const service of services) {
-      // An auxiliary service's "jobs" are the system's own messages.
-      if (service.auxiliary && !isUsage(name)) continue;
-      // A service that is known to have no process adds nothing, rather than something unknown.
-      if (service.workerCount === 0 && service.metrics?.[name] === null) continue;
-      if (covered.size === 0 || !service.workers.some((row) => covered.has(row))) terms.push(service);
-      else for (const row of service.workers) if (hasProcess(row) && !row.stale && !covered.has(row)) terms.push(row);
-    }
-    return sum(terms, name);
-  });
+  return figures(fleetSum, services, spanning, isPartial);
 }

@@ -23,10 +23,12 @@ function isSameWorker(a: WorkerRow, b: WorkerRow): boolean {
 /** The workers, before and after, of the services whose workers are not the same. */
 function changedWorkers(before: Snapshot, after: Snapshot): [WorkerRow[], WorkerRow[]] {
   const earlier = new Map(before.services.map(({ name, workers }) => [name, workers]));
-  const changed = after.services.filter(
-    ({ name, workers }) => !(isSameList(earlier.get(name) ?? [], workers, isSameWorker) && earlier.delete(name)),
-  );
-  return [[...earlier.values()].flat(), changed.flatMap((service) => service.workers)];
+  const later: WorkerRow[] = [];
+  for (const { name, workers } of after.services) {
+    if (isSameList(earlier.get(name) ?? [], workers, isSameWorker)) earlier.delete(name);
+    else for (const row of workers) later.push(row);
+  }
+  return [[...earlier.values()].flat(), later];
 }
 
 /** What happened while we watched, and what the servers tell of the time before. */

@@ -135,10 +135,11 @@ export class Health {
       });
     }
     this.#assessQueues(fleet.queues);
-    const services = fleet.services.map((service) => {
+    const services: ServiceRow[] = [];
+    for (const service of fleet.services) {
       const state = service.stale ? 'stale' : this.#assessService(service);
-      return state === service.state ? service : withState(service, state);
-    });
+      services.push(state === service.state ? service : withState(service, state));
+    }
     this.#keepUnseen(sources);
     this.#judged = new LastLook(fleet, sources);
     this.#pastRevision = this.history.past.revision;

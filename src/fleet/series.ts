@@ -8,7 +8,10 @@ export const trendNames: readonly TrendName[] = [...metricNames, 'waiting'];
 export type Figures = readonly (number | null)[];
 
 export function figuresOf(metrics: Partial<Metrics>, waiting: number | null): Figures {
-  return trendNames.map((name) => (name === 'waiting' ? waiting : (metrics[name] ?? null)));
+  // Spelled out, as this runs for every row each second.
+  const { jobsPerSec = null, notificationsPerSec = null, errorsPerSec = null } = metrics;
+  const { loadPercent = null, cpuPercent = null, memoryBytes = null } = metrics;
+  return [jobsPerSec, notificationsPerSec, errorsPerSec, loadPercent, cpuPercent, memoryBytes, waiting];
 }
 
 /** Rows share their arrays, as a typed array for each would take several times the memory of its figures. */
@@ -86,9 +89,8 @@ export class SeriesTable {
   /** Removes the rows that have had nothing recorded since `time`, and gives their keys. */
   forgetBefore(time: number): string[] {
     const keys: string[] = [];
-    this.#places.forEach((place, key) => {
+    for (const [key, place] of this.#places)
       if (((this.#lastSlots[place] as number) + 1) * this.slotMs < time) keys.push(key);
-    });
     for (const key of keys) this.remove(key);
     return keys;
   }

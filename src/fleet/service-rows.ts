@@ -151,7 +151,8 @@ export class ServiceRows {
   merge(services: readonly ServiceInputs[], index: QueueIndex): ServiceRow[] {
     const before = this.#kept;
     this.#kept = new Map();
-    return services.map((inputs) => {
+    const rows: ServiceRow[] = [];
+    for (const inputs of services) {
       const earlier = before.get(inputs.name);
       const same = earlier && isSameInput(earlier.inputs, inputs) ? earlier : undefined;
       const naming = same?.naming ?? namingOf(inputs);
@@ -162,7 +163,8 @@ export class ServiceRows {
           ? same
           : { inputs, naming, row: serviceRow(inputs, naming, queues) };
       this.#kept.set(inputs.name, kept);
-      return kept.row;
-    });
+      rows.push(kept.row);
+    }
+    return rows;
   }
 }

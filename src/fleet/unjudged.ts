@@ -108,13 +108,11 @@ function* gapsOf(
     if (observation.bounds?.workers || observation.bounds?.queued)
       yield { ...about, what: 'the rest of', why: 'there is more than can be listed' };
   }
+  const inTrouble = new Set(
+    findings.filter(({ kind }) => ['errors', 'down', 'stuck'].includes(kind)).map(({ rowId }) => rowId),
+  );
   for (const service of services) {
-    if (
-      service.stale ||
-      service.auxiliary ||
-      ['errors', 'down', 'stuck'].some((kind) => hasFinding.has(`${kind} ${service.name}`))
-    )
-      continue;
+    if (service.stale || service.auxiliary || inTrouble.has(service.name)) continue;
     for (const gap of serviceGaps(service, snapshot, thresholds))
       yield { ...gap, scope: 'service', subject: service.label };
   }

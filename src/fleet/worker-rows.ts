@@ -113,6 +113,8 @@ function isSamePart(a: WorkerPart, b: WorkerPart): boolean {
   return a.worker === b.worker && a.origin === b.origin;
 }
 
+const noRows = (): Map<string, WorkerRow> => new Map();
+
 /** Makes one row for each worker. A row whose observations have not changed stays the very same object. */
 export class WorkerRows {
   /** By the key of the system that names the row, and the worker's id there. */
@@ -122,7 +124,9 @@ export class WorkerRows {
     this.#forgetDeparted(systems);
     const [only, ...others] = systems.filter(({ observation }) => observation.workers.length > 0);
     if (only && others.length === 0 && !only.observation.workers.some((one) => one.identities || one.parentId)) {
-      return only.observation.workers.map((worker) => this.#rowOf([{ origin: only.origin, worker }]));
+      const rows: WorkerRow[] = [];
+      for (const worker of only.observation.workers) rows.push(this.#rowOf([{ origin: only.origin, worker }]));
+      return rows;
     }
     const workers = matchWorkers(systems);
     const childrenOf = groupBy(workers, (worker) => worker.parent);
@@ -136,7 +140,7 @@ export class WorkerRows {
 
   #rowOf(parts: MatchedWorker['parts']): WorkerRow {
     const { origin, worker } = parts[0];
-    const rows = getOrAdd(this.#rows, origin.key, () => new Map());
+    const rows = getOrAdd(this.#rows, origin.key, noRows);
     const earlier = rows.get(worker.id);
     if (earlier && isSameList(earlier.parts, parts, isSamePart)) return earlier;
     // A new string of the same text would be hashed again by each map that it is looked up in.

@@ -27,26 +27,38 @@ export function rowsOf({ totals, services, queues, workers }: MergedFleet, withW
   return rows;
 }
 
+const makeSums = (): Float64Array => new Float64Array(2 * trendNames.length);
+
 /** Adds up samples, each weighted by its length. */
 export class Means {
   range: TimeRange | null = null;
   /** For each figure its sum, and then for each its weight. */
   readonly #sums = new Map<string, Float64Array>();
+  /** The last rows, and how long they have held. They are added once others come. */
+  #held: { readonly rows: Rows; ms: number } = { rows: new Map(), ms: 0 };
 
   add({ from, to, rows }: Sample): void {
     this.range = { from: this.range?.from ?? from, to };
-    const makeSums = (): Float64Array => new Float64Array(2 * trendNames.length);
+    if (rows !== this.#held.rows) this.#addHeld(rows);
+    this.#held.ms += to - from;
+  }
+
+  #addHeld(next: Rows): void {
+    const { rows, ms } = this.#held;
+    this.#held = { rows: next, ms: 0 };
     for (const [key, values] of rows) {
       const sums = getOrAdd(this.#sums, key, makeSums);
-      for (const [at, value] of values.entries()) {
-        if (value === null) continue;
-        (sums[at] as number) += value * (to - from);
-        (sums[at + trendNames.length] as number) += to - from;
+      for (let at = 0; at < values.length; at++) {
+        const value = values[at];
+        if (typeof value !== 'number') continue;
+        (sums[at] as number) += value * ms;
+        (sums[at + trendNames.length] as number) += ms;
       }
     }
   }
 
   rows(): Rows {
+    this.#addHeld(new Map());
     const meansOf = (sums: Float64Array): Figures =>
       trendNames.map((_, at) => {
         const weight = sums[at + trendNames.length];

@@ -1,3 +1,5 @@
+import { isSameList } from '../../collections.ts';
+
 /* The difference between two JSON values. Its numbers stand apart, by key, where they compress best. */
 
 export type Json = null | boolean | number | string | readonly Json[] | { readonly [key: string]: Json };
@@ -28,11 +30,9 @@ function isContainer(value: Json | undefined): value is Container {
 function isSame(a: Json | undefined, b: Json | undefined): boolean {
   if (a === b || !isContainer(a) || !isContainer(b)) return a === b;
   const [keys, others] = [Object.keys(a), Object.keys(b)];
-  return (
-    Array.isArray(a) === Array.isArray(b) &&
-    keys.length === others.length &&
-    keys.every((key, at) => key === others[at] && isSame(a[key], b[key]))
-  );
+  if (Array.isArray(a) !== Array.isArray(b) || !isSameList(keys, others)) return false;
+  for (const key of keys) if (!isSame(a[key], b[key])) return false;
+  return true;
 }
 
 function idOf(row: Json): Json | undefined {
@@ -49,31 +49,33 @@ function matchRows(before: readonly Json[], after: readonly Json[]): number[] {
   });
 }
 
+/** Adds the numbers that changed to `numbers`, under the name of their member. */
+function compare(before: Json | undefined, after: Json, name: string, numbers: Map<string, number[]>): Change {
+  if (typeof after === 'number') {
+    const isWhole = Number.isSafeInteger(before) && Number.isSafeInteger(after);
+    const number = isWhole ? after - (before as number) : after;
+    if (!isWhole && before === after) return same;
+    if (Number.isSafeInteger(before) && Number.isInteger(after) && !(isWhole && Number.isSafeInteger(number)))
+      return { value: after };
+    if (!numbers.get(name)?.push(number)) numbers.set(name, [number]);
+    return nextNumber;
+  }
+  if (isSame(before, after)) return same;
+  if (!isContainer(after)) return after as string | boolean | null;
+  if (!isContainer(before) || Array.isArray(before) !== Array.isArray(after)) return { value: after };
+  if (Array.isArray(before) && Array.isArray(after)) {
+    const keys = matchRows(before, after);
+    const changes = keys.map((key, at) => compare(before[key], after[at], name, numbers));
+    return keys.length === before.length && keys.every((key, at) => key === at) ? changes : { keys, changes };
+  }
+  const [keys, oldKeys] = [Object.keys(after), Object.keys(before)];
+  const changes = keys.map((key) => compare(member(before, key), after[key] as Json, key, numbers));
+  return isSameList(keys, oldKeys) ? changes : { keys, changes };
+}
+
 export function makePatch(first: Json, second: Json): Patch {
   const numbers = new Map<string, number[]>();
-  const compare = (before: Json | undefined, after: Json, name: string): Change => {
-    if (typeof after === 'number') {
-      const isWhole = Number.isSafeInteger(before) && Number.isSafeInteger(after);
-      const number = isWhole ? after - (before as number) : after;
-      if (!isWhole && before === after) return same;
-      if (Number.isSafeInteger(before) && Number.isInteger(after) && !(isWhole && Number.isSafeInteger(number)))
-        return { value: after };
-      if (!numbers.get(name)?.push(number)) numbers.set(name, [number]);
-      return nextNumber;
-    }
-    if (isSame(before, after)) return same;
-    if (!isContainer(after)) return after as string | boolean | null;
-    if (!isContainer(before) || Array.isArray(before) !== Array.isArray(after)) return { value: after };
-    if (Array.isArray(before) && Array.isArray(after)) {
-      const keys = matchRows(before, after);
-      const changes = keys.map((key, at) => compare(before[key], after[at], name));
-      return keys.length === before.length && keys.every((key, at) => key === at) ? changes : { keys, changes };
-    }
-    const [keys, oldKeys] = [Object.keys(after), Object.keys(before)];
-    const changes = keys.map((key) => compare(member(before, key), after[key] as Json, key));
-    return keys.length === oldKeys.length && keys.every((key, at) => key === oldKeys[at]) ? changes : { keys, changes };
-  };
-  return { change: compare(first, second, ''), numbers: [...numbers] };
+  return { change: compare(first, second, '', numbers), numbers: [...numbers] };
 }
 
 function member(container: Container, key: string | number): Json | undefined {

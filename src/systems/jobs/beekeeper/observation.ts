@@ -1,5 +1,5 @@
 import { groupBy, unique } from '../../../collections.ts';
-import type { Observation, ServiceObservation, SystemInfo } from '../../../model/observation.ts';
+import type { Observation, ServiceObservation, SystemInfo, WorkerObservation } from '../../../model/observation.ts';
 import { pendingOf } from '../../../model/pending.ts';
 import type { Bus } from '../../../protocols/beekeeper/bus.ts';
 import { cleanName } from '../../../text/clean.ts';
@@ -78,11 +78,14 @@ export function buildObservation(roster: Roster, context: ObservationContext): O
     ? 'the supervisor measures it every 5 s, on Linux only, and its first CPU figure is not used'
     : "it takes the pool's supervisor to measure it, and none answers";
   const elsewhere = roster.hasHeardRound(now) ? members.filter((member) => !member.pool.firstHand) : [];
+  const workers: WorkerObservation[] = [];
+  for (const member of members)
+    workers.push(
+      member.toObservation(now, context.figuresAt, complete, supervised && !unmeasured.has(member.pool.host)),
+    );
   return {
     system,
-    workers: members.map((member) =>
-      member.toObservation(now, context.figuresAt, complete, supervised && !unmeasured.has(member.pool.host)),
-    ),
+    workers,
     services: serviceObservations(roster, context),
     unknown: { ...unknownRates, cpuPercent: usage, memoryBytes: usage },
     pending: pendingOf(
