@@ -16,8 +16,12 @@ const common = {
   format: 'esm',
   platform: 'node',
   target: 'node20',
-  // React's development build leaks on every render.
-  define: { 'process.env.NODE_ENV': '"production"' },
+  define: {
+    // React's development build leaks on every render.
+    'process.env.NODE_ENV': '"production"',
+    // Where there is a fetch, Ink's layout engine loads all of Node's HTTP client to read its own inline data.
+    fetch: 'undefined',
+  },
   // The CommonJS packages in the bundle require Node's own modules.
   banner: {
     js: 'import{createRequire as __createRequire}from"node:module";const require=__createRequire(import.meta.url);',

@@ -84,7 +84,7 @@ export class Webhook {
       const request = { method: 'POST', headers: this.#headers, body, redirect: 'manual' } as const;
       const reply = await withDeadline(
         timeoutMs,
-        (signal) => fetch(this.#url, { ...request, signal }),
+        (signal) => globalThis.fetch(this.#url, { ...request, signal }),
         this.#closing.signal,
       );
       await reply.body?.cancel();

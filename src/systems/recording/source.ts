@@ -24,6 +24,8 @@ async function readHistory(parts: ListParts, until: number, request: LogRequest)
   const { history, search, notice, progress } = request;
   const limit = search?.limit ?? history;
   if (limit === 0) return [];
+  // The screen is drawn first.
+  await setImmediate();
   const batches: (readonly LogEntry[])[] = [];
   const notices = new Set<string>();
   let count = 0;
