@@ -6,6 +6,7 @@ import { mayBeHigher } from './aggregate.ts';
 import { isEmptySource } from './health.ts';
 import { hasMixedErrors } from './health-rules.ts';
 import type { Finding, QueueRow, ServiceRow, Snapshot } from './snapshot.ts';
+import { whyUnknown } from './why-unknown.ts';
 
 /** Something on which the absence of a finding says nothing. */
 export type Unjudged = {
@@ -21,9 +22,10 @@ type Gap = { readonly what: string; readonly why: string; readonly blocking?: tr
 
 function* serviceGaps(service: ServiceRow, { sharedCounters }: Snapshot, thresholds: Thresholds): Iterable<Gap> {
   const { name, metrics, bounds, workers, workerCount, origins } = service;
-  const reasonFor = (figure: 'errorsPerSec' | 'workers'): string | undefined =>
-    origins.map(({ observation }) => observation.unknown?.[figure]).find(Boolean);
-  if (workerCount === null) yield { what: 'workers of', why: reasonFor('workers') ?? 'they cannot be listed' };
+  if (workerCount === null) {
+    const why = origins.map(({ observation }) => observation.unknown?.workers).find(Boolean);
+    yield { what: 'workers of', why: why ?? 'they cannot be listed' };
+  }
   if (workerCount === 0 && workers.length > 0) yield { what: 'service', why: 'every worker is stopped' };
   if (workerCount && !workers.some(({ state }) => state === 'running') && workers.length >= workerCount) {
     yield { what: 'service', why: 'every worker is starting or draining, so none takes jobs now' };
@@ -36,9 +38,8 @@ function* serviceGaps(service: ServiceRow, { sharedCounters }: Snapshot, thresho
     };
   } else if (workerCount !== 0 && (metrics.errorsPerSec === null || mayBeHigher(bounds.errorsPerSec))) {
     if (sharedCounters.some((counter) => counter.services.includes(name) && counter.metrics.errorsPerSec === 0)) return;
-    const why =
-      metrics.errorsPerSec === null ? (reasonFor('errorsPerSec') ?? 'they are not counted') : 'only some are counted';
-    yield { what: 'errors of', why };
+    const [why = 'they are not counted'] = whyUnknown(origins, workers, 'errorsPerSec');
+    yield { what: 'errors of', why: metrics.errorsPerSec === null ? why : 'only some are counted' };
   }
 }
 

@@ -7,6 +7,7 @@ import type { ViewSnapshot } from '../../columns/view-snapshot.ts';
 import { formatMetric } from '../../fleet/figures.ts';
 import type { Subject } from '../../fleet/history.ts';
 import type { Finding, Origin, QueueRow, ServiceRow, WorkerRow } from '../../fleet/snapshot.ts';
+import { whyUnknown } from '../../fleet/why-unknown.ts';
 import { workerLabel } from '../../fleet/workers.ts';
 import { type Bounds, type Metrics, metricNames } from '../../model/metrics.ts';
 import { isPending } from '../../model/pending.ts';
@@ -32,6 +33,7 @@ type Measured = {
   readonly metrics: Partial<Metrics>;
   readonly bounds?: Bounds;
   readonly origins: readonly Origin[];
+  readonly workers?: readonly WorkerRow[];
   readonly workerCount?: number | null;
 };
 
@@ -40,14 +42,13 @@ function figures(
   fleet: ViewSnapshot,
   subject: Subject,
   key: string,
-  { metrics, bounds, origins, workerCount }: Measured,
+  { metrics, bounds, origins, workers = [], workerCount }: Measured,
   width: number,
 ): Part {
   const cells = trendCells(width);
   const lines = metricNames.map((name): Entry => {
     const label = metricLabels[name];
     if (metrics[name] === undefined) return [label, null];
-    const reasons = unique(origins.flatMap(({ observation }) => observation.unknown?.[name] ?? []));
     if (metrics[name] === null) {
       const isKnownElsewhere = fleet.snapshot.totals.metrics[name] !== null;
       // Few systems have notifications, so their absence needs no explaining.
@@ -56,7 +57,7 @@ function figures(
       const isSampling = origins.some(({ observation }) => isPending(observation, 'rates'));
       const fallback =
         workerCount === 0 ? 'no worker is running' : isSampling ? 'not measured yet' : `not reported by ${systems}`;
-      return [label, [`${unknown} `, muted(`unknown: ${reasons.join('; ') || fallback}`)]];
+      return [label, [`${unknown} `, muted(`unknown: ${whyUnknown(origins, workers, name).join('; ') || fallback}`)]];
     }
     const bound = bounds?.[name];
     const trend = sparkline(fleet.trend(subject, key, name, cells), name);
@@ -182,7 +183,7 @@ export function describeWorker(row: WorkerRow, fleet: ViewSnapshot, width: numbe
   ];
   return sections([
     ['', entries(about, width)],
-    figures(fleet, 'worker', row.id, { ...row, origins }, width),
+    figures(fleet, 'worker', row.id, { ...row, origins, workers: [row] }, width),
     sources(origins, now, width),
     runningJobs([row], now, width),
   ]);

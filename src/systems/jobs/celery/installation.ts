@@ -200,7 +200,8 @@ export class Installation {
       bounds: view.hasAllWorkers ? undefined : { workers: 'atLeast' },
       unknown: {
         ...(!view.hasAllWorkers && { workers: isListening ? 'their first heartbeats are awaited' : whyUnheard }),
-        errorsPerSec: eventsOff,
+        errorsPerSec:
+          withoutEvents.length > 0 ? eventsOff : 'they are counted from task events, and too few have come yet',
         loadPercent: present.some(({ answers }) => answers?.pool?.kind === 'solo')
           ? 'a solo pool reports only between its tasks'
           : `only workers know the size of their pools; ${askThem}`,
