@@ -19,6 +19,8 @@ export type RestartSteps = {
   /** Whether something is known to bring up a replacement. */
   readonly respawns: boolean;
   readonly warnings?: readonly string[];
+  /** Those of the warnings that do not hold where another system quiets the worker first. */
+  readonly unlessQuieted?: readonly string[];
   /** How long a replacement must stay healthy. Where workers have a `seenAt`, it must move on by as much, less a second. */
   readonly settleMs: number;
   /** The default for --timeout, where 60 s is too short for this system. */

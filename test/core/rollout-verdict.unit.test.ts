@@ -194,3 +194,30 @@ test('a target that leaves between the last poll and its stop is taken as replac
   rollout = await begin(world, { watchMs: 0 });
   expect(await finish(rollout)).toMatchObject({ outcome: 'done' });
 });
+
+test.each([
+  [1, 1, '1 worker, 1 at a time, none is serving now', undefined],
+  [3, 3, '3 workers, 1 at a time, none is serving now', undefined],
+  [3, 2, '3 workers, 1 at a time, only 1 serving now', undefined],
+  [3, 1, '3 workers, 1 at a time, at least 2 serving', '30% now, about 30% with 1 worker out'],
+  [3, 0, '3 workers, 1 at a time, at least 2 serving', '30% now, about 45% with 1 worker out'],
+])('the preview for %i workers, of which %i are down, promises no more than serve', async (count, down, plan, load) => {
+  const world = simulate({ count });
+  for (const one of world.workers.slice(0, down)) Object.assign(one, { state: 'failed', metrics: {} });
+  const { lines } = planRestart(await connect(world), { all: true });
+  expect(['Plan', 'Load'].map((name) => lines.find(({ label }) => label === name)?.text)).toEqual([plan, load]);
+});
+
+test.each([
+  [1, 'mail: its throughput and errors are not known.', null],
+  [0, 'mail: before 0.0 jobs/s; after 0.0 jobs/s.', 0],
+])('with no job finished and %i in hand, the summary says: %s', async (busy, line, jobsPerSec) => {
+  const world = simulate({ count: 2, fieldsOf: () => ({ busy }) });
+  const finishNothing = () => {
+    for (const { metrics } of world.workers) metrics.jobsPerSec = 0;
+  };
+  finishNothing();
+  setInterval(finishNothing, 100);
+  const { lines, figures } = await roll(world, { allowIdle: true });
+  expect([lines.at(-1), figures]).toMatchObject([line, [{ before: { jobsPerSec }, after: { jobsPerSec } }]]);
+});

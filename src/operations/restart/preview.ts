@@ -28,12 +28,25 @@ function describeMethod(method: Method): string {
   return leavesGap(method) ? `${quiet}; ${steps.summary}` : `${steps.summary}; before the stop, ${quiet}`;
 }
 
+function countServing({ service }: ServicePlan): number {
+  return service.workers.filter((row) => row.state === 'running').length;
+}
+
+/** A rollout keeps `minServing` only where that many serve to begin with. */
+function describeServing(plan: ServicePlan): string {
+  const serving = countServing(plan);
+  if (serving === 0) return 'none is serving now';
+  if (!stopsFirst(plan)) return 'none out of service';
+  return serving < plan.minServing ? `only ${serving} serving now` : `at least ${plan.minServing} serving`;
+}
+
 /** The load on the others while workers are out. */
 function loadDuring(plan: ServicePlan): number | null {
   const { loadPercent } = plan.service.metrics;
-  return loadPercent === null || plan.minServing === 0 || !stopsFirst(plan)
+  const serving = countServing(plan);
+  return loadPercent === null || plan.minServing === 0 || serving < plan.minServing || !stopsFirst(plan)
     ? null
-    : (loadPercent * plan.strength) / plan.minServing;
+    : (loadPercent * serving) / plan.minServing;
 }
 
 function lastFailure({ service }: ServicePlan, audit: readonly Fields[]): string | null {
@@ -54,10 +67,7 @@ function* warningsFor(plan: ServicePlan, options: RestartOptions, audit: readonl
   const { label } = service;
   const failure = lastFailure(plan, audit);
   if (failure) yield failure;
-  const down =
-    strength -
-    service.workers.filter((row) => row.state === 'running').length -
-    steps.filter(({ row }) => row.state !== 'running').length;
+  const down = strength - countServing(plan) - steps.filter(({ row }) => row.state !== 'running').length;
   if (down >= options.parallel && minServing > 0 && stopsFirst(plan)) {
     yield `${label} already has ${plural(down, 'worker')} down or draining, and the rollout waits until that is over; --parallel ${down + 1} goes ahead regardless`;
   }
@@ -71,7 +81,9 @@ function* warningsFor(plan: ServicePlan, options: RestartOptions, audit: readonl
       yield method.whenStopped.cutsJobs ?? `the workers of ${label} do not drain: work in flight will be lost`;
     if (!method.steps.respawns)
       yield `no supervisor is known for ${label}: if nothing starts the first worker again, the rollout stops there`;
-    yield* [...(method.steps.warnings ?? []), ...(method.whenStopped.warnings ?? [])];
+    const { warnings = [], unlessQuieted = [] } = method.steps;
+    yield* method.quieters.length > 0 ? warnings.filter((text) => !unlessQuieted.includes(text)) : warnings;
+    yield* method.whenStopped.warnings ?? [];
   }
 }
 
@@ -128,7 +140,7 @@ export function describePlan(
   const only = services.length === 1 ? services[0] : undefined;
   const place = target.pool ?? target.host;
   const subject = only?.service.label ?? place ?? 'all';
-  const serving = only && (stopsFirst(only) ? `, at least ${only.minServing} serving` : ', none out of service');
+  const serving = only && `, ${describeServing(only)}`;
   const load = only && loadDuring(only);
   const inside = unique(steps.flatMap((step) => step.inside.map((row) => row.service)));
   const gaps = unique(methods.flatMap((method) => (leavesGap(method) && method.whenStopped.gap) || []));

@@ -12,6 +12,8 @@ export type StopAssessment = {
   readonly action: string;
   readonly drains: Drains;
   readonly warnings: readonly string[];
+  /** Those of the warnings that do not hold for a worker which its job system has quieted first. */
+  readonly unlessQuieted?: readonly string[];
 };
 
 /** The signal that drains its framework, or else the keeper's own. */
@@ -27,11 +29,12 @@ export function assessCommand(command: Command | undefined, signal: number): Sto
   if (drain?.quiet) {
     const limit = formatDuration((drain.limitSec ?? 0) * 1000);
     const warning = `${framework} cuts its jobs ${limit} after the signal, unless it is quieted first through its own source or on its machine`;
-    return { action, drains: 'no', warnings: [warning] };
+    return { action, drains: 'no', warnings: [warning], unlessQuieted: [warning] };
   }
   const isKnown = drain && !drain.provedBy && !drain.doubt && signal === stopSignalOf(command, signal);
   const drains = signal === constants.signals.SIGKILL ? 'no' : isKnown ? 'yes' : 'unknown';
-  return { action, drains, warnings: drain?.doubt ? [drain.doubt] : [] };
+  const doubts = drain?.doubt ? [drain.doubt] : [];
+  return { action, drains, warnings: doubts, unlessQuieted: doubts };
 }
 
 /** For a worker whose process tree can be seen. `drains` overrules the plan, as for a worker that is still booting. */
@@ -48,7 +51,7 @@ export function assessPlan(
   const action = `send ${name}${wrapped ? ' to the worker behind the wrapper' : ''}${when}`;
   const doubts = unique(holders.flatMap(({ drain }) => drain?.doubt ?? []));
   const warnings = drains === 'no' ? [`${service} has no handler for ${name}, so it dies at once`] : doubts;
-  return { action, drains, warnings };
+  return { action, drains, warnings, unlessQuieted: doubts };
 }
 
 /** The least that is known of several workers' draining. */

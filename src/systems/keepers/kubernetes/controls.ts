@@ -43,6 +43,7 @@ function restartSteps(
     drains: stop?.drains ?? 'yes',
     respawns: true,
     warnings: stop?.warnings,
+    unlessQuieted: stop?.unlessQuieted,
     settleMs,
     timeoutMs,
     recovery: `See hivetop logs for ${worker.service}; once it is fixed, run the restart again`,

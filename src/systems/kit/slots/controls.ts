@@ -88,6 +88,7 @@ export class SlotControls {
       drains: stop?.drains ?? 'yes',
       respawns: true,
       warnings: stop?.warnings,
+      unlessQuieted: stop?.unlessQuieted,
       settleMs,
       timeoutMs: Math.max(shortestTimeoutMs, keeper.limitMsOf?.(slot) ?? 0),
       recovery: `See hivetop logs for ${slot.service}; once it is fixed, run the restart again`,
