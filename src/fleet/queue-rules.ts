@@ -5,8 +5,12 @@ import { findRise, type Onset, onsetAt } from './onset.ts';
 import { type Rule, type RuleContext, steadyRise } from './rule.ts';
 import type { QueueRow } from './snapshot.ts';
 
-function isUnserved({ consumers, bounds, paused }: QueueRow): boolean {
-  return consumers === 0 && !mayBeHigher(bounds?.consumers) && !paused;
+function isUnserved({ consumers, bounds, paused, pausedWorkers }: QueueRow): boolean {
+  return paused ? pausedWorkers !== undefined : consumers === 0 && !mayBeHigher(bounds?.consumers);
+}
+
+function describeUnserved({ waiting, pausedWorkers }: QueueRow): string {
+  return `${plural(waiting ?? 0, 'job')} waiting, and ${pausedWorkers ?? 'no worker serves it'}`;
 }
 
 function isNothingFinishing(
@@ -33,6 +37,8 @@ function stuck(queue: QueueRow, context: RuleContext): string | null {
 function backlog(queue: QueueRow, { history, now, thresholds, raised }: RuleContext): string | null {
   const { id, waiting, paused, growthPerSec, oldestWaitSec, bounds } = queue;
   if (!waiting || isUnserved(queue)) return null;
+  // The workers that are left may yet take a job that has only just come.
+  if (queue.pausedWorkers && (raised || (oldestWaitSec ?? 1) >= 1)) return describeUnserved(queue);
   const state = `${paused ? 'paused with ' : ''}${formatCount(waiting)} waiting`;
   if (growthPerSec !== null && growthPerSec > 0) {
     if (raised || steadyRise(history.trend('queue', id, 'waiting', now, 24_000, 4)) >= 10) {
@@ -58,8 +64,7 @@ export const queueRules: readonly Rule<QueueRow>[] = [
   { kind: 'unreadable', check: ({ problem }) => problem ?? null },
   {
     kind: 'unserved',
-    check: (queue) =>
-      queue.waiting && isUnserved(queue) ? `${plural(queue.waiting, 'job')} waiting, and no worker serves it` : null,
+    check: (queue) => (queue.waiting && isUnserved(queue) ? describeUnserved(queue) : null),
     size: ({ waiting }) => waiting ?? 0,
     // A worker that was there after both would have taken the job.
     began: ({ lastFinishedAt, oldestWaitSec }, { now, wasWell }) =>

@@ -150,6 +150,11 @@ export type QueueObservation = {
   /** When its figures were read, if that was before this poll. */
   readonly seenAt?: number;
   readonly paused: boolean | null;
+  /**
+   * Some of its workers are paused, in a system where a restart that was cut short leaves them so. A phrase that says
+   * which, and what to do. Jobs that wait are then a finding, unlike in a queue that is itself paused.
+   */
+  readonly pausedWorkers?: string;
   readonly jobsPerSec: number | null;
   readonly errorsPerSec: number | null;
   readonly arrivalsPerSec?: number | null;

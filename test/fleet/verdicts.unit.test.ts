@@ -195,3 +195,32 @@ test.each([{ searching: true }, { state: 'stale', error: 'it has lost its master
     expect(blocked(snapshotOf([{ system: jobs, workers: [worker(1)], status }]))).toEqual(['s0']);
   },
 );
+
+test('why a figure is unknown is said by the system that is best placed to give it', () => {
+  const kept = { system: keeper, workers: [worker(1)], unknown: { errorsPerSec: "add the queue's source" } };
+  const own = { system: jobs, workers: [worker(1)], unknown: { errorsPerSec: 'events are off' } };
+  const reasons = (...observations) => unjudged(snapshotOf(observations)).map(({ text }) => text);
+  expect(reasons(kept, own)).toEqual(['errors of mail: events are off']);
+  expect(reasons(kept)).toEqual(["errors of mail: add the queue's source"]);
+  const queuesOnly = {
+    system: jobs,
+    workers: [],
+    services: [{ name: 'mail' }],
+    unknown: { errorsPerSec: 'add a keeper' },
+  };
+  expect(reasons(queuesOnly, { ...kept, unknown: { errorsPerSec: 'add ?fail=' } })).toEqual([
+    'errors of mail: add ?fail=',
+  ]);
+});
+
+test.each([
+  [{ waiting: 3, consumers: 0, paused: true }, ['unserved', 'queue mail: 3 jobs waiting, and app-1 is paused']],
+  [{ waiting: 3, consumers: null, paused: true }, ['unserved', 'queue mail: 3 jobs waiting, and app-1 is paused']],
+  [{ waiting: 3, consumers: 2, oldestWaitSec: 4 }, ['backlog', 'queue mail: 3 jobs waiting, and app-1 is paused']],
+  [{ waiting: 3, consumers: 2, oldestWaitSec: 0.2 }, []],
+  [{ waiting: 0, consumers: 0, paused: true }, []],
+])('a queue with paused workers and %j', (fields, expected) => {
+  const queues = [queue('mail', { ...fields, pausedWorkers: 'app-1 is paused' })];
+  const { findings } = snapshotOf([{ system: jobs, workers: [], queues }]);
+  expect(findings.flatMap(({ kind, text }) => [kind, text])).toEqual(expected);
+});

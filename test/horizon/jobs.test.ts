@@ -118,7 +118,10 @@ test('a pause holds until the queue is resumed, and one that would stop other qu
   expect((await queue(app, 'pause', '-q', 'mail', '-y')).text).toContain('1 supervisor paused');
   await app.push({ queue: 'mail', count: 2 });
   const { queues, findings } = await topJson(app.url);
-  expect([queues.find(({ name }) => name === 'mail'), findings]).toMatchObject([{ paused: true, waiting: 2 }, []]);
+  expect([queues.find(({ name }) => name === 'mail'), findings]).toMatchObject([
+    { paused: true, waiting: 2 },
+    [{ kind: 'unserved', text: expect.stringContaining('2 jobs waiting, and supervisor mailer is paused on') }],
+  ]);
   expect((await queue(app, 'resume', '-q', 'mail', '-y')).code).toBe(0);
   await eventually(() => app.runs().length === 3);
 

@@ -120,15 +120,19 @@ describe.concurrent('restarting Horizon', { timeout: 180_000 }, () => {
     expect(await patient).toMatchObject({ code: 0 });
   });
 
-  test('a restart that is killed during the drain is finished by a second run', async () => {
+  test('a restart that is killed during the drain leaves a finding, and is finished by a second run', async () => {
     const { app, urls } = await underSupervisord({ mailer: two.mailer });
     const ranOnce = await load(app, 20_000);
     const first = startHivetop(['restart', ...urls, '--all', '--allow-downtime', '--yes']);
     await eventually(() => first.stdout.includes('left'), 60_000);
     await first.kill();
+    const check = () => hivetop(['check', ...urls, '--window', '0']);
+    const found = await eventually(() => check().then((run) => run.code === 1 && run.stdout));
+    expect(found).toMatch(/queue mail: \d+ jobs? waiting, and Horizon is paused on \S+; /);
     const { code, text } = await restart(urls, '--all', '--allow-downtime');
     expect([code, text]).toEqual([0, expect.stringMatching(/\nmailer: before .*; after /)]);
     await ranOnce();
+    expect((await check()).stdout).not.toContain('paused');
   });
 
   test('under hivetop run the new master starts first, so there is no gap', async () => {

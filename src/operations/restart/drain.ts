@@ -118,8 +118,10 @@ export class Drain {
     const canKill = this.planned.method.steps.kill !== undefined;
     const choice = await this.listener.onStuck(note, canKill ? ['wait', 'skip', 'kill'] : ['wait', 'skip']);
     if (choice !== null) return choice;
+    // One that was paused before the restart may stay so.
+    const resumed = this.planned.row.state === 'draining' ? 'was not stopped' : 'takes jobs again';
     throw new HivetopError(
-      `${note}, and ${this.#canResume ? 'takes jobs again' : 'was left to finish'}. Run again with a longer --timeout, with --skip-stuck${canKill ? ', or with --kill-after' : ''}`,
+      `${note}, and ${this.#canResume ? resumed : 'was left to finish'}. Run again with a longer --timeout, with --skip-stuck${canKill ? ', or with --kill-after' : ''}`,
     );
   }
 }

@@ -14,7 +14,7 @@ import { HorizonQueue, toCounters } from './queue.ts';
 import { countWorkers, isServing, mostProcesses, Roster } from './roster.ts';
 import { boundsOf, Services } from './services.ts';
 import { MeasuredNames, mostMeasured } from './throughput.ts';
-import { masterService, observeMaster, observeSupervisor } from './workers.ts';
+import { describePause, masterService, observeMaster, observeSupervisor } from './workers.ts';
 
 export const systemIdStart = 'horizon ';
 
@@ -207,6 +207,7 @@ export class Installation {
       failed: this.#seesFailures ? failed.countOf(name) : null,
       oldestActive: queue?.oldestActive,
       paused: supervisors.length > 0 && supervisors.every(({ isPaused }) => isPaused),
+      pausedWorkers: describePause(supervisors, this.roster.masters),
       jobsPerSec: null,
       errorsPerSec: null,
       counters: queue && at !== undefined ? toCounters(queue.total, at) : undefined,

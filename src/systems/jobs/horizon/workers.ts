@@ -1,6 +1,7 @@
+import { unique } from '../../../collections.ts';
 import type { WorkerObservation } from '../../../model/observation.ts';
 import { cleanName } from '../../../text/clean.ts';
-import { formatDuration } from '../../../text/format.ts';
+import { formatDuration, formatList } from '../../../text/format.ts';
 import { countWorkers, hostOf, type Master, type Process, processId, type Supervisor } from './roster.ts';
 
 type Condition = Pick<WorkerObservation, 'state' | 'reason'>;
@@ -17,6 +18,17 @@ const phases: Readonly<Record<Supervisor['phase'], Condition>> = {
   leaving: { state: 'draining', reason: 'it takes no new job, and exits after the last' },
   unseen: { state: 'starting', reason: 'no heartbeat: it is starting, or finishing its last jobs' },
 };
+
+/** Redis does not tell a pause that was meant from one that a killed restart has left. */
+export function describePause(supervisors: readonly Supervisor[], masters: readonly Master[]): string | undefined {
+  const paused = supervisors.filter(({ isPaused }) => isPaused);
+  if (paused.length === 0) return undefined;
+  const list = (names: readonly string[]): string => formatList(unique(names), 3);
+  const isWhole = paused.every(({ master }) => masters.some(({ name, isPaused }) => name === master && isPaused));
+  const what = isWhole ? 'Horizon' : `supervisor ${list(paused.map(({ service }) => cleanName(service)))}`;
+  const hosts = list(paused.map(({ master }) => hostOf(master) ?? 'its host'));
+  return `${what} is paused on ${hosts}; resume it, or run again a restart that was cut short`;
+}
 
 export function observeMaster(master: Master, service: string): WorkerObservation {
   const { name, pid, seenAt, environment, supervisors } = master;
