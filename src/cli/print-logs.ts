@@ -1,15 +1,18 @@
 import { once } from 'node:events';
 import { createWriteStream } from 'node:fs';
 import type { Writable } from 'node:stream';
+import type { Settings } from '../config/settings.ts';
 import { describeError, exitCodes, HivetopError, UsageError } from '../errors.ts';
+import { failureOwners } from '../fleet/failure-owners.ts';
 import { changesIn } from '../logs/changes.ts';
 import type { FeedSink } from '../logs/feed.ts';
 import { LogFilter, type LogQuery } from '../logs/filter.ts';
 import { parseField, parseLevel, parseSince } from '../logs/options.ts';
 import { LogPrinter } from '../logs/printer.ts';
 import type { Term } from '../logs/terms.ts';
-import type { Session } from '../session.ts';
+import type { Session, SessionOptions } from '../session.ts';
 import { formatCount } from '../text/format.ts';
+import { redisSchemes } from '../transports/redis/url.ts';
 import type { FlagValues, Invocation } from './command.ts';
 import { HistoryQuery, maxMatches } from './log-history.ts';
 import type { logsFlags } from './logs-flags.ts';
@@ -82,7 +85,8 @@ async function tail(session: Session, flags: LogsFlags, query: LogQuery, filter:
     },
   };
   const read = async (): Promise<number> => {
-    const [code] = await Promise.all([reportFailures(session), session.readLogs({ history, follow, search, sink })]);
+    const reading = session.readLogs({ history, follow, search, sink, ownerOf: failureOwners(session.fleet) });
+    const [code] = await Promise.all([reportFailures(session), reading]);
     if (patterns) {
       const list = stored.patterns.list(changesIn(session.fleet.publish()));
       output.write(flags.json ? patternsAsJson(list) : await patternsAsText(list, flags.verbose));
@@ -123,7 +127,12 @@ export function printLogs(invocation: Invocation<typeof logsFlags>): Promise<num
     throw new UsageError('--patterns counts what is stored, so it cannot follow; leave out -f');
   const query = queryOf(flags, Date.now());
   const filter = new LogFilter(query);
-  return withSession(invocation, { logsOnly: !flags.patterns, once: !flags.follow }, (session) => {
+  const optionsFor = ({ sources }: Settings): SessionOptions => {
+    // The failures that a job system keeps in Redis go by the names of the fleet's rows.
+    const hasFailures = flags.at === undefined && sources.some((url) => redisSchemes.includes(url.replace(/:.*/s, '')));
+    return { logsOnly: !flags.patterns && !hasFailures, once: !flags.follow };
+  };
+  return withSession(invocation, optionsFor, (session) => {
     if (session.openAt === null) return tail(session, flags, query, filter);
     if (flags.follow)
       throw new UsageError('a recording is read up to one time, so it cannot be followed; leave out -f');

@@ -1,4 +1,5 @@
 import { resolveSettings } from '../config/resolve.ts';
+import type { Settings } from '../config/settings.ts';
 import { exitCodes, SourceError } from '../errors.ts';
 import type { Snapshot } from '../fleet/snapshot.ts';
 import { isPending } from '../model/pending.ts';
@@ -11,10 +12,12 @@ import { showProgress } from './progress.ts';
 /** Opens the sources that the command line stands for, and closes them when `work` ends. */
 export async function withSession(
   { operands, flags }: { readonly operands: readonly string[]; readonly flags: CommonFlags & { readonly at?: string } },
-  options: SessionOptions,
+  given: SessionOptions | ((settings: Settings) => SessionOptions),
   work: (session: Session) => Promise<number>,
 ): Promise<number> {
-  const session = await Session.open(await resolveSettings(operands, flags), { ...options, at: flags.at });
+  const settings = await resolveSettings(operands, flags);
+  const options = typeof given === 'function' ? given(settings) : given;
+  const session = await Session.open(settings, { ...options, at: flags.at });
   if (session.isReplay && !options.logsOnly) {
     const { time } = session.fleet.snapshot;
     notify(`as recorded at ${formatDate(time)}, ${formatWhen(time, Date.now())}`);

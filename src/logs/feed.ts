@@ -22,6 +22,8 @@ export type FeedOptions = {
   readonly search?: LogSearchRequest;
   readonly follow: boolean;
   readonly sink: FeedSink;
+  /** The name under which an entry that is marked as a `failure` is shown. */
+  readonly ownerOf?: (source: string, entry: LogEntry) => string;
   /** Sees every entry before the sink does. */
   readonly observe?: (entry: LogEntry) => void;
 };
@@ -174,8 +176,9 @@ export class LogFeed {
     }
     if (wanted.length > 0) {
       sink.notice(`${plural(wanted.length, 'earlier entry', 'earlier entries')} read from ${stream.name}`);
-      if (refill) for (const entry of wanted) this.#deliver(entry);
-      else this.#deliverHistory(wanted);
+      const named = wanted.map((entry) => this.#named(stream.name, entry));
+      if (refill) for (const entry of named) this.#deliver(entry);
+      else this.#deliverHistory(named);
     }
     this.#release(stream);
   }
@@ -225,7 +228,8 @@ export class LogFeed {
         names,
       );
     }
-    this.#deliverHistory(mergeByTime(streams.map((stream) => stream.opening ?? [])));
+    const histories = streams.map(({ name, opening }) => (opening ?? []).map((entry) => this.#named(name, entry)));
+    this.#deliverHistory(mergeByTime(histories));
     for (const stream of streams) {
       stream.opening = [];
       this.#release(stream);
@@ -241,7 +245,14 @@ export class LogFeed {
   }
 
   #deliverLive({ name }: Stream, link: Link, entry: LogEntry): void {
-    if (!link.mayRepeat || this.#deduplicator.admit(name, entry)) this.#deliver(entry);
+    if (!link.mayRepeat || this.#deduplicator.admit(name, entry)) this.#deliver(this.#named(name, entry));
+  }
+
+  /** It comes last: a name needs every source's answer, and may change between two readings of one entry. */
+  #named(source: string, entry: LogEntry): LogEntry {
+    if (!entry.failure) return entry;
+    const { failure: _, ...plain } = entry;
+    return { ...plain, service: this.#options.ownerOf?.(source, entry) ?? entry.service };
   }
 
   #deliver(entry: LogEntry): void {

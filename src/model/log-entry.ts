@@ -31,6 +31,11 @@ export type LogEntry = {
   readonly pid: number | null;
   /** May hold line feeds. Structured fields follow the text as one JSON object. */
   readonly message: string;
+  /**
+   * Marks a job system's own record of a failed job, with its queue where known. The feed takes the mark off, and
+   * gives the entry the name of the row that ran the job, which may be a keeper's.
+   */
+  readonly failure?: { readonly queue: string | null };
   /** What the keeper's patterns take it for. Left out of a stored entry whose time is only a guess. */
   readonly job?: (typeof jobMarks)[number];
 };

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { hivetop, topJson } from '../support/cli.ts';
+import { hivetop, jsonLines, topJson } from '../support/cli.ts';
 import { eventually } from '../support/processes.ts';
 import { startRedis } from '../support/servers.ts';
 import { sidekiqApp } from '../support/sidekiq.ts';
@@ -35,6 +35,22 @@ describe.concurrent('Sidekiq under Supervisord', { timeout: 180_000 }, () => {
     const ids = Array.from({ length: await feed.stop() }, (_unused, id) => id);
     await eventually(() => app.ledger('done').length >= ids.length);
     expect([app.ledger('start'), app.ledger('done')]).toEqual([ids, ids]);
+  });
+
+  test('a failure is logged under the row that serves its queue, or under the tag if several do', async () => {
+    const redis = await startRedis();
+    const app = sidekiqApp(redis);
+    const program = (queue) => ({ command: app.command({ queues: [queue, 'both'] }).join(' ') });
+    const server = await startSupervisord({ mailer: program('mail'), encoder: program('video') }, { env: app.env });
+    await eventually(async () => (await app.processes()).length === 2, 60_000);
+    for (const queue of ['mail', 'video', 'both']) await app.push('FailJob', [`in ${queue}`], { queue, retry: 0 });
+    await eventually(async () => (await app.client.zcard('dead')) === 3);
+    const failures = async (...flags) =>
+      jsonLines((await hivetop(['logs', redis.url, server.url, '--json', '-n', '500', ...flags])).stdout)
+        .filter(({ host }) => host === null)
+        .map(({ service, message }) => `${service} ${/in (mail|video|both)/.exec(message)[1]}`);
+    expect((await failures()).sort()).toEqual(['encoder video', 'mailer mail', 'shop both']);
+    expect(await failures('-s', 'mailer')).toEqual(['mailer mail']);
   });
 
   test('known only through Supervisord, it is quieted first, so a job outlasts its own time limit', async () => {

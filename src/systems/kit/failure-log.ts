@@ -3,7 +3,7 @@ import type { LogRequest } from '../../model/source.ts';
 import { formatCount } from '../../text/format.ts';
 
 /** A failed attempt. Its text is already cleaned, and its time is on our clock. */
-export type Failure = {
+export type Failure = Pick<LogEntry, 'failure'> & {
   readonly time: number;
   readonly service: string;
   readonly message: string;

@@ -1,3 +1,4 @@
+import { failureOwners } from '../../fleet/failure-owners.ts';
 import { LogStore } from '../../logs/store.ts';
 import type { LogEntry } from '../../model/log-entry.ts';
 import type { Session } from '../../session.ts';
@@ -21,6 +22,7 @@ export class LogBuffer {
       // A recording's entries come through `show`.
       history: session.isReplay ? 0 : historyEntries,
       follow: true,
+      ownerOf: failureOwners(session.fleet),
       sink: {
         entry: (entry) => {
           this.live.append(entry);

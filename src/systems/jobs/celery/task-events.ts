@@ -146,6 +146,7 @@ export class TaskEvents {
       host: worker.host,
       pool: null,
       pid: worker.pid,
+      failure: { queue: null },
       message: `${own.name}[${cleanName(id)}] ${isRetried ? 'will be retried' : 'failed'}${cause}${trace}`,
     });
   }

@@ -59,6 +59,7 @@ export class Failures {
       time: Math.max(0, Math.min(1e14, space.toLocal(time - roster.skewMs))),
       service: this.stream.serviceLabel(ownersOf(roster.workers).get(queue) ?? (space.namespace || 'sidekiq')),
       message,
+      failure: { queue },
     };
   }
 }
