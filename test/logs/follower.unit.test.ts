@@ -41,6 +41,55 @@ test('any writes and numbered rotations are read exactly once', () => {
   );
 });
 
+test('any writes are read exactly once, however often the file is copied and emptied between reads', () => {
+  const steps = fc.array(fc.constantFrom('write', 'write', 'read', 'rotate'), { maxLength: 20 });
+  const examples = [
+    [['write', 'rotate'], 'a'],
+    [['write', 'read', 'rotate', 'read', 'write', 'rotate', 'write', 'write'], 'a'],
+    [['write', 'read', 'write', 'rotate', 'write', 'rotate'], 'w'],
+  ];
+  fc.assert(
+    fc.property(steps, fc.constantFrom('a', 'w'), (taken, flags) => {
+      const path = join(tempDir(), 'app.log');
+      const fd = openSync(path, flags);
+      const file = new DiskFile(path, false);
+      const [written, read] = [[], []];
+      let copies = 0;
+      file.read(4096, true);
+      for (const step of [...taken, 'read']) {
+        if (step === 'write') writeSync(fd, `line ${written.push(written.length + 1)}\n`);
+        else if (step === 'read') {
+          const { bytes = '', gap = null } = file.read(4096, false) ?? {};
+          read.push(...(gap ? [gap] : []), ...(String(bytes).match(/\d+/g) ?? []).map(Number));
+        } else {
+          for (let at = copies++; at > 0; at--) renameSync(`${path}.${at}`, `${path}.${at + 1}`);
+          copyFileSync(path, `${path}.1`);
+          truncateSync(path);
+        }
+      }
+      file.close();
+      closeSync(fd);
+      expect(read).toEqual(written);
+    }),
+    { examples },
+  );
+});
+
+test('a file that has been copied and not yet emptied is read once', () => {
+  const path = join(tempDir(), 'app.log');
+  writeFileSync(path, '');
+  const file = new DiskFile(path, false);
+  onCleanup(() => file.close());
+  const read = () => String(file.read(4096, false)?.bytes ?? '');
+  read();
+  appendFileSync(path, 'first\n');
+  copyFileSync(path, `${path}.1`);
+  expect(read()).toBe('first\n');
+  truncateSync(path);
+  appendFileSync(path, 'second\n');
+  expect(read()).toBe('second\n');
+});
+
 /** A file whose writer keeps it open. */
 async function follow(flags = 'a') {
   const path = join(tempDir(), 'app.log');

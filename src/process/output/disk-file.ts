@@ -20,11 +20,21 @@ export const gaps = {
 } as const;
 
 /** An open file that has, or once had, the followed name. */
-type Segment = { readonly fd: number; stat: Stats; offset: number; mark: Buffer; grewAt: number };
+type Segment = {
+  readonly fd: number;
+  stat: Stats;
+  offset: number;
+  mark: Buffer;
+  grewAt: number;
+  /** While it is empty and so has no mark: the rotated copies that there were, and when. */
+  whenEmpty?: { readonly copies: ReadonlySet<string>; readonly at: number };
+};
 
 /** A rotated file is let go once its successor is in use and it has been quiet for this long. */
 export const quietMs = 60_000;
 const maxSegments = 64;
+/** File times are coarse, so a change within this long of the last may leave the same time. */
+const timeStepMs = 2000;
 
 function readRange(fd: number, from: number, to: number): Buffer {
   if (to <= from) return noBytes;
@@ -50,6 +60,17 @@ function openSegment(path: string): Segment | null {
 
 function holds(fd: number, { offset, mark }: Segment): boolean {
   return readRange(fd, offset - mark.length, offset).equals(mark);
+}
+
+/** Whether the file still holds what was copied from it. */
+function holdsCopy(fd: number, copy: Segment): boolean {
+  const [from, to] = [Math.max(0, copy.stat.size - markBytes), copy.stat.size];
+  return readRange(fd, from, to).equals(readRange(copy.fd, from, to));
+}
+
+/** A new file may have been given the inode of a deleted one. */
+function copyId({ stat }: Segment): string {
+  return `${stat.ino} ${stat.birthtimeMs}`;
 }
 
 const maxRemembered = 10_000;
@@ -166,41 +187,61 @@ export class DiskFile {
 
   /** Nothing has been written since the last rotation, so the writer may still have the old file open. */
   #openLastRotated(): void {
-    const [newest, ...older] = this.#openRotated().sort((a, b) => b.stat.mtimeMs - a.stat.mtimeMs);
+    const [newest, ...older] = this.#openRotated().reverse();
     for (const { fd } of older) closeSync(fd);
     if (newest && this.seen.claim(newest)) this.#segments.unshift(newest);
     else if (newest) closeSync(newest.fd);
   }
 
+  /** Oldest first. */
   #openRotated(): Segment[] {
     const [folder, name] = [dirname(this.path), basename(this.path)];
     const names = existsSync(folder) ? readdirSync(folder) : [];
-    return names.flatMap((other) => (isRotatedName(other, name) ? (openSegment(join(folder, other)) ?? []) : []));
+    return names
+      .filter((other) => isRotatedName(other, name))
+      .sort((a, b) => b.localeCompare(a, 'en', { numeric: true }))
+      .flatMap((other) => openSegment(join(folder, other)) ?? [])
+      .sort((a, b) => a.stat.mtimeMs - b.stat.mtimeMs);
   }
 
-  /** After a truncation it starts over, and takes what it had not read from logrotate's copy. */
+  /** After a truncation it starts over, and takes what it had not read from logrotate's copies. */
   #refresh(segment: Segment): void {
-    const before = segment.stat;
-    segment.stat = fstatSync(segment.fd);
+    const { fd, offset, whenEmpty, stat: before } = segment;
+    segment.stat = fstatSync(fd);
     const { size, mtimeMs } = segment.stat;
-    if (size === before.size && mtimeMs === before.mtimeMs && size >= segment.offset) return;
-    if (size >= segment.offset && holds(segment.fd, segment)) return;
-    const copy = this.#findCopy(segment);
-    if (copy) this.#segments.splice(this.#segments.indexOf(segment), 0, copy);
-    else this.#gap = gaps.emptied;
-    // A writer that does not append goes on at its old offset, and leaves zeros ahead of it.
-    const hasHole = size > segment.offset && readRange(segment.fd, 0, 1)[0] === 0;
-    segment.offset = hasHole ? Math.min(size, copy?.stat.size ?? segment.offset) : 0;
-    segment.mark = noBytes;
+    const isUntouched = size === before.size && mtimeMs === before.mtimeMs;
+    const isCut = size < offset || (!isUntouched && !holds(fd, segment));
+    const isNamed = segment === this.#segments.at(-1);
+    const mayBeCopied = whenEmpty ? !isUntouched || whenEmpty.at - mtimeMs < timeStepMs : size === 0;
+    if (!isCut && !(isNamed && mayBeCopied)) return;
+    const [at, rotated] = [Date.now(), this.#openRotated()];
+    const copies = this.#findCopies(segment, rotated, before.mtimeMs);
+    for (const other of rotated) if (!copies.includes(other)) closeSync(other.fd);
+    segment.whenEmpty = size === 0 ? { copies: new Set(rotated.map(copyId)), at } : undefined;
+    if (!isCut && copies.length === 0) return;
+    if (copies.length === 0) this.#gap = gaps.emptied;
+    this.#segments.splice(this.#segments.indexOf(segment), 0, ...copies);
+    const [first, ...later] = copies;
+    if (first) Object.assign(first, { offset, mark: segment.mark });
+    let end = first?.stat.size ?? offset;
+    for (const next of [...later, segment]) {
+      // A writer that does not append goes on at its old offset, and leaves zeros ahead of it.
+      const hasHole = next.stat.size > end && readRange(next.fd, 0, 1)[0] === 0;
+      Object.assign(next, { offset: hasHole ? end : 0, mark: noBytes });
+      end = next.stat.size || end;
+    }
   }
 
-  #findCopy(segment: Segment): Segment | undefined {
-    const all = this.#openRotated();
-    const copy = all.find(
-      ({ fd, stat }) => !this.has(stat) && stat.mtimeMs >= segment.stat.birthtimeMs && holds(fd, segment),
-    );
-    for (const other of all) if (other !== copy) closeSync(other.fd);
-    return copy && { ...copy, offset: segment.offset, mark: segment.mark };
+  /** The copies that hold what the file no longer does: the one in which reading goes on, and those made after it. */
+  #findCopies(segment: Segment, rotated: readonly Segment[], since: number): Segment[] {
+    const { fd, stat, offset, whenEmpty } = segment;
+    const unread = rotated.filter((copy) => !this.has(copy.stat) && copy.stat.mtimeMs >= stat.birthtimeMs);
+    if (offset === 0)
+      return unread.filter((copy) => whenEmpty?.copies.has(copyId(copy)) === false && !holdsCopy(fd, copy));
+    const first = unread.findLastIndex((copy) => holds(copy.fd, segment));
+    return first < 0
+      ? []
+      : unread.slice(first).filter((copy, at) => at === 0 || (copy.stat.mtimeMs >= since && !holdsCopy(fd, copy)));
   }
 
   #closeFinished(): void {
