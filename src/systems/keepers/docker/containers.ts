@@ -59,6 +59,11 @@ export function toContainer(details: Details, naming: Naming, runs: Runs, clock:
   };
 }
 
+export function asSilent(container: DockerContainer): DockerContainer {
+  const state = container.state === 'running' ? 'stuck' : container.state;
+  return { ...container, state, reason: 'Docker does not answer for it', isSilent: true };
+}
+
 /** It ran briefly and well, as a migration does, and nothing about it says that it is a worker. */
 function isFinishedTask({ details, service, command }: DockerContainer): boolean {
   const { status, exitCode, startedAt, finishedAt } = details;

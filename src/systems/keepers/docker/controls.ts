@@ -26,6 +26,11 @@ function names(containers: readonly DockerContainer[]): string {
   return formatList(containers.map(({ name }) => name));
 }
 
+function refuseSilent(containers: readonly DockerContainer[]): Refusal | undefined {
+  const silent = containers.filter(({ isSilent }) => isSilent);
+  return silent.length > 0 ? { refusal: `Docker does not answer for ${names(silent)}` } : undefined;
+}
+
 async function requestStart(
   { engine }: DockerRuntime,
   { place, name }: DockerContainer,
@@ -57,6 +62,7 @@ function restartSteps(runtime: DockerRuntime, container: DockerContainer, id: st
     drains: stop?.drains ?? 'yes',
     respawns: true,
     warnings: stop?.warnings,
+    unlessQuieted: stop?.unlessQuieted,
     settleMs,
     timeoutMs,
     recovery: `See hivetop logs for ${service}; once it is fixed, run the restart again`,
@@ -155,7 +161,8 @@ function killChange(runtime: DockerRuntime, target: DockerContainer): PlannedWri
 /** The engine knows no size of a service, so this starts and stops the containers that there are. */
 function scaleChange(runtime: DockerRuntime, service: string, count: number): PlannedWrite | Refusal {
   const own = runtime.containers.filter((container) => container.service === service);
-  if (own.some(({ details }) => details.isSwarmTask)) return swarmRefusal;
+  const refusal = own.some(({ details }) => details.isSwarmTask) ? swarmRefusal : refuseSilent(own);
+  if (refusal) return refusal;
   if (own.some(({ program }) => program !== undefined))
     return { refusal: `the containers of ${service} run different commands; start or stop them one by one` };
   if (count > own.length)
@@ -183,7 +190,8 @@ function scaleChange(runtime: DockerRuntime, service: string, count: number): Pl
 export function dockerControls(runtime: DockerRuntime): Controls {
   function withContainer<T>({ id }: WorkerObservation, plan: (container: DockerContainer) => T): T | Refusal {
     const container = runtime.containers.find(({ place }) => place === placeOf(id));
-    return container ? plan(container) : { refusal: 'Docker no longer has that container' };
+    if (!container) return { refusal: 'Docker no longer has that container' };
+    return refuseSilent([container]) ?? plan(container);
   }
   const start = (one: DockerContainer): PlannedWrite | Refusal =>
     one.isRunning ? { refusal: `${one.name} runs already` } : startChange(runtime, [one]);

@@ -80,6 +80,12 @@ export function readDetails(id: string, reply: unknown, serviceLabel: string | u
   };
 }
 
+/** What the engine's list tells of a container, in the shape of a reply for `readDetails`. */
+export function asInspected(listed: unknown): unknown {
+  const { Names, Labels, Image, State } = asFields(listed) ?? {};
+  return { Name: asList(Names)[0], Config: { Labels, Image }, State: { Status: State } };
+}
+
 /** The engine's own words are long, and may quote a whole command line. */
 export function describeStartError(message: string | null): string | null {
   return (

@@ -1,10 +1,10 @@
-import { compareText, groupBy, inBatches, unique } from '../../../collections.ts';
+import { compareText, groupBy, unique } from '../../../collections.ts';
 import { RefusedError, SourceError } from '../../../errors.ts';
 import { pendingOf } from '../../../model/pending.ts';
 import { formatList } from '../../../text/format.ts';
 import { asList, valueAt } from '../../../text/json-values.ts';
 import { asName } from '../../../text/wire.ts';
-import { jsonLines, nullOn } from '../../../transports/json-api.ts';
+import { jsonLines } from '../../../transports/json-api.ts';
 import { Remembered } from '../../kit/containers/connection.ts';
 import type {
   ContainerExit,
@@ -17,9 +17,10 @@ import type {
 import { NameQualifier, type PrefixedName } from '../../kit/name-qualifier.ts';
 import { keepUnchanged } from '../../kit/unchanged.ts';
 import { waitAtMost } from '../../kit/wait-at-most.ts';
-import { type DockerContainer, servicesOf, toContainer } from './containers.ts';
-import { type Details, readDetails } from './details.ts';
+import { asSilent, type DockerContainer, servicesOf, toContainer } from './containers.ts';
+import { asInspected, type Details, readDetails } from './details.ts';
 import type { Engine } from './engine.ts';
+import { Inspector } from './inspector.ts';
 import { eventNames, isRunning, Runs, wasStopped } from './runs.ts';
 import { UsageMeters } from './usage.ts';
 
@@ -32,7 +33,6 @@ export class RememberedByDocker extends Remembered {
   readonly restarting = new Map<string, Promise<unknown>>();
 }
 
-const readsAtOnce = 32;
 /** How far back events are asked for, and how long a container that belongs to nothing is shown after its end. */
 const pastMs = 3_600_000;
 /** A refusal of a stop comes at once, and its success only when the worker has left. */
@@ -48,6 +48,13 @@ export class DockerRuntime implements Runtime<DockerContainer> {
   readonly #details = new Map<string, Details>();
   readonly #changed = new Set<string>();
   readonly #usage: UsageMeters;
+  readonly #inspector: Inspector;
+  /** The entries of the engine's list, until each container has been inspected. */
+  readonly #listed = new Map<string, unknown>();
+  /** For a container that was inspected too late for its past output: from which second on its output is new. */
+  readonly #outputSince = new Map<string, number>();
+  /** The containers whose inspection hangs. */
+  #silent: readonly string[] = [];
   #changes = 0;
   #failure: unknown;
 
@@ -58,6 +65,7 @@ export class DockerRuntime implements Runtime<DockerContainer> {
     intervalMs?: number,
   ) {
     this.#usage = new UsageMeters(engine.api, intervalMs);
+    this.#inspector = new Inspector(engine.api);
   }
 
   get bytesReceived(): number {
@@ -81,21 +89,28 @@ export class DockerRuntime implements Runtime<DockerContainer> {
     const listed = asList(
       await api.call('/containers/json', { query: { all: true, filters: JSON.stringify({ label }) } }),
     );
-    for (const one of listed) this.#changed.add(asName(valueAt(one, 'Id')) ?? '');
+    for (const one of listed) this.#listed.set(asName(valueAt(one, 'Id')) ?? '', one);
+    for (const id of this.#listed.keys()) this.#changed.add(id);
     if (listed.length === 0 && labels.length === 0 && project !== undefined) await this.#refuseProject(project);
   }
 
   async refresh(): Promise<ContainerExit[]> {
     const { runs, clock } = this.remembered;
-    if (this.#changed.size === 0) await this.engine.api.call('/_ping');
+    const { unanswered } = this.#inspector;
+    const due = (): string[] => [...this.#changed].filter((id) => /^\w+$/.test(id) && !unanswered.has(id));
+    if (due().length === 0) await this.engine.api.call('/_ping');
     if (this.#failure) throw this.#failure;
-    const changed = [...this.#changed].filter((id) => /^\w+$/.test(id));
-    this.#changed.clear();
-    if (changed.length === 0) return [];
-    const gone: string[] = [];
-    for (const batch of inBatches(changed, readsAtOnce))
-      await Promise.all(batch.map(async (id) => (await this.#read(id)) || gone.push(id)));
-    const ends = changed.flatMap((id) => {
+    const changed = due();
+    for (const id of changed) this.#changed.delete(id);
+    const replies = await this.#inspector.inspect(changed);
+    if (changed.length === 0 && replies.size === 0) return [];
+    const gone = [...replies].flatMap(([id, reply]) => (this.#take(id, reply) ? [] : id));
+    this.#silent = [...unanswered];
+    for (const id of this.#silent) {
+      const details = this.#listed.has(id) && this.#readDetails(id, asInspected(this.#listed.get(id)));
+      if (details) this.#details.set(id, details);
+    }
+    const ends = [...replies.keys()].flatMap((id) => {
       const details = this.#details.get(id);
       return details ? runs.match(details).map((end) => ({ details, end })) : [];
     });
@@ -104,7 +119,9 @@ export class DockerRuntime implements Runtime<DockerContainer> {
       this.#details.delete(id);
       runs.forget(id);
     }
-    this.containers = this.#withoutLeftovers([...named.values()].filter(({ place }) => this.#details.has(place)));
+    this.containers = this.#withoutLeftovers([...named.values()].filter(({ place }) => this.#details.has(place))).map(
+      (one) => (unanswered.has(one.place) ? asSilent(one) : one),
+    );
     this.#changes++;
     return ends.map(({ details, end }) => ({
       ...end,
@@ -115,26 +132,29 @@ export class DockerRuntime implements Runtime<DockerContainer> {
   }
 
   measure(): void {
-    this.#usage.update(this.containers);
+    this.#usage.update(this.containers.filter(({ isSilent }) => !isSilent));
   }
 
   usageOf(container: DockerContainer): Usage | undefined {
-    return this.#usage.of(container);
+    return container.isSilent ? { cpuPercent: null, memoryBytes: null } : this.#usage.of(container);
   }
 
   describe(): ReturnType<Runtime['describe']> {
     const { id, version, api } = this.engine;
     const { runs, restarting } = this.remembered;
+    const silent = this.#silent.map((place) => this.#details.get(place)?.name ?? place.slice(0, 12));
     return {
       system: { id: `docker ${id}`, name: 'Docker', role: 'keeper' },
       services: servicesOf(this.containers, runs, new Set(restarting.keys())),
       pending: pendingOf(this.#usage.isPending && { kind: 'rates', timeoutMs: 10_000 }),
+      notices: silent.length > 0 ? [`Docker does not answer for ${formatList(silent)}, so its state is not known`] : [],
       facts: { Docker: `${version}, API ${api.prefix.slice('/v'.length)}` },
     };
   }
 
   output({ details }: DockerContainer, query: OutputQuery): AsyncIterable<OutputStream> {
-    return this.engine.output(details, query);
+    const sinceSec = query.sinceSec ?? (query.follow && this.#outputSince.get(details.id));
+    return this.engine.output(details, { ...query, sinceSec });
   }
 
   runScript({ details }: DockerContainer, script: string, signal?: AbortSignal): Promise<string> {
@@ -166,11 +186,18 @@ export class DockerRuntime implements Runtime<DockerContainer> {
     }
   }
 
-  /** False if it has been removed. */
-  async #read(id: string): Promise<boolean> {
-    const reply = await this.engine.api.call(`/containers/${id}/json`).catch(nullOn(404));
+  /** Null for a container that is not shown. */
+  #readDetails(id: string, reply: unknown): Details | null {
     const details = reply ? readDetails(id, reply, this.selection.labels[0]?.replace(/=.*/s, '')) : null;
-    if (!details || details.isOneOff) return false;
+    return details?.isOneOff ? null : details;
+  }
+
+  /** False if it has been removed. */
+  #take(id: string, reply: unknown): boolean {
+    if (this.#listed.delete(id) && this.#silent.includes(id))
+      this.#outputSince.set(id, Math.floor(this.remembered.clock.now() / 1000));
+    const details = this.#readDetails(id, reply);
+    if (!details) return false;
     if (details.startedAt !== this.#details.get(id)?.startedAt) this.remembered.restarting.delete(id);
     this.#details.set(id, details);
     return true;

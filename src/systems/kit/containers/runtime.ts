@@ -34,6 +34,8 @@ export type Container = ContainerCommand & {
   readonly state: WorkerState;
   readonly reason?: string;
   readonly surplus?: boolean;
+  /** Its keeper does not answer for it, so what is known of it is old or partial. */
+  readonly isSilent?: true;
   /** It is down, and its keeper will not start it again. */
   readonly staysDown?: boolean;
   /** What the keeper sends to its first process. */

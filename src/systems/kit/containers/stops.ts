@@ -151,7 +151,7 @@ export class ContainerStops {
     for (;;) {
       const ofKind = runtime.containers.filter((container) => kindOf(container) === kind);
       const [oldest] = ofKind
-        .filter(({ isRunning, state }) => isRunning && state !== 'draining')
+        .filter(({ isRunning, isSilent, state }) => isRunning && !isSilent && state !== 'draining')
         .sort((a, b) => failed.lastIndexOf(a.id) - failed.lastIndexOf(b.id) || (a.startedAt ?? 0) - (b.startedAt ?? 0));
       if (!oldest) {
         if (signal.aborted || performance.now() >= (giveUpAt ?? 0)) return;
