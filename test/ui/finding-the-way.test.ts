@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { tour } from '../../src/demo/tour.ts';
 import { eventually } from '../support/processes.ts';
 import { madeUpSource } from './made-up-source.ts';
 import { openView, smallFleet } from './view.ts';
@@ -167,6 +168,13 @@ test('the hints keep finding a job and going back in time at 120 columns, and pa
   await view.resize(80, 24);
   await view.press('l');
   expect(view.hints()).toContain('P patterns');
+});
+
+test("the demo's whole tour is on the first screen of the help at 80x24", async () => {
+  const view = await openView(smallFleet(), { width: 80, height: 24, tour });
+  await view.press('?');
+  const shown = view.text().replace(/[│\s]+/g, ' ');
+  for (const step of tour) expect(shown).toContain(step.join(' '));
 });
 
 test('a tour is announced beside the tabs, and heads the help', async () => {
