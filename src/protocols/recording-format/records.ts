@@ -20,8 +20,11 @@ export type Chain = { readonly kind: string; readonly records: StoredRecord[]; f
 const version = 1;
 const headerBytes = 18;
 const dictionaryBytes = 16_384;
-/** A small file can unpack to any size. A snapshot of 100,000 workers is within these. */
-const limits = { recordBytes: 64 * 2 ** 20, recordValues: 4_000_000, chainBytes: 256 * 2 ** 20 } as const;
+/**
+ * A small file can unpack to any size. A snapshot of 100,000 workers is within these. A reader holds a whole chain, and
+ * no record is added to one of `chainBytes`: the recorder begins anew at half of that.
+ */
+const limits = { recordBytes: 64 * 2 ** 20, recordValues: 4_000_000, chainBytes: 4 * 2 ** 20 } as const;
 const scanBytes = 65_536;
 const latestTime = 2 ** 48 - 1;
 
@@ -106,10 +109,11 @@ export class RecordIndex {
     let dictionary: Buffer | undefined;
     let bytesLeft = limits.chainBytes;
     for (const { offset, length } of [...chain.records]) {
+      if (bytesLeft <= 0) return;
       const body = bytes.subarray(offset - start + headerBytes, offset - start + length);
       let text: Buffer;
       try {
-        text = inflateSync(body, { dictionary, maxOutputLength: Math.min(limits.recordBytes, bytesLeft) });
+        text = inflateSync(body, { dictionary, maxOutputLength: limits.recordBytes });
       } catch {
         return;
       }
