@@ -14,14 +14,21 @@ type Output = { readonly decoder: StringDecoder; isMidLine: boolean };
 /** Takes apart a stream in which each piece has a header: which output it is from, and its length. */
 export async function* readFrames(reply: AsyncIterable<Buffer>): OutputStream {
   const outputs = new Map<boolean, Output>();
-  let rest: Buffer = Buffer.alloc(0);
+  let pieces: Buffer[] = [];
+  let missing = 0;
   for await (const piece of reply) {
-    rest = rest.length > 0 ? Buffer.concat([rest, piece]) : piece;
+    pieces.push(piece);
+    missing -= piece.length;
+    // To join a large frame anew at each piece would take quadratic time.
+    if (missing > 0) continue;
+    let rest = pieces.length > 1 ? Buffer.concat(pieces) : piece;
     const batches: { text: string; readonly isStderr: boolean }[] = [];
     while (rest.length >= headerBytes) {
       const end = headerBytes + rest.readUInt32BE(4);
-      if (end > maxFrameBytes) throw new SourceError('the engine sent output that cannot be read');
-      if (rest.length < end) break;
+      if (end > headerBytes + maxFrameBytes)
+        throw new SourceError('the engine sent over 16 MiB of output in one frame');
+      missing = end - rest.length;
+      if (missing > 0) break;
       const isStderr = rest[0] === stderr;
       const output = getOrAdd(outputs, isStderr, () => ({ decoder: new StringDecoder(), isMidLine: false }));
       const skipped = output.isMidLine
@@ -34,6 +41,7 @@ export async function* readFrames(reply: AsyncIterable<Buffer>): OutputStream {
       else batches.push({ text, isStderr });
       rest = rest.subarray(end);
     }
+    pieces = rest.length > 0 ? [rest] : [];
     yield* batches;
   }
 }
