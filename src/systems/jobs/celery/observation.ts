@@ -10,6 +10,7 @@ import type { Roster } from './roster.ts';
 import type { Answers, Pool, Worker } from './worker.ts';
 
 const maxRunningShown = 1000;
+const heldWords = { atLeast: 'at least ', about: 'about ' } as const;
 
 export const eventsOff = 'task events are off; turn them on with the action enable-events, or start workers with -E';
 
@@ -194,7 +195,7 @@ export function observeQueue(
     facts: {
       ...(lengths.length > 1 && priorities.length > 0 && { Priorities: formatList(priorities, 10) }),
       ...(counts && {
-        'Held by workers': `${held.bound ? 'about ' : ''}${formatCount(counts.held)} prefetched, or running with acks_late`,
+        'Held by workers': `${held.bound ? heldWords[held.bound] : ''}${formatCount(counts.held)} prefetched, or running with acks_late`,
       }),
       ...(wasPaused && !paused && { Pause: 'a worker has started since, and the pause does not hold for it' }),
     },

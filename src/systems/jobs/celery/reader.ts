@@ -6,6 +6,7 @@ import { type Pending, pendingOf } from '../../../model/pending.ts';
 import type { LogRequest } from '../../../model/source.ts';
 import { cleanName } from '../../../text/clean.ts';
 import { known, tryReply } from '../../../transports/redis/replies.ts';
+import { cutShort } from '../../kit/cut-short.ts';
 import { KeyDiscovery } from '../../kit/key-discovery.ts';
 import { ObservationQualifier } from '../../kit/name-qualifier.ts';
 import type { CreateReader, RedisLink, RedisReader } from '../../redis/reader.ts';
@@ -15,6 +16,7 @@ import type { Worker } from './worker.ts';
 
 /** Each prefix takes a connection of its own, for its events. */
 const maxPrefixes = 50;
+const cutNotice = `Celery: only the first ${maxPrefixes} key prefixes are shown. Name one with ?prefix=.`;
 const noHistory = 'Celery stores no failures; with task events on, new ones show while logs are followed';
 
 /** The workers under each prefix, kept across a source's connections: a worker says nothing of its own start. */
@@ -67,9 +69,7 @@ class CeleryReader implements RedisReader {
       observation: await installation.poll(),
     }));
     const observations = this.#names.qualify(await Promise.all(polls));
-    if (!this.#installations.isCut) return observations;
-    const notices = [`Celery: only the first ${maxPrefixes} key prefixes are shown. Name one with ?prefix=.`];
-    return observations.map((one) => ({ ...one, notices, bounds: { workers: 'atLeast', queued: 'atLeast' } }));
+    return this.#installations.isCut ? cutShort(observations, cutNotice) : observations;
   }
 
   async readLogs(request: LogRequest): Promise<readonly LogEntry[]> {

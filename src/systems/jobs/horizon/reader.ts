@@ -7,6 +7,7 @@ import type { LogRequest } from '../../../model/source.ts';
 import { parseKey } from '../../../protocols/laravel/keys.ts';
 import { cleanName } from '../../../text/clean.ts';
 import { plural } from '../../../text/format.ts';
+import { cutShort } from '../../kit/cut-short.ts';
 import { FailureLog } from '../../kit/failure-log.ts';
 import { KeyDiscovery } from '../../kit/key-discovery.ts';
 import { NameQualifier } from '../../kit/name-qualifier.ts';
@@ -21,6 +22,7 @@ import { horizonPrefixFor, keyPatterns, prefixOf } from './prefixes.ts';
 import { masterService } from './workers.ts';
 
 const mostInstallations = 200;
+const cutNotice = `Horizon: only the first ${mostInstallations} applications are shown. Name one with ?prefix=.`;
 const maxHistory = 2000;
 /** An exception with its trace takes several kilobytes. */
 const mostLoggedPerPoll = 200;
@@ -85,7 +87,8 @@ class HorizonReader implements RedisReader {
     for (const { laravel, queueNames } of installations) rest = laravel.claim(rest, queueNames);
     await Promise.all(installations.map((installation) => installation.sampleJobs()));
     this.#learnNames(rest);
-    const observations = installations.map((installation) => installation.observe());
+    const shown = installations.map((installation) => installation.observe());
+    const observations = this.#found.isCut ? cutShort(shown, cutNotice) : shown;
     return plain && rest.length > 0 ? [{ ...plain, queues: rest }, ...observations] : observations;
   }
 
