@@ -4,8 +4,11 @@ import type { AddressInfo } from 'node:net';
 import { Counter, Gauge, Registry } from 'prom-client';
 import { getOrAdd } from '../collections.ts';
 import { describeError, UsageError } from '../errors.ts';
+import type { Snapshot } from '../fleet/snapshot.ts';
 import type { Session } from '../session.ts';
 import { type Labels, type Put, putSeries } from './series.ts';
+
+const silenceMs = 60_000;
 
 export type MetricsServer = { readonly url: string; close(): void };
 
@@ -39,19 +42,42 @@ function collect(session: Session, byWorker: boolean): Registry {
   return registry;
 }
 
+type Page = { readonly snapshot: Snapshot; readonly body: Promise<Buffer>; restsUntil: number };
+
+/**
+ * A large fleet's page takes seconds, in which nothing is polled or recorded. So scrapes share one, and the next is not
+ * made until as long again has passed.
+ */
+function sharePages(session: Session, byWorker: boolean): () => Promise<Buffer> {
+  let last: Page | undefined;
+  const render = async (): Promise<Buffer> => Buffer.from(await collect(session, byWorker).metrics());
+  return () => {
+    const [{ snapshot }, began] = [session.fleet, performance.now()];
+    if (last && (last.snapshot === snapshot || began < last.restsUntil)) return last.body;
+    const body = render().finally(() => {
+      page.restsUntil = 2 * performance.now() - began;
+    });
+    const page: Page = { snapshot, body, restsUntil: Number.POSITIVE_INFINITY };
+    last = page;
+    return body;
+  };
+}
+
 /** Serves the session's latest snapshot at /metrics. */
 export async function serveMetrics(session: Session, address: string, byWorker: boolean): Promise<MetricsServer> {
+  const page = sharePages(session, byWorker);
   const server = createServer(async (request, response) => {
     if (request.url?.split('?', 1)[0] !== '/metrics') return void response.writeHead(404).end('See /metrics\n');
     try {
-      const registry = collect(session, byWorker);
-      const body = await registry.metrics();
-      response.writeHead(200, { 'Content-Type': registry.contentType }).end(body);
+      const body = await page();
+      response.writeHead(200, { 'Content-Type': Registry.PROMETHEUS_CONTENT_TYPE }).end(body);
     } catch (error) {
       // A failed scrape must not end the recording beside it.
       response.writeHead(500).end(`${describeError(error)}\n`);
     }
   });
+  // A scraper that stops reading would hold its page for ever.
+  server.setTimeout(silenceMs);
   await once(server.listen(parseListenAddress(address)), 'listening').catch((error: unknown) => {
     throw new UsageError(`cannot serve metrics on ${address}: ${describeError(error)}`);
   });
