@@ -2,6 +2,7 @@ import { unique } from './collections.ts';
 import { queuesByService, type Settings } from './config/settings.ts';
 import { SourceError, UsageError } from './errors.ts';
 import { type ErrorPatternOf, withErrorPatterns } from './fleet/error-patterns.ts';
+import { failureOwners } from './fleet/failure-owners.ts';
 import { Fleet, type WholeFleet } from './fleet/fleet.ts';
 import { awaitFigures, awaitWholeAnswer, type SampleOptions } from './fleet/sampling.ts';
 import type { Scope, Snapshot, SourceStatus } from './fleet/snapshot.ts';
@@ -31,6 +32,8 @@ export type SessionOptions = {
   readonly changes?: boolean;
   /** The caller wants no fleet, so sources are only kept alive. */
   readonly logsOnly?: boolean;
+  /** The caller prints logs, and wants the fleet at most for its names. */
+  readonly printsLogs?: boolean;
   /** From --at, as it was typed. */
   readonly at?: string;
 };
@@ -110,14 +113,14 @@ export class Session {
   constructor(
     readonly settings: Settings,
     sources: readonly Source[],
-    { scope = {}, once = false, logsOnly = false, isEnough }: SessionOptions = {},
+    { scope = {}, once = false, logsOnly = false, printsLogs = false, isEnough }: SessionOptions = {},
     { replay, openAt }: { readonly replay?: Replay; readonly openAt?: number } = {},
   ) {
     this.isReplay = replay !== undefined;
     this.openAt = openAt ?? null;
     this.#recordedStatuses = replay && !logsOnly ? replay.fleet.snapshot.sources : [];
     this.#once = once;
-    this.#foldsLogs = !once && !logsOnly && !replay;
+    this.#foldsLogs = !once && !logsOnly && !printsLogs && !replay;
     this.isInsecure = Boolean(settings.tls.insecure) || sources.some((source) => source.isInsecure);
     this.#watchers = sources.map((source, at) => {
       const sameName = sources.slice(0, at).filter(({ name }) => name === source.name).length;
@@ -206,9 +209,10 @@ export class Session {
   }
 
   /** Sends every source's logs to `sink`: the history, then, with `follow`, the live stream. Call it once. */
-  readLogs(options: Omit<FeedOptions, 'sources' | 'observe'>): Promise<void> {
+  readLogs(options: Omit<FeedOptions, 'sources' | 'observe' | 'ownerOf'>): Promise<void> {
     const observe = this.#foldsLogs ? (entry: LogEntry): void => this.fleet.log(entry) : undefined;
-    this.#feed = new LogFeed({ ...options, observe, sources: this.#watchers.map((watcher) => watcher.name) });
+    const sources = this.#watchers.map((watcher) => watcher.name);
+    this.#feed = new LogFeed({ ...options, observe, ownerOf: failureOwners(this.fleet), sources });
     for (const watcher of this.#watchers) if (watcher.state !== 'connecting') this.#link(watcher);
     return this.#feed.ready;
   }

@@ -3,7 +3,6 @@ import { createWriteStream } from 'node:fs';
 import type { Writable } from 'node:stream';
 import type { Settings } from '../config/settings.ts';
 import { describeError, exitCodes, HivetopError, UsageError } from '../errors.ts';
-import { failureOwners } from '../fleet/failure-owners.ts';
 import { changesIn } from '../logs/changes.ts';
 import type { FeedSink } from '../logs/feed.ts';
 import { LogFilter, type LogQuery } from '../logs/filter.ts';
@@ -85,8 +84,7 @@ async function tail(session: Session, flags: LogsFlags, query: LogQuery, filter:
     },
   };
   const read = async (): Promise<number> => {
-    const reading = session.readLogs({ history, follow, search, sink, ownerOf: failureOwners(session.fleet) });
-    const [code] = await Promise.all([reportFailures(session), reading]);
+    const [code] = await Promise.all([reportFailures(session), session.readLogs({ history, follow, search, sink })]);
     if (patterns) {
       const list = stored.patterns.list(changesIn(session.fleet.publish()));
       output.write(flags.json ? patternsAsJson(list) : await patternsAsText(list, flags.verbose));
@@ -130,7 +128,7 @@ export function printLogs(invocation: Invocation<typeof logsFlags>): Promise<num
   const optionsFor = ({ sources }: Settings): SessionOptions => {
     // The failures that a job system keeps in Redis go by the names of the fleet's rows.
     const hasFailures = flags.at === undefined && sources.some((url) => redisSchemes.includes(url.replace(/:.*/s, '')));
-    return { logsOnly: !flags.patterns && !hasFailures, once: !flags.follow };
+    return { logsOnly: !flags.patterns && !hasFailures, printsLogs: true, once: !flags.follow };
   };
   return withSession(invocation, optionsFor, (session) => {
     if (session.openAt === null) return tail(session, flags, query, filter);

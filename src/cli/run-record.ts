@@ -1,6 +1,5 @@
 import { resolveSettings } from '../config/resolve.ts';
 import { exitCodes, RefusedError, UsageError } from '../errors.ts';
-import { failureOwners } from '../fleet/failure-owners.ts';
 import type { FeedSink } from '../logs/feed.ts';
 import { parseSpan } from '../logs/options.ts';
 import { partsInFolder, recordingPath } from '../protocols/recording-format/parts.ts';
@@ -81,7 +80,7 @@ export async function runRecord({ operands, flags }: Invocation<typeof recordFla
     cleanUps.push(() => recorder?.close());
     // Findings name their commonest error, so logs are read even where none are stored.
     const sink = recorder && unstored ? logSink(recorder, unstored) : { entry(): void {}, notice(): void {} };
-    void session.readLogs({ history: historyEntries, follow: true, sink, ownerOf: failureOwners(session.fleet) });
+    void session.readLogs({ history: historyEntries, follow: true, sink });
     reportLinks(session, notify);
     cleanUps.push(await startMonitoring(session, flags));
     // A source that is away is waited for, but a wrong password will not mend itself.

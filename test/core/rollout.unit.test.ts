@@ -115,6 +115,13 @@ describe('the plan', () => {
     await expect(plan(simulate({ count: 1 }), { skipSingletons: true })).rejects.toThrow('nothing to restart');
   });
 
+  test('promises no drain of workers that have none', async () => {
+    const waits = async (drains) =>
+      (await plan(simulate({ steps: { drains } }))).lines.find(({ label }) => label === 'Waits').text;
+    expect(await waits('yes')).toContain('to drain, never killed;');
+    expect(await waits('no')).toContain('to exit;');
+  });
+
   test('never stops a last worker on trust', async () => {
     expect((await plan(simulate({ count: 1, steps: { respawns: false } }), { allowDowntime: true })).refusal).toContain(
       'nothing is known to start another',

@@ -206,3 +206,9 @@ test('the histogram shows when errors came, and keys jump to them and to a time'
   await view.press('enter');
   expect(view.hints()).toContain('not "soon"');
 });
+
+test('a writer with no pid, such as a pod, is told from its neighbours by name', async () => {
+  const { fleet, view } = await openLogs();
+  fleet.log('from a pod', { service: 'billing', host: 'node-1', pool: 'billing-b7mnh', pid: null });
+  await view.waitFor(/node-1:billing-b7mnh +INFO +from a pod/);
+});

@@ -114,10 +114,12 @@ function describeWaits(methods: readonly Method[], options: RestartOptions): str
   const longest = (of: (method: Method) => number): number =>
     methods.reduce((most, method) => Math.max(most, of(method)), 0);
   const drain = formatDuration(killAfterMs ?? timeoutMs ?? longest(timeoutMsOf));
-  const then = killAfterMs !== null ? ', then it is killed' : skipStuck ? ', then it is skipped' : ', never killed';
+  const then = killAfterMs !== null ? ', then it is killed' : skipStuck ? ', then it is skipped' : null;
+  const mayDrain = methods.some(({ steps, quieters }) => steps.drains !== 'no' || quieters.length > 0);
+  const leaving = mayDrain ? `drain${then ?? ', never killed'}` : `exit${then ?? ''}`;
   const settleMs = Math.max(1000, longest(settleMsOf));
   const longer = watchMs > settleMs ? `, the first and the last ${formatDuration(watchMs)}` : '';
-  return `up to ${drain} to drain${then}; the new one is watched ${formatDuration(settleMs)}${longer}`;
+  return `up to ${drain} to ${leaving}; the new one is watched ${formatDuration(settleMs)}${longer}`;
 }
 
 function describeTargets(plans: readonly ServicePlan[], place: string | undefined): string {

@@ -174,7 +174,7 @@ export function describeWorker(row: WorkerRow, fleet: ViewSnapshot, width: numbe
     ],
     ['Name', row.pid === null ? workerLabel(row) : null],
     ['Host', row.host],
-    ['Pool', row.pool],
+    ['Pool', row.pool === workerLabel(row) ? null : row.pool],
     ['Pid', row.pid?.toString()],
     ['Up for', row.startedAt === null ? null : formatDuration(now - row.startedAt)],
     ['Jobs running', row.busy === null ? null : formatCount(row.busy)],

@@ -44,8 +44,9 @@ function messageFirst(entry: LogEntry): string {
   return [text, more > 0 ? `(+${plural(more, 'line')})` : '', pairs.join(' ')].filter(Boolean).join('  ');
 }
 
-function processName({ host, pid }: LogEntry): string {
-  return [host, pid].filter((part) => part !== null).join(':');
+/** A container has no pid, and is its own pool. */
+function processName({ host, pool, pid }: LogEntry): string {
+  return [host, pid ?? pool].filter((part) => part !== null).join(':');
 }
 
 /** The part of `text` from `from` to `to`, with its matches picked out. */

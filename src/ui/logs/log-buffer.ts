@@ -1,4 +1,3 @@
-import { failureOwners } from '../../fleet/failure-owners.ts';
 import { LogStore } from '../../logs/store.ts';
 import type { LogEntry } from '../../model/log-entry.ts';
 import type { Session } from '../../session.ts';
@@ -22,7 +21,6 @@ export class LogBuffer {
       // A recording's entries come through `show`.
       history: session.isReplay ? 0 : historyEntries,
       follow: true,
-      ownerOf: failureOwners(session.fleet),
       sink: {
         entry: (entry) => {
           this.live.append(entry);
