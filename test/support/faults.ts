@@ -5,6 +5,7 @@ import { Session } from '../../src/session.ts';
 import { hivetop } from './cli.ts';
 import { eventually } from './processes.ts';
 import { startProxy } from './proxy.ts';
+import { faultInRecording } from './recorded.ts';
 
 /**
  * The faults that every source must ride out. `setUp` runs once and gives:
@@ -45,6 +46,7 @@ export function describeFaults(name, setUp) {
         eventually(() => isConnected() && read(snapshot()) > rate * 0.6 && read(snapshot()) < rate * 1.4, steadyMs),
       async stale() {
         await eventually(() => !isConnected(), 12_000);
+        expect(faultInRecording(session)).toBe(null);
         const { services, queues, totals, findings } = snapshot();
         expect(services.length + queues.length).toBeGreaterThan(0);
         expect(services.filter((service) => service.state !== 'stale')).toEqual([]);

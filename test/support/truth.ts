@@ -8,6 +8,7 @@ import { defaultSettings } from '../../src/config/settings.ts';
 import { Session } from '../../src/session.ts';
 import { hivetop } from './cli.ts';
 import { eventually, onCleanup, tempDir } from './processes.ts';
+import { faultInRecording } from './recorded.ts';
 
 /** How many jobs the workers of a system under test can hold at once. */
 export const slots = 4;
@@ -138,6 +139,7 @@ export function describeTruth(name, setUp) {
         work(phase, submit, stop.signal),
       ]);
       expect(snapshots.length).toBeGreaterThan(10);
+      expect(faultInRecording(session)).toBe(null);
       judgeFigures(expect, snapshots, phase, system);
       judgeFindings(expect, snapshots, check, phase, system);
     });

@@ -54,8 +54,9 @@ export class JobReader<Row> {
   }
 
   /** The parts of a table that come from its reader. `nothing` is said once a whole read has found nothing. */
-  tableParts(nothing: string): Pick<Table<Row>, 'rows' | 'update' | 'close' | 'empty' | 'note'> {
+  tableParts(nothing: string): Pick<Table<Row>, 'rows' | 'update' | 'close' | 'empty' | 'note' | 'isOnlyLive'> {
     return {
+      isOnlyLive: true,
       rows: ({ isPast }) => (isPast ? noRows : this.rows),
       update: (input) => this.#update(input),
       close: () => this.#reading?.stop.abort(),

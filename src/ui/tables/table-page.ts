@@ -51,7 +51,11 @@ export class TablePage<Row> implements Page {
     const count = filterText ? `${formatCount(rows.length)} of ${formatCount(all.length)}` : formatCount(all.length);
     const whyNone = (): string => (all.length > 0 ? 'No row matches the filter. Esc clears it.' : table.empty(fleet));
     return {
-      title: [styled('title', table.title), muted(` (${count})`), styled('warning', filterText && `  /${filterText}/`)],
+      title: [
+        styled('title', table.title),
+        muted(table.isOnlyLive && fleet.isPast ? '' : ` (${count})`),
+        styled('warning', filterText && `  /${filterText}/`),
+      ],
       corner: table.corner?.(fleet, width),
       lines:
         rows.length > 0

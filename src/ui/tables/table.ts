@@ -22,6 +22,8 @@ export type Table<Row> = {
   texts(row: Row, fleet: ViewSnapshot): readonly (string | null)[];
   /** Why there are no rows. */
   empty(fleet: ViewSnapshot): string;
+  /** Its rows are not stored, so at an earlier time there is no count of them. */
+  readonly isOnlyLive?: boolean;
   isStale?(row: Row, fleet: ViewSnapshot): boolean;
   /** It has the whole screen, with no charts and no log pane. */
   readonly isAlone?: true;
