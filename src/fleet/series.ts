@@ -22,6 +22,8 @@ export class SeriesTable {
   readonly #slots: number;
   readonly #places = new Map<string, number>();
   readonly #freePlaces: number[] = [];
+  /** A trend asks for one row many times in a row. */
+  readonly #last: { key: string | null; place: number | undefined } = { key: null, place: undefined };
   /** By place. */
   readonly #lastSlots: number[] = [];
   /** For each figure, pages that hold a ring for each place, made once the figure is known there. NaN marks a gap. */
@@ -35,7 +37,7 @@ export class SeriesTable {
   }
 
   lastSlot(key: string): number | undefined {
-    const place = this.#places.get(key);
+    const place = this.#placeOf(key);
     return place === undefined ? undefined : this.#lastSlots[place];
   }
 
@@ -46,7 +48,7 @@ export class SeriesTable {
 
   /** Updates drift against the slots, so up to `bridged` skipped slots take these values and are no gap. */
   record(key: string, time: number, figures: Figures, bridged: number): void {
-    const place = this.#places.get(key) ?? this.#add(key);
+    const place = this.#placeOf(key) ?? this.#add(key);
     const slots = this.#slots;
     const slot = Math.floor(time / this.slotMs);
     const skipped = slot - (this.#lastSlots[place] as number) - 1;
@@ -66,7 +68,7 @@ export class SeriesTable {
 
   /** Of the slots that end between two times, or else of the one that holds `from`. Null where all are gaps. */
   summary(kind: 'mean' | 'peak', key: string, name: TrendName, from: number, to: number): number | null {
-    const place = this.#places.get(key);
+    const place = this.#placeOf(key);
     if (place === undefined) return null;
     const rings = this.#pages[trendNames.indexOf(name)]?.[Math.floor(place / rowsPerPage)];
     if (!rings) return null;
@@ -96,16 +98,24 @@ export class SeriesTable {
   }
 
   remove(key: string): void {
-    const place = this.#places.get(key);
+    const place = this.#placeOf(key);
     if (place === undefined) return;
     this.#places.delete(key);
+    this.#last.place = undefined;
     this.#freePlaces.push(place);
+  }
+
+  #placeOf(key: string): number | undefined {
+    const last = this.#last;
+    if (key !== last.key) [last.key, last.place] = [key, this.#places.get(key)];
+    return last.place;
   }
 
   /** A row's first record skips every slot before it, which clears what an earlier row left in the place. */
   #add(key: string): number {
     const place = this.#freePlaces.pop() ?? this.#lastSlots.length;
     this.#places.set(key, place);
+    this.#last.place = place;
     this.#lastSlots[place] = Number.NEGATIVE_INFINITY;
     return place;
   }

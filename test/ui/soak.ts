@@ -41,6 +41,8 @@ for (let step = 0, elapsed = 0; heaps.length < 24; step++, elapsed += stepMs, no
   session.fleet.publish();
   await nextTurn();
   if (elapsed >= (heaps.length + 1) * hourMs) {
+    // Buffers are freed in the background, which only the next collection waits for.
+    globalThis.gc();
     globalThis.gc();
     const { heapUsed, arrayBuffers } = process.memoryUsage();
     heaps.push(heapUsed + arrayBuffers);
