@@ -20,6 +20,7 @@ export type LogQuery = {
   readonly level?: number;
   readonly since?: number;
   readonly only?: Selection;
+  readonly except?: Selection;
   /** A last test, such as whether an entry is of a pattern. A search starts over when it is another function. */
   readonly keeps?: (entry: Pick<LogEntry, 'level' | 'message'>) => boolean;
 };
@@ -76,7 +77,7 @@ export class LogFilter {
   readonly #hasPatterns: boolean;
   readonly #verdicts = new WeakMap<Writer, Verdict>();
 
-  constructor({ terms, level = levels.trace, since = -Infinity, only, keeps }: LogQuery) {
+  constructor({ terms, level = levels.trace, since = -Infinity, only, except, keeps }: LogQuery) {
     const [includes, excludes] = [terms.filter((term) => !term.exclude), terms.filter((term) => term.exclude)];
     this.#include = compile(includes);
     this.#exclude = compile(excludes);
@@ -85,7 +86,8 @@ export class LogFilter {
     this.#keeps = keeps;
     this.#level = level;
     this.#since = since;
-    this.#selects = only && selector(only);
+    const [isIn, isOut] = [only && selector(only), except && selector(except)];
+    this.#selects = isOut ? (writer) => (isIn?.(writer) ?? true) && !isOut(writer) : isIn;
     this.#hasPatterns = terms.length > 0 || keeps !== undefined;
   }
 

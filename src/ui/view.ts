@@ -46,7 +46,7 @@ export type View = {
 };
 
 /** Whose logs to show. */
-export type LogScope = { readonly label: string } & Partial<Pick<LogQuery, 'only' | 'terms' | 'keeps'>>;
+export type LogScope = { readonly label: string } & Partial<Pick<LogQuery, 'only' | 'except' | 'terms' | 'keeps'>>;
 
 /** What fills the main panel. Pages stack: Enter opens one, Esc goes back. */
 export type Page = View & {

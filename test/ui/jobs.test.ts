@@ -149,6 +149,24 @@ describe('on BullMQ', () => {
     return { url, connection, queue };
   }
 
+  test("a job's lines are not those of another queue's job with the same number", async () => {
+    const { url, connection, queue } = await openShop();
+    const other = new Queue('mail', { connection });
+    const fail = async ({ name }) => Promise.reject(new Error(`${name} broke`));
+    const workers = [queue, other].map(({ name }) => new Worker(name, fail, { connection }));
+    onTestFinished(() => Promise.all([other, ...workers].map((one) => one.close())));
+    await Promise.all([queue.add('Pack', {}), other.add('Send', {})]);
+    await eventually(async () => (await queue.getFailedCount()) + (await other.getFailedCount()) === 2);
+    const view = await openView(url);
+    await view.waitFor('2 services');
+    await find(view, 'FPack');
+    await view.waitFor(/> 1 .*Pack/);
+    await view.press('l');
+    await view.waitFor('1 of 2 entries');
+    expect(view.text()).toContain('Pack broke');
+    expect(view.text()).not.toMatch(/ERROR .*Send broke/);
+  });
+
   test('a delete reaches every match, beyond those listed, and undo puts them back', async () => {
     const { url, queue } = await openShop();
     await queue.addBulk(

@@ -67,7 +67,7 @@ export function jobDetails(screen: Screen, job: FoundJob, showsSecretsAtFirst: b
     },
     handlers: () => ({
       ...chosenJobHandlers(screen, [job]),
-      logs: () => screen.open(new LogView(screen, jobLogScope(job.id))),
+      logs: () => screen.open(new LogView(screen, jobLogScope(job.id, job.queue, screen.session.fleet.snapshot))),
       secrets: {
         hint: showSecrets ? 'mask secrets' : 'show secrets',
         run: () => {

@@ -118,7 +118,7 @@ export function jobTable(screen: Screen, title: string, query: JobQuery, isSearc
     open: { hint: 'details', page: details },
     details,
     describe: (job, _fleet, width) => describeJob(job, null, [], width),
-    logScope: (row) => jobLogScope(row.id),
+    logScope: (row, fleet) => jobLogScope(row.id, row.queue, fleet.snapshot),
     handlers: () => ({
       ...reader.handlers(isSearch),
       save: () => askToSaveJobs(screen, 'jobs', query, reader.showSecrets),

@@ -59,7 +59,8 @@ export function runningTable(screen: Screen): Table<RunningJobRow> {
     isStale: (row, fleet) => reader.isStale(fleet, row.job?.origin),
     open: { hint: 'details', page: details },
     details,
-    logScope: (row, fleet) => (row.id === null ? workerScope(row, fleet) : jobLogScope(row.id)),
+    logScope: (row, fleet) =>
+      row.id === null ? workerScope(row, fleet) : jobLogScope(row.id, row.queue, fleet.snapshot),
     handlers(fleet, row) {
       const scope = row && workerScope(row, fleet);
       return { ...reader.handlers(), workerLogs: scope ? () => screen.open(new LogView(screen, scope)) : false };

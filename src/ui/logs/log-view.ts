@@ -172,8 +172,8 @@ export class LogView implements Page {
   }
 
   #query(): LogQuery {
-    const { only, terms = [], keeps = this.#hidden.keeps } = this.#narrowedTo() ?? {};
-    return { terms: [...terms, ...parseTerms(this.#filter)], level: this.#level, only, keeps };
+    const { only, except, terms = [], keeps = this.#hidden.keeps } = this.#narrowedTo() ?? {};
+    return { terms: [...terms, ...parseTerms(this.#filter)], level: this.#level, only, except, keeps };
   }
 
   #layOut(sequences: readonly number[], width: number): Line[][] {
@@ -278,7 +278,7 @@ export class LogView implements Page {
     const { screen } = this;
     const query = { ...this.#query(), keeps: this.#narrowedTo()?.keeps };
     const entriesOf = ({ template, has }: LogPattern): Page =>
-      new LogView(screen, { label: template, only: query.only, terms: query.terms, keeps: has });
+      new LogView(screen, { label: template, only: query.only, except: query.except, terms: query.terms, keeps: has });
     const label = this.#label() + (this.#filter && ` /${this.#filter}/`);
     screen.open(new TablePage(screen, patternTable(screen, label, query, { hidden: this.#hidden, entriesOf })));
   }

@@ -1,6 +1,6 @@
 import { unique } from '../../collections.ts';
 import type { ViewSnapshot } from '../../columns/view-snapshot.ts';
-import type { QueueRow, ServiceRow, WorkerRow } from '../../fleet/snapshot.ts';
+import type { QueueRow, ServiceRow, Snapshot, WorkerRow } from '../../fleet/snapshot.ts';
 import { workerLabel } from '../../fleet/workers.ts';
 import { parseTerms, valueTerm } from '../../logs/terms.ts';
 import type { LogEntry } from '../../model/log-entry.ts';
@@ -38,7 +38,18 @@ export function queueLogScope({ id, name }: QueueRow, { snapshot }: ViewSnapshot
   return { label, only: { services: unique([name, ...serving.flatMap((service) => service.names)]) } };
 }
 
-/** The entries of any service that name the job. */
-export function jobLogScope(id: string): LogScope {
-  return { label: `job ${id}`, terms: parseTerms(valueTerm(id)) };
+/** The names under which the work on other queues, and on those alone, is logged. */
+function namesOfOtherQueues(queue: string, { services, queues }: Snapshot): string[] {
+  const mayServe = (service: ServiceRow): boolean =>
+    service.queues.length === 0 || service.queues.some(({ name }) => name === queue);
+  const own = new Set([queue, ...services.filter(mayServe).flatMap(({ names }) => names)]);
+  return unique([...queues.map(({ name }) => name), ...services.flatMap(({ names }) => names)]).filter(
+    (name) => !own.has(name),
+  );
+}
+
+/** The entries of any service that name the job. Each queue may count its own jobs, so a number can mean another. */
+export function jobLogScope(id: string, queue: string | null, snapshot: Snapshot): LogScope {
+  const except = queue !== null && /^\d+$/.test(id) ? { services: namesOfOtherQueues(queue, snapshot) } : undefined;
+  return { label: `job ${id}`, terms: parseTerms(valueTerm(id)), except };
 }
