@@ -28,7 +28,9 @@ describe.concurrent('BullMQ as teams run it', { timeout: 120_000 }, () => {
     await mail.startWorker();
     await eventually(() => mail.runs('start').length === 1);
     // As it is two minutes later, with its events trimmed.
-    await client.multi().hincrby('bull:mail:1', 'processedOn', -125_000).del('bull:mail:events').exec();
+    const later = client.multi().hincrby('bull:mail:1', 'processedOn', -125_000).del('bull:mail:events');
+    for (let id = 1; id <= 31; id++) later.hincrby(`bull:mail:${id}`, 'timestamp', -125_000);
+    await later.exec();
     const { code, stdout } = await hivetop(['check', server.url]);
     expect([code, stdout]).toEqual([1, expect.stringMatching(/1 job running for 2m.*nothing finishing/)]);
     expect(stdout).not.toContain('no worker');

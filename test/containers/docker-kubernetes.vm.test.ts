@@ -44,7 +44,7 @@ function describeKeeper(name) {
     const old = (await look()).living;
     await deploy('crashes');
     const { code, text } = await act('restart');
-    context.expect([code, text]).toEqual([1, context.expect.stringContaining('exit 3')]);
+    context.expect([code, text], text).toEqual([1, context.expect.stringContaining('exit 3')]);
     const { cutJobs, living } = await look();
     context.expect([cutJobs, living.filter((pid) => old.includes(pid)).length]).toEqual([[], 1]);
   });
