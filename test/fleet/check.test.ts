@@ -26,7 +26,7 @@ test.concurrent('a finding about errors names their commonest pattern', async ()
 
 test.concurrent('a job that hangs fails the check, and before that it is said what was not judged', async () => {
   const { server, mail } = await startMail();
-  const [id] = await mail.add(31, { ms: 600_000 });
+  const ids = await mail.add(31, { ms: 600_000 });
   await eventually(() => mail.runs('start').length === 1);
   const early = await hivetop(['check', server.url]);
   expect([early.code, early.stdout]).toEqual([
@@ -35,11 +35,9 @@ test.concurrent('a job that hangs fails the check, and before that it is said wh
   ]);
 
   // As if it had begun two minutes ago, and its event had been trimmed.
-  await redisClient(server)
-    .multi()
-    .hset(`bull:mail:${id}`, 'processedOn', Date.now() - 120_000)
-    .xtrim('bull:mail:events', 'MAXLEN', 0)
-    .exec();
+  const later = redisClient(server).multi().xtrim('bull:mail:events', 'MAXLEN', 0);
+  for (const id of ids) later.hincrby(`bull:mail:${id}`, 'timestamp', -120_000);
+  await later.hset(`bull:mail:${ids[0]}`, 'processedOn', Date.now() - 120_000).exec();
   const { code, stdout } = await hivetop(['check', '--json', server.url]);
   expect([code, JSON.parse(stdout)]).toMatchObject([
     1,

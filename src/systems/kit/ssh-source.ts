@@ -18,8 +18,8 @@ const hangUp =
   /(?:(?:the )?\w+ closed the connection|no MQTT session|socket hang up|(?:the )?connection (?:is |was )?(?:closed|lost)).*/i;
 
 /** Through a tunnel every failure looks like a server that hung up, so ssh's reason is put in its place. */
-async function explained<T>(machine: SshMachine, work: () => Promise<T>): Promise<T> {
-  const [startedAt, login] = [performance.now(), machine.logins.latest];
+async function explained<T>(machine: SshMachine, work: () => Promise<T>, startedAt: number): Promise<T> {
+  const login = machine.logins.latest;
   try {
     return await work();
   } catch (error) {
@@ -95,11 +95,18 @@ export async function openThroughSsh(
         throw errors.find((error) => !(error instanceof RefusedError)) ?? errors[0];
       });
       signal.throwIfAborted();
-      const connection = await explained(machine, () => source.connect(signal));
+      // A forwarded connection opens at once, so the reason for its end may come before the first poll.
+      let goodAt = performance.now();
+      const ask = async <T>(work: () => Promise<T>): Promise<T> => {
+        const answer = await explained(machine, work, goodAt);
+        goodAt = performance.now();
+        return answer;
+      };
+      const connection = await explained(machine, () => source.connect(signal), goodAt);
       const [poll, ping] = [connection.poll.bind(connection), connection.ping?.bind(connection)];
       return Object.assign(connection, {
-        poll: () => explained(machine, poll),
-        ping: ping && (() => explained(machine, ping)),
+        poll: () => ask(poll),
+        ping: ping && (() => ask(ping)),
       });
     },
     close() {
