@@ -120,7 +120,7 @@ export class Session {
     this.openAt = openAt ?? null;
     this.#recordedStatuses = replay && !logsOnly ? replay.fleet.snapshot.sources : [];
     this.#once = once;
-    this.#foldsLogs = !once && !logsOnly && !printsLogs && !replay;
+    this.#foldsLogs = !once && !printsLogs && !replay;
     this.isInsecure = Boolean(settings.tls.insecure) || sources.some((source) => source.isInsecure);
     this.#watchers = sources.map((source, at) => {
       const sameName = sources.slice(0, at).filter(({ name }) => name === source.name).length;

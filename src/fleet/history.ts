@@ -155,13 +155,12 @@ export class History {
 
   #put(subject: Subject, key: string, now: number, metrics: Partial<Metrics>, waiting: number | null): void {
     const { recent, older } = this.#tables[subject];
-    const lastSlot = older && recent.lastSlot(key);
-    if (lastSlot !== undefined) {
-      const from = Math.floor((lastSlot * recent.slotMs) / coarseSlotMs) * coarseSlotMs;
-      if (now >= from + coarseSlotMs) {
-        const means = trendNames.map((name) => recent.summary('mean', key, name, from, from + coarseSlotMs));
-        older?.record(key, from, means, 0);
-      }
+    // A new row has no earlier stretch to sum up.
+    const lastAt = (recent.lastSlot(key) ?? Number.POSITIVE_INFINITY) * recent.slotMs;
+    const from = Math.floor(lastAt / coarseSlotMs) * coarseSlotMs;
+    if (older && now >= from + coarseSlotMs) {
+      const means = trendNames.map((name) => recent.summary('mean', key, name, from, from + coarseSlotMs));
+      older.record(key, from, means, 0);
     }
     recent.record(key, now, figuresOf(metrics, waiting), 1);
   }

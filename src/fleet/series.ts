@@ -5,9 +5,9 @@ export type TrendName = MetricName | 'waiting';
 export const trendNames: readonly TrendName[] = [...metricNames, 'waiting'];
 
 /** In the order of `trendNames`. */
-export type Figures = readonly (number | null)[];
+export type TrendValues = readonly (number | null)[];
 
-export function figuresOf(metrics: Partial<Metrics>, waiting: number | null): Figures {
+export function figuresOf(metrics: Partial<Metrics>, waiting: number | null): TrendValues {
   // Spelled out, as this runs for every row each second.
   const { jobsPerSec = null, notificationsPerSec = null, errorsPerSec = null } = metrics;
   const { loadPercent = null, cpuPercent = null, memoryBytes = null } = metrics;
@@ -47,7 +47,7 @@ export class SeriesTable {
   }
 
   /** Updates drift against the slots, so up to `bridged` skipped slots take these values and are no gap. */
-  record(key: string, time: number, figures: Figures, bridged: number): void {
+  record(key: string, time: number, figures: TrendValues, bridged: number): void {
     const place = this.#placeOf(key) ?? this.#add(key);
     const slots = this.#slots;
     const slot = Math.floor(time / this.slotMs);

@@ -38,8 +38,11 @@ function* serviceGaps(service: ServiceRow, { sharedCounters }: Snapshot, thresho
     };
   } else if (workerCount !== 0 && (metrics.errorsPerSec === null || mayBeHigher(bounds.errorsPerSec))) {
     if (sharedCounters.some((counter) => counter.services.includes(name) && counter.metrics.errorsPerSec === 0)) return;
-    const [why = 'they are not counted'] = whyUnknown(origins, workers, 'errorsPerSec');
-    yield { what: 'errors of', why: metrics.errorsPerSec === null ? why : 'only some are counted' };
+    const why =
+      metrics.errorsPerSec === null
+        ? (whyUnknown(origins, workers, 'errorsPerSec')[0] ?? 'they are not counted')
+        : 'only some are counted';
+    yield { what: 'errors of', why };
   }
 }
 

@@ -1,18 +1,18 @@
 import { getOrAdd } from '../collections.ts';
 import type { Subject, TrendName } from '../fleet/history.ts';
-import { type Figures, figuresOf, trendNames } from '../fleet/series.ts';
+import { figuresOf, type TrendValues, trendNames } from '../fleet/series.ts';
 import type { MergedFleet, Scope } from '../fleet/snapshot.ts';
 import type { TimeRange } from '../protocols/recording-format/records.ts';
 import type { Trends } from './timeline-types.ts';
 
 /** By subject and key, as in "service mail". */
-export type Rows = ReadonlyMap<string, Figures>;
+export type Rows = ReadonlyMap<string, TrendValues>;
 
 /** The figures that held, or their means, over a stretch of time. */
 export type Sample = TimeRange & { readonly rows: Rows };
 
 /** A record of a `.trends` file. */
-export type StoredMeans = { readonly scope: Scope; readonly rows: readonly (readonly [string, Figures])[] };
+export type StoredMeans = { readonly scope: Scope; readonly rows: readonly (readonly [string, TrendValues])[] };
 
 /** The kinds of those records, and how long a stretch each is of. */
 export const meansMs = { M: 60_000, Q: 900_000 } as const;
@@ -59,7 +59,7 @@ export class Means {
 
   rows(): Rows {
     this.#addHeld(new Map());
-    const meansOf = (sums: Float64Array): Figures =>
+    const meansOf = (sums: Float64Array): TrendValues =>
       trendNames.map((_, at) => {
         const weight = sums[at + trendNames.length];
         return weight ? (sums[at] as number) / weight : null;

@@ -126,7 +126,7 @@ export class Member {
     const state = this.stuck ? 'stuck' : this.stoppedAt !== null || this.labelled ? 'draining' : 'running';
     // The reason for being stuck changes with the time.
     const at = Math.trunc(this.stuck ? now : figuresAt);
-    // `keepUnchanged` would double the memory of a large fleet's observations.
+    // Not `keepUnchanged`, which would keep two more objects and a list for every worker.
     const flags =
       Number(hasRates) | (Number(supervised) << 1) | (Number(this.isLate) << 2) | (Number(this.pool.firstHand) << 3);
     if (this.#observed?.state !== state || this.#observedAt !== at || this.#observedFlags !== flags) {
