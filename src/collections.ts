@@ -11,8 +11,19 @@ export function getOrAdd<K, V>(map: Map<K, V>, key: K, make: () => V): V {
 /** Map.groupBy, which Node 20 lacks. */
 export function groupBy<K, V>(items: Iterable<V>, keyOf: (item: V) => K): Map<K, V[]> {
   const groups = new Map<K, V[]>();
-  const makeGroup = (): V[] => [];
-  for (const item of items) getOrAdd(groups, keyOf(item), makeGroup).push(item);
+  let lastKey: K | undefined;
+  let group: V[] | undefined;
+  for (const item of items) {
+    const key = keyOf(item);
+    if (key !== lastKey) group = groups.get(key);
+    lastKey = key;
+    if (group) group.push(item);
+    else {
+      // An empty array would get room for seventeen at the first push.
+      group = [item];
+      groups.set(key, group);
+    }
+  }
   return groups;
 }
 

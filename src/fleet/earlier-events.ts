@@ -1,3 +1,4 @@
+import { isSameList } from '../collections.ts';
 import { type Past, type PastEvent, pastMs } from '../model/past.ts';
 import { formatList, plural } from '../text/format.ts';
 import { findingOfEvent, keptEvents } from './events.ts';
@@ -56,6 +57,7 @@ export class EarlierEvents {
   /** When each system first answered, by its key. */
   readonly #openedAt = new Map<string, number>();
   readonly #told = new Set<string>();
+  readonly #toldOrigins = new Map<string, readonly Origin[]>();
   #lastOpenedAt = Number.NEGATIVE_INFINITY;
 
   find(snapshot: Snapshot, pasts: readonly (readonly [Origin, Past])[]): NewEvent[] {
@@ -70,7 +72,7 @@ export class EarlierEvents {
       ...pasts.flatMap(([origin, { events = [] }]) =>
         events.flatMap((event) => this.#ofServer(event, origin, snapshot)),
       ),
-      ...(isOpening ? snapshot.services.flatMap((service) => this.#ofService(service, time)) : []),
+      ...(isOpening ? this.#untold(snapshot.services).flatMap((service) => this.#ofService(service, time)) : []),
       ...this.#ofFindings(snapshot),
     ];
     return events.sort((a, b) => a.time - b.time).slice(-keptEvents);
@@ -91,6 +93,17 @@ export class EarlierEvents {
     return subject !== undefined && this.#isNew(`${origin.key} ${subject} ${kind} ${at}`)
       ? [{ time: at, kind, subject, text }]
       : [];
+  }
+
+  /** Leaves out those whose systems are the same as at the last look, which in a large fleet are thousands. */
+  #untold(services: readonly ServiceRow[]): ServiceRow[] {
+    const untold: ServiceRow[] = [];
+    for (const service of services) {
+      if (isSameList(this.#toldOrigins.get(service.name) ?? [], service.origins)) continue;
+      this.#toldOrigins.set(service.name, service.origins);
+      untold.push(service);
+    }
+    return untold;
   }
 
   #ofService(service: ServiceRow, now: number): NewEvent[] {

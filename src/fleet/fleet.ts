@@ -9,6 +9,8 @@ import type { MergedFleet, Scope, Snapshot, SourceStatus } from './snapshot.ts';
 /** Polls drive the updates, about one a second. The timer stands in when no source answers. */
 const shortestGapMs = 900;
 const longestGapMs = 1250;
+/** With thousands of workers, an update that no answer brought costs too much to make each second. */
+const largeFleet = { workers: 2500, longestGapMs: 2750 };
 
 /** Everything that is known, whatever the scope, as of the last answers. Actions are planned on it. */
 export type WholeFleet = MergedFleet & { readonly sources: readonly SourceStatus[] };
@@ -66,7 +68,9 @@ export class Fleet {
   publish(): Snapshot {
     this.snapshot = withErrorPatterns(this.#fold.step(this.readings(), Date.now()), this.errorPatternOf);
     this.#publishedAt = performance.now();
-    this.#timer = this.#timer?.refresh() ?? setTimeout(() => this.publish(), longestGapMs).unref();
+    const isLarge = this.snapshot.workers.length >= largeFleet.workers;
+    clearTimeout(this.#timer);
+    this.#timer = setTimeout(() => this.publish(), isLarge ? largeFleet.longestGapMs : longestGapMs).unref();
     for (const listener of this.#listeners) listener();
     return this.snapshot;
   }

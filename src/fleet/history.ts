@@ -1,7 +1,7 @@
 import type { Metrics } from '../model/metrics.ts';
 import { pastMs } from '../model/past.ts';
 import { PastTrends, type Subject } from './past-trends.ts';
-import { figuresOf, SeriesTable, type TrendName, trendNames } from './series.ts';
+import { figuresOf, SeriesTable, type TrendName } from './series.ts';
 import type { MergedFleet, Scope } from './snapshot.ts';
 
 export type { Subject, TrendName };
@@ -20,6 +20,8 @@ const slotMs: Readonly<Record<Subject, number>> = {
 };
 
 const graceMs = 500;
+/** A large fleet's updates may be this far apart, and the time between them is no gap. */
+const updateGapMs = 3000;
 
 /** In a larger fleet, the workers' trends would take more memory than all else, so they are coarser and only recent. */
 const largeFleet = { workers: 10_000, slotMs: 15_000 };
@@ -77,7 +79,7 @@ export class History {
     const workerSlotMs = isLarge ? largeFleet.slotMs : slotMs.worker;
     if (isLarge !== wasLarge) this.#tables.worker = tablesOf(workerSlotMs);
     this.#workersDueAt = now - (now % workerSlotMs) + workerSlotMs;
-    for (const row of workers) this.#put('worker', row.id, now, row.stale ? {} : row.metrics, null);
+    this.#putWorkers(workers, now);
     // A worker's id never comes back; a service or a queue may.
     this.#forget('worker', now - slotMs.worker);
     for (const subject of ['system', 'service', 'queue'] as const) this.#forget(subject, now - historyMs);
@@ -153,16 +155,17 @@ export class History {
     return coarse ?? recent.summary('mean', key, name, from, to);
   }
 
+  #putWorkers(workers: MergedFleet['workers'], now: number): void {
+    for (const row of workers) this.#put('worker', row.id, now, row.stale ? {} : row.metrics, null);
+  }
+
   #put(subject: Subject, key: string, now: number, metrics: Partial<Metrics>, waiting: number | null): void {
     const { recent, older } = this.#tables[subject];
     // A new row has no earlier stretch to sum up.
     const lastAt = (recent.lastSlot(key) ?? Number.POSITIVE_INFINITY) * recent.slotMs;
     const from = Math.floor(lastAt / coarseSlotMs) * coarseSlotMs;
-    if (older && now >= from + coarseSlotMs) {
-      const means = trendNames.map((name) => recent.summary('mean', key, name, from, from + coarseSlotMs));
-      older.record(key, from, means, 0);
-    }
-    recent.record(key, now, figuresOf(metrics, waiting), 1);
+    if (older && now >= from + coarseSlotMs) older.record(key, from, recent.means(key, from, from + coarseSlotMs), 0);
+    recent.record(key, now, figuresOf(metrics, waiting), Math.ceil(updateGapMs / recent.slotMs) - 1 || 1);
   }
 
   #forget(subject: Subject, before: number): void {

@@ -3,7 +3,7 @@ import { type Metrics, unknownMetrics } from '../model/metrics.ts';
 import type { QueueObservation } from '../model/observation.ts';
 import { keepUnchanged } from '../systems/kit/unchanged.ts';
 import { type GroupMetrics, groupWorkers, QueueIndex } from './group-metrics.ts';
-import { ServiceRows } from './service-rows.ts';
+import { type ServiceInputs, ServiceRows } from './service-rows.ts';
 import type {
   MergedFleet,
   ObservedSystem,
@@ -73,6 +73,31 @@ function sharedCounter({ origin, observed, rows }: GroupMetrics): SharedCounter 
   };
 }
 
+/** In the order of their names. */
+function serviceInputs(
+  rowsOf: ReadonlyMap<string, readonly WorkerRow[]>,
+  groupsOf: ReadonlyMap<string | null, readonly GroupMetrics[]>,
+  shared: ReadonlyMap<string, Partial<Metrics>>,
+): ServiceInputs[] {
+  const names = [...rowsOf.keys()];
+  for (const name of groupsOf.keys()) if (name !== null && !rowsOf.has(name)) names.push(name);
+  const inputs: ServiceInputs[] = [];
+  for (const name of names.sort())
+    inputs.push({
+      name,
+      workers: rowsOf.get(name) ?? [],
+      groups: groupsOf.get(name) ?? [],
+      sharedMetrics: shared.get(name),
+    });
+  return inputs;
+}
+
+function workersOf(services: readonly ServiceRow[]): WorkerRow[] {
+  const workers: WorkerRow[] = [];
+  for (const service of services) for (const row of service.workers) workers.push(row);
+  return workers;
+}
+
 /** Merges every system's observation into one fleet, as seen through a scope. It makes anew only the rows that changed. */
 export class FleetMerger {
   readonly #workers = new WorkerRows();
@@ -100,21 +125,10 @@ export class FleetMerger {
       groups = groups.flatMap((group) => narrow(group, scope));
     }
     const groupsOf = groupBy(groups, (group) => group.service);
-    const inputs = unique([...rowsOf.keys(), ...groupsOf.keys()])
-      .filter((name) => name !== null)
-      .sort()
-      .map((name) => ({
-        name,
-        workers: rowsOf.get(name) ?? [],
-        groups: groupsOf.get(name) ?? [],
-        sharedMetrics: shared.get(name),
-      }));
     const services = this.#services
-      .merge(inputs, index)
+      .merge(serviceInputs(rowsOf, groupsOf, shared), index)
       .filter((service) => scope.service === undefined || isNamed(service, scope.service));
 
-    const workers: WorkerRow[] = [];
-    for (const service of services) for (const row of service.workers) workers.push(row);
     const origins = systems.map(({ origin }) => origin);
     const queues =
       byPlace || scope.service !== undefined ? unique(services.flatMap((service) => service.queues)) : allQueues;
@@ -124,7 +138,7 @@ export class FleetMerger {
     return {
       origins,
       services,
-      workers,
+      workers: workersOf(services),
       queues,
       jobClasses: systems.flatMap(({ origin, observation }) => (origin.stale ? [] : (observation.jobClasses ?? []))),
       sharedCounters: spanning.map(sharedCounter),

@@ -24,9 +24,10 @@ export class SeriesTable {
   readonly #freePlaces: number[] = [];
   /** A trend asks for one row many times in a row. */
   readonly #last: { key: string | null; place: number | undefined } = { key: null, place: undefined };
-  /** By place. */
+  /** By place. A free one has no key. */
+  readonly #keys: (string | null)[] = [];
   readonly #lastSlots: number[] = [];
-  /** For each figure, pages that hold a ring for each place, made once the figure is known there. NaN marks a gap. */
+  /** For each figure, pages that are made once it is known there. A page is a ring of slots, each with a value for each place. NaN marks a gap. */
   readonly #pages: (Float32Array | undefined)[][] = trendNames.map(() => []);
 
   constructor(
@@ -53,7 +54,8 @@ export class SeriesTable {
     const slot = Math.floor(time / this.slotMs);
     const skipped = slot - (this.#lastSlots[place] as number) - 1;
     const first = slot - Math.max(0, Math.min(skipped, slots - 1));
-    const [page, start] = [Math.floor(place / rowsPerPage), (place % rowsPerPage) * slots];
+    const page = Math.floor(place / rowsPerPage);
+    const start = place % rowsPerPage;
     for (let column = 0; column < trendNames.length; column++) {
       const value = figures[column] ?? Number.NaN;
       const pages = this.#pages[column] as (Float32Array | undefined)[];
@@ -61,7 +63,7 @@ export class SeriesTable {
       pages[page] ??= new Float32Array(rowsPerPage * slots).fill(Number.NaN);
       const rings = pages[page];
       for (let at = first; at <= slot; at++)
-        rings[start + (at % slots)] = at < slot && skipped > bridged ? Number.NaN : value;
+        rings[start + (at % slots) * rowsPerPage] = at < slot && skipped > bridged ? Number.NaN : value;
     }
     this.#lastSlots[place] = slot;
   }
@@ -76,10 +78,12 @@ export class SeriesTable {
     const lastSlot = this.#lastSlots[place] as number;
     const first = Math.floor(from / this.slotMs);
     const last = Math.min(lastSlot, Math.max(first, Math.floor(to / this.slotMs) - 1));
-    const start = (place % rowsPerPage) * slots;
-    let [total, count, peak] = [0, 0, 0];
+    const start = place % rowsPerPage;
+    let total = 0;
+    let count = 0;
+    let peak = 0;
     for (let at = Math.max(first, lastSlot - slots + 1); at <= last; at++) {
-      const value = rings[start + (at % slots)] as number;
+      const value = rings[start + (at % slots) * rowsPerPage] as number;
       if (Number.isNaN(value)) continue;
       total += value;
       count++;
@@ -88,11 +92,20 @@ export class SeriesTable {
     return count === 0 ? null : kind === 'mean' ? total / count : peak;
   }
 
+  /** Each figure's mean, as `summary` gives it. */
+  means(key: string, from: number, to: number): TrendValues {
+    const means: (number | null)[] = [];
+    for (const name of trendNames) means.push(this.summary('mean', key, name, from, to));
+    return means;
+  }
+
   /** Removes the rows that have had nothing recorded since `time`, and gives their keys. */
   forgetBefore(time: number): string[] {
     const keys: string[] = [];
-    for (const [key, place] of this.#places)
-      if (((this.#lastSlots[place] as number) + 1) * this.slotMs < time) keys.push(key);
+    for (let place = 0; place < this.#keys.length; place++) {
+      const key = this.#keys[place] ?? null;
+      if (key !== null && ((this.#lastSlots[place] as number) + 1) * this.slotMs < time) keys.push(key);
+    }
     for (const key of keys) this.remove(key);
     return keys;
   }
@@ -101,13 +114,16 @@ export class SeriesTable {
     const place = this.#placeOf(key);
     if (place === undefined) return;
     this.#places.delete(key);
+    this.#keys[place] = null;
     this.#last.place = undefined;
     this.#freePlaces.push(place);
   }
 
   #placeOf(key: string): number | undefined {
     const last = this.#last;
-    if (key !== last.key) [last.key, last.place] = [key, this.#places.get(key)];
+    if (key === last.key) return last.place;
+    last.key = key;
+    last.place = this.#places.get(key);
     return last.place;
   }
 
@@ -115,6 +131,7 @@ export class SeriesTable {
   #add(key: string): number {
     const place = this.#freePlaces.pop() ?? this.#lastSlots.length;
     this.#places.set(key, place);
+    this.#keys[place] = key;
     this.#last.place = place;
     this.#lastSlots[place] = Number.NEGATIVE_INFINITY;
     return place;

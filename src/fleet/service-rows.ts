@@ -3,7 +3,7 @@ import { isSameList, sumKnown, unique } from '../collections.ts';
 import { type Metrics, unknownMetrics } from '../model/metrics.ts';
 import { type Figures, groupFigures, mayBeHigher, type Sum, sumCounts, withCountBounds } from './aggregate.ts';
 import type { GroupMetrics, QueueIndex } from './group-metrics.ts';
-import type { Origin, QueueRow, ServiceRow, ServiceState, WorkerPart, WorkerRow } from './snapshot.ts';
+import type { Origin, QueueRow, ServiceRow, ServiceState, WorkerRow } from './snapshot.ts';
 import { lastSeen, processCount } from './worker-rows.ts';
 import { hasProcess } from './workers.ts';
 
@@ -21,33 +21,32 @@ type QueueName = readonly [origin: Origin, name: string, systemId: string | unde
 /** The systems that know a service, what they call it, and the queues that they say it serves. */
 type Naming = Pick<ServiceRow, 'origins' | 'names'> & { readonly queueNames: readonly QueueName[] };
 
+const none: readonly never[] = [];
+const noFields = {};
+
+/** A large fleet makes thousands of rows at each update, and most of their lists are empty. They share one. */
+function orNone<T>(items: readonly T[]): readonly T[] {
+  return items.length > 0 ? items : none;
+}
+
 function namingOf({ name, workers, groups }: ServiceInputs): Naming {
-  const [origins, names] = [new Set<Origin>(), new Set([name])];
-  const queueNames = new Map<string, QueueName>();
-  const note = (
-    origin: Origin,
-    called: string | undefined,
-    queues: readonly string[] = [],
-    systemId?: string,
-  ): void => {
-    origins.add(origin);
-    names.add(called ?? name);
-    for (const queue of queues) queueNames.set(`${origin.key} ${systemId} ${queue}`, [origin, queue, systemId]);
+  let origins: readonly Origin[] = none;
+  let names: readonly string[] = [name];
+  let queueNames: Map<string, QueueName> | undefined;
+  const note = (origin: Origin, called: string, queues: readonly string[] = none, systemId?: string): void => {
+    if (!origins.includes(origin)) origins = origins.concat(origin);
+    if (!names.includes(called)) names = names.concat(called);
+    for (const queue of queues) {
+      queueNames ??= new Map();
+      queueNames.set(`${origin.key} ${systemId} ${queue}`, [origin, queue, systemId]);
+    }
   };
   for (const { origin, observed } of groups) {
-    note(origin, observed.name, observed.consumersOf === undefined ? [] : [observed.consumersOf]);
+    note(origin, observed.name ?? name, observed.consumersOf === undefined ? none : [observed.consumersOf]);
   }
-  let last: WorkerPart | undefined;
-  for (const { parts } of workers) {
-    for (const part of parts) {
-      const { origin, worker } = part;
-      // Most workers of a service say just what the one before did.
-      const differs = origin !== last?.origin || worker.service !== last.worker.service || worker.queues;
-      if (differs) note(origin, worker.service, worker.queues, worker.queueSystem);
-      last = part;
-    }
-  }
-  return { origins: [...origins], names: [...names], queueNames: [...queueNames.values()] };
+  for (const { parts } of workers)
+    for (const { origin, worker } of parts) note(origin, worker.service, worker.queues, worker.queueSystem);
+  return { origins, names, queueNames: queueNames ? [...queueNames.values()] : none };
 }
 
 function countWorkers(workers: readonly WorkerRow[], groups: readonly GroupMetrics[], isPartial: boolean): Sum {
@@ -89,28 +88,49 @@ function stateOf(
   return count.value ? 'ok' : 'unknown';
 }
 
+type Said = Pick<ServiceRow, 'label' | 'expectedWorkers' | 'auxiliary' | 'crashes' | 'exits' | 'facts'>;
+
+/** A stale system still gives its name and its exits, and the rest only `withStale`. */
+function whatGroupsSay(name: string, groups: readonly GroupMetrics[], withStale: boolean): Said {
+  let label: string | undefined;
+  let expectedWorkers: number | null = null;
+  let auxiliary = false;
+  let crashes: Said['crashes'] = none;
+  let exits: Said['exits'] = noFields;
+  let facts: Said['facts'] = noFields;
+  for (const { origin, observed } of groups) {
+    if (observed.name === name) label ||= observed.shortName;
+    if (observed.exits) exits = { ...exits, [origin.key]: observed.exits };
+    if (origin.stale && !withStale) continue;
+    expectedWorkers = sumKnown([expectedWorkers, observed.expectedWorkers]);
+    auxiliary ||= observed.auxiliary === true;
+    if (observed.crashes) crashes = [...crashes, ...observed.crashes];
+    if (observed.facts) facts = { ...facts, ...observed.facts };
+  }
+  return { label: label || name, expectedWorkers, auxiliary, crashes, exits, facts };
+}
+
 function serviceRow(inputs: ServiceInputs, { names, origins }: Naming, queues: readonly QueueRow[]): ServiceRow {
   const { name, workers, sharedMetrics } = inputs;
   const stale = origins.every((origin) => origin.stale);
-  const unsettled = workers.filter((row) => row.stale || row.state !== 'running');
+  const unsettled = orNone(workers.filter((row) => row.stale || row.state !== 'running'));
   const isPartial = !stale && unsettled.some((row) => row.stale && hasProcess(row));
   const rows = stale || unsettled.length === 0 ? workers : workers.filter((row) => !row.stale);
   const groups = stale ? inputs.groups : inputs.groups.filter((group) => !group.origin.stale);
-  const observed = groups.map((group) => group.observed);
   const figures = groupFigures(rows, groups, isPartial);
   const count = countWorkers(rows, groups, isPartial);
   const queued = countQueued(queues, stale);
-  const named = inputs.groups.find(({ observed }) => observed.shortName && observed.name === name);
+  const said = whatGroupsSay(name, inputs.groups, stale);
   return {
     name,
-    label: named?.observed.shortName ?? name,
+    label: said.label,
     names,
     state: stale ? 'stale' : stateOf(figures, count, rows, queues),
     workers,
     unsettled,
-    jobs: rows.filter((row) => row.jobs.length > 0).flatMap((row) => row.jobs),
+    jobs: rows.some((row) => row.jobs.length > 0) ? rows.flatMap((row) => row.jobs) : none,
     workerCount: count.value,
-    expectedWorkers: sumKnown(observed.map((one) => one.expectedWorkers)),
+    expectedWorkers: said.expectedWorkers,
     metrics: figures.metrics,
     bounds: withCountBounds(figures.bounds, count, queued),
     sharedMetrics: sharedMetrics ? { ...unknownMetrics, ...sharedMetrics } : null,
@@ -118,12 +138,10 @@ function serviceRow(inputs: ServiceInputs, { names, origins }: Naming, queues: r
     queued: queued.value,
     stale,
     seenAt: lastSeen(rows.length > 0 ? rows : origins),
-    auxiliary: observed.some((one) => one.auxiliary),
-    crashes: observed.flatMap((one) => one.crashes ?? []),
-    exits: Object.fromEntries(
-      inputs.groups.flatMap(({ origin, observed }) => (observed.exits ? [[origin.key, observed.exits]] : [])),
-    ),
-    facts: Object.assign({}, ...observed.map((one) => one.facts)),
+    auxiliary: said.auxiliary,
+    crashes: said.crashes,
+    exits: said.exits,
+    facts: said.facts,
     origins,
   };
 }
@@ -146,25 +164,30 @@ function isSameInput(a: ServiceInputs, b: ServiceInputs): boolean {
 
 /** Makes one row for each service. A row whose inputs have not changed stays the very same object. */
 export class ServiceRows {
-  #kept = new Map<string, { readonly inputs: ServiceInputs; readonly naming: Naming; readonly row: ServiceRow }>();
+  readonly #kept = new Map<
+    string,
+    { readonly inputs: ServiceInputs; readonly naming: Naming; readonly row: ServiceRow }
+  >();
 
   merge(services: readonly ServiceInputs[], index: QueueIndex): ServiceRow[] {
-    const before = this.#kept;
-    this.#kept = new Map();
     const rows: ServiceRow[] = [];
-    for (const inputs of services) {
-      const earlier = before.get(inputs.name);
-      const same = earlier && isSameInput(earlier.inputs, inputs) ? earlier : undefined;
-      const naming = same?.naming ?? namingOf(inputs);
-      const named = naming.queueNames.flatMap((queue) => index.named(...queue));
-      const queues = named.length > 1 ? unique(named) : named;
-      const kept =
-        same && isSameList(same.row.queues, queues)
-          ? same
-          : { inputs, naming, row: serviceRow(inputs, naming, queues) };
-      this.#kept.set(inputs.name, kept);
-      rows.push(kept.row);
+    for (const inputs of services) rows.push(this.#rowOf(inputs, index));
+    if (this.#kept.size > services.length) {
+      const names = new Set(services.map(({ name }) => name));
+      for (const name of this.#kept.keys()) if (!names.has(name)) this.#kept.delete(name);
     }
     return rows;
+  }
+
+  #rowOf(inputs: ServiceInputs, index: QueueIndex): ServiceRow {
+    const earlier = this.#kept.get(inputs.name);
+    const same = earlier && isSameInput(earlier.inputs, inputs) ? earlier : undefined;
+    const naming = same?.naming ?? namingOf(inputs);
+    const { queueNames } = naming;
+    const queues = queueNames.length > 0 ? unique(queueNames.flatMap((queue) => index.named(...queue))) : none;
+    if (same && isSameList(same.row.queues, queues)) return same.row;
+    const row = serviceRow(inputs, naming, queues);
+    this.#kept.set(inputs.name, { inputs, naming, row });
+    return row;
   }
 }

@@ -1,9 +1,9 @@
-import { getOrAdd, groupBy, isSameList, sumKnown } from '../collections.ts';
+import { groupBy, isSameList, sumKnown } from '../collections.ts';
 import { isUsage, type Metrics, metricNames, noBounds } from '../model/metrics.ts';
-import type { WorkerState } from '../model/observation.ts';
+import type { WorkerObservation, WorkerState } from '../model/observation.ts';
 import { groupFigures } from './aggregate.ts';
 import { type MatchedWorker, matchWorkers } from './identities.ts';
-import type { ObservedSystem, WorkerPart, WorkerRow } from './snapshot.ts';
+import type { ObservedSystem, Origin, WorkerPart, WorkerRow } from './snapshot.ts';
 import { hasProcess } from './workers.ts';
 
 /** In a merged row the first of these that any system reports wins. */
@@ -24,19 +24,23 @@ export function lastSeen(rows: readonly { readonly seenAt: number | null }[]): n
 /** How many workers a row stands for: more than one where its system lists only their supervisor. */
 export function processCount(row: WorkerRow): number {
   if (!hasProcess(row)) return 0;
-  return row.parts.findLast(({ worker }) => worker.workerCount !== undefined)?.worker.workerCount ?? 1;
+  let count = 1;
+  for (const { worker } of row.parts) count = worker.workerCount ?? count;
+  return count;
 }
 
 function filledIn(metrics: Partial<Metrics>): Metrics {
-  if (metricNames.every((name) => metrics[name] !== undefined)) return metrics as Metrics;
   // Spelled out, so that thousands of rows share one shape.
+  const { jobsPerSec, notificationsPerSec, errorsPerSec, loadPercent, cpuPercent, memoryBytes } = metrics;
+  const values = [jobsPerSec, notificationsPerSec, errorsPerSec, loadPercent, cpuPercent, memoryBytes];
+  if (!values.includes(undefined)) return metrics as Metrics;
   return {
-    jobsPerSec: metrics.jobsPerSec ?? null,
-    notificationsPerSec: metrics.notificationsPerSec ?? null,
-    errorsPerSec: metrics.errorsPerSec ?? null,
-    loadPercent: metrics.loadPercent ?? null,
-    cpuPercent: metrics.cpuPercent ?? null,
-    memoryBytes: metrics.memoryBytes ?? null,
+    jobsPerSec: jobsPerSec ?? null,
+    notificationsPerSec: notificationsPerSec ?? null,
+    errorsPerSec: errorsPerSec ?? null,
+    loadPercent: loadPercent ?? null,
+    cpuPercent: cpuPercent ?? null,
+    memoryBytes: memoryBytes ?? null,
   };
 }
 
@@ -92,7 +96,8 @@ function overlay(keeper: WorkerRow, other: WorkerRow): WorkerRow {
   return { ...keeper, state, reason, seenAt: lastSeen([keeper, other]), metrics, bounds, busy, jobs };
 }
 
-function mergeParts(id: string, parts: MatchedWorker['parts']): WorkerRow {
+/** Give the earlier row's `id`: a new one of the same text would be hashed again by each map that it is looked up in. */
+function mergeParts(parts: MatchedWorker['parts'], id = `${parts[0].origin.key} ${parts[0].worker.id}`): WorkerRow {
   if (parts.length === 1) return rowFor(id, parts, parts[0]);
   const bySystem = [...groupBy(parts, (part) => part.origin).values()];
   return bySystem.map((own) => combine(own.map((part) => rowFor(id, parts, part)))).reduce(overlay);
@@ -109,28 +114,50 @@ function withoutChildren(parent: WorkerRow, children: readonly WorkerRow[]): Wor
   return { ...parent, metrics };
 }
 
+function mayBeNested({ identities, parentId }: WorkerObservation): boolean {
+  return Boolean(identities || parentId);
+}
+
 function isSamePart(a: WorkerPart, b: WorkerPart): boolean {
   return a.worker === b.worker && a.origin === b.origin;
 }
 
-const noRows = (): Map<string, WorkerRow> => new Map();
+/** How many workers in a row may have left, for those after them to be found in the last merge. */
+const longestGap = 16;
 
-/** Makes one row for each worker. A row whose observations have not changed stays the very same object. */
+/**
+ * Makes one row for each worker. A row whose observations have not changed stays the very same object. Systems keep
+ * their workers in one order, so it is found by its place in the last merge; one that is not is only made anew.
+ */
 export class WorkerRows {
-  /** By the key of the system that names the row, and the worker's id there. */
-  readonly #rows = new Map<string, Map<string, WorkerRow>>();
+  #rows: WorkerRow[] = [];
+  #earlier: readonly WorkerRow[] = [];
+  #nextEarlier = 0;
 
   merge(systems: readonly ObservedSystem[]): WorkerRow[] {
-    this.#forgetDeparted(systems);
+    [this.#earlier, this.#rows, this.#nextEarlier] = [this.#rows, [], 0];
     const [only, ...others] = systems.filter(({ observation }) => observation.workers.length > 0);
-    if (only && others.length === 0 && !only.observation.workers.some((one) => one.identities || one.parentId)) {
-      const rows: WorkerRow[] = [];
-      for (const worker of only.observation.workers) rows.push(this.#rowOf([{ origin: only.origin, worker }]));
-      return rows;
+    const isPlain = only && others.length === 0 && !only.observation.workers.some(mayBeNested);
+    const rows = isPlain ? this.#ofOneSystem(only) : this.#ofMatched(matchWorkers(systems));
+    this.#earlier = [];
+    return rows;
+  }
+
+  #ofOneSystem({ origin, observation }: ObservedSystem): WorkerRow[] {
+    for (const worker of observation.workers) {
+      const earlier = this.#findEarlier(origin, worker);
+      const part = earlier?.parts.length === 1 ? earlier.parts[0] : undefined;
+      // Parts that were made only to be compared would be most of what V8 keeps of a merge.
+      if (earlier && part?.worker === worker && part.origin === origin) this.#rows.push(earlier);
+      else this.#rows.push(mergeParts([{ origin, worker }], earlier?.id));
     }
-    const workers = matchWorkers(systems);
+    return this.#rows;
+  }
+
+  #ofMatched(workers: readonly MatchedWorker[]): WorkerRow[] {
+    const rows = new Map(workers.map((worker) => [worker, this.#add(worker.parts)]));
+    const rowOf = (worker: MatchedWorker): WorkerRow => rows.get(worker) ?? mergeParts(worker.parts);
     const childrenOf = groupBy(workers, (worker) => worker.parent);
-    const rowOf = ({ parts }: MatchedWorker): WorkerRow => this.#rowOf(parts);
     return workers.map((worker) => {
       const children = childrenOf.get(worker);
       const row = children ? withoutChildren(rowOf(worker), children.map(rowOf)) : rowOf(worker);
@@ -138,23 +165,22 @@ export class WorkerRows {
     });
   }
 
-  #rowOf(parts: MatchedWorker['parts']): WorkerRow {
-    const { origin, worker } = parts[0];
-    const rows = getOrAdd(this.#rows, origin.key, noRows);
-    const earlier = rows.get(worker.id);
-    if (earlier && isSameList(earlier.parts, parts, isSamePart)) return earlier;
-    // A new string of the same text would be hashed again by each map that it is looked up in.
-    const row = mergeParts(earlier?.id ?? `${origin.key} ${worker.id}`, parts);
-    rows.set(worker.id, row);
+  #add(parts: MatchedWorker['parts']): WorkerRow {
+    const earlier = this.#findEarlier(parts[0].origin, parts[0].worker);
+    const row = earlier && isSameList(earlier.parts, parts, isSamePart) ? earlier : mergeParts(parts, earlier?.id);
+    this.#rows.push(row);
     return row;
   }
 
-  #forgetDeparted(systems: readonly ObservedSystem[]): void {
-    for (const [key, rows] of this.#rows) {
-      const workers = systems.find(({ origin }) => origin.key === key)?.observation.workers ?? [];
-      if (rows.size <= workers.length * 1.25) continue;
-      const present = new Set(workers.map(({ id }) => id));
-      for (const id of rows.keys()) if (!present.has(id)) rows.delete(id);
+  #findEarlier(origin: Origin, worker: WorkerObservation): WorkerRow | undefined {
+    const end = Math.min(this.#earlier.length, this.#nextEarlier + longestGap + 1);
+    for (let at = this.#nextEarlier; at < end; at++) {
+      const row = this.#earlier[at] as WorkerRow;
+      const first = row.parts[0] as WorkerPart;
+      if (first.worker.id !== worker.id || first.origin.key !== origin.key) continue;
+      this.#nextEarlier = at + 1;
+      return row;
     }
+    return undefined;
   }
 }

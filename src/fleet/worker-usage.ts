@@ -72,17 +72,18 @@ class MachineUsage {
   }
 
   #candidates(observations: readonly Observation[]): Candidate[] {
-    return observations.flatMap(({ workers, system }) =>
-      workers.filter((worker) => this.#isCandidate(worker, system)).map((worker) => ({ worker, system })),
-    );
+    const candidates: Candidate[] = [];
+    for (const { workers, system } of observations)
+      for (const worker of workers) if (this.#isCandidate(worker, system)) candidates.push({ worker, system });
+    return candidates;
   }
 
   /** A system that measures CPU itself reports the figure, even while it is null. */
   #isCandidate(worker: WorkerObservation, { processMatch }: SystemInfo): boolean {
     return (
       worker.host === this.machine.host &&
-      (worker.startedAt !== null || processMatch?.command !== undefined) &&
       worker.metrics.cpuPercent === undefined &&
+      (worker.startedAt !== null || processMatch?.command !== undefined) &&
       hasProcess(worker)
     );
   }

@@ -5,6 +5,7 @@ import type { Thresholds } from '../model/thresholds.ts';
 import type { Json } from '../protocols/recording-format/patch.ts';
 import { formatCount } from '../text/format.ts';
 import { maskSecrets } from '../text/mask-values.ts';
+import type { Fields } from '../text/wire.ts';
 
 /**
  * One stored snapshot: what the sources said, and all that the fold drew from earlier ones. So it can be shown without
@@ -41,8 +42,9 @@ const storedRows = new WeakMap<object, Json>();
 
 function storedRow(row: unknown, key: string): Json {
   if (typeof row !== 'object' || row === null) return toStored(row, key);
-  if (!storedRows.has(row)) storedRows.set(row, toStored(row, key));
-  return storedRows.get(row) as Json;
+  const stored = storedRows.get(row) ?? toStored(row, key);
+  storedRows.set(row, stored);
+  return stored;
 }
 
 /** A copy for the file: rounded, and with passwords masked. */
@@ -54,7 +56,10 @@ export function toStored(value: unknown, key = ''): Json {
   // The rates have been made from them. That there are counters still decides how rows are merged.
   if (key === 'counters') return { at: 0 };
   const copy: Record<string, Json> = {};
-  for (const [name, member] of Object.entries(value)) if (member !== undefined) copy[name] = toStored(member, name);
+  for (const name in value) {
+    const member = (value as Fields)[name];
+    if (member !== undefined) copy[name] = toStored(member, name);
+  }
   return copy;
 }
 

@@ -27,7 +27,7 @@ function rosterOf(...rows) {
 
 function shown(roster, pid, now) {
   roster.sweep(now);
-  const worker = roster.find(`h:p:${pid}`)?.toObservation(now, performance.now(), true, true);
+  const worker = roster.members.at({ host: 'h', pool: 'p', pid })?.toObservation(now, performance.now(), true, true);
   return worker && { ...worker, ...worker.metrics };
 }
 
@@ -101,7 +101,7 @@ describe('the roster', () => {
     roster.listen(60_000);
     expect(shown(roster, 1, 60_000)).toMatchObject({ state: 'running', jobsPerSec: null });
     roster.takeTable([row(2)], 60_000);
-    expect([[...roster.members.keys()], roster.crashes]).toEqual([['h:p:2'], []]);
+    expect([roster.members.all().map(({ id }) => id), roster.crashes]).toEqual([['h:p:2'], []]);
   });
 
   test('counts are expected of each host that runs a pool of this bus', () => {
@@ -149,7 +149,7 @@ describe('the roster', () => {
           roster.takeReport(message, 1);
           roster.takeRestart(message, 1);
         }
-        for (const member of roster.members.values()) {
+        for (const member of roster.members.all()) {
           const { id, service, host, pool, metrics } = member.toObservation(2, 2, true, true);
           expect(id + service + host + pool).not.toMatch(/\p{Cc}/u);
           for (const value of Object.values(metrics))

@@ -4,7 +4,7 @@ import packets from 'mqtt-packet';
 import { describe, expect, test } from 'vitest';
 import { busOf } from '../../src/protocols/beekeeper/bus.ts';
 import { decodeLog, decodeLogFields, encodeLog } from '../../src/protocols/beekeeper/log.ts';
-import { readNotification } from '../../src/protocols/beekeeper/notification.ts';
+import { notificationReader } from '../../src/protocols/beekeeper/notification.ts';
 import { decodeMessage } from '../../src/protocols/beekeeper/rpc.ts';
 import { parseAddress } from '../../src/transports/address.ts';
 import { maxMessageBytes } from '../../src/transports/mqtt/link.ts';
@@ -31,7 +31,7 @@ test('any bytes give an object or null', () => {
 describe('a notification', () => {
   const read = (json) => {
     const params = { host: undefined, pid: undefined, queue: undefined };
-    const method = readNotification(json, params);
+    const method = notificationReader(Object.keys(params))(json, params);
     return { method, host: params.host, pid: params.pid, queue: params.queue };
   };
   const text = fc.oneof(fc.string({ unit: 'binary' }), fc.constantFrom('host', '"pid":7,', 'params', '\\', '}]'));

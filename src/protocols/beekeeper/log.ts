@@ -1,7 +1,7 @@
 import { type LogEntry, levelNames } from '../../model/log-entry.ts';
 import { cleanText } from '../../text/clean.ts';
 import { asAmount, asFields, asName, type Fields } from '../../text/wire.ts';
-import { readNotification } from './notification.ts';
+import { notificationReader } from './notification.ts';
 import { encodeMessage } from './rpc.ts';
 
 /* Beekeeper's log entries. Their topics name no bus or role. */
@@ -23,10 +23,16 @@ export function encodeLog(entry: LogEntry): string {
   return encodeMessage({ method: levelNames[entry.level - 1], params: encodeLogFields(entry) });
 }
 
+function blankEntry(): Record<string, unknown> {
+  return { level: null, service: null, host: null, pool: null, pid: null, message: null, tstamp: null };
+}
+
+const readEntry = notificationReader(Object.keys(blankEntry()));
+
 /** Reads a live message. Null for a malformed one. */
 export function decodeLog(json: string): LogEntry | null {
-  const params = { level: null, service: null, host: null, pool: null, pid: null, message: null, tstamp: null };
-  return readNotification(json, params) === null ? null : decodeLogFields(params);
+  const params = blankEntry();
+  return readEntry(json, params) === null ? null : decodeLogFields(params);
 }
 
 /** Reads one item of a history. Null for a malformed one. */

@@ -1,6 +1,7 @@
 import type { Metrics } from '../../model/metrics.ts';
 import { asPid } from '../../process/pid.ts';
 import { asAmount, type Fields } from '../../text/wire.ts';
+import { type NotificationReader, notificationReader } from './notification.ts';
 
 /* A worker's status, as it reports it and as supervisors keep it in their table. */
 
@@ -54,6 +55,8 @@ export function blankStatus(): Record<string, unknown> {
     load: none,
   };
 }
+
+export const readStatus: NotificationReader = notificationReader(Object.keys(blankStatus()));
 
 /** The names are as they came, not yet cleaned: a restart must send them back exactly. */
 export function decodeIdentity(status: Fields): WorkerIdentity | null {

@@ -81,10 +81,13 @@ export class RowList<Row> {
     if (!this.marks.delete(id)) this.marks.add(id);
   }
 
+  readonly #breakTie = (a: Row, b: Row): number =>
+    this.table.tieBreak?.(a, b) || compareText(this.table.id(a), this.table.id(b));
+
   #take(all: readonly Row[]): void {
-    const { tieBreak, id } = this.table;
+    const { id } = this.table;
     this.all = all;
-    this.#tied = all.toSorted((a, b) => tieBreak?.(a, b) || compareText(id(a), id(b)));
+    this.#tied = all.toSorted(this.#breakTie);
     if (this.marks.size === 0) return;
     const present = new Set(all.map(id));
     for (const mark of this.marks) if (!present.has(mark)) this.marks.delete(mark);

@@ -28,7 +28,7 @@ export function expectedWorkers(roster: Roster, plans: readonly PoolConfig[], bu
   const planned = new Set<Pool>();
   for (const plan of plans) {
     // Another bus of the group may share this broker.
-    const running = [...roster.pools.values()].filter(
+    const running = roster.members.pools.filter(
       (pool) => pool.id === plan.pool_id && (plan.bus_id === busId || pool.firstHand),
     );
     // Each host has a file of its own. Only a machine that runs no such pool holds it as a copy of the others'.
@@ -43,8 +43,8 @@ export function expectedWorkers(roster: Roster, plans: readonly PoolConfig[], bu
     }
   }
   if (expected.size === 0) return expected;
-  for (const { service, pool } of roster.members.values()) {
-    if (expected.has(service) && pool.firstHand && !planned.has(pool)) add(service, 1);
+  for (const { service, pool } of roster.members.all()) {
+    if (expected.has(service.name) && pool.firstHand && !planned.has(pool)) add(service.name, 1);
   }
   return expected;
 }

@@ -1,19 +1,42 @@
-import { type Bounds, type MetricName, type Metrics, metricNames, unknownMetrics } from '../../../model/metrics.ts';
+import { type Bounds, type Metrics, unknownMetrics } from '../../../model/metrics.ts';
 import type { Facts, WorkerObservation, WorkerState } from '../../../model/observation.ts';
 import { reportPeriodMs, type WorkerIdentity } from '../../../protocols/beekeeper/status.ts';
 import { cleanName } from '../../../text/clean.ts';
 import { formatDuration } from '../../../text/format.ts';
+import { supervisorClass } from './classes.ts';
+import type { Patience } from './patience.ts';
+import { Rates, unknownRates } from './rates.ts';
 import { claimsNoWork } from './stale-rate-checks.ts';
 
 /** The workers of one pool id on one host. */
 export type Pool = {
   readonly host: string;
   readonly id: string;
+  /** The same two, cleaned. */
+  readonly shown: { readonly host: string; readonly pool: string };
+  /** By pid. */
+  readonly members: Map<number, Member>;
   /** Some worker of it has reported on this broker. The table also lists the pools of a group's other brokers. */
   firstHand: boolean;
   /** The last sweep that found a worker in it. */
   populatedAt: number;
 };
+
+/** The workers of one class. */
+export type Service = {
+  readonly workerClass: string;
+  /** The same, cleaned. */
+  readonly name: string;
+  readonly members: Set<Member>;
+  readonly patience: Patience;
+  /** The last report with errors. */
+  erredAt: number;
+  /** When its workers' figures were last taken. */
+  figuresAt: number;
+};
+
+/** What tells a worker from all others. */
+export type Place = Omit<WorkerIdentity, 'class'>;
 
 /** A worker's second report may follow its first at once, and would then make a wild rate of a single call. */
 const shortestPeriodMs = 2000;
@@ -27,28 +50,15 @@ const unconfirmedZeros: Bounds = {
   loadPercent: 'atLeast',
 };
 
-/** The rates over two periods, of which the later takes up `share`. */
-function blend(earlier: Metrics, later: Metrics, share: number): Metrics {
-  const mean = (name: MetricName): number | null =>
-    earlier[name] === null || later[name] === null ? later[name] : earlier[name] * (1 - share) + later[name] * share;
-  return Object.fromEntries(metricNames.map((name) => [name, mean(name)])) as Metrics;
-}
-
-function withUsage(rates: Metrics, cpuPercent: number | null, memoryBytes: number | null): Metrics {
-  const hasIt = rates.cpuPercent === cpuPercent && rates.memoryBytes === memoryBytes;
-  return hasIt ? rates : { ...rates, cpuPercent, memoryBytes };
-}
-
-export function keyOf({ host, pool, pid }: Omit<WorkerIdentity, 'class'>): string {
+export function keyOf({ host, pool, pid }: Place): string {
   return `${host}:${pool}:${pid}`;
 }
 
 /** What is known of one worker. Times are on the monotonic clock, but for `seenAt` and `startedAt`. */
 export class Member {
   readonly id: string;
-  readonly service: string;
   /** From its own last report, or from the table until one is heard. Null while they cannot be trusted. */
-  rates: Metrics | null = null;
+  rates: Rates | null = null;
   cpuPercent: number | null = null;
   memoryBytes: number | null = null;
   /** The table's CPU figure is false until then. */
@@ -71,26 +81,29 @@ export class Member {
   facts: Facts | undefined;
   /** The time that `rates` cover, once they are from its own reports. */
   #periodMs = 0;
-  #seenAt: number | undefined;
+  #seenAt = Number.NaN;
   #startedAt: number | null = null;
   /** The last observation, and what it was made from. */
   #observed: WorkerObservation | undefined;
   #observedAt = 0;
   #observedFlags = 0;
-  readonly #host: string;
-  readonly #pool: string;
 
   constructor(
-    readonly identity: WorkerIdentity,
-    key: string,
+    readonly service: Service,
     readonly pool: Pool,
+    readonly pid: number,
     /** It has been silent since then, as far as we could hear. */
     public silentSince: number,
   ) {
-    this.id = cleanName(key, 600);
-    this.service = cleanName(identity.class);
-    this.#host = cleanName(identity.host);
-    this.#pool = cleanName(identity.pool);
+    this.id = cleanName(keyOf(this.identity), 600);
+  }
+
+  get identity(): WorkerIdentity {
+    return { class: this.service.workerClass, host: this.pool.host, pool: this.pool.id, pid: this.pid };
+  }
+
+  get isSupervisor(): boolean {
+    return this.service.workerClass === supervisorClass;
   }
 
   /** Takes its own report. The zeros of a `first` one say nothing. */
@@ -101,9 +114,10 @@ export class Member {
     } else if (this.bornAt === null || now - this.bornAt >= shortestPeriodMs) {
       // After a long call its timer catches up, with a report that covers less than a period, or only an instant.
       const sinceMs = this.heardAt === null ? Math.max(reportPeriodMs, now - this.silentSince) : now - this.heardAt;
-      const earlier = sinceMs < reportPeriodMs - 500 && this.heardAt !== this.bornAt && this.rates;
-      this.#periodMs = earlier ? this.#periodMs + sinceMs : sinceMs;
-      this.rates = earlier ? blend(earlier, rates, sinceMs / Math.max(1, this.#periodMs)) : rates;
+      const isPart = sinceMs < reportPeriodMs - 500 && this.heardAt !== this.bornAt && this.rates !== null;
+      this.#periodMs = isPart ? this.#periodMs + sinceMs : sinceMs;
+      this.rates ??= new Rates();
+      this.rates.take(rates, isPart ? sinceMs / Math.max(1, this.#periodMs) : 1);
       this.#seenAt = Date.now();
     }
     this.heardAt = this.silentSince = now;
@@ -137,27 +151,30 @@ export class Member {
     return this.#observed;
   }
 
-  #build(rates: Metrics | null, state: WorkerState, supervised: boolean, now: number): WorkerObservation {
-    const isUnconfirmed = rates !== null && this.heardAt === null && claimsNoWork(rates);
-    return {
+  #build(rates: Rates | null, state: WorkerState, supervised: boolean, now: number): WorkerObservation {
+    const { cpuPercent, memoryBytes } = supervised ? this : unknownMetrics;
+    const metrics = (rates ?? unknownRates).toMetrics(cpuPercent, memoryBytes);
+    const isUnconfirmed = this.heardAt === null && claimsNoWork(metrics);
+    const bounds = metrics.errorsPerSec ? errorBound : isUnconfirmed ? unconfirmedZeros : undefined;
+    const worker: WorkerObservation = {
       id: this.id,
-      service: this.service,
-      host: this.#host,
-      pool: this.#pool,
-      pid: this.identity.pid,
+      service: this.service.name,
+      host: this.pool.shown.host,
+      pool: this.pool.shown.pool,
+      pid: this.pid,
       startedAt: this.#startedAt,
       state,
+      seenAt: this.#seenAt || (this.stuck ? Date.now() - (now - this.silentSince) : undefined),
+      metrics,
+      facts: this.facts,
+    };
+    if (state === 'running' && !this.isLate && this.pool.firstHand && !bounds) return worker;
+    return {
+      ...worker,
       reason: this.stuck ? this.#whyStuck(now, supervised) : state === 'draining' ? 'told to restart' : undefined,
-      seenAt: this.#seenAt ?? (this.stuck ? Date.now() - (now - this.silentSince) : undefined),
       busy: this.isLate && !this.stuck ? 1 : undefined,
       indirect: this.pool.firstHand ? undefined : true,
-      metrics: withUsage(
-        rates ?? unknownMetrics,
-        supervised ? this.cpuPercent : null,
-        supervised ? this.memoryBytes : null,
-      ),
-      bounds: rates?.errorsPerSec ? errorBound : isUnconfirmed ? unconfirmedZeros : undefined,
-      facts: this.facts,
+      bounds,
     };
   }
 

@@ -2,13 +2,14 @@ import { groupBy, unique } from '../../../collections.ts';
 import type { Observation, ServiceObservation, SystemInfo, WorkerObservation } from '../../../model/observation.ts';
 import { pendingOf } from '../../../model/pending.ts';
 import type { Bus } from '../../../protocols/beekeeper/bus.ts';
-import { cleanName } from '../../../text/clean.ts';
 import { formatCount, formatList, plural } from '../../../text/format.ts';
+import { keepUnchanged } from '../../kit/unchanged.ts';
 import { auxiliaryClasses, supervisorClass } from './classes.ts';
 import { expectedWorkers, type PoolPlans } from './expected.ts';
-import type { Member } from './member.ts';
+import type { Member, Service } from './member.ts';
+import { maxWorkers } from './member-index.ts';
 import { blindPatienceMs } from './patience.ts';
-import { maxWorkers, type Roster } from './roster.ts';
+import type { Crash, Roster } from './roster.ts';
 
 type ObservationContext = {
   readonly bus: Bus;
@@ -16,8 +17,6 @@ type ObservationContext = {
   /** A supervisor has answered lately. */
   readonly supervised: boolean;
   readonly now: number;
-  /** When the workers' figures were last taken. */
-  readonly figuresAt: number;
 };
 
 export const system: SystemInfo = { id: 'beekeeper', name: 'Beekeeper', role: 'keeper' };
@@ -37,18 +36,26 @@ export function nobodyAnswers({ role }: Bus): string {
   return `no supervisor answers and no worker reports under role "${role}"; is a pool running, and is ?role= its bus_role?`;
 }
 
+function serviceObservation(name: string, expectedWorkers?: number, crashes?: readonly Crash[]): ServiceObservation {
+  const shortName = name.replace(/(?<=.)::Worker$/, '');
+  return { name, shortName, expectedWorkers, crashes, auxiliary: auxiliaryClasses.has(name) };
+}
+
+const keptService = keepUnchanged(({ name }: Service, expectedWorkers?: number, crashes?: readonly Crash[]) =>
+  serviceObservation(name, expectedWorkers, crashes),
+);
+
 function serviceObservations(roster: Roster, { plans, bus, now }: ObservationContext): ServiceObservation[] {
   const expected = expectedWorkers(roster, roster.isComplete(now) ? plans.pools : [], bus.id);
   const crashes = groupBy(roster.crashes, (crash) => crash.service);
-  const names = new Set([...expected.keys(), ...crashes.keys()]);
-  for (const member of roster.members.values()) names.add(member.service);
-  return [...names].map((name) => ({
-    name,
-    shortName: name.replace(/(?<=.)::Worker$/, ''),
-    expectedWorkers: expected.get(name),
-    crashes: crashes.get(name),
-    auxiliary: auxiliaryClasses.has(name),
-  }));
+  const byName = new Map<string, ServiceObservation>();
+  for (const name of [...expected.keys(), ...crashes.keys()])
+    byName.set(name, serviceObservation(name, expected.get(name), crashes.get(name)));
+  for (const service of roster.members.services.values()) {
+    const { name, members } = service;
+    if (members.size > 0) byName.set(name, keptService(service, expected.get(name), crashes.get(name)));
+  }
+  return [...byName.values()];
 }
 
 function* notices(roster: Roster, { plans, bus, supervised, now }: ObservationContext): Iterable<string> {
@@ -61,41 +68,53 @@ function* notices(roster: Roster, { plans, bus, supervised, now }: ObservationCo
 }
 
 /** Another host's supervisor goes on listing the last CPU and memory that these hosts gave. */
-function unmeasuredHosts(members: readonly Member[]): Set<string> {
-  const supervisors = members.filter((member) => member.identity.class === supervisorClass);
+function unmeasuredHosts(roster: Roster): Set<string> {
+  const supervisors = [...(roster.members.services.get(supervisorClass)?.members ?? [])];
   const hosts = new Set(supervisors.map(({ pool }) => pool.host));
   for (const { pool, stuck } of supervisors) if (!stuck) hosts.delete(pool.host);
   return hosts;
 }
 
+type ObservedWorkers = { workers: WorkerObservation[]; awaitsRates: boolean; hasUnconfirmed: boolean };
+
+function awaitsRates(member: Member, isConfirmed: boolean): boolean {
+  if (member.rates) return !isConfirmed && member.isLate;
+  return !isConfirmed || (!member.stuck && member.bornAt !== null);
+}
+
+/** Service by service, which is the order in which the fleet goes through them. */
+function observeWorkers(roster: Roster, { supervised, now }: ObservationContext): ObservedWorkers {
+  const complete = roster.isComplete(now);
+  const unmeasured = unmeasuredHosts(roster);
+  const observed: ObservedWorkers = { workers: [], awaitsRates: !complete, hasUnconfirmed: false };
+  for (const { members, figuresAt } of roster.members.services.values()) {
+    for (const member of members) {
+      const isConfirmed = roster.isConfirmed(member, now);
+      observed.hasUnconfirmed ||= !isConfirmed;
+      observed.awaitsRates ||= awaitsRates(member, isConfirmed);
+      const isMeasured = supervised && !unmeasured.has(member.pool.host);
+      observed.workers.push(member.toObservation(now, figuresAt, complete, isMeasured));
+    }
+  }
+  return observed;
+}
+
 export function buildObservation(roster: Roster, context: ObservationContext): Observation {
   const { bus, supervised, now } = context;
-  const members = [...roster.members.values()];
-  const complete = roster.isComplete(now);
-  const unconfirmed = members.filter((member) => !roster.isConfirmed(member, now));
-  const unmeasured = unmeasuredHosts(members);
+  const { workers, awaitsRates, hasUnconfirmed } = observeWorkers(roster, context);
   const usage = supervised
     ? 'the supervisor measures it every 5 s, on Linux only, and its first CPU figure is not used'
     : "it takes the pool's supervisor to measure it, and none answers";
-  const elsewhere = roster.hasHeardRound(now) ? members.filter((member) => !member.pool.firstHand) : [];
-  const workers: WorkerObservation[] = [];
-  for (const member of members)
-    workers.push(
-      member.toObservation(now, context.figuresAt, complete, supervised && !unmeasured.has(member.pool.host)),
-    );
+  const pools = roster.hasHeardRound(now) ? roster.members.pools : [];
+  const elsewhere = pools.filter((pool) => !pool.firstHand && pool.members.size > 0).map(({ shown }) => shown.pool);
   return {
     system,
     workers,
     services: serviceObservations(roster, context),
     unknown: { ...unknownRates, cpuPercent: usage, memoryBytes: usage },
     pending: pendingOf(
-      (!complete ||
-        unconfirmed.some((member) => !member.rates || member.isLate) ||
-        members.some((member) => !member.stuck && member.bornAt !== null && !member.rates)) && {
-        kind: 'rates',
-        timeoutMs: samplingMs,
-      },
-      (unconfirmed.length > 0 || !roster.hasHeardRound(now)) && { kind: 'workers', timeoutMs: samplingMs },
+      awaitsRates && { kind: 'rates', timeoutMs: samplingMs },
+      (hasUnconfirmed || !roster.hasHeardRound(now)) && { kind: 'workers', timeoutMs: samplingMs },
     ),
     notices: [...notices(roster, context)],
     facts: {
@@ -103,7 +122,7 @@ export function buildObservation(roster: Roster, context: ObservationContext): O
       errors: 'an upper bound, as Beekeeper counts an uncaught exception twice',
       memory: 'resident, less shared',
       ...(elsewhere.length > 0 && {
-        'pools on other brokers': formatList(unique(elsewhere.map((member) => cleanName(member.pool.id)))),
+        'pools on other brokers': formatList(unique(elsewhere)),
       }),
     },
   };

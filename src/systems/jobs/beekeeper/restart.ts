@@ -8,7 +8,7 @@ import { cleanName } from '../../../text/clean.ts';
 import { asFields } from '../../../text/wire.ts';
 import { pause } from '../../../time.ts';
 import { labelOf, supervisorClass, toyBrokerClass } from './classes.ts';
-import { keyOf, type Member } from './member.ts';
+import type { Member } from './member.ts';
 import type { Roster } from './roster.ts';
 
 export const restartMethod = '_bkpr.supervisor.restart_workers';
@@ -35,7 +35,7 @@ async function wearsLabel(rpc: Rpc, { identity }: Member, signal: AbortSignal): 
 async function stopAlone(rpc: Rpc, roster: Roster, member: Member, signal: AbortSignal): Promise<void> {
   const { identity } = member;
   const label = labelOf(identity.class, identity.pid);
-  const hasLeft = (): boolean => !roster.members.has(keyOf(identity));
+  const hasLeft = (): boolean => !roster.members.at(identity);
   const takeLabelOff = (): Promise<void> => rpc.report(statusMethods.report, identity);
   for (let attempt = 0; attempt < attempts; attempt++) {
     if (hasLeft()) return;
@@ -56,15 +56,13 @@ async function stopAlone(rpc: Rpc, roster: Roster, member: Member, signal: Abort
   if (!hasLeft()) throw new HivetopError('no supervisor confirmed the request');
 }
 
-function refusalFor({ identity, pool }: Member, roster: Roster, supervised: boolean): string | null {
+function refusalFor({ identity, pool }: Member, supervised: boolean): string | null {
   const name = cleanName(pool.id);
   const wholePool = `it restarts only with its whole pool: bkpr --pool ${name} restart`;
   if (identity.class === supervisorClass) return `a supervisor carries out the restarts, so ${wholePool}`;
   if (identity.class === toyBrokerClass) return `this worker is the broker itself, so ${wholePool}`;
   if (!pool.firstHand) return `pool ${name} does not report to this broker; add the broker of its bus as a source`;
-  for (const other of roster.members.values()) {
-    if (supervised && other.pool === pool && other.identity.class === supervisorClass && !other.stuck) return null;
-  }
+  if (supervised && [...pool.members.values()].some((other) => other.isSupervisor && !other.stuck)) return null;
   return `the supervisor of pool ${name} does not answer`;
 }
 
@@ -74,9 +72,9 @@ export function restartSteps(
   worker: WorkerObservation,
   supervised: boolean,
 ): RestartSteps | Refusal {
-  const member = roster.find(worker.id);
+  const member = roster.members.find(worker);
   if (!member) return { refusal: 'it has left' };
-  const refusal = refusalFor(member, roster, supervised);
+  const refusal = refusalFor(member, supervised);
   if (refusal) return { refusal };
   return {
     order: 'stop-first',

@@ -1,5 +1,3 @@
-import { hostname } from 'node:os';
-import { getOrAdd } from '../../../collections.ts';
 import type { Metrics } from '../../../model/metrics.ts';
 import {
   decodeIdentity,
@@ -8,20 +6,19 @@ import {
   roundMs,
   type WorkerIdentity,
 } from '../../../protocols/beekeeper/status.ts';
-import { formatList } from '../../../text/format.ts';
-import { asFields, asName, type Fields } from '../../../text/wire.ts';
-import { splitLabel, supervisorClass } from './classes.ts';
-import { keyOf, Member, type Pool } from './member.ts';
-import { leastPatienceMs, Patience } from './patience.ts';
+import { asFields, type Fields } from '../../../text/wire.ts';
+import { splitLabel } from './classes.ts';
+import { keyOf, type Member, type Place } from './member.ts';
+import { MemberIndex, maxWorkers } from './member-index.ts';
+import { leastPatienceMs } from './patience.ts';
+import { Rates } from './rates.ts';
 import { claimsNoWork, hasExcessCpu, looksBlocked, looksNew } from './stale-rate-checks.ts';
 
-export const maxWorkers = 100_000;
+export const veryLargeFleet = 25_000;
 /** A table may list a worker for this long after it has left. */
 const departedMs = 60_000;
 /** How long crashes are kept, and a silent worker that no supervisor can vouch for. */
 const memoryMs = 300_000;
-/** How long another host's workers are missed. Where hosts come and go, they must not be missed for ever. */
-const lostHostMs = 3_600_000;
 /** A worker waits this long at most for its asynchronous calls. One that reports on has missed its signal. */
 const longestDrainMs = 65_000;
 
@@ -32,8 +29,7 @@ export type Crash = { readonly service: string; readonly at: number; readonly re
  * busy; the table says who is alive, and adds CPU and memory. It outlives a connection. Times are monotonic.
  */
 export class Roster {
-  readonly members = new Map<string, Member>();
-  readonly pools = new Map<string, Pool>();
+  readonly members = new MemberIndex();
   crashes: readonly Crash[] = [];
   malformed = 0;
   overflowed = false;
@@ -45,21 +41,19 @@ export class Roster {
   needsTable = false;
 
   #listeningSince = 0;
+  #turns = 0;
   #lastBirthAt = Number.NEGATIVE_INFINITY;
   /** A new supervisor's table lacks the workers that have not reported to it yet. */
   #tableFullFrom = 0;
   /** A table may still list these. */
   readonly #departed = new Map<string, number>();
-  readonly #names = new Map<string, string>();
-  readonly #facts = new Map<string, Member['facts']>();
-  readonly #patience = new Patience();
 
   /** A connection begins. What happened before it went unheard. */
   listen(now: number): void {
     this.#listeningSince = now;
     this.tableAt = null;
     this.changes.membership++;
-    for (const member of this.members.values()) {
+    for (const member of this.members.all()) {
       Object.assign(member, {
         rates: null,
         heardAt: null,
@@ -70,11 +64,6 @@ export class Roster {
       });
       if (!member.stuck) member.silentSince = now;
     }
-  }
-
-  /** An id is its member's key, unless a name in it had to be cleaned. */
-  find(id: string): Member | undefined {
-    return this.members.get(id) ?? [...this.members.values()].find((member) => member.id === id);
   }
 
   /** Every healthy worker has had its turn to report. */
@@ -98,12 +87,11 @@ export class Roster {
     const { fields, identity } = status;
     // A restart sets and takes off its label with a status that holds only names.
     if (fields.cps === undefined && fields.queue === undefined) return;
-    const key = keyOf(identity);
-    const known = this.members.get(key);
-    const member = known ?? this.#admit(key, identity, now);
+    const known = this.members.at(identity);
+    const member = known ?? this.#admit(identity, now);
     if (!member) return;
     const silentMs = now - member.silentSince;
-    if (member.heardAt !== null && silentMs > roundMs) this.#patience.noteSilence(member.service, silentMs);
+    if (member.heardAt !== null && silentMs > roundMs) member.service.patience.noteSilence(silentMs);
     if (!known || member.stuck || member.isLate || !member.rates || !member.pool.firstHand) this.changes.membership++;
     if (member.stoppedAt !== null && now - member.stoppedAt > longestDrainMs) member.stoppedAt = null;
     this.changes.figures++;
@@ -112,14 +100,15 @@ export class Roster {
     const isFirst = !known && claimsNoWork(rates) && this.isComplete(now);
     member.pool.firstHand = true;
     member.hear(rates, now, isFirst);
-    if (member.rates) this.#patience.noteRates(member.service, member.rates);
+    if (member.rates) member.service.patience.noteRates(member.rates);
+    if (rates.errorsPerSec) member.service.erredAt = now;
     this.#noteQueues(member, fields.queue);
     if (isFirst) this.#noteBirth(member, now);
   }
 
   takeExit(params: unknown, now: number): void {
     const status = this.#read(params);
-    if (status) this.#remove(keyOf(status.identity), now);
+    if (status) this.#remove(status.identity, now);
   }
 
   /** Someone, perhaps another operator, has asked a supervisor to restart workers. */
@@ -127,7 +116,7 @@ export class Roster {
     const fields = asFields(params);
     const pid = typeof fields?.class === 'string' ? splitLabel(fields.class).pid : null;
     const identity = decodeIdentity({ ...fields, pid });
-    const member = identity && this.members.get(keyOf(identity));
+    const member = identity && this.members.at(identity);
     if (!member) return;
     member.stoppedAt = now;
     this.changes.membership++;
@@ -140,10 +129,10 @@ export class Roster {
       if (member) listed.add(member);
     }
     const listedPools = new Set([...listed].map((member) => member.pool));
-    for (const [key, member] of this.members) {
+    for (const member of this.members.all()) {
       if (listed.has(member)) continue;
-      if (member.carriedOver && listedPools.has(member.pool)) this.#remove(key, askedAt);
-      else if (this.#hasVanished(member, askedAt)) this.#noteCrash(key, member, askedAt);
+      if (member.carriedOver && listedPools.has(member.pool)) this.#remove(member.identity, askedAt);
+      else if (this.#hasVanished(member, askedAt)) this.#noteCrash(member, askedAt);
     }
     if (this.tableAt === null) this.changes.membership++;
     this.changes.figures++;
@@ -153,30 +142,42 @@ export class Roster {
   /** Judges silences. All that the broker had sent by `now` must have been taken. */
   sweep(now: number): void {
     this.needsTable = now - this.#lastBirthAt < roundMs;
-    for (const member of this.members.values()) {
-      member.pool.populatedAt = now;
-      const silentMs = now - member.silentSince;
-      if (silentMs < roundMs) continue;
-      this.needsTable ||= member.pool.firstHand && !member.stuck;
-      if (!member.isLate && member.pool.firstHand) {
-        member.isLate = true;
-        this.changes.membership++;
-      }
-      if (silentMs < leastPatienceMs) continue;
-      const isUnconfirmed = now - (this.tableAt ?? Number.NEGATIVE_INFINITY) > memoryMs && silentMs > memoryMs;
-      if (isUnconfirmed || (member.carriedOver && !member.stuck)) this.#remove(keyOf(member.identity), now);
-      else if (!member.stuck && member.pool.firstHand && silentMs >= this.#patience.forService(member.service)) {
-        member.stuck = true;
-        this.changes.membership++;
-      }
-    }
+    for (const { members } of this.members.services.values())
+      for (const member of members) if (now - member.silentSince >= roundMs) this.#judgeSilence(member, now);
     this.#forget(now);
   }
 
-  #forget(now: number): void {
-    for (const [key, { host, populatedAt }] of this.pools) {
-      if (now - populatedAt > lostHostMs && host !== hostname() && this.pools.delete(key)) this.changes.membership++;
+  /**
+   * Lets the workers' latest figures into the next observation. Rows for all of a very large fleet are most of its
+   * memory, so there the services take turns, half each time. One with errors does not wait for its turn.
+   */
+  takeFigures(now: number): void {
+    const inTurns = this.members.size >= veryLargeFleet;
+    let turn = ++this.#turns;
+    for (const service of this.members.services.values()) {
+      const waits = inTurns && turn++ % 2 === 0 && now - service.erredAt > 3 * reportPeriodMs;
+      if (!waits) service.figuresAt = now;
     }
+  }
+
+  #judgeSilence(member: Member, now: number): void {
+    const silentMs = now - member.silentSince;
+    this.needsTable ||= member.pool.firstHand && !member.stuck;
+    if (!member.isLate && member.pool.firstHand) {
+      member.isLate = true;
+      this.changes.membership++;
+    }
+    if (silentMs < leastPatienceMs) return;
+    const isUnconfirmed = now - (this.tableAt ?? Number.NEGATIVE_INFINITY) > memoryMs && silentMs > memoryMs;
+    if (isUnconfirmed || (member.carriedOver && !member.stuck)) this.#remove(member.identity, now);
+    else if (!member.stuck && member.pool.firstHand && silentMs >= member.service.patience.ms) {
+      member.stuck = true;
+      this.changes.membership++;
+    }
+  }
+
+  #forget(now: number): void {
+    if (this.members.forgetLostPools(now)) this.changes.membership++;
     for (const [key, at] of this.#departed) if (now - at > departedMs) this.#departed.delete(key);
     if (this.crashes[0] && Date.now() - this.crashes[0].at > memoryMs) {
       this.crashes = this.crashes.filter((crash) => Date.now() - crash.at <= memoryMs);
@@ -193,70 +194,50 @@ export class Roster {
     return identity && { fields, identity };
   }
 
-  #admit(key: string, identity: WorkerIdentity, now: number): Member | null {
+  #admit(identity: WorkerIdentity, now: number): Member | null {
     this.overflowed = this.members.size >= maxWorkers;
     if (this.overflowed) return null;
-    const [host, id] = [this.#shared(identity.host), this.#shared(identity.pool)];
-    const pool = getOrAdd(this.pools, `${host}:${id}`, () => ({ host, id, firstHand: false, populatedAt: now }));
-    const member = new Member(
-      { class: this.#shared(splitLabel(identity.class).name), host, pool: id, pid: identity.pid },
-      key,
-      pool,
-      now,
-    );
-    this.members.set(key, member);
-    this.#departed.delete(key);
+    this.#departed.delete(keyOf(identity));
     this.changes.membership++;
-    return member;
-  }
-
-  /** One copy of each name. Cut from a message, it would keep all of that alive, and be compared letter by letter. */
-  #shared(name: string): string {
-    const known = this.#names.get(name);
-    if (known !== undefined) return known;
-    if (this.#names.size >= maxWorkers) for (const kept of [this.#names, this.#facts]) kept.clear();
-    const copy = structuredClone(name);
-    this.#names.set(copy, copy);
-    return copy;
+    return this.members.add(identity, now);
   }
 
   #noteQueues(member: Member, queues: unknown): void {
-    if (member.facts || !Array.isArray(queues) || queues.length === 0) return;
-    const serves = this.#shared(formatList(queues.flatMap((queue) => asName(queue) ?? []).sort()));
-    member.facts = getOrAdd(this.#facts, serves, () => ({ serves }));
+    if (!member.facts && Array.isArray(queues) && queues.length > 0) member.facts = this.members.factsOf(queues);
   }
 
   #noteBirth(member: Member, now: number): void {
     this.#lastBirthAt = now;
     member.distrustCpu(now);
-    if (member.identity.class !== supervisorClass) return;
+    if (!member.isSupervisor) return;
     this.#tableFullFrom = now + roundMs;
     // A supervisor measures every worker of its host, whatever the pool.
-    for (const other of this.members.values()) if (other.pool.host === member.pool.host) other.distrustCpu(now);
+    for (const other of this.members.all()) if (other.pool.host === member.pool.host) other.distrustCpu(now);
   }
 
   #takeRow(row: unknown, askedAt: number): Member | null {
     const status = this.#read(row);
     if (!status) return null;
     const { fields, identity } = status;
-    const key = keyOf(identity);
-    if (this.#departed.has(key)) {
-      this.#departed.set(key, askedAt);
+    const known = this.members.at(identity);
+    if (!known && this.#departed.has(keyOf(identity))) {
+      this.#departed.set(keyOf(identity), askedAt);
       return null;
     }
-    const known = this.members.get(key);
-    const member = known ?? this.#admit(key, identity, askedAt);
+    const member = known ?? this.#admit(identity, askedAt);
     if (!member) return null;
     const figures = decodeMetrics(fields);
     if (!member.listed && member.bornAt === null) {
       if (hasExcessCpu(figures)) member.cpuFrom = askedAt + reportPeriodMs;
       const isYoung = figures.memoryBytes === null || looksNew(figures);
-      if (isYoung && member.identity.class === supervisorClass) this.#tableFullFrom = askedAt + roundMs;
+      if (isYoung && member.isSupervisor) this.#tableFullFrom = askedAt + roundMs;
     }
     if (member.heardAt === null) {
-      member.rates = this.#mayBeStale(member, figures, askedAt) ? null : figures;
-      this.#patience.noteRates(member.service, figures);
-      member.labelled = identity.class !== member.identity.class;
+      const rates = new Rates().take(figures);
+      member.rates = this.#mayBeStale(member, figures, askedAt) ? null : rates;
+      member.service.patience.noteRates(rates);
+      if (figures.errorsPerSec) member.service.erredAt = askedAt;
+      member.labelled = identity.class !== member.service.workerClass;
     }
     member.cpuPercent = askedAt >= member.cpuFrom ? figures.cpuPercent : null;
     member.memoryBytes = figures.memoryBytes;
@@ -272,7 +253,7 @@ export class Roster {
     // Only its own report lifts a doubt.
     if (member.listed && !member.rates) return true;
     // A supervisor's work is too light to show as CPU.
-    const mayBlock = member.identity.class !== supervisorClass;
+    const mayBlock = !member.isSupervisor;
     return looksNew(figures) || hasExcessCpu(figures) || (mayBlock && looksBlocked(figures));
   }
 
@@ -282,16 +263,19 @@ export class Roster {
     return askedAt - member.silentSince > (member.memoryBytes === null ? roundMs : 1000);
   }
 
-  #noteCrash(key: string, member: Member, now: number): void {
-    this.#remove(key, now);
+  #noteCrash(member: Member, now: number): void {
+    this.#remove(member.identity, now);
     // A clean exit is announced only on the worker's own broker, and only to those connected.
     if (member.heardAt === null) return;
-    const reason = `pid ${member.identity.pid} ended without a clean exit`;
-    this.crashes = [...this.crashes.slice(-999), { service: member.service, at: Date.now(), reason }];
+    const reason = `pid ${member.pid} ended without a clean exit`;
+    this.crashes = [...this.crashes.slice(-999), { service: member.service.name, at: Date.now(), reason }];
   }
 
-  #remove(key: string, now: number): void {
-    this.#departed.set(key, now);
-    if (this.members.delete(key)) this.changes.membership++;
+  #remove(place: Place, now: number): void {
+    this.#departed.set(keyOf(place), now);
+    const member = this.members.at(place);
+    if (!member) return;
+    this.members.remove(member);
+    this.changes.membership++;
   }
 }

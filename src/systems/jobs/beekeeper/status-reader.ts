@@ -3,14 +3,13 @@ import type { Controls } from '../../../model/controls.ts';
 import type { Observation } from '../../../model/observation.ts';
 import { isPending } from '../../../model/pending.ts';
 import { callTopic, notificationTopic } from '../../../protocols/beekeeper/bus.ts';
-import { readNotification } from '../../../protocols/beekeeper/notification.ts';
 import type { Rpc } from '../../../protocols/beekeeper/rpc.ts';
-import { blankStatus, reportPeriodMs, statusMethods } from '../../../protocols/beekeeper/status.ts';
+import { blankStatus, readStatus, reportPeriodMs, statusMethods } from '../../../protocols/beekeeper/status.ts';
 import { sleep } from '../../../time.ts';
 import { type PoolPlans, readPoolPlans } from './expected.ts';
 import { buildObservation, nobodyAnswers } from './observation.ts';
 import { restartMethod, restartSteps } from './restart.ts';
-import type { Roster } from './roster.ts';
+import { type Roster, veryLargeFleet } from './roster.ts';
 
 /** The first poll waits this long for a supervisor. A later answer is still taken. */
 const firstTableMs = 1000;
@@ -41,12 +40,13 @@ export class StatusReader {
 
   /** Nothing of Beekeeper has shown itself on this bus. */
   get isEmpty(): boolean {
-    return this.roster.pools.size === 0 && this.roster.tableAt === null;
+    return this.roster.tableAt === null && this.roster.members.pools.length === 0;
   }
 
-  /** A very large fleet is looked at only as often as its workers report. */
+  /** A large fleet is looked at twice in the time that its workers take to report, and a very large one once. */
   get pollMs(): number {
-    return Math.min(reportPeriodMs, Math.max(1000, this.roster.members.size / 10));
+    const { size } = this.roster.members;
+    return size < 2500 ? 1000 : reportPeriodMs / (size < veryLargeFleet ? 2 : 1);
   }
 
   /** For a command that prints once, and would rather fail than show an empty fleet. */
@@ -90,7 +90,7 @@ export class StatusReader {
 
   #take(text: string): void {
     const params = blankStatus();
-    const method = readNotification(text, params);
+    const method = readStatus(text, params);
     // A whole number is stored in place, where a fraction would be one more object for every report.
     const now = Math.trunc(performance.now());
     if (method === statusMethods.report) this.roster.takeReport(params, now);
@@ -143,13 +143,8 @@ export class StatusReader {
       (figures !== last.figures && now - last.at >= Math.min(reportPeriodMs, roster.members.size) - 100);
     if (!isDue && last.membership === membership) return last.observation;
     const taken = isDue ? { at: now, figures } : last;
-    const observation = buildObservation(roster, {
-      bus: this.rpc.bus,
-      plans: this.#plans,
-      supervised,
-      now,
-      figuresAt: taken.at,
-    });
+    if (isDue) roster.takeFigures(now);
+    const observation = buildObservation(roster, { bus: this.rpc.bus, plans: this.#plans, supervised, now });
     this.#last = { ...taken, observation, membership };
     return observation;
   }
