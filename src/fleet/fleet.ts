@@ -62,15 +62,15 @@ export class Fleet {
 
   /** A source has answered. */
   update(): void {
-    if (performance.now() - this.#publishedAt >= shortestGapMs) this.publish();
+    const earlyMs = shortestGapMs - (performance.now() - this.#publishedAt);
+    if (earlyMs <= 0) this.publish();
+    else if (this.#isLarge) this.#publishIn(earlyMs);
   }
 
   publish(): Snapshot {
     this.snapshot = withErrorPatterns(this.#fold.step(this.readings(), Date.now()), this.errorPatternOf);
     this.#publishedAt = performance.now();
-    const isLarge = this.snapshot.workers.length >= largeFleet.workers;
-    clearTimeout(this.#timer);
-    this.#timer = setTimeout(() => this.publish(), isLarge ? largeFleet.longestGapMs : longestGapMs).unref();
+    this.#publishIn(this.#isLarge ? largeFleet.longestGapMs : longestGapMs);
     for (const listener of this.#listeners) listener();
     return this.snapshot;
   }
@@ -83,5 +83,14 @@ export class Fleet {
   /** A live source's status changes with time, so it is read once. */
   readings(): SourceReading[] {
     return this.sources.map(({ status, observations }) => ({ status, observations }));
+  }
+
+  get #isLarge(): boolean {
+    return this.snapshot.workers.length >= largeFleet.workers;
+  }
+
+  #publishIn(ms: number): void {
+    clearTimeout(this.#timer);
+    this.#timer = setTimeout(() => this.publish(), ms).unref();
   }
 }

@@ -20,8 +20,8 @@ const slotMs: Readonly<Record<Subject, number>> = {
 };
 
 const graceMs = 500;
-/** A large fleet's updates may be this far apart, and the time between them is no gap. */
-const updateGapMs = 3000;
+/** A large fleet's updates may skip this long, which is no gap. */
+const skippedMs = 3000;
 
 /** In a larger fleet, the workers' trends would take more memory than all else, so they are coarser and only recent. */
 const largeFleet = { workers: 10_000, slotMs: 15_000 };
@@ -165,7 +165,7 @@ export class History {
     const lastAt = (recent.lastSlot(key) ?? Number.POSITIVE_INFINITY) * recent.slotMs;
     const from = Math.floor(lastAt / coarseSlotMs) * coarseSlotMs;
     if (older && now >= from + coarseSlotMs) older.record(key, from, recent.means(key, from, from + coarseSlotMs), 0);
-    recent.record(key, now, figuresOf(metrics, waiting), Math.ceil(updateGapMs / recent.slotMs) - 1 || 1);
+    recent.record(key, now, figuresOf(metrics, waiting), Math.max(1, Math.floor(skippedMs / recent.slotMs)));
   }
 
   #forget(subject: Subject, before: number): void {

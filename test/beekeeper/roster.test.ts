@@ -1,7 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { expectedWorkers } from '../../src/systems/jobs/beekeeper/expected.ts';
-import { Roster } from '../../src/systems/jobs/beekeeper/roster.ts';
+import { buildObservation } from '../../src/systems/jobs/beekeeper/observation.ts';
+import { Roster, veryLargeFleet } from '../../src/systems/jobs/beekeeper/roster.ts';
 import { supervisorClass } from '../support/beekeeper.ts';
 import { cart } from './helpers.ts';
 
@@ -30,6 +31,32 @@ function shown(roster, pid, now) {
   const worker = roster.members.at({ host: 'h', pool: 'p', pid })?.toObservation(now, performance.now(), true, true);
   return worker && { ...worker, ...worker.metrics };
 }
+
+describe('a very large fleet', () => {
+  /** Gives, for each round of reports, the round that each service's rates are from. */
+  function roundsShown(size, more = () => ({})) {
+    const roster = rosterOf();
+    const context = { bus: { id: 'b', role: 'b' }, plans: { pools: [] }, supervised: false };
+    return [1, 2, 3, 4].map((round) => {
+      const now = 5000 * (round + 1);
+      for (let pid = 1; pid <= size; pid++)
+        roster.takeReport(status(pid, { class: `S${pid % 2}`, cps: `${round}`, ...more(pid, round) }), now);
+      roster.takeFigures(now);
+      const { workers } = buildObservation(roster, { ...context, now });
+      return [workers[0], workers.at(-1)].map(({ metrics }) => metrics.jobsPerSec);
+    });
+  }
+
+  test('takes the figures of its services in turns, and a smaller one takes all each time', () => {
+    expect(roundsShown(veryLargeFleet).join(' ')).toBe('1,1 1,2 3,2 3,4');
+    expect(roundsShown(veryLargeFleet - 2).join(' ')).toBe('1,1 2,2 3,3 4,4');
+  });
+
+  test('shows at once that errors begin, and that they end', () => {
+    const failing = (pid, round) => (pid === 1 && round === 2 ? { err: '1.00' } : {});
+    expect(roundsShown(veryLargeFleet, failing).join(' ')).toBe('1,1 2,2 3,2 4,4');
+  });
+});
 
 describe('the roster', () => {
   test("takes the table's rates at once, unless its CPU figure speaks against them", () => {

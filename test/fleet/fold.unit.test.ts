@@ -65,6 +65,16 @@ test('a stored snapshot grows in step with the fleet', () => {
   expect(size(1000) / size(100)).toBeLessThan(11);
 });
 
+test('rows are kept when the workers before them leave, and are right when all come in another order', () => {
+  const all = Array.from({ length: 100 }, (_, at) => worker(1000 + at, { metrics: { jobsPerSec: at } }));
+  const lists = [all, all.filter((_, at) => at % 20 >= 10), all.toReversed()];
+  const [first, fewer, reversed] = foldAll(
+    lists.map((workers) => [reading('broker', [{ system: jobs, workers }])]),
+  ).snapshots;
+  expect(fewer.workers.filter((row) => first.workers.includes(row))).toHaveLength(50);
+  expect(reversed.workers).toEqual(first.workers.toReversed());
+});
+
 test('only the rows that changed are made anew', () => {
   const [mail, web] = [worker(1), worker(2, { service: 'web' })];
   const readings = [
