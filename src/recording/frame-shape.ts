@@ -1,8 +1,16 @@
 import type { Finding, ServiceState, SourceStatus } from '../fleet/snapshot.ts';
 import { type Bound, metricNames } from '../model/metrics.ts';
-import type { WorkerState } from '../model/observation.ts';
+import type {
+  JobClassObservation,
+  Observation,
+  QueueObservation,
+  ServiceObservation,
+  SystemInfo,
+  WorkerObservation,
+  WorkerState,
+} from '../model/observation.ts';
 import { cleanName } from '../text/clean.ts';
-import { figure, flag, listOf, objectOf, oneOf, orNull, recordOf, text } from './shape.ts';
+import { fieldsOf, figure, flag, listOf, objectOf, oneOf, orNull, recordOf, text } from './shape.ts';
 
 /* The types of a stored frame, as in frame.ts and model/observation.ts. */
 
@@ -14,7 +22,7 @@ const job = objectOf({ name: text, queue: textOrNull, startedAt: figure }, { id:
 /** What every kind of row may have. */
 const common = { counters: figures, bounds, facts };
 
-const worker = objectOf(
+const worker = fieldsOf<WorkerObservation>(
   {
     id: text,
     service: text,
@@ -38,10 +46,13 @@ const worker = objectOf(
     jobs: listOf(job),
     queues: texts,
     identities,
+    indirect: flag,
+    surplus: flag,
+    isManager: flag,
   },
 );
 
-const service = objectOf(
+const service = fieldsOf<ServiceObservation>(
   { name: text },
   {
     ...common,
@@ -50,13 +61,14 @@ const service = objectOf(
     expectedWorkers: figure,
     workerCount: figure,
     metrics: figures,
+    auxiliary: flag,
     writers: identities,
     crashes: listOf(objectOf({ at: figure, reason: text })),
     exits: listOf(objectOf({ workerId: text, at: figure, how: text, reason: text }, { heldJobs: figure })),
   },
 );
 
-const queue = objectOf(
+const queue = fieldsOf<QueueObservation>(
   {
     id: text,
     name: text,
@@ -72,8 +84,8 @@ const queue = objectOf(
   },
   {
     ...common,
-
     alias: text,
+    pausedWorkers: text,
     problem: text,
     oldestActive: job,
     lastFinishedAt: figure,
@@ -83,17 +95,22 @@ const queue = objectOf(
 );
 
 const percentiles = objectOf({ p50Ms: figure, p95Ms: figure }, { p99Ms: figure });
-const jobClass = objectOf(
+const jobClass = fieldsOf<JobClassObservation>(
   { name: text, jobsPerSec: figure, errorsPerSec: figure, meanMs: figure },
   { queue: text, duration: percentiles, wait: percentiles, bounds },
 );
 
-const system = objectOf(
+const system = fieldsOf<SystemInfo>(
   { id: text, name: text, role: oneOf({ jobs: 1, keeper: 1 }) },
-  { processMatch: objectOf({ startLagMs: figure }, { command: text }), queueSystem: text },
+  {
+    processMatch: objectOf({ startLagMs: figure }, { command: text }),
+    queueSystem: text,
+    hidesEmptyQueues: flag,
+    hasOnlyPids: flag,
+  },
 );
 const pending = listOf(objectOf({ kind: text }, { done: figure, activity: text, timeoutMs: figure, windowMs: figure }));
-const observation = objectOf(
+const observation = fieldsOf<Omit<Observation, 'past'>>(
   { system, workers: listOf(worker) },
   {
     ...common,

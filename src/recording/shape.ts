@@ -75,3 +75,13 @@ export function objectOf(needed: Checks, optional: Checks = {}): Check {
     return null;
   };
 }
+
+type OptionalKey<T> = { [Key in keyof T]-?: undefined extends T[Key] ? Key : never }[keyof T];
+
+/** As `objectOf`, and the type checker misses no field of `T`. */
+export function fieldsOf<T>(
+  needed: Record<Exclude<keyof T, OptionalKey<T>>, Check>,
+  optional: Record<OptionalKey<T>, Check>,
+): Check {
+  return objectOf(needed, optional);
+}
