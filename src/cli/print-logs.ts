@@ -10,8 +10,8 @@ import { parseField, parseLevel, parseSince } from '../logs/options.ts';
 import { LogPrinter } from '../logs/printer.ts';
 import type { Term } from '../logs/terms.ts';
 import type { Session, SessionOptions } from '../session.ts';
+import { logsNeedFleet } from '../systems/registry.ts';
 import { formatCount } from '../text/format.ts';
-import { redisSchemes } from '../transports/redis/url.ts';
 import type { FlagValues, Invocation } from './command.ts';
 import { HistoryQuery, maxMatches } from './log-history.ts';
 import type { logsFlags } from './logs-flags.ts';
@@ -126,9 +126,8 @@ export function printLogs(invocation: Invocation<typeof logsFlags>): Promise<num
   const query = queryOf(flags, Date.now());
   const filter = new LogFilter(query);
   const optionsFor = ({ sources }: Settings): SessionOptions => {
-    // The failures that a job system keeps in Redis go by the names of the fleet's rows.
-    const hasFailures = flags.at === undefined && sources.some((url) => redisSchemes.includes(url.replace(/:.*/s, '')));
-    return { logsOnly: !flags.patterns && !hasFailures, printsLogs: true, once: !flags.follow };
+    const needsFleet = flags.patterns || (flags.at === undefined && sources.some(logsNeedFleet));
+    return { logsOnly: !needsFleet, printsLogs: true, once: !flags.follow };
   };
   return withSession(invocation, optionsFor, (session) => {
     if (session.openAt === null) return tail(session, flags, query, filter);

@@ -31,6 +31,8 @@ export type Adapter = {
   readonly selection?: (address: SourceAddress) => unknown;
   /** The name that a service logs under, where that is not the name that it is listed under. */
   readonly logName?: (service: string) => string;
+  /** It logs failed jobs under the names of the fleet's rows, so its logs need the fleet too. */
+  readonly logsNeedFleet?: true;
   /** The URLs that the system's own config files name, for when the user gives none. */
   readonly findSources?: () => Promise<{ urls: readonly string[]; file: string } | null>;
   /** It loads on first use, so a command pays only for the client library that it needs. */
@@ -43,6 +45,7 @@ export const adapters: readonly Adapter[] = [
     help: ['redis://host:6379/0', 'Sidekiq, BullMQ, Celery, Laravel, Horizon, hivetop run'],
     isSameServer: sameRedisDatabase,
     selection: ({ params, username }) => [username, [...params].filter(([name]) => name !== 'db')],
+    logsNeedFleet: true,
     load: () => import('./redis/source.ts'),
   },
   {
@@ -182,6 +185,11 @@ export function distinctSources(urls: readonly string[]): string[] {
     (url, at) =>
       !urls.slice(0, at).some((earlier) => sameServer(earlier, url) && selectionOf(earlier) === selectionOf(url)),
   );
+}
+
+/** Throws a UsageError for a URL that no adapter takes. */
+export function logsNeedFleet(url: string): boolean {
+  return resolve(url).adapter.logsNeedFleet === true;
 }
 
 /** Every name that a service may log under. */
