@@ -3,7 +3,7 @@ import { rm, writeFile } from 'node:fs/promises';
 import { type BuildOptions, build } from 'esbuild';
 import { inkPlugins } from './ink-plugins.ts';
 import { licenceNotices } from './licences.ts';
-import { sharedChunk } from './shared-chunk.ts';
+import { type SharedFiles, sharedChunks } from './shared-chunks.ts';
 
 /** Code behind `import()` goes into chunks of its own, which load on first use. */
 const common = {
@@ -34,6 +34,28 @@ const common = {
 } satisfies BuildOptions;
 
 const program = { main: 'src/cli/main.ts' };
+/** Several adapters use these, each another set of them. */
+const smallHelpers = [
+  'protocols/laravel/payload.ts',
+  'protocols/pool/decode.ts',
+  'systems/keepers/pool/await-pools.ts',
+  'systems/keepers/pool/observer.ts',
+  'systems/kit/bulk-reads.ts',
+  'systems/kit/failure-log.ts',
+  'systems/kit/name-qualifier.ts',
+  'systems/kit/oldest-wait.ts',
+  'systems/kit/pager.ts',
+  'systems/kit/read-schedule.ts',
+  'systems/kit/receipts.ts',
+  'systems/kit/remote-clock.ts',
+  'systems/kit/wait-for.ts',
+  'text/json-spans.ts',
+  'transports/sockets.ts',
+];
+const sharedFiles: SharedFiles = [
+  [/./, ['cli/commands.ts', ...smallHelpers]],
+  [/jobs.(?:bullmq|celery|horizon)./, ['systems/redis/source.ts']],
+];
 /** What runs inside or beside workers is bundled apart, so that it loads only what it uses. */
 const library = {
   reporter: 'src/reporter/index.ts',
@@ -49,7 +71,7 @@ function writeReporterTypes(): void {
 
 await rm('dist', { recursive: true, force: true });
 const results = await Promise.all([
-  build({ ...common, entryPoints: program, plugins: [...inkPlugins, sharedChunk('src/cli/commands.ts')] }),
+  build({ ...common, entryPoints: program, plugins: [...inkPlugins, sharedChunks(sharedFiles)] }),
   build({ ...common, entryPoints: library }),
 ]);
 writeReporterTypes();

@@ -8,7 +8,7 @@ import { awaitFigures, awaitWholeAnswer, type SampleOptions } from './fleet/samp
 import type { Scope, Snapshot, SourceStatus } from './fleet/snapshot.ts';
 import { SourceWatcher } from './fleet/watcher.ts';
 import { workerUsage } from './fleet/worker-usage.ts';
-import { type FeedOptions, LogFeed } from './logs/feed.ts';
+import type { FeedOptions, LogFeed } from './logs/feed.ts';
 import type { Controls } from './model/controls.ts';
 import type { LogEntry } from './model/log-entry.ts';
 import type { Needs, Source } from './model/source.ts';
@@ -103,6 +103,7 @@ export class Session {
       once,
       needs,
       acting: options.acting,
+      changes: options.changes,
       queue,
       until: at === undefined ? undefined : replay?.time,
     };
@@ -209,7 +210,9 @@ export class Session {
   }
 
   /** Sends every source's logs to `sink`: the history, then, with `follow`, the live stream. Call it once. */
-  readLogs(options: Omit<FeedOptions, 'sources' | 'observe' | 'ownerOf'>): Promise<void> {
+  async readLogs(options: Omit<FeedOptions, 'sources' | 'observe' | 'ownerOf'>): Promise<void> {
+    const { LogFeed } = await import('./logs/feed.ts');
+    if (this.closed) return;
     const observe = this.#foldsLogs ? (entry: LogEntry): void => this.fleet.log(entry) : undefined;
     const sources = this.#watchers.map((watcher) => watcher.name);
     this.#feed = new LogFeed({ ...options, observe, ownerOf: failureOwners(this.fleet), sources });

@@ -9,7 +9,6 @@ import { sleep } from '../time.ts';
 import type { commonFlags, Invocation } from './command.ts';
 import type { reportFlags } from './flags.ts';
 import { findingJson, fleetJson, sourceJson } from './fleet-json.ts';
-import { formatFleet } from './fleet-text.ts';
 import { isoTime, print, printJson } from './output.ts';
 import { printNotices, reportFailures, withSession } from './with-session.ts';
 
@@ -24,7 +23,10 @@ export async function printSession(session: Session, { json, list = false, windo
   if (exitCode === exitCodes.done) checkScope(session.fleet.whole(), session.fleet.scope);
   printNotices(snapshot);
   if (json) printJson(fleetJson(snapshot));
-  else print(await formatFleet(snapshot, list));
+  else {
+    const { formatFleet } = await import('./fleet-text.ts');
+    print(await formatFleet(snapshot, list));
+  }
   return exitCode;
 }
 

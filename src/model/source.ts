@@ -40,6 +40,8 @@ export type SourceOptions = {
   readonly intervalMs?: number;
   /** Everything unless given. */
   readonly needs?: Needs;
+  /** The caller is a command that writes. */
+  readonly changes?: boolean;
   /** The caller wants only the queue of this name. */
   readonly queue?: string;
   /** From the context: the queues that each service works on, by the service's name. */

@@ -49,11 +49,12 @@ async function small(): Promise<Result[]> {
   const timings = timeBoth('10 queues', server, 9);
   const mail = await createBullQueue(server);
   const worker = await mail.startWorker();
+  const idle = await watchBoth('10 idle queues', server, 10);
   const feed = mail.feed(20);
   const watching = await watchBoth('10 queues, 20 jobs/s', server, 10);
   await feed.stop();
   await worker.kill();
-  return [...timings, watching];
+  return [...timings, idle, watching];
 }
 
 async function large(): Promise<Result[]> {

@@ -1,8 +1,6 @@
 import { UsageError } from '../../errors.ts';
-import { proposeScale } from '../../operations/scale.ts';
 import { sessionNeeds } from '../../operations/targets.ts';
 import { commonFlags, defineCommand } from '../command.ts';
-import { carryOut } from '../confirm.ts';
 import { scopeFlags, stopFlags, writeFlags } from '../flags.ts';
 
 export const scale = defineCommand({
@@ -20,6 +18,10 @@ export const scale = defineCommand({
   async run(invocation) {
     const { service, count } = invocation.flags;
     if (service === undefined || count === undefined) throw new UsageError('scale needs --service NAME and --count N');
+    const [{ carryOut }, { proposeScale }] = await Promise.all([
+      import('../confirm.ts'),
+      import('../../operations/scale.ts'),
+    ]);
     return carryOut(
       invocation,
       (session, options) => proposeScale(session, service, count, options),

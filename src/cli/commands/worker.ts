@@ -1,9 +1,7 @@
 import { UsageError } from '../../errors.ts';
 import { type WorkerActionName, workerActionNames } from '../../model/controls.ts';
 import { sessionNeeds } from '../../operations/targets.ts';
-import { proposeWorkerAction, workerActions } from '../../operations/worker-actions.ts';
 import { commonFlags, defineCommand } from '../command.ts';
-import { carryOut } from '../confirm.ts';
 import { stopFlags, targetFlags, writeFlags } from '../flags.ts';
 
 export const worker = defineCommand({
@@ -34,6 +32,10 @@ export const worker = defineCommand({
   async run(invocation) {
     const { flags } = invocation;
     const action = invocation.verb as WorkerActionName;
+    const [{ carryOut }, { proposeWorkerAction, workerActions }] = await Promise.all([
+      import('../confirm.ts'),
+      import('../../operations/worker-actions.ts'),
+    ]);
     if (flags.by !== undefined && !workerActions[action].takesCount)
       throw new UsageError('--by is only for grow and shrink');
     return carryOut(

@@ -22,6 +22,7 @@ export type RedisLink = {
   /** As in SourceOptions. */
   readonly once: boolean;
   readonly acting: boolean;
+  readonly changes: boolean;
   readonly readOnly: boolean;
   readonly machine: SourceOptions['machine'];
   /** From --interval. The source polls no more often, so a reader that counts in polls slows down with it. */

@@ -60,7 +60,16 @@ class RedisConnection implements Connection {
   constructor(
     client: Redis | Cluster,
     private readonly target: RedisTarget,
-    { once, queue, intervalMs, machine, acting = false, readOnly = false, needs = 'everything' }: SourceOptions,
+    {
+      once,
+      queue,
+      intervalMs,
+      machine,
+      acting = false,
+      changes = false,
+      readOnly = false,
+      needs = 'everything',
+    }: SourceOptions,
     memories: Map<string, Set<string>>,
   ) {
     const { db, prefix } = target;
@@ -73,6 +82,7 @@ class RedisConnection implements Connection {
       inspect: target.inspect,
       once,
       acting,
+      changes,
       readOnly,
       machine,
       intervalMs,

@@ -11,28 +11,27 @@ import { type Failure, FailureLog } from '../../kit/failure-log.ts';
 import { KeyDiscovery } from '../../kit/key-discovery.ts';
 import { NameQualifier } from '../../kit/name-qualifier.ts';
 import { ReadSchedule } from '../../kit/read-schedule.ts';
-import { escapeGlob } from '../../redis/glob.ts';
-import type { CreateReader, RedisLink, RedisReader } from '../../redis/reader.ts';
+import type { RedisLink, RedisReader } from '../../redis/reader.ts';
 import type { Budgets } from './activity.ts';
 import { readMeta } from './counts.ts';
 import { describeAttempts, readStoredFailures } from './failure-log.ts';
 import { IdleStreamProbe } from './idle-streams.ts';
 import { jobControls } from './jobs/controls.ts';
-import { parseMetaKey } from './keys.ts';
+import { defaultPrefix, metaPatterns, parseMetaKey } from './keys.ts';
 import { observe, system } from './observation.ts';
 import { QueuePasts } from './past.ts';
 import { WatchedQueue } from './queue.ts';
 import { budgetOf, isSpent } from './stream.ts';
 import { WorkerList } from './workers.ts';
 
-const defaultPrefix = 'bull';
 const maxQueues = 10_000;
 const farAwayMs = 50;
 /** Where more queues than this are found at once, their older events are not read. */
 const mostHistories = 100;
 
-class BullReader implements RedisReader {
-  readonly patterns: readonly string[];
+/** Reads all the BullMQ queues of a database. */
+export class Installation implements Omit<RedisReader, 'patterns'> {
+  readonly #patterns: readonly string[];
   readonly #controls: Controls;
   /** By their `base`. */
   readonly #queues: KeyDiscovery<WatchedQueue>;
@@ -50,9 +49,7 @@ class BullReader implements RedisReader {
 
   constructor(private readonly link: RedisLink) {
     const wantedPrefix = link.prefix?.replace(/:$/, '');
-    // The default prefix has a pattern of its own, so that cache keys that end in :meta cannot crowd it out.
-    this.patterns =
-      wantedPrefix === undefined ? [`${defaultPrefix}:*:meta`, '*:meta'] : [`${escapeGlob(wantedPrefix)}:*:meta`];
+    this.#patterns = metaPatterns(link.prefix);
     this.#controls = {
       restart: () => ({
         refusal:
@@ -83,17 +80,16 @@ class BullReader implements RedisReader {
     return systemId === system.id ? this.#controls : undefined;
   }
 
-  keysOf(prefix: string | null, queue: string): string[] {
-    return [`${(prefix ?? defaultPrefix).replace(/:?$/, ':')}${queue}:meta`];
-  }
-
   async poll(): Promise<readonly Observation[]> {
     const listsWorkers = !this.#hasPolled || this.#sorted.length > 0;
     this.#hasPolled = true;
     const [idle] = await Promise.all([this.#probe.findIdle(this.#sorted), listsWorkers && this.#workers.read()]);
     const probedAt = performance.now();
     // Workers name their queues, which finds those long before a long search does.
-    const added = await this.#queues.update(this.#workers.metaKeys, ...this.patterns.map((one) => this.link.keys(one)));
+    const added = await this.#queues.update(
+      this.#workers.metaKeys,
+      ...this.#patterns.map((one) => this.link.keys(one)),
+    );
     if (added.length > 0) this.#sort();
     if (added.length > 0 && !listsWorkers) await this.#workers.read();
 
@@ -172,5 +168,3 @@ class BullReader implements RedisReader {
     this.#sorted = queues.sort((a, b) => compareText(a.label, b.label));
   }
 }
-
-export const createReader: CreateReader = (link) => new BullReader(link);

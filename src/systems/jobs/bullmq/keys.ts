@@ -1,3 +1,7 @@
+import { escapeGlob } from '../../redis/glob.ts';
+
+export const defaultPrefix = 'bull';
+
 /** Where one queue lives: its keys are `<prefix>:<name>:<part>`. */
 export type QueueKeys = {
   readonly prefix: string;
@@ -10,6 +14,11 @@ export type QueueKeys = {
 
 export function queueKeys(prefix: string, name: string): QueueKeys {
   return { prefix, name, encodedName: Buffer.from(name).toString('base64'), base: `${prefix}:${name}:` };
+}
+
+/** The default prefix has a pattern of its own, so that cache keys that end in :meta cannot crowd it out. */
+export function metaPatterns(prefix: string | null): string[] {
+  return prefix === null ? [`${defaultPrefix}:*:meta`, '*:meta'] : [`${escapeGlob(prefix.replace(/:$/, ''))}:*:meta`];
 }
 
 /** A prefix may hold colons and a queue's name may not. */

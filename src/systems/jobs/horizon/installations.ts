@@ -11,14 +11,14 @@ import { cutShort } from '../../kit/cut-short.ts';
 import { FailureLog } from '../../kit/failure-log.ts';
 import { KeyDiscovery } from '../../kit/key-discovery.ts';
 import { NameQualifier } from '../../kit/name-qualifier.ts';
-import type { CreateReader, RedisLink, RedisReader } from '../../redis/reader.ts';
+import type { RedisLink, RedisReader } from '../../redis/reader.ts';
 import { controlsOf } from './controls.ts';
 import type { FailedJob } from './failed-index.ts';
 import { newestFailed, readFailures } from './failures.ts';
 import { Installation, systemIdStart } from './installation.ts';
 import { Keyspace } from './keyspace.ts';
 import type { QueueReader } from './laravel-queues.ts';
-import { horizonPrefixFor, keyPatterns, prefixOf } from './prefixes.ts';
+import { keyPatterns, namedPrefixes, prefixOf } from './prefixes.ts';
 import { masterService } from './workers.ts';
 
 const mostInstallations = 200;
@@ -27,15 +27,8 @@ const maxHistory = 2000;
 /** An exception with its trace takes several kilobytes. */
 const mostLoggedPerPoll = 200;
 
-/** The prefixes that a URL allows Horizon to have. Null where it may have any. */
-function namedPrefixes({ prefix, horizonPrefix }: RedisLink): string[] | null {
-  if (horizonPrefix !== null) return [horizonPrefix];
-  return prefix === null ? null : [prefix, `${prefix}:`, horizonPrefixFor(prefix) ?? prefix];
-}
-
 /** Reads each Horizon on a server. Each takes its own queues from Laravel's reader, so that none is shown twice. */
-class HorizonReader implements RedisReader {
-  readonly patterns: readonly string[];
+export class Installations implements Omit<RedisReader, 'patterns'> {
   readonly #named: readonly string[] | null;
   readonly #found: KeyDiscovery<Installation>;
   readonly #controls = new Map<Installation, Controls>();
@@ -47,7 +40,6 @@ class HorizonReader implements RedisReader {
     private readonly laravel: QueueReader,
   ) {
     this.#named = namedPrefixes(link)?.map((prefix) => `${prefix}masters`) ?? null;
-    this.patterns = [...laravel.patterns, ...(this.#named ? [] : keyPatterns)];
     this.#found = new KeyDiscovery({
       idOf: prefixOf,
       examine: async (prefix) => ((await new Keyspace(link, prefix).isHorizon()) ? this.#install(prefix) : null),
@@ -61,10 +53,6 @@ class HorizonReader implements RedisReader {
 
   get #installations(): Installation[] {
     return [...this.#found.found.values()];
-  }
-
-  keysOf(prefix: string | null, queue: string): readonly string[] {
-    return this.laravel.keysOf?.(prefix, queue) ?? [];
   }
 
   controls(systemId: string): Controls | undefined {
@@ -137,9 +125,4 @@ class HorizonReader implements RedisReader {
       queue: (name) => cleanName(queues.label({ prefix, name })),
     });
   }
-}
-
-/** Adds Horizon to the reader of Laravel's queues. */
-export function withHorizon(createLaravel: (link: RedisLink) => QueueReader): CreateReader {
-  return (link) => new HorizonReader(link, createLaravel(link));
 }

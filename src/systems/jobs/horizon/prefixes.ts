@@ -1,3 +1,5 @@
+import type { RedisLink } from '../../redis/reader.ts';
+
 /*
  * Horizon keeps its keys under one prefix and Laravel its queues under another, and neither records the other's.
  * By default both are made from the application's name: `my_shop_horizon:`, with `my_shop_database_` or, from
@@ -25,4 +27,10 @@ export function queuePrefixesFor(horizonPrefix: string): string[] {
 export function horizonPrefixFor(queuePrefix: string): string | null {
   const app = /^(.+)[_-]database[_-]$/.exec(queuePrefix)?.[1];
   return app === undefined ? null : `${app.replaceAll('-', '_')}_horizon:`;
+}
+
+/** The prefixes that a URL allows Horizon to have. Null where it may have any. */
+export function namedPrefixes({ prefix, horizonPrefix }: RedisLink): string[] | null {
+  if (horizonPrefix !== null) return [horizonPrefix];
+  return prefix === null ? null : [prefix, `${prefix}:`, horizonPrefixFor(prefix) ?? prefix];
 }
