@@ -45,8 +45,9 @@ export function cpuSeconds(pid: number): number {
   return readdirSync(`/proc/${pid}/task`).reduce((sum, task) => sum + nanoseconds(task), 0) / 1e9;
 }
 
-export function residentBytes(pid: number): number {
-  return Number(/VmRSS:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1]) * 1024;
+export function residentBytes(pid: number, when: 'now' | 'peak' = 'now'): number {
+  const field = when === 'peak' ? /VmHWM:\s+(\d+)/ : /VmRSS:\s+(\d+)/;
+  return Number(field.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1]) * 1024;
 }
 
 /** Percent of one core that each process uses over the same stretch of time. */

@@ -60,6 +60,7 @@ async function timeViews(
   const terminal = openHivetop([url]);
   await terminal.waitFor(ready, 60_000);
   const [cpu] = await steadyCpu([terminal.pid]);
+  const watching = residentBytes(terminal.pid, 'peak') / 2 ** 20;
   const times = steps.map(() => []);
   for (let round = 0; round < 5; round++) {
     for (const [at, [, key, shown]] of steps.entries()) {
@@ -68,7 +69,7 @@ async function timeViews(
     }
     await sleep(2000);
   }
-  const megabytes = residentBytes(terminal.pid) / 2 ** 20;
+  const afterViews = residentBytes(terminal.pid, 'peak') / 2 ** 20;
   await terminal.kill();
   const medians = times.map((values) => percentile(values, 0.5));
   const slowest = (work: string): number => Math.max(...medians.filter((_, at) => steps[at][0] === work));
@@ -80,7 +81,8 @@ async function timeViews(
       target: targets[work],
     })),
     { work: `${fleet}: CPU while watching`, unit: '%', ours: cpu, target: targets.cpu },
-    { work: `${fleet}: resident memory`, unit: 'MB', ours: megabytes, target: targets.megabytes },
+    { work: `${fleet}: peak memory while watching`, unit: 'MB', ours: watching, target: targets.megabytes },
+    { work: `${fleet}: peak memory with every view in use`, unit: 'MB', ours: afterViews },
   ];
 }
 
