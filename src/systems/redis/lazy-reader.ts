@@ -29,5 +29,6 @@ export function lazyReader(link: RedisLink, { signs, before, load }: LazySystem)
     },
     controls: (systemId) => (loaded ?? before).controls?.(systemId),
     readLogs: async (request) => (loaded ?? before).readLogs?.(request) ?? [],
+    close: () => (loaded ?? before).close?.(),
   };
 }

@@ -5,7 +5,7 @@ import { cleanName } from '../../../text/clean.ts';
 import { formatDuration } from '../../../text/format.ts';
 import { supervisorClass } from './classes.ts';
 import type { Patience } from './patience.ts';
-import { Rates, unknownRates } from './rates.ts';
+import { noRates, Rates } from './rates.ts';
 import { claimsNoWork } from './stale-rate-checks.ts';
 
 /** The workers of one pool id on one host. */
@@ -153,7 +153,7 @@ export class Member {
 
   #build(rates: Rates | null, state: WorkerState, supervised: boolean, now: number): WorkerObservation {
     const { cpuPercent, memoryBytes } = supervised ? this : unknownMetrics;
-    const metrics = (rates ?? unknownRates).toMetrics(cpuPercent, memoryBytes);
+    const metrics = (rates ?? noRates).toMetrics(cpuPercent, memoryBytes);
     const isUnconfirmed = this.heardAt === null && claimsNoWork(metrics);
     const bounds = metrics.errorsPerSec ? errorBound : isUnconfirmed ? unconfirmedZeros : undefined;
     const worker: WorkerObservation = {

@@ -46,4 +46,4 @@ export class Rates {
   }
 }
 
-export const unknownRates: Pick<Rates, 'toMetrics'> = new Rates();
+export const noRates: Pick<Rates, 'toMetrics'> = new Rates();
