@@ -9,9 +9,10 @@ import { EventLog } from './events.ts';
 import { Health, isIncomplete } from './health.ts';
 import { History } from './history.ts';
 import { LogRates } from './log-rates.ts';
-import { FleetMerger, type GrowthOf } from './merge.ts';
+import { FleetMerger } from './merge.ts';
 import { NewErrors } from './new-errors.ts';
 import { fromLogs } from './past-trends.ts';
+import type { GrowthOf } from './queue-rows.ts';
 import type { MergedFleet, ObservedSystem, Origin, Scope, Snapshot, SourceStatus } from './snapshot.ts';
 
 /** What one source last said, as plain JSON. */

@@ -1,37 +1,11 @@
 import { groupBy, unique } from '../collections.ts';
 import { type Metrics, unknownMetrics } from '../model/metrics.ts';
-import type { QueueObservation } from '../model/observation.ts';
-import { keepUnchanged } from '../systems/kit/unchanged.ts';
 import { type GroupMetrics, groupWorkers, QueueIndex } from './group-metrics.ts';
+import { type GrowthOf, QueueRows } from './queue-rows.ts';
 import { type ServiceInputs, ServiceRows } from './service-rows.ts';
-import type {
-  MergedFleet,
-  ObservedSystem,
-  Origin,
-  QueueRow,
-  Scope,
-  ServiceRow,
-  SharedCounter,
-  WorkerRow,
-} from './snapshot.ts';
+import type { MergedFleet, ObservedSystem, Scope, ServiceRow, SharedCounter, WorkerRow } from './snapshot.ts';
 import { totalsOf } from './totals.ts';
 import { WorkerRows } from './worker-rows.ts';
-
-/** The backlog's growth in jobs a second, where enough of it has been seen. */
-export type GrowthOf = (queueId: string) => number | null;
-
-const queueId = keepUnchanged((observation: QueueObservation, key: string) => `${key} ${observation.id}`);
-
-const queueRow = keepUnchanged(
-  (observation: QueueObservation, origin: Origin, growthPerSec: number | null): QueueRow => {
-    const { waiting } = observation;
-    const drainSec = waiting && growthPerSec !== null && growthPerSec < 0 ? waiting / -growthPerSec : null;
-    // Fields added after a spread take many times as long.
-    const row = { origin, observation, growthPerSec, drainSec, ...observation };
-    row.id = queueId(observation, origin.key);
-    return row;
-  },
-);
 
 export function isNamed(service: ServiceRow, name: string): boolean {
   return service.name === name || service.label === name;
@@ -101,6 +75,7 @@ function workersOf(services: readonly ServiceRow[]): WorkerRow[] {
 /** Merges every system's observation into one fleet, as seen through a scope. It makes anew only the rows that changed. */
 export class FleetMerger {
   readonly #workers = new WorkerRows();
+  readonly #queues = new QueueRows();
   readonly #services = new ServiceRows();
 
   constructor(private readonly scope: Scope) {}
@@ -108,11 +83,7 @@ export class FleetMerger {
   /** `isPartial`: some source is lost, or has not looked everywhere. */
   merge(systems: readonly ObservedSystem[], isPartial: boolean, growthOf: GrowthOf): MergedFleet {
     const { scope } = this;
-    const allQueues = systems.flatMap(({ origin, observation }) =>
-      (observation.queues ?? []).map((queue) =>
-        queueRow(queue, origin, origin.stale ? null : growthOf(queueId(queue, origin.key))),
-      ),
-    );
+    const allQueues = this.#queues.merge(systems, growthOf);
     const index = new QueueIndex(allQueues);
     let { groups, rowsOf } = groupWorkers(systems, this.#workers.merge(systems), index);
     const shared = sharedMetricsOf(groups, scope);
