@@ -1,3 +1,4 @@
+import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { startBeekeeper } from '../support/beekeeper.ts';
 import { redisClient } from '../support/redis.ts';
@@ -60,6 +61,8 @@ async function timeViews(
   const terminal = openHivetop([url]);
   await terminal.waitFor(ready, 60_000);
   const [cpu] = await steadyCpu([terminal.pid]);
+  // A crowd that has fallen behind sends no reports, and its workers then show as stuck.
+  assert.match(terminal.text(), ready);
   const watching = residentBytes(terminal.pid, 'peak') / 2 ** 20;
   const times = steps.map(() => []);
   for (let round = 0; round < 5; round++) {
@@ -90,7 +93,8 @@ async function timeWorkers(app, count: number, targets: Record<string, number>):
   const crowd = app.crowd(count, count / 10, 'restless');
   const [workers, services] = [count, count / 10].map((number) => number.toLocaleString('en-US'));
   const fleet = `${workers} workers in ${services} services`;
-  const results = await timeViews(fleet, app.url, new RegExp(`${services} services`), workerSteps, targets);
+  const ready = new RegExp(`${services} services.*\\n *No findings`);
+  const results = await timeViews(fleet, app.url, ready, workerSteps, targets);
   await crowd.kill();
   return results;
 }
