@@ -50,6 +50,8 @@ export class Installation {
   /** When its jobs were last counted. Undefined if they cannot be. */
   #countedAt: number | undefined;
   #seesFailures = false;
+  /** How far the failed jobs had been read when the queues were listed. The reading goes on between polls. */
+  #progress: number | undefined;
   /** Queues in which jobs have ended that no supervisor has ever served. */
   readonly #servedByOthers = new Set<string>();
   readonly #supervised = new Set<string>();
@@ -101,6 +103,7 @@ export class Installation {
       space.read('its measured queues', this.#measured.read()),
       this.#classes && space.read('its job classes', this.#classes.read()),
     ]);
+    this.#progress = this.failed.progress;
     const served = roster.supervisors.flatMap(({ queues }) => queues);
     for (const name of served) this.#supervised.add(name);
     for (const name of [...served, ...this.#measured.names, ...this.failed.queues, ...this.laravel.rows.keys()]) {
@@ -133,7 +136,7 @@ export class Installation {
     const rows = new Map(names.map((name) => [name, this.#observeQueue(name, at)]));
     const totals = at === undefined ? undefined : services.totals(at);
     const isCut = this.#measured.isCut || this.queues.size >= mostMeasured;
-    const { progress } = failed;
+    const progress = this.#progress;
     return {
       system: this.system,
       workers: [

@@ -95,13 +95,15 @@ export class Installation {
       queues.read(names.queues),
     ]);
     await this.#readNewFailures(counted.totals?.errors);
+    // The sets may be read to their end meanwhile, and name more queues.
+    const unread = sets.pending;
     await queues.readNew(names.queues);
 
     const failuresPerSec = this.#failures.recent.ratesByQueue(this.#rates.span(), roster.beats, space.link.now());
     const rates = withStoredErrors(counted, sumKnown(failuresPerSec.values()) ?? 0);
     const queueObservations = queues.observations(names.paused?.items ?? null, rates, failuresPerSec);
     // The times of failures are known once the sets have been read.
-    if (sets.pending.length === 0)
+    if (unread.length === 0)
       this.#past ??= new BackgroundPast(space.link, () =>
         readPast(
           space,
@@ -141,7 +143,7 @@ export class Installation {
       },
       unknown: this.#unknown(rates),
       pending: pendingOf(
-        ...sets.pending,
+        ...unread,
         rates.leastWindowMs !== undefined && { kind: 'rates', windowMs: rates.leastWindowMs },
         // A check or a restart needs the error ratio, and the same heartbeat shows who is really alive.
         rates.leastWindowMs !== undefined &&
