@@ -91,6 +91,6 @@ export const errorRule: Rule<ServiceRow | SharedCounter> = {
       return excess <= 0 && history.isPartial(subject, key, 'errorsPerSec', from, to) ? null : excess;
     });
     const errorsIn = (from: number, to: number): number | null => history.mean(subject, key, 'errorsPerSec', from, to);
-    return onset && !onset.isFirst ? latestOnset(onset.at, history.startedAt ?? now, errorsIn) : onset;
+    return onset.isFirst ? onset : latestOnset(onset.at, history.startedAt ?? now, errorsIn);
   },
 };

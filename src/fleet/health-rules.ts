@@ -166,7 +166,8 @@ export const serviceRules: readonly Rule<ServiceRow>[] = [
     size: ({ workers }) => workers.reduce((most, { metrics }) => Math.max(most, metrics.memoryBytes ?? 0), 0),
     began: ({ name }, { history, now }) =>
       findRise(now, (from, to) => history.mean('service', name, 'memoryBytes', from, to)),
-    isUnknown: hasLostSource,
+    isUnknown: (service) =>
+      hasLostSource(service) || (service.workerCount !== 0 && service.metrics.memoryBytes === null),
   },
   {
     kind: 'busy',

@@ -236,7 +236,7 @@ export class Health {
   ): Pick<Finding, 'since' | 'onset'> {
     const { now, history } = context;
     if (known && (known.onset === 'known' || history.past.revision === this.#pastRevision)) return known;
-    const wasWell = !known && this.#judged?.covers(subject) === true;
+    const wasWell = !known && this.#judged?.covers(subject, rule.isUnknown) === true;
     const began = rule.began?.(row, { ...context, wasWell });
     if (!began || began.at > (known?.since ?? now))
       return known ?? { since: now, onset: wasWell ? 'known' : 'unknown' };

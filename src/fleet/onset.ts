@@ -18,18 +18,16 @@ export function onsetAt(at: number | null | undefined, isFirst = true): Onset | 
  * Walks back through a trend. `excess` is above zero for a stretch with the trouble, and below for one without. The
  * onset is where the sum from there to now is largest, so that neither a lull nor an earlier blip moves it.
  */
-export function findOnset(now: number, excess: Reading): Onset | null {
+export function findOnset(now: number, excess: Reading): Onset {
   const end = Math.ceil(now / onsetStepMs) * onsetStepMs;
-  let [at, sum, best, known, knownBefore] = [now, 0, 0, 0, 0];
+  let [at, sum, best, knownBefore] = [now, 0, 0, 0];
   for (let from = end - onsetStepMs; at - from <= calmMs && now - from <= historyMs; from -= onsetStepMs) {
     const value = excess(from, from + onsetStepMs);
     if (value === null) continue;
     sum += value;
-    known++;
     knownBefore++;
     if (sum > best) [at, best, knownBefore] = [from, sum, 0];
   }
-  if (known === 0) return null;
   // A step is too coarse to date what has only just begun.
   return { at: now - at <= onsetStepMs ? now : at, isFirst: knownBefore > 0 };
 }
@@ -63,28 +61,29 @@ export function findRise(now: number, level: Reading): Onset | null {
 
 /** What the last look at the fleet covered. A finding that is new within that has only just begun. */
 export class LastLook {
-  #rows: ReadonlySet<string> | undefined;
+  #rows: ReadonlyMap<string, unknown> | undefined;
 
   constructor(
     private readonly fleet: MergedFleet,
     private readonly sources: readonly SourceStatus[],
   ) {}
 
-  covers({
-    scope,
-    rowId,
-    origins,
-  }: Pick<Finding, 'scope' | 'rowId'> & { readonly origins: readonly Origin[] }): boolean {
+  /** `isUnknown` is the rule's: a row whose figures were missing was not seen to be well. */
+  covers<Row>(
+    { scope, rowId, origins }: Pick<Finding, 'scope' | 'rowId'> & { readonly origins: readonly Origin[] },
+    isUnknown?: (row: Row) => boolean,
+  ): boolean {
     const status = (name: string): SourceStatus | undefined => this.sources.find((source) => source.name === name);
     if (scope === 'source') return typeof status(rowId)?.seenAt === 'number' && !status(rowId)?.searching;
     if (origins.some(({ source }) => status(source)?.state !== 'connected')) return false;
-    // A search may find a row that has long been there.
-    if (!origins.some(({ source }) => status(source)?.searching)) return true;
-    const { services, queues } = this.fleet;
-    this.#rows ??= new Set([
-      ...services.map(({ name }) => `service ${name}`),
-      ...queues.map(({ id }) => `queue ${id}`),
+    const { services, queues, sharedCounters } = this.fleet;
+    this.#rows ??= new Map<string, unknown>([
+      ...services.map((row) => [`service ${row.name}`, row] as const),
+      ...queues.map((row) => [`queue ${row.id}`, row] as const),
+      ...sharedCounters.map((row) => [`system ${row.id}`, row] as const),
     ]);
-    return this.#rows.has(`${scope} ${rowId}`);
+    const row = this.#rows.get(`${scope} ${rowId}`) as Row | undefined;
+    // A search may find a row that has long been there.
+    return row ? !isUnknown?.(row) : !origins.some(({ source }) => status(source)?.searching);
   }
 }

@@ -6,10 +6,10 @@ import { jobs, now, queue, reading, worker } from '../core/reports.ts';
 import { seededRandom } from '../recording/simulated-fleet.ts';
 
 /** Folds a report each second. It is a function of the seconds that have passed. */
-function watch(seconds, reportAt) {
-  const fold = new FleetFold({}, defaultThresholds);
+function watch(seconds, reportAt, { from = now, thresholds = {} } = {}) {
+  const fold = new FleetFold({}, { ...defaultThresholds, ...thresholds });
   const snapshots = Array.from({ length: seconds }, (_, second) => {
-    const time = now + 1000 * second;
+    const time = from + 1000 * second;
     return fold.step([reading('broker', [{ system: jobs, workers: [], ...reportAt(second) }], { seenAt: time })], time);
   });
   const last = snapshots.at(-1);
@@ -53,6 +53,27 @@ test.each([
   const past = { series: [{ samples }] };
   const { finding } = watch(5, (at) => ({ ...mail(50), ...(at >= 2 && { past }) }));
   expect(finding).toMatchObject({ since: now + 1000 * second, onset });
+});
+
+const openings = Array.from({ length: 20 }, (_, at) => now + 500 * at);
+
+test('errors whose rate comes after the first look are dated by the past, at whatever moment that is', () => {
+  const past = { series: [{ samples: [sample(-3600, -600, 0), sample(-600, 0, 50)] }] };
+  const reportAt = (second) => ({ ...mail(second < 1 ? null : 50), ...(second >= 4 && { past }) });
+  const onsets = openings.map((from) => watch(6, reportAt, { from }).finding.since - now);
+  expect(onsets).toEqual(openings.map(() => -600_000));
+});
+
+test.each([
+  ['busy', 100, (loadPercent) => ({ workers: [worker(1, { metrics: { loadPercent } })] })],
+  ['memory', 2 ** 31, (memoryBytes) => ({ workers: [worker(1, { metrics: { memoryBytes } })] })],
+  ['failed', 500, (failed) => ({ queues: [queue('mail', { failed })] })],
+])('a %s finding whose figure comes after the first look is not said to have begun then', (kind, figure, report) => {
+  const thresholds = { memoryMiB: 1000, failedJobs: 100 };
+  const onsetsAfter = (earlier) =>
+    openings.map((from) => watch(40, (second) => report(second < 20 ? earlier : figure), { from, thresholds }).finding);
+  expect(onsetsAfter(null)).toMatchObject(openings.map(() => ({ kind, onset: 'unknown' })));
+  expect(onsetsAfter(1)).toMatchObject(openings.map(() => ({ kind, onset: 'known' })));
 });
 
 test('an event says whether its finding began then, or was only first seen', () => {
