@@ -155,7 +155,7 @@ export function restartMatrix(keeper, keep, options = {}) {
           expect(after.events('crash').length, said).toBeLessThanOrEqual(1);
         } else {
           expect([code, after.living('1')], said).toEqual([0, []]);
-          await eventually(async () => (await app.look()).living('2').length === count);
+          await eventually(async () => (await app.look()).living('2').length === count, patienceMs);
           if (kind !== 'max-jobs')
             await eventually(async () => (await app.look()).processes.length === before.processes.length);
           // The last old worker stayed until a new one was at work.

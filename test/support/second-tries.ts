@@ -4,10 +4,8 @@ export default class SecondTries {
     for (const module of modules) {
       for (const test of module.children.allTests('passed')) {
         if (!test.diagnostic()?.flaky) continue;
-        const [cause] = (test.result().errors?.[0]?.message ?? '').split('\n');
-        console.log(
-          `Passed only on a second try: ${module.relativeModuleId} > ${test.fullName}: ${cause.slice(0, 200)}`,
-        );
+        const cause = (test.result().errors?.[0]?.message ?? '').slice(0, 2000).replaceAll('\n', '\n    ');
+        console.log(`Passed only on a second try: ${module.relativeModuleId} > ${test.fullName}: ${cause}`);
       }
     }
   }
