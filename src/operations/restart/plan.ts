@@ -9,6 +9,7 @@ import { joinRefusals, type Preview, staleRefusal } from '../gate.ts';
 import { prepare } from '../proposal.ts';
 import { type Duty, dutyLabels, findDuties, outages } from '../served.ts';
 import { findWorkers, type Target } from '../targets.ts';
+import { awaitNextRuns } from './between-runs.ts';
 import { chooseSteps, notInService } from './choose-steps.ts';
 import { leavesGap, type Method } from './method.ts';
 import { describePlan } from './preview.ts';
@@ -186,5 +187,6 @@ export async function proposeRestart(
     rows.flatMap(({ parts }) => parts.map(({ origin }) => origin)),
     rows,
   );
+  await awaitNextRuns(session, new Set(rows.map(({ service }) => service)));
   return planRestart(session, target, given);
 }
