@@ -65,7 +65,7 @@ export class Engine {
     ))
       if (!isStderr) output += text;
     // The engine reports a shell that it could not start as that shell's output.
-    if (/not found|no such file/.test(output) && !output.startsWith('ran\n'))
+    if (/executable file.*not found/.test(output) && !output.startsWith('ran\n'))
       throw new RefusedError('its image has no sh');
     const code = valueAt(await api.call(`${path}/json`, { signal }), 'ExitCode');
     if (!output.startsWith('ran\n') || code === 137)
