@@ -49,6 +49,8 @@ beforeAll(async () => {
 
   const first = await record();
   await recordedUntil(folder, ({ workers }) => workers.length === 1);
+  // A line that is printed before the stored logs have been read counts as one of them, and has no time.
+  await eventually(() => messagesIn(folder).some((message) => message.includes('route')), 60_000);
   print('login {"password":"SECRET-json"} token=SECRET-pair Authorization: Bearer SECRET-header');
   print('db_password: SECRET-yaml');
   print('running mysql --password SECRET-flag');
