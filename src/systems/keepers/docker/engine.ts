@@ -4,6 +4,7 @@ import { cleanName } from '../../../text/clean.ts';
 import { asDate, valueAt } from '../../../text/json-values.ts';
 import { asFields, asName } from '../../../text/wire.ts';
 import { type JsonApi, nullOn } from '../../../transports/json-api.ts';
+import { refuseMissingShell } from '../../kit/containers/missing-shell.ts';
 import { longestDrainSec, type OutputQuery, type OutputStream } from '../../kit/containers/runtime.ts';
 import type { RemoteClock } from '../../kit/remote-clock.ts';
 import type { Details } from './details.ts';
@@ -65,8 +66,7 @@ export class Engine {
     ))
       if (!isStderr) output += text;
     // The engine reports a shell that it could not start as that shell's output.
-    if (/executable file.*not found/.test(output) && !output.startsWith('ran\n'))
-      throw new RefusedError('its image has no sh');
+    if (!output.startsWith('ran\n')) refuseMissingShell(output);
     const code = valueAt(await api.call(`${path}/json`, { signal }), 'ExitCode');
     if (!output.startsWith('ran\n') || code === 137)
       throw new SourceError(cleanName(output.slice(0, 3) === 'ran' ? 'it has just ended' : output.trim()));

@@ -4,6 +4,7 @@ import { asDate, asList, valueAt } from '../../../text/json-values.ts';
 import { asAmount, asName, parseFields } from '../../../text/wire.ts';
 import { hasStatus, JsonApi, nullOn } from '../../../transports/json-api.ts';
 import { type Kubectl, kubectlFailure, type Listener } from '../../../transports/kubectl.ts';
+import { refuseMissingShell } from '../../kit/containers/missing-shell.ts';
 import type { OutputQuery, OutputStream } from '../../kit/containers/runtime.ts';
 import type { RemoteClock } from '../../kit/remote-clock.ts';
 import type { Pod } from './pods.ts';
@@ -76,7 +77,7 @@ export class Cluster {
     const target = [`--namespace=${this.kubectl.namespace}`, `--container=${containerName}`, `pod/${name}`];
     const result = await this.kubectl.run(['exec', ...target, '--', 'sh', '-c', `${script}\nexit 0`], signal);
     if (result.code === 0) return result.stdout;
-    if (/executable file.*not found/.test(result.stderr)) throw new RefusedError('its image has no sh');
+    refuseMissingShell(result.stderr);
     throw /forbidden/i.test(result.stderr) ? new RefusedError('you may not use pods/exec') : kubectlFailure(result);
   }
 
